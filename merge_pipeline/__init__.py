@@ -1,0 +1,25 @@
+"""Merge sources that disagree into golden records. Names load on first use, so importing this is free."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from merge_pipeline.errors import MergeError, SpecError
+
+if TYPE_CHECKING:
+    from merge_pipeline.frames import MergeResult, merge
+    from merge_pipeline.orchestration.build import build_definitions
+    from merge_pipeline.survivorship.candidates import Candidates
+
+__all__ = ["Candidates", "MergeError", "MergeResult", "SpecError", "build_definitions", "merge"]
+_MODULES = {
+    "Candidates": "survivorship.candidates",
+    "MergeResult": "frames",
+    "build_definitions": "orchestration.build",
+    "merge": "frames",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

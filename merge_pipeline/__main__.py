@@ -1,0 +1,3 @@
+from merge_pipeline.cli import main
+
+main()

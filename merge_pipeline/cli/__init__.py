@@ -1,0 +1,18 @@
+"""The `merge-pipeline` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
+
+import click
+
+from merge_pipeline.cli import reading, running, specs
+from merge_pipeline.cli.common import Commands
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="merge-pipeline")
+def main() -> None:
+    """Merge sources that disagree into one golden table a day."""
+
+
+for module in (running, specs, reading):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            main.add_command(command)

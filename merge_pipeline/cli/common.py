@@ -1,0 +1,55 @@
+"""What the commands share: arguments, and failing with a message."""
+
+import datetime as dt
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from merge_pipeline.errors import MergeError
+
+if TYPE_CHECKING:
+    from merge_pipeline.spec import Spec
+    from merge_pipeline.store.store import Store
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (MergeError, OSError) as error:
+            click.echo(printable(str(error)), err=True)
+            ctx.exit(1)
+
+
+class Day(click.ParamType):
+    name = "YYYY-MM-DD"
+
+    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> dt.date:
+        try:
+            return dt.date.fromisoformat(value)
+        except ValueError:
+            self.fail(f"'{value}' is not a date. Write it as YYYY-MM-DD.", param, ctx)
+
+
+spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+store_option = click.option(
+    "--store", "store_location", metavar="DIR", help="A folder or URL. [default: merge-store, beside the spec]"
+)
+published_day_option = click.option("--date", "day", type=Day(), help="[default: the latest published day]")
+
+
+def open_spec(spec_file: Path, store_location: str | None) -> tuple["Spec", "Store"]:
+    from merge_pipeline.spec import load_spec
+    from merge_pipeline.store.store import Store
+
+    spec = load_spec(spec_file)
+    return spec, Store(spec, store_location)
+
+
+def printable(text: str) -> str:
+    """Users' data must not steer the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

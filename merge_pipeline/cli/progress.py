@@ -1,0 +1,69 @@
+"""Running days in the terminal: progress while it lasts, a line for each day, and a summary."""
+
+import datetime as dt
+import logging
+import time
+from collections.abc import Sequence
+
+import click
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from merge_pipeline.cli.common import printable
+from merge_pipeline.orchestration.launch import run_days
+from merge_pipeline.quality.results import counted
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.records import Manifest
+from merge_pipeline.store.store import Store, public_file
+
+
+class _StepNames(logging.Handler):
+    def __init__(self, progress: Progress) -> None:
+        super().__init__()
+        self.progress = progress
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.progress.update(self.progress.task_ids[0], description=record.getMessage())
+
+
+def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date], *, warnings: bool = True) -> bool:
+    """Whether every day was published."""
+    console, errors = (
+        Console(stderr=e, markup=False, highlight=False, emoji=False, soft_wrap=True) for e in (False, True)
+    )
+    columns = (
+        SpinnerColumn(),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        TextColumn("{task.description}"),
+    )
+    started, published = time.monotonic(), []
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task, logger = progress.add_task("starting", total=len(days)), logging.getLogger("merge_pipeline")
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler := _StepNames(progress))
+        click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))
+        for day, failure in run_days(spec, store.location, days):
+            progress.advance(task)
+            if failure:
+                errors.print(printable(f"{day}  failed: {failure}"), style="red")
+                continue
+            published.append(manifest := store.require_manifest(day))
+            failed = _warnings(manifest)
+            console.print(f"{day}  {_counts(manifest)}" + (f", {counted(len(failed), 'warning')}" if failed else ""))
+            for warning in failed if warnings and len(days) == 1 else ():
+                console.print(printable(f"  warning: {warning}"), style="yellow")
+    console.print(f"Published {len(published)} of {counted(len(days), 'day')} in {time.monotonic() - started:.1f} s.")
+    if published and published[-1].golden_file:
+        console.print(f"Golden table: {store.folder.shown(public_file(published[-1].day))}")
+    return len(published) == len(days)
+
+
+def _counts(manifest: Manifest) -> str:
+    rows = sum(source.state.rows for source in manifest.clusters.sources if source.state)
+    return f"{counted(manifest.golden_rows, 'golden row')} from {counted(rows, 'source row')}"
+
+
+def _warnings(manifest: Manifest) -> list[str]:
+    return [f"{check.asset}: {check.message}" for check in manifest.all_checks() if not check.passed]

@@ -1,0 +1,91 @@
+"""Commands that run the pipeline."""
+
+import datetime as dt
+import shutil
+import socket
+from pathlib import Path
+
+import click
+
+from merge_pipeline.cli.common import Day, open_spec, spec_argument, store_option
+from merge_pipeline.errors import MergeError
+
+port_option = click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
+
+
+@click.command()
+@spec_argument
+@click.option("--date", "first", type=Day(), help="[default: the day that the schedule builds today]")
+@click.option("--to", "last", type=Day(), help="Also run every day up to this one, forwards or backwards.")
+@store_option
+def run(spec_file: Path, first: dt.date | None, last: dt.date | None, store_location: str | None) -> None:
+    """Merge and publish a day, or a range of days."""
+    spec, store = open_spec(spec_file, store_location)
+    first = first or (spec.start_date if last else spec.due_day())
+    last = last or first
+    for day in (first, last):
+        spec.require_day(day)
+    step = dt.timedelta(1 if last >= first else -1)
+    days = [first + n * step for n in range(abs((last - first).days) + 1)]
+
+    from merge_pipeline.cli.progress import run_with_progress
+
+    if not run_with_progress(spec, store, days):
+        raise click.exceptions.Exit(1)
+
+
+@click.command()
+@click.argument("specs", metavar="[SPEC_OR_FOLDER]", type=click.Path(exists=True, path_type=Path), required=False)
+@store_option
+@port_option
+def ui(specs: Path | None, store_location: str | None, port: int) -> None:
+    """Start Dagster's UI and daemon, keeping history in the store."""
+    _serve(specs or Path("specs" if Path("specs").is_dir() else "."), store_location, port)
+
+
+@click.command()
+@click.option(
+    "--folder", type=click.Path(file_okay=False, path_type=Path), default="merge-pipeline-demo", show_default=True
+)
+@click.option("--ui/--no-ui", "with_ui", default=True, help="Start the UI at the end.")
+@store_option
+@port_option
+def demo(folder: Path, with_ui: bool, store_location: str | None, port: int) -> None:
+    """Copy the sample specs and feeds, backfill them, then start the UI."""
+    from merge_pipeline.cli.progress import run_with_progress
+
+    package = Path(__file__).parents[1]
+    samples = package / "specs" if (package / "specs").is_dir() else package.parent / "specs"
+    # Files that are there already may have been edited, and stay.
+    shutil.copytree(
+        samples,
+        folder,
+        ignore=shutil.ignore_patterns("merge-store", "__pycache__"),
+        copy_function=lambda sample, copy: Path(copy).exists() or shutil.copyfile(sample, copy),
+        dirs_exist_ok=True,
+    )
+    for sample in sorted(samples.glob("*.yaml"), reverse=True):
+        spec, store = open_spec(folder / sample.name, store_location)
+        if days := sorted(set(spec.days()) - set(store.published_days())):
+            click.echo(f"Backfilling {folder / sample.name}")
+            if not run_with_progress(spec, store, days):
+                raise click.exceptions.Exit(1)
+    if with_ui:
+        _serve(folder, store_location, port)
+
+
+def _serve(specs: Path, store_location: str | None, port: int) -> None:
+    from merge_pipeline.orchestration import launch
+    from merge_pipeline.spec.load import load_folder, load_spec
+    from merge_pipeline.store.store import Store
+
+    loaded, broken = load_folder(specs) if specs.is_dir() else ([load_spec(specs)], {})
+    if not loaded:
+        raise MergeError("\n".join(map(str, broken.values())))
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        raise MergeError(f"port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
+    location = Store(loaded[0], store_location).location
+    click.echo(f"Starting the UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
+    launch.serve(specs, location, launch.dagster_home(loaded[0], location), port)

@@ -1,0 +1,1 @@
+"""Vectorised building blocks on Arrow columns and NumPy indexes. Nothing here knows what a spec is."""

@@ -1,0 +1,113 @@
+"""Moving between Arrow and NumPy, and keeping repetitive text as a dictionary."""
+
+import datetime as dt
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+Hashes = NDArray[np.uint64]
+TEXT = pa.large_string()
+EPOCH = dt.date(1970, 1, 1)
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Rows(Protocol):
+    """A table that need not be in memory. `pyarrow.Table` is one."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+    @property
+    def num_rows(self) -> int: ...
+    def column(self, name: str) -> pa.ChunkedArray: ...
+    def take(self, rows: Ints) -> pa.Table: ...
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+    """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped."""
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        return list(pool.map(work, items))
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if not isinstance(column, pa.ChunkedArray):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    column = whole(column)
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def plain_table(table: pa.Table) -> pa.Table:
+    return pa.table({name: plain(table[name]) for name in table.column_names})
+
+
+def value_type(kind: pa.DataType) -> pa.DataType:
+    return kind.value_type if pa.types.is_dictionary(kind) else kind
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return value_type(kind) in (pa.string(), TEXT, pa.string_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def by_distinct(column: pa.Array, work: Callable[[pa.Array], pa.Array]) -> pa.Array:
+    """`work(column)`, done once for each distinct value where the column is a dictionary."""
+    return work(column.dictionary).take(column.indices) if pa.types.is_dictionary(column.type) else work(column)
+
+
+def mask(condition: pa.Array | pa.ChunkedArray) -> Mask:
+    condition = whole(condition)
+    return (condition.fill_null(False) if condition.null_count else condition).to_numpy(zero_copy_only=False)
+
+
+def filled(column: pa.Array | pa.ChunkedArray) -> Mask:
+    return mask(column.is_valid())
+
+
+def only(column: pa.Array, keep: pa.Array | Mask) -> pa.Array:
+    """The column with nulls wherever `keep` is not true."""
+    keep = pa.array(keep) if isinstance(keep, np.ndarray) else keep
+    if keep.true_count == len(keep) or pc.and_(keep, column.is_valid()).true_count == len(column) - column.null_count:
+        return column
+    return pc.if_else(keep, column, pa.scalar(None, column.type))
+
+
+def pick(column: pa.Array, rows: Ints) -> pa.Array:
+    """`take`, where -1 gives null."""
+    return column.take(pa.array(rows, mask=rows < 0))
+
+
+def labels(names: Iterable[str], codes: Ints) -> pa.DictionaryArray:
+    """The name of each code, where -1 gives null."""
+    indices = pa.array(codes.astype(np.int32, copy=False), mask=codes < 0)
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(names), TEXT))
+
+
+def day_number(day: dt.date) -> int:
+    return (day - EPOCH).days
+
+
+def day_numbers(dates: pa.Array | pa.ChunkedArray) -> Ints:
+    return whole(dates).view(pa.int32()).to_numpy()
+
+
+def dates(numbers: Ints, missing: Mask | None = None) -> pa.Array:
+    return pa.array(numbers.astype(np.int32, copy=False), mask=missing).view(pa.date32())
+
+
+def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)

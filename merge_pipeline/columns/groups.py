@@ -1,0 +1,117 @@
+"""Grouping by integer codes, without sorting. A code of -1 is an empty value."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from merge_pipeline.columns.arrays import Ints, Mask, whole
+
+
+def encode(column: pa.Array | NDArray[Any]) -> Ints:
+    """A code for each value: equal values, equal codes."""
+    array = pa.array(column) if isinstance(column, np.ndarray) else whole(column)
+    if pa.types.is_null(array.type):
+        return np.full(len(array), -1, np.int32)
+    return pc.dictionary_encode(array).indices.fill_null(-1).to_numpy()
+
+
+def combine(codes: Sequence[Ints] | Ints) -> Ints:
+    """One code for each tuple of codes, and -1 where any is -1."""
+    combined = codes[0]
+    for more in codes[1:]:
+        pairs = combined.astype(np.int64) * size(more) + more
+        combined = encode(pa.array(pairs, mask=(combined < 0) | (more < 0)))
+    return combined
+
+
+def size(*codes: Ints) -> int:
+    return max(int(some.max(initial=-1)) for some in codes) + 1
+
+
+def tally(codes: Ints, length: int) -> Ints:
+    """How often each code occurs. One more entry, of zero, makes `tally(...)[-1]` answer for an empty value."""
+    return np.bincount(codes[codes >= 0], minlength=length + 1)
+
+
+def among(codes: Ints, others: Ints) -> Mask:
+    seen = np.zeros(size(codes, others) + 1, bool)
+    seen[others] = True
+    seen[-1] = False
+    return seen[codes]
+
+
+def least(group: Ints, values: NDArray[Any], count: int, default: Any) -> NDArray[Any]:
+    result = np.full(count, default, values.dtype)
+    np.minimum.at(result, group, values)
+    return result
+
+
+def greatest(group: Ints, values: NDArray[Any], count: int, default: Any) -> NDArray[Any]:
+    result = np.full(count, default, values.dtype)
+    np.maximum.at(result, group, values)
+    return result
+
+
+def first(group: Ints, rows: Ints, count: int) -> Ints:
+    """The lowest of `rows` in each group, or -1."""
+    beyond = np.iinfo(rows.dtype).max
+    result = least(group, rows, count, beyond)
+    result[result == beyond] = -1
+    return result
+
+
+def argmin(group: Ints, values: Ints, count: int) -> Ints:
+    """The position of each group's least value, or -1. The first wins a tie."""
+    lowest = least(group, values, count, np.iinfo(values.dtype).max)
+    positions = np.flatnonzero(values == lowest[group])
+    return first(group[positions], positions, count)
+
+
+def varies(group: Ints, codes: Ints, count: int) -> Mask:
+    """Whether each group holds two different values."""
+    held = codes >= 0
+    group, codes = group[held], codes[held]
+    some = np.empty(count, codes.dtype)
+    some[group] = codes
+    result = np.zeros(count, bool)
+    result[group[codes != some[group]]] = True
+    return result
+
+
+def renumber(codes: Ints) -> tuple[Ints, Ints]:
+    """Codes 0, 1, 2... in order of first appearance, and the position at which each first appears."""
+    positions = np.arange(len(codes), dtype=np.int32)
+    leader = first(codes, positions, size(codes))[codes]
+    leads = leader == positions
+    return (np.cumsum(leads, dtype=np.int32) - 1)[leader], np.flatnonzero(leads)
+
+
+def place_among_equals(values: NDArray[Any]) -> Ints:
+    """0 for a value's first appearance, 1 for its second, and so on."""
+    place = np.zeros(len(values), np.int32)
+    ordered = np.sort(values)
+    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
+    if len(repeated):
+        rows = np.flatnonzero(pc.is_in(pa.array(values), pa.array(repeated)).to_numpy(zero_copy_only=False))
+        rows = rows[np.argsort(values[rows], kind="stable")]
+        place[rows] = np.arange(len(rows)) - np.searchsorted(values[rows], values[rows])
+    return place
+
+
+def lists(group: Ints, values: pa.Array, count: int) -> pa.Array:
+    """Each group's distinct values as a list, in order of first appearance."""
+    pairs = combine([group, encode(values)])
+    rows = np.flatnonzero(pairs >= 0)
+    rows = rows[renumber(pairs[rows])[1]]
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    offsets = np.concatenate([[0], np.cumsum(np.bincount(group[rows], minlength=count))])
+    return pa.LargeListArray.from_arrays(offsets, values.take(rows))
+
+
+def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:
+    """Where each value first stands in `others`, or -1."""
+    return whole(pc.index_in(pa.array(values), pa.array(others), skip_nulls=True)).fill_null(-1).to_numpy()

@@ -1,0 +1,62 @@
+"""64-bit hashes of whole columns. Golden ids are made of them, so their values must never change.
+
+Arrow has no such kernel, and the dataframe libraries do not promise the same hash in their next version.
+"""
+
+import hashlib
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns.arrays import Hashes, Ints, by_distinct, whole
+from merge_pipeline.columns.text import as_text
+
+_BLOCK = 1 << 14  # rows hashed together, so that their intermediates stay in the processor's cache
+_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+
+
+def mix(hashes: Hashes, more: Hashes | Ints | int) -> Hashes:
+    """Fold `more` into each hash, with the SplitMix64 finaliser."""
+    mixed = hashes * np.uint64(0x9E3779B97F4A7C15)
+    mixed += np.asarray(more).astype(np.uint64, copy=False)
+    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed ^= mixed >> np.uint64(shift)
+        mixed *= np.uint64(multiplier)
+    mixed ^= mixed >> np.uint64(31)
+    return mixed
+
+
+def hash_word(word: str) -> int:
+    return int.from_bytes(hashlib.sha256(word.encode()).digest()[:8])
+
+
+def hash_values(column: pa.Array) -> Hashes:
+    """The hash of each value's text. Null gives 0."""
+    hashed = by_distinct(whole(column), lambda values: _hash_text(as_text(values)))
+    return hashed.fill_null(0).to_numpy()
+
+
+def _hash_text(text: pa.Array) -> pa.Array:
+    hashes = np.zeros(len(text), np.uint64)
+    if text.null_count < len(text):
+        offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset : text.offset + len(text) + 1]
+        data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+        for start in range(0, len(text), _BLOCK):
+            hashes[start : start + _BLOCK] = _hash_block(data, offsets[start : start + _BLOCK + 1])
+    return pa.array(hashes, mask=text.is_null().to_numpy(zero_copy_only=False))
+
+
+def _hash_block(data: Ints, offsets: Ints) -> Hashes:
+    padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(8, np.uint8)])
+    word_at = np.ndarray(len(padded) - 7, "<u8", padded.data, strides=(1,))
+    position, left = offsets[:-1] - offsets[0], np.diff(offsets)
+    hashes = mix(np.ones(len(left), np.uint64), left)
+    rows = np.flatnonzero(left)
+    position, left, running = position[rows], left[rows], hashes[rows]
+    while len(rows):
+        running = mix(running, word_at[position] & _LOW_BYTES[np.minimum(left, 8)])
+        position, left = position + 8, left - 8
+        if not (going := left > 0).all():
+            hashes[rows] = running
+            rows, position, left, running = rows[going], position[going], left[going], running[going]
+    return hashes

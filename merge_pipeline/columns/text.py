@@ -1,0 +1,66 @@
+"""The one text form of a value, whatever its type."""
+
+import json
+from collections.abc import Callable
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import TEXT, only, plain
+
+
+def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The integer 7, the float 7.0 and the decimal 7.00 all give `7`."""
+    column = plain(column)
+    kind = column.type
+    if pa.types.is_nested(kind):
+        return rewrite(column, lambda value: json.dumps(value, default=str, ensure_ascii=False))
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind):
+        return rewrite(column, str)
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+        return rewrite(column, bytes.hex)
+    text = column.cast(TEXT)
+    if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+        text = without_exponent(text)
+    if pa.types.is_decimal(kind) or pa.types.is_timestamp(kind) or pa.types.is_time(kind):
+        text = pc.replace_substring_regex(text, r"(?:\.0*|(\.\d*[1-9])0*)(Z|[+-]\d+)?$", r"\1\2")
+    return text
+
+
+def without_exponent(numbers: pa.Array) -> pa.Array:
+    scientific = pc.match_substring(numbers, "e", ignore_case=True).fill_null(False)
+    if not scientific.true_count:
+        return numbers
+    spelled_out = rewrite(numbers.filter(scientific), lambda number: format(Decimal(number), "f"))
+    return pc.replace_with_mask(numbers, scientific, spelled_out)
+
+
+def rewrite(column: pa.Array, spell: Callable[..., str | None]) -> pa.Array:
+    """A Python function on each value, for the rare forms that Arrow has no kernel for."""
+    return pa.array([None if value is None else spell(value) for value in column.to_pylist()], TEXT)
+
+
+def join(*parts: pa.Array | str, separator: str = "", skip_nulls: bool = False) -> pa.Array:
+    pieces = [pa.scalar(part, TEXT) if isinstance(part, str) else as_text(part) for part in parts]
+    if not skip_nulls:
+        return pc.binary_join_element_wise(*pieces, pa.scalar(separator, TEXT))
+    joined = pieces[0]
+    for piece in pieces[1:]:
+        joined = pc.coalesce(join(joined, piece, separator=separator), joined, piece)
+    return joined
+
+
+def matching(text: pa.Array, pattern: str) -> pa.Array:
+    """The values that match in full, and null for the others."""
+    return only(text, pc.match_substring_regex(text, f"^(?:{pattern})$"))
+
+
+def fold_case(text: pa.Array) -> pa.Array:
+    if is_ascii(text):
+        return pc.ascii_upper(text)
+    return pc.utf8_upper(pc.replace_substring(pc.utf8_lower(text), "ß", "ss"))
+
+
+def is_ascii(text: pa.Array) -> bool:
+    return not pc.string_is_ascii(text).false_count

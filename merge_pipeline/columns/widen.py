@@ -1,0 +1,72 @@
+"""Stacking columns whose types differ, without loss: to text at worst."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import TEXT, is_text, plain, value_type, whole
+from merge_pipeline.columns.text import as_text
+
+Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def stack(columns: Sequence[Column]) -> pa.Array:
+    """One column. Pieces without a value have no say in its type."""
+    typed = [column for column in columns if column.null_count < len(column)]
+    typed = typed or [column for column in columns if not pa.types.is_null(column.type)][:1]
+    if not typed:
+        return pa.nulls(sum(map(len, columns)))
+    kind = _common_type(typed)
+    try:
+        return _stack_as(columns, kind)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return _stack_as(columns, TEXT)
+
+
+def stack_tables(tables: Sequence[pa.Table]) -> pa.Table:
+    if len(tables) == 1:
+        return tables[0]
+    names = dict.fromkeys(name for table in tables for name in table.column_names)
+    return pa.table({name: stack([column_or_nulls(table, name) for table in tables]) for name in names})
+
+
+def column_or_nulls(table: pa.Table, name: str) -> Column:
+    return table.column(name) if name in table.schema.names else pa.nulls(table.num_rows)
+
+
+def decimal_type(whole_digits: int, scale: int) -> pa.DataType:
+    return pa.decimal128(38, scale) if whole_digits + scale <= 38 else pa.decimal256(76, scale)
+
+
+def _common_type(columns: Sequence[Column]) -> pa.DataType:
+    types = {column.type for column in columns}
+    if len(types) == 1:
+        return types.pop()
+    if any(is_text(kind) for kind in types):
+        return TEXT
+    if all(pa.types.is_integer(kind) for kind in types):
+        return pa.int64()
+    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in types):
+        return pa.float64()
+    if all(pa.types.is_integer(kind) or pa.types.is_decimal(kind) for kind in types):
+        digits = max(len(str(abs(int(end or 0)))) for column in columns for end in pc.min_max(column).as_py().values())
+        return decimal_type(max(digits, 19), max(getattr(kind, "scale", 0) for kind in types))
+    if all(pa.types.is_date(kind) or pa.types.is_timestamp(kind) for kind in types):
+        zoned = {getattr(kind, "tz", None) is not None for kind in types}
+        if len(zoned) == 1:
+            return pa.timestamp("us", "UTC" if zoned.pop() else None)
+    return TEXT
+
+
+def _stack_as(columns: Sequence[Column], kind: pa.DataType) -> pa.Array:
+    chunks = []
+    for column in columns:
+        if column.type == kind:
+            chunks += column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+        elif column.null_count == len(column):
+            chunks.append(pa.nulls(len(column), kind))
+        else:
+            chunks.append(as_text(column) if value_type(kind) == TEXT else plain(column).cast(kind))
+    return whole(pa.chunked_array(chunks, kind))

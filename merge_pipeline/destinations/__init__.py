@@ -1,0 +1,1 @@
+"""Where tables go once they are published."""

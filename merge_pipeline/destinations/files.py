@@ -1,0 +1,108 @@
+"""A table as a file. Text stays text, even where a spreadsheet opens it."""
+
+import datetime as dt
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+import xlsxwriter
+
+from merge_pipeline.columns.arrays import is_text, plain_table
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.errors import MergeError
+
+EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
+
+
+def write_file(table: pa.Table, path: Path) -> None:
+    writers = {".parquet": _parquet, ".csv": _csv, ".xlsx": _excel, ".jsonl": _json_lines, ".ndjson": _json_lines}
+    if path.suffix.lower() not in writers:
+        raise MergeError(f"{path}: the extension chooses the format. Use .parquet, .csv, .xlsx or .jsonl.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    try:
+        writers[path.suffix.lower()](table, partial)
+        os.replace(partial, path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _parquet(table: pa.Table, path: Path) -> None:
+    pq.write_table(table, path, store_schema=False)
+
+
+def _csv(table: pa.Table, path: Path) -> None:
+    def cells(column: pa.Array) -> pa.Array:
+        if pa.types.is_nested(column.type):
+            return as_text(column)
+        if not is_text(column.type):
+            return column
+        # A spreadsheet would run these as formulas. A signed number is harmless, and stays as it is.
+        guarded = pc.replace_substring_regex(column, r"^([=+\-@\t\r])", r"'\1")
+        return pc.if_else(pc.match_substring_regex(column, r"^[+-]?[\d.,]+$"), column, guarded)
+
+    table = plain_table(table)
+    arrow_csv.write_csv(
+        pa.table([cells(column.combine_chunks()) for column in table.columns], table.column_names), path
+    )
+
+
+def _rows(table: pa.Table) -> Iterator[dict[str, Any]]:
+    for batch in table.to_batches(10_000):
+        yield from batch.to_pylist()
+
+
+def _json_lines(table: pa.Table, path: Path) -> None:
+    """Decimals are written as text, because most JSON readers would round them."""
+
+    def spell(value: Any) -> str:
+        return format(value, "f") if isinstance(value, Decimal) else value.isoformat()
+
+    with open(path, "w", encoding="utf-8") as file:
+        file.writelines(json.dumps(row, default=spell, ensure_ascii=False) + "\n" for row in _rows(table))
+
+
+def _excel(table: pa.Table, path: Path) -> None:
+    if table.num_rows > EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
+        raise MergeError(f"a sheet holds {EXCEL_ROWS:,} rows, and this table has {table.num_rows:,}. Use .csv.")
+    with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, table.num_columns - 1, 19)
+        sheet.write_row(0, 0, table.column_names, bold)
+        for r, row in enumerate(_rows(table), 1):
+            for c, (name, value) in enumerate(row.items()):
+                value = _excel_value(value)
+                if isinstance(value, str) and len(value) > EXCEL_CELL:
+                    raise MergeError(
+                        f"row {r:,}: '{name}' is longer than a cell's {EXCEL_CELL:,} characters. Use .csv."
+                    )
+                if isinstance(value, str):
+                    sheet.write_string(r, c, value)
+                elif isinstance(value, dt.date):
+                    sheet.write_datetime(r, c, value, moment if isinstance(value, dt.datetime) else day)
+                elif value is not None:
+                    sheet.write(r, c, value)
+
+
+def _excel_value(value: Any) -> Any:
+    """Text for whatever Excel would round or cannot hold."""
+    if isinstance(value, list):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    if (
+        isinstance(value, int | Decimal)
+        and len(format(abs(Decimal(value)), "f").replace(".", "").strip("0")) > EXCEL_DIGITS
+    ):
+        return format(Decimal(value), "f")
+    if isinstance(value, dt.date) and (value.year < 1900 or getattr(value, "tzinfo", None)):
+        return value.isoformat()
+    return value

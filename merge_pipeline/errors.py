@@ -1,0 +1,35 @@
+"""Failures that the user can mend. Each message says where, what, and what to do."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class MergeError(Exception):
+    pass
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
+
+
+class SpecError(MergeError):
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = sorted(set(problems))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+def suggest(word: object, known: Iterable[str]) -> str:
+    choices = list(known)
+    if close := difflib.get_close_matches(str(word).lower(), choices, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"Choose from: {', '.join(choices[:40])}." if choices else ""

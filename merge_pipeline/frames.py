@@ -1,0 +1,99 @@
+"""`merge()`: the engine on frames in memory, with no store and no Dagster."""
+
+import datetime as dt
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from merge_pipeline.columns.frames import from_frame, to_frame
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.waves import Matcher
+from merge_pipeline.sources.carry import undated_state
+from merge_pipeline.sources.clean import REJECTS, clean
+from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.spec import Source, Spec, load_spec
+from merge_pipeline.spec.consistency import require_fields
+from merge_pipeline.spec.load import SpecLike, as_day
+from merge_pipeline.survivorship.golden import GoldenBuilder
+from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.tables import TABLES
+
+
+class MergeResult:
+    """Each table is built when it is first asked for."""
+
+    def __init__(self, merged: Merged, rejects: pa.Table) -> None:
+        self._merged, self._rejects = merged, rejects
+
+    def arrow(self, table: str = "golden") -> pa.Table:
+        """A table in Arrow form, which is cheaper than pandas. Repetitive text may be dictionary-encoded."""
+        if table not in (*TABLES, "rejects"):
+            raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
+        return self._rejects if table == "rejects" else TABLES[table](self._merged)
+
+    @cached_property
+    def golden(self) -> pd.DataFrame:
+        return to_frame(self.arrow("golden"))
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        return to_frame(self.arrow("clusters"))
+
+    @cached_property
+    def lineage(self) -> pd.DataFrame:
+        return to_frame(self.arrow("lineage"))
+
+    @cached_property
+    def review(self) -> pd.DataFrame:
+        return to_frame(self.arrow("review"))
+
+    @cached_property
+    def rejects(self) -> pd.DataFrame:
+        return to_frame(self.arrow("rejects"))
+
+
+def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None = None) -> MergeResult:
+    """Merge pandas frames or Arrow tables as they stand on `date`, which is today unless given.
+
+    Priority is that of the spec's `sources`, or else the mapping's order.
+    """
+    loaded = _with_sources(load_spec(spec, pipeline=False), list(sources))
+    day = as_day(date) if date else loaded.today()
+    states, rejects = {}, [REJECTS.empty_table()]
+    for source in loaded.sources:
+        states[source.name] = pa.table({})
+        if source.name in sources:
+            snapshot = clean(loaded, source, [RawTable(_as_table(source.name, sources[source.name]), source.name)])
+            states[source.name] = undated_state(loaded, source, snapshot, day)
+            rejects.append(snapshot.rejects)
+    members = Members(states)
+    if all(members.sizes):
+        # A frame built from records has no column for a key that none of its rows has.
+        has_a_key = not set(members.fields).isdisjoint(loaded.merge.match_fields)
+        require_fields(loaded, [*members.fields, *loaded.fields, *(loaded.merge.match_fields if has_a_key else ())])
+    clusters = Matcher(loaded, members, day).finish()
+    return MergeResult(GoldenBuilder(loaded, clusters, day).finish(), pa.concat_tables(rejects))
+
+
+def _with_sources(spec: Spec, names: list[str]) -> Spec:
+    if not names:
+        raise MergeError("merge() was given no sources. Pass a mapping of names to frames.")
+    if not spec.sources:
+        spec = spec.model_copy(update={"sources": tuple(Source.model_construct(name=name) for name in names)})
+    known = [source.name for source in spec.sources]
+    ordered = [name for _, rule in spec.merge.rules() if rule.name == "source_order" for name in rule.argument]
+    for name in (*names, *ordered):
+        if name not in known:
+            raise MergeError(f"there is no source '{name}'. {suggest(name, known)}")
+    return spec
+
+
+def _as_table(name: str, frame: Any) -> pa.Table:
+    try:
+        return from_frame(frame)
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise MergeError(f"source '{name}' is not a pandas frame or an Arrow table: {error}") from error

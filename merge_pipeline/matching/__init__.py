@@ -1,0 +1,1 @@
+"""Keys, waves, ids and review: from members to clusters."""

@@ -1,0 +1,58 @@
+"""Every member's keys as integers, in order of arrival: source, then wave, then member order.
+
+The keys of a group or a cluster are kept as *holders*: for each tier, and each field of a tier with several, the
+first row to arrive that has it. So the holders of a union are the element-wise minimum, and the left side wins.
+"""
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.members import Members
+from merge_pipeline.spec import Spec
+
+
+class KeyBook:
+    def __init__(self, spec: Spec, members: Members) -> None:
+        self.tiers = spec.merge.match_on
+        self.nobody = members.count  # the holder of a key that no row has
+        codes = keys.field_codes(spec, members.column)
+        best = keys.best_tier([np.logical_and.reduce([codes[f] >= 0 for f in tier.fields]) for tier in self.tiers])
+        wave = members.source * np.int16(len(self.tiers) + 1) + best
+        self.member = np.argsort(wave, kind="stable").astype(np.int32)
+        self._wave_starts = np.cumsum([0, *np.bincount(wave, minlength=len(members.sizes) * (len(self.tiers) + 1))])
+        self.field_codes = {name: np.append(code[self.member], np.int32(-1)) for name, code in codes.items()}
+        self.tier_codes = keys.tier_codes(spec, self.field_codes)
+        self._parts = list(dict.fromkeys(f for tier in self.tiers if len(tier.fields) > 1 for f in tier.fields))
+        self._slots = self.tier_codes + [self.field_codes[name] for name in self._parts]
+
+    def wave(self, source: int, tier: int) -> Ints:
+        """The source's rows whose best tier this is. One past the last tier gives the rows with none."""
+        number = source * (len(self.tiers) + 1) + tier
+        return np.arange(self._wave_starts[number], self._wave_starts[number + 1], dtype=np.int32)
+
+    def holders(self, rows: Ints, group: Ints, count: int) -> Ints:
+        held = (np.where(codes[rows] >= 0, rows, np.int32(self.nobody)) for codes in self._slots)
+        if count == len(rows) and (group[1:] > group[:-1]).all():
+            return np.stack(list(held))
+        return np.stack([groups.least(group, holder, count, self.nobody) for holder in held])
+
+    def key(self, holders: Ints, tier: int) -> Ints:
+        """A row of codes for each of the tier's fields. Where any is missing, all are -1."""
+        fields, whole = self.tiers[tier].fields, holders[tier]
+        if len(fields) == 1:
+            return self.field_codes[fields[0]][whole][np.newaxis]
+        parts = (holders[len(self.tiers) + self._parts.index(name)] for name in fields)
+        key = np.stack(
+            [
+                self.field_codes[name][np.where(whole < self.nobody, whole, part)]
+                for name, part in zip(fields, parts, strict=True)
+            ]
+        )
+        key[:, (key < 0).any(axis=0)] = -1
+        return key
+
+    def witness(self, holders: Ints, tier: int) -> Ints:
+        """A row to show for the key: the one that holds it, or else the first."""
+        return np.where(holders[tier] < self.nobody, holders[tier], holders.min(axis=0))

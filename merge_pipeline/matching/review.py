@@ -1,0 +1,96 @@
+"""What a person should look at. Doubts are kept as pairs of item and member, and spelled out on request."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import TEXT, Ints, whole
+from merge_pipeline.columns.text import join
+from merge_pipeline.matching.candidates import Side
+from merge_pipeline.matching.clusters import Clusters, id_text
+from merge_pipeline.matching.keybook import KeyBook
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.layout import CORRECTED, ROW, SNAPSHOT
+from merge_pipeline.sources.members import Members
+
+_NAME = pa.dictionary(pa.int32(), TEXT)
+DOUBTS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAME, "on": _NAME})
+_LIST = pa.large_list(TEXT)
+REVIEW = pa.schema({"kind": TEXT, "on": TEXT, "golden_ids": _LIST, "rows": _LIST, "keys": _LIST})
+
+
+class Doubts:
+    def __init__(self, book: KeyBook) -> None:
+        self.book = book
+        self._tables = [DOUBTS.empty_table()]
+        self._items = 0
+
+    def table(self) -> pa.Table:
+        return pa.concat_tables(self._tables).unify_dictionaries().combine_chunks()
+
+    def add(self, kind: str, on: str, item: Ints, members: Ints) -> None:
+        """Members with the same `item` code make one doubt."""
+        if len(members):
+            order = np.argsort(members, kind="stable")
+            item, leaders = groups.renumber(item[order])
+            names = (arrays.labels([name], np.zeros(len(item), np.int32)) for name in (kind, on))
+            self._tables.append(pa.table([item + self._items, members[order], *names], schema=DOUBTS))
+            self._items += len(leaders)
+
+    def add_rivals(self, kind: str, tier: int, arrivals: Side, clusters: Side) -> None:
+        item = groups.combine(np.hstack([arrivals.key, clusters.key]))
+        rows = np.concatenate([self.book.witness(one.holders[:, one.index], tier) for one in (arrivals, clusters)])
+        involved = groups.among(item, item[: len(arrivals.index)])
+        self.add(kind, self.book.tiers[tier].label, item[involved], self.book.member[rows[involved]])
+
+    def add_conflicts(self, cluster: Ints, holders: Ints) -> None:
+        """A lower key that clusters share although a higher one differs."""
+        for tier, codes in list(enumerate(self.book.tier_codes))[1:]:
+            size = groups.size(codes)
+            rows = np.flatnonzero(codes >= 0)
+            rows = rows[groups.varies(codes[rows], cluster[rows], size)[codes[rows]]]
+            conflicting = np.zeros(size, bool)
+            for higher in range(tier):
+                higher_key = groups.combine(self.book.key(holders[:, cluster[rows]], higher))
+                conflicting |= groups.varies(codes[rows], higher_key, size)
+            rows = rows[conflicting[codes[rows]]]
+            self.add("conflict", self.book.tiers[tier].label, codes[rows], self.book.member[rows])
+
+    def add_disagreements(self, cluster: Ints) -> None:
+        for name, padded in self.book.field_codes.items():
+            codes = padded[:-1]
+            if (differs := groups.varies(cluster, codes, groups.size(cluster))).any():
+                rows = np.flatnonzero(differs[cluster] & (codes >= 0))
+                self.add("key_disagreement", name, cluster[rows], self.book.member[rows])
+
+    def add_corrections(self, members: Members, day: dt.date) -> None:
+        if (corrected := arrays.filled(members.column(CORRECTED))).any():
+            chosen = np.flatnonzero(corrected & (members.numbers(SNAPSHOT) == arrays.day_number(day)))
+            self.add("key_corrected", self.book.tiers[0].label, chosen, chosen)
+
+
+def count_by_kind(doubts: pa.Table) -> dict[str, int]:
+    counts = doubts.group_by("kind", use_threads=False).aggregate([("item", "count_distinct")]).to_pydict()
+    return dict(zip(counts["kind"], counts["item_count_distinct"], strict=True))
+
+
+def review_table(clusters: Clusters, match_fields: Sequence[str], doubts: pa.Table) -> pa.Table:
+    if not doubts.num_rows:
+        return REVIEW.empty_table()
+    item, leaders = groups.renumber(whole(doubts["item"]).to_numpy())
+    chosen, position = np.unique(whole(doubts["member"]).to_numpy(), return_inverse=True)
+    members = clusters.members.take(chosen)
+    described = keys.describe(match_fields, members.column).take(position)
+    is_correction = pc.equal(arrays.plain(doubts["kind"]), "key_corrected")
+    former = arrays.only(join("(was ", members.column(CORRECTED), ")").take(position), is_correction)
+    listed = {
+        "golden_ids": id_text(clusters.ids[clusters.cluster[chosen]]).take(position),
+        "rows": join(members.source_names(), ":", members.column(ROW)).take(position),
+        "keys": join(described, former, separator=" ", skip_nulls=True),
+    }
+    named = {name: arrays.plain(doubts[name].take(leaders)) for name in ("kind", "on")}
+    return pa.table(named | {name: groups.lists(item, values, len(leaders)) for name, values in listed.items()})

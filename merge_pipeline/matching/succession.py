@@ -1,0 +1,70 @@
+"""Following clusters from one merge to another: another day, or the same day under another spec."""
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.widen import stack
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.convert import AmbiguousError, Spelling
+from merge_pipeline.sources.layout import ORIGIN
+from merge_pipeline.sources.values import clean_column
+from merge_pipeline.spec import Spec
+
+_AFTER_ANY_AGE = 1 << 61
+
+
+@dataclass(frozen=True)
+class Succession:
+    destination: Ints  # for each old member, its new cluster, or -1
+    heir: Ints  # for each old cluster, the new cluster of its oldest remaining member, or -1
+    seniority: Ints  # for each old cluster: the lowest has the first claim on a shared heir
+
+
+def succession(spec: Spec, old: Clusters, new: Clusters) -> Succession:
+    same_row = groups.index_in(old.members.numbers(ORIGIN), new.members.numbers(ORIGIN))
+    destination = np.append(new.cluster, np.int32(-1))[same_row]
+    age = old.members.age()
+    # A late file or an edited spec changes how rows were first seen. Their keys still say who they are.
+    is_traced = np.zeros(old.count, bool)
+    is_traced[old.cluster[same_row >= 0]] = True
+    if len(lost := np.flatnonzero(~is_traced[old.cluster])):
+        destination[lost] = _by_key(spec, old, lost, new)
+        age[lost] += _AFTER_ANY_AGE
+    remaining = np.flatnonzero(destination >= 0)
+    oldest = np.append(remaining, -1)[groups.argmin(old.cluster[remaining], age[remaining], old.count)]
+    return Succession(destination, np.append(destination, -1)[oldest], np.append(age, 0)[oldest])
+
+
+def _by_key(spec: Spec, old: Clusters, lost: Ints, new: Clusters) -> Ints:
+    """For each lost member, the one new cluster that holds its key and differs on no higher one."""
+    members = old.members.take(lost)
+
+    def both(name: str) -> pa.Array:
+        values = members.column(name)
+        with contextlib.suppress(AmbiguousError):  # the field may have been given a type since
+            values = clean_column(values, spec.field(name), True, Spelling(spec.timezone)).values
+        return stack([values, new.members.column(name)])
+
+    destination, cluster = np.full(len(lost), -1, np.int32), old.cluster[lost]
+    is_found = np.zeros(old.count, bool)
+    higher: list[tuple[Ints, Ints]] = []
+    for codes in keys.tier_codes(spec, keys.field_codes(spec, both)):
+        ours, theirs, size = codes[: len(lost)], codes[len(lost) :], groups.size(codes) + 1
+        held = np.flatnonzero(theirs >= 0)
+        owner = groups.first(theirs[held], new.cluster[held], size)
+        owner[groups.varies(theirs[held], new.cluster[held], size)] = -1
+        fits = (owner[ours] >= 0) & ~is_found[cluster]
+        for our_key, their_key in higher:
+            fits &= (our_key[cluster] < 0) | (their_key[owner[ours]] < 0)
+        destination[fits] = owner[ours[fits]]
+        is_found[cluster[fits]] = True
+        higher.append(
+            (groups.greatest(cluster, ours, old.count, -1), groups.greatest(new.cluster, theirs, new.count, -1))
+        )
+    return destination

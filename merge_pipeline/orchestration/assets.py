@@ -1,0 +1,133 @@
+"""The assets: one for each source, then clusters, then golden."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import dagster as dg
+
+from merge_pipeline.days.run import DayRun
+from merge_pipeline.orchestration import checks, metadata
+from merge_pipeline.orchestration.pipeline import Pipeline, Step
+from merge_pipeline.quality.merged import cluster_checks, golden_checks
+from merge_pipeline.quality.results import Check
+from merge_pipeline.quality.sources import source_checks
+from merge_pipeline.spec import Source
+from merge_pipeline.survivorship import policies
+
+Events = Iterator[Any]
+
+
+def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
+    def read(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        built = run.build_source(source)
+        yield dg.Output(None, metadata=metadata.of_source(run, built))
+        yield from checks.report(pipeline, built.checks)
+
+    description = metadata.as_markdown(f"The rows of {source.path}, typed and carried from day to day.")
+
+    @dg.multi_asset(
+        name=pipeline.name("read", source.name),
+        outs={"result": dg.AssetOut(key=pipeline.key(source.name), dagster_type=dg.Nothing, description=description)},
+        check_specs=checks.check_specs(pipeline, source_checks(pipeline.spec, source)),
+        required_resource_keys=set(pipeline.resources),
+        **_common(pipeline),
+    )
+    def asset(context: dg.AssetExecutionContext) -> Events:
+        yield from pipeline.take(read, context.op_execution_context)
+
+    return asset
+
+
+def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
+    spec = pipeline.spec
+    # Numbered, because a source may have any name.
+    inputs = {f"source_{i}": source.name for i, source in enumerate(spec.sources, 1)}
+
+    def place(source: str, tier: int, context: dg.OpExecutionContext, run: DayRun) -> Events:
+        yield dg.Output(None, metadata=run.matcher.place(source, tier))
+
+    def waves(**sources: Any) -> dict[str, Any]:
+        after = sources
+        for source in spec.sources:
+            for number, tier in enumerate(spec.merge.match_on):
+                name = f"match_{source.name}_tier{number + 1}_{'_'.join(tier.fields)}"
+                description = f"Place the rows of `{source.name}` whose best tier is `{tier.label}`."
+                wave = pipeline.op(name, description, functools.partial(place, source.name, number), list(after))
+                after = {"earlier_waves": wave(**after)}
+        return after
+
+    def finish(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        built = run.build_clusters()
+        yield dg.Output(None, metadata=metadata.of_clusters(run))
+        yield from checks.report(pipeline, built.checks)
+
+    tiers = ", then ".join(f"`{tier.label}`" for tier in spec.merge.match_on)
+    last = ("assign_golden_ids", "Give each cluster its id, and list what should be reviewed.", finish)
+    return _graph_asset(pipeline, "clusters", f"Rows matched on {tiers}.", inputs, waves, last, cluster_checks(spec))
+
+
+def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
+    merge = pipeline.spec.merge
+
+    def choose_masters(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        yield dg.Output(None, metadata={"masters": int(run.golden_builder.is_master.sum())})
+
+    def decide(step: str, context: dg.OpExecutionContext, run: DayRun) -> Events:
+        yield dg.Output(None, metadata={"fields": ", ".join(run.golden_builder.decide(step))})
+
+    def check(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        yield dg.Output(None, metadata={"checks failed": sum(not result.passed for result in run.golden_results)})
+
+    def rules(**clusters: Any) -> dict[str, Any]:
+        named = ", ".join(f"`{rule.name}`" for rule in policies.master_rules(merge)) or "member order"
+        master = pipeline.op("select_master", f"Choose each cluster's master by {named}.", choose_masters, ["clusters"])
+        after = {"master": master(**clusters)}
+        steps = [
+            pipeline.op(step, description, functools.partial(decide, step), ["master"])(**after)
+            for step, description in policies.steps(merge).items()
+        ]
+        audit = pipeline.op("check_golden", "Run the checks, before anything is published.", check, ["values"])
+        return {"checked": audit(values=steps or after["master"])}
+
+    def publish(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        if not any(result.blocks for result in run.golden_results):
+            manifest = run.publish()
+            yield dg.Output(None, metadata=metadata.of_golden(run, manifest))
+        yield from checks.report(pipeline, run.golden_results)
+
+    last = ("publish", "Switch the day to the new tables, unless a blocking check failed.", publish)
+    description = "One row for each entity, with every field decided by the spec's rules."
+    inputs = {"clusters": "clusters"}
+    return _graph_asset(pipeline, "golden", description, inputs, rules, last, golden_checks(pipeline.spec))
+
+
+def _graph_asset(
+    pipeline: Pipeline,
+    name: str,
+    description: str,
+    inputs: dict[str, str],
+    earlier_ops: Callable[..., dict[str, Any]],
+    last_op: tuple[str, str, Step],
+    our_checks: Sequence[Check[Any]],
+) -> dg.AssetsDefinition:
+    specs = checks.check_specs(pipeline, our_checks)
+    outputs = checks.outputs(specs)
+
+    def compose(**upstream: Any) -> dict[str, Any]:
+        after = earlier_ops(**upstream)
+        return dict(zip(outputs, pipeline.op(*last_op, list(after), outputs)(**after), strict=True))
+
+    return dg.graph_asset(
+        key=pipeline.key(name),
+        description=description,
+        ins={
+            input_name: dg.AssetIn(pipeline.key(asset), dagster_type=dg.Nothing) for input_name, asset in inputs.items()
+        },
+        check_specs=specs,
+        **_common(pipeline),
+    )(compose)
+
+
+def _common(pipeline: Pipeline) -> dict[str, Any]:
+    return {"group_name": pipeline.spec.name, "partitions_def": pipeline.partitions, "code_version": pipeline.version}

@@ -1,0 +1,86 @@
+"""One spec as Dagster sees it: its names, its partitions, and the ops that take a day's steps."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import dagster as dg
+
+from merge_pipeline.days.fingerprints import spec_version
+from merge_pipeline.days.run import DayRun
+from merge_pipeline.errors import MergeError
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.store import Store
+
+Step = Callable[[dg.OpExecutionContext, DayRun], Iterator[Any]]
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    spec: Spec
+    store_location: str
+
+    def store(self) -> Store:
+        return Store(self.spec, self.store_location)
+
+    def key(self, asset: str) -> dg.AssetKey:
+        return dg.AssetKey([self.spec.name, asset])
+
+    def name(self, *parts: str) -> str:
+        """Dagster's names are ASCII, and fields need not be."""
+        joined = "_".join([self.spec.name, *parts])
+        return "".join(c if c.isascii() else f"u{ord(c):x}" for c in joined)
+
+    @cached_property
+    def partitions(self) -> dg.DailyPartitionsDefinition:
+        end = self.spec.end_date
+        return dg.DailyPartitionsDefinition(
+            start_date=str(self.spec.start_date),
+            end_date=str(end + dt.timedelta(1)) if end and end < dt.date.max else None,
+            timezone=self.spec.timezone,
+            end_offset=1,
+        )
+
+    @cached_property
+    def version(self) -> str:
+        return spec_version(self.spec)
+
+    @cached_property
+    def resources(self) -> dict[str, dg.ResourceDefinition]:
+        """Holds a run's work in progress, so that it is freed when the run ends."""
+
+        @dg.resource(description=f"The day of {self.spec.name} that is being merged.")
+        def runs() -> Iterator[dict[str, DayRun]]:
+            held: dict[str, DayRun] = {}
+            yield held
+            held.clear()
+
+        return {self.name("run"): runs}
+
+    def take(self, step: Step, context: dg.OpExecutionContext) -> Iterator[Any]:
+        """Take a step of the run's day. A fault that the user can mend is shown as a message, not a traceback."""
+        held, key = getattr(context.resources, self.name("run")), context.partition_key
+        try:
+            if key not in held:
+                held[key] = DayRun(self.spec, self.store(), dt.date.fromisoformat(key))
+            yield from step(context, held[key])
+        except (MergeError, OSError) as error:
+            raise dg.Failure(str(error), allow_retries=isinstance(error, OSError)) from None
+
+    def op(
+        self, name: str, description: str, step: Step, after: Sequence[str], out: Mapping[str, dg.Out] | None = None
+    ) -> dg.OpDefinition:
+        @dg.op(
+            name=self.name(name),
+            description=description,
+            ins={earlier: dg.In(dg.Nothing) for earlier in after},
+            out=out or dg.Out(dg.Nothing),
+            required_resource_keys=set(self.resources),
+            code_version=self.version,
+        )
+        def compute(context: dg.OpExecutionContext) -> Iterator[Any]:
+            yield from self.take(step, context)
+
+        return compute

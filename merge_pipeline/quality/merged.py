@@ -1,0 +1,91 @@
+"""The checks that clusters and the golden table always get."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints, filled
+from merge_pipeline.columns.hashing import hash_values, mix
+from merge_pipeline.matching import review
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, counted
+from merge_pipeline.sources import keys
+from merge_pipeline.spec import Spec
+from merge_pipeline.survivorship.merged import Merged
+
+
+@dataclass(frozen=True)
+class ClustersSubject:
+    spec: Spec
+    clusters: Clusters
+    source_rows: Mapping[str, int]  # as the sources' own assets counted them
+
+
+@dataclass(frozen=True)
+class GoldenSubject:
+    spec: Spec
+    merged: Merged
+
+
+def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
+    return [
+        Check("clusters", "every_row_in_one_cluster", "No usable row is lost or doubled.", rows_clustered, True),
+        Check("clusters", "nothing_to_review", "Matching met nothing that a person should look at.", nothing_to_review),
+    ]
+
+
+def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
+    key = spec.merge.match_on[0].label
+    return [
+        Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True),
+        Check("golden", "first_tier_key_unique", f"No two golden rows share a {key}.", first_tier_key_unique),
+    ]
+
+
+def rows_clustered(subject: ClustersSubject) -> Finding:
+    cluster, expected = subject.clusters.cluster, sum(subject.source_rows.values())
+    placed = int(np.count_nonzero((cluster >= 0) & (cluster < subject.clusters.count)))
+    message = f"{placed:,} of {counted(expected, 'row')} are in {counted(subject.clusters.count, 'cluster')}."
+    return Finding(placed == expected == len(cluster), message, abs(expected - placed))
+
+
+def nothing_to_review(subject: ClustersSubject) -> Finding:
+    doubts = subject.clusters.doubts
+    kinds = review.count_by_kind(doubts)
+    if not kinds:
+        return Finding(True, "Nothing to review.")
+    shown = doubts.filter(pc.is_in(doubts["item"], pc.unique(doubts["item"])[:SAMPLE_ROWS]))[: 50 * SAMPLE_ROWS]
+    items = review.review_table(subject.clusters, subject.spec.merge.match_fields, shown)
+    listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+    return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
+
+
+def ids_unique(subject: GoldenSubject) -> Finding:
+    repeats = np.flatnonzero(groups.place_among_equals(subject.merged.clusters.ids))
+    return _no_repeats(subject, repeats, "golden_id")
+
+
+def first_tier_key_unique(subject: GoldenSubject) -> Finding:
+    tier = subject.spec.merge.match_on[0]
+    columns = [keys.comparable(subject.merged.golden.column(name), subject.spec.field(name)) for name in tier.fields]
+    return _no_repeats(subject, repeated_rows(columns), tier.label)
+
+
+def repeated_rows(columns: Sequence[pa.Array]) -> Ints:
+    """Rows whose values, none of them empty, an earlier row has too."""
+    rows = np.flatnonzero(np.logical_and.reduce([filled(column) for column in columns]))
+    hashes = np.zeros(len(rows), np.uint64)
+    for column in columns:
+        hashes = mix(hashes, hash_values(column)[rows])
+    return rows[groups.place_among_equals(hashes) > 0]
+
+
+def _no_repeats(subject: GoldenSubject, repeats: Ints, what: str) -> Finding:
+    if not len(repeats):
+        return Finding(True, f"No {what} is in two golden rows.")
+    rows = subject.merged.golden.take(repeats[:SAMPLE_ROWS])
+    return Finding(False, f"{counted(len(repeats), 'golden row')} with the {what} of another.", len(repeats), rows)

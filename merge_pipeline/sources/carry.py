@@ -1,0 +1,120 @@
+"""A source's rows from one snapshot to the next. The result, its state, is always in member order."""
+
+import datetime as dt
+import functools
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import TEXT, Ints, day_number, day_numbers, whole, with_columns
+from merge_pipeline.columns.widen import column_or_nulls, stack, stack_tables
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.clean import CleanSnapshot
+from merge_pipeline.sources.layout import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, ORIGIN, SNAPSHOT
+from merge_pipeline.sources.origins import mint_origins
+from merge_pipeline.sources.replace import Replacement, age, replace
+from merge_pipeline.spec import Source, Spec
+
+
+def first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
+    rows = with_columns(rows, {FIRST_SEEN: rows[LAST_SEEN], BORN: rows[SNAPSHOT]})
+    return _in_member_order(with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)}))
+
+
+def undated_state(spec: Spec, source: Source, snapshot: CleanSnapshot, day: dt.date) -> pa.Table:
+    """Rows that are no day's snapshot, as far as they had been seen by `day`."""
+    rows, today = snapshot.rows, pa.scalar(day, pa.date32())
+    if pc.greater(whole(rows[LAST_SEEN]), today).true_count:
+        rows = rows.filter(pc.less_equal(rows[LAST_SEEN], today).fill_null(True))
+    last_seen = rows[LAST_SEEN].fill_null(today)
+    born = rows[LAST_SEEN].fill_null(spec.start_date if source.static and spec.start_date > arrays.EPOCH else day)
+    return first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: born}))
+
+
+def next_state(spec: Spec, source: Source, old: pa.Table, previous: dt.date, new: pa.Table, day: dt.date) -> pa.Table:
+    """The state after the snapshot `new` of `day`. The snapshot before it was that of `previous`."""
+    old = remembered(source, old, day - dt.timedelta(1))
+    old = old.drop_columns([CORRECTED] if CORRECTED in old.column_names else [])
+    replacement = replace(spec, source, old, new, day_numbers(old[SNAPSHOT]) == day_number(previous))
+    new = with_columns(new, _inherited_identity(spec, source, old, new, replacement))
+    new = with_columns(new, _inherited_keys(spec, old, new, replacement) | _corrections(old, new, replacement))
+    carried = old.take(np.flatnonzero(~replacement.gone))
+    return _in_member_order(stack_tables([new, carried]))
+
+
+def remembered(source: Source, state: pa.Table, day: dt.date) -> pa.Table:
+    """The state without the rows that are forgotten by `day`."""
+    if source.forget_after is None:
+        return state
+    is_recent = day_number(day) - day_numbers(state[LAST_SEEN]) <= source.forget_after
+    keep = is_recent | (day_numbers(state[SNAPSHOT]) == day_number(day))
+    return state if keep.all() else state.filter(keep)
+
+
+def held(state: pa.Table, snapshot: dt.date, day: dt.date) -> pa.Table:
+    """A static source's state on `day`: the rows of its last snapshot still hold."""
+    current = pc.equal(state[SNAPSHOT], pa.scalar(snapshot))
+    return _in_member_order(with_columns(state, {LAST_SEEN: pc.if_else(current, pa.scalar(day), state[LAST_SEEN])}))
+
+
+def _predecessors(old: pa.Table, count: int, olds: list[Ints], news: list[Ints]) -> Ints:
+    """For each new row, the oldest of the rows paired with it, or -1."""
+    old_rows, new_rows = np.concatenate(olds), np.concatenate(news)
+    return np.append(old_rows, -1)[groups.argmin(new_rows, age(old)[old_rows], count)]
+
+
+def _inherited_identity(
+    spec: Spec, source: Source, old: pa.Table, new: pa.Table, replacement: Replacement
+) -> dict[str, pa.Array]:
+    pairs = replacement.pairs
+    predecessor = _predecessors(old, new.num_rows, [p.old for p in pairs], [p.new for p in pairs])
+    newborn = np.flatnonzero(predecessor < 0)
+    origins = np.append(whole(old[ORIGIN]).to_numpy(), np.uint64(0))[predecessor]
+    origins[newborn] = mint_origins(spec, source, with_columns(new, {BORN: new[SNAPSHOT]}).take(newborn))
+    return {
+        FIRST_SEEN: arrays.dates(np.minimum(replacement.first_seen, day_numbers(new[LAST_SEEN]))),
+        BORN: pc.coalesce(arrays.pick(whole(old[BORN]), predecessor), new[SNAPSHOT]),
+        BORN_AT: pc.coalesce(arrays.pick(whole(old[BORN_AT]), predecessor), new[BORN_AT]),
+        ORIGIN: pa.array(origins),
+    }
+
+
+def _inherited_keys(spec: Spec, old: pa.Table, new: pa.Table, replacement: Replacement) -> dict[str, pa.Array]:
+    columns = {}
+    for name, codes in replacement.codes.items():
+        pairs = [p for p in replacement.pairs if spec.field(name).sticky or name in p.higher_fields]
+        dropped = [(codes[p.old] >= 0) & (codes[old.num_rows + p.new] < 0) for p in pairs]
+        if any(some.any() for some in dropped):
+            olds, news = zip(*((p.old[some], p.new[some]) for p, some in zip(pairs, dropped, strict=True)), strict=True)
+            giver = _predecessors(old, new.num_rows, list(olds), list(news))
+            rows = np.where(giver >= 0, giver, old.num_rows + np.arange(new.num_rows))
+            columns[name] = stack([old[name], column_or_nulls(new, name)]).take(rows)
+    return columns
+
+
+def _corrections(old: pa.Table, new: pa.Table, replacement: Replacement) -> dict[str, pa.Array]:
+    descriptions: list[pa.Array] = []
+    position = np.full(new.num_rows, -1)
+    for pairs in replacement.pairs:
+        changed = np.zeros(len(pairs.old), bool)
+        for name in pairs.higher_fields:
+            before, after = replacement.codes[name][pairs.old], replacement.codes[name][old.num_rows + pairs.new]
+            changed |= (before >= 0) & (after >= 0) & (before != after)
+        if changed.any():
+            position[pairs.new[changed]] = sum(len(some) for some in descriptions) + np.arange(changed.sum())
+            replaced = old.take(pairs.old[changed])
+            descriptions.append(keys.describe(list(replacement.codes), functools.partial(column_or_nulls, replaced)))
+    return {CORRECTED: arrays.pick(whole(pa.chunked_array(descriptions, TEXT)), position)} if descriptions else {}
+
+
+def _in_member_order(rows: pa.Table) -> pa.Table:
+    """Newest last_seen first. The sort is stable, so file order and then newer snapshots break ties."""
+    last_seen = day_numbers(rows[LAST_SEEN])
+    if (last_seen[1:] <= last_seen[:-1]).all():
+        return rows
+    staleness = last_seen.max() - last_seen
+    # NumPy has a radix sort for 16-bit values.
+    order = pa.array(np.argsort(staleness.astype(np.min_scalar_type(staleness.max())), kind="stable"))
+    return pa.table(arrays.in_parallel(lambda column: whole(column).take(order), rows.columns), rows.column_names)

@@ -1,0 +1,114 @@
+"""From a file's table to a snapshot's rows: named, typed, dated and numbered."""
+
+import datetime as dt
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import TEXT, Ints
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.errors import MergeError
+from merge_pipeline.sources import headers
+from merge_pipeline.sources.convert import AmbiguousError, Spelling
+from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, ROW, SNAPSHOT
+from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.sources.values import REASONS, Cleaned, clean_column
+from merge_pipeline.spec import Field, Source, Spec
+
+REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": TEXT, "value": TEXT, "reason": TEXT})
+
+
+@dataclass(frozen=True)
+class CleanSnapshot:
+    rows: pa.Table  # in file order. LAST_SEEN is the row's own date, or null
+    rejects: pa.Table
+    skipped: int  # rows left with no value
+    has_last_seen: bool
+    value_counts: Counter[str]  # for each field, the values that it had before any was rejected
+
+    def dated(self, day: dt.date) -> pa.Table:
+        """The rows as the snapshot of `day`: none was seen later than that."""
+        snapshot = arrays.dates(np.full(self.rows.num_rows, arrays.day_number(day), np.int32))
+        last_seen = pc.min_element_wise(self.rows[LAST_SEEN], snapshot)
+        return arrays.with_columns(self.rows, {SNAPSHOT: snapshot, LAST_SEEN: last_seen})
+
+
+def clean(spec: Spec, source: Source, files: Iterable[RawTable], earlier_fields: Collection[str] = ()) -> CleanSnapshot:
+    parts = [_clean_file(spec, source, raw, earlier_fields) for raw in files]
+    rows = stack_tables([part.rows for part in parts])
+    return CleanSnapshot(
+        arrays.with_columns(rows, {BORN_AT: np.arange(rows.num_rows, dtype=np.int32)}),
+        pa.concat_tables(part.rejects for part in parts),
+        sum(part.skipped for part in parts),
+        any(part.has_last_seen for part in parts),
+        sum((part.value_counts for part in parts), Counter()),
+    )
+
+
+def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str]) -> CleanSnapshot:
+    names, count = raw.table.column_names, raw.table.num_rows
+    positions = headers.assign_fields(spec, source, names, raw.at_header())
+    if names and raw.lists_all_columns:
+        headers.require_columns(spec, source, names, positions, earlier_fields, raw.at_header())
+    columns = {name: raw.table.column(position) for name, position in positions.items()}
+    columns = {name: column for name, column in columns.items() if names[positions[name]].strip() or _has_text(column)}
+    fields = {name: spec.field(name) for name in columns}
+    if "last_seen" in fields:
+        fields["last_seen"] = fields["last_seen"].model_copy(update={"type": "date"})
+    spelling = _spelling(spec, source, raw, columns, fields)
+
+    def clean_one(name: str) -> Cleaned:
+        try:
+            return clean_column(columns[name], fields[name], name in (*spec.merge.match_fields, source.id), spelling)
+        except AmbiguousError as error:
+            row = pc.index(pc.utf8_trim_whitespace(as_text(columns[name])), error.value).as_py()
+            raise MergeError(f"{raw.at_row(row)}: column '{names[positions[name]]}': {error}") from None
+
+    cleaned = dict(zip(columns, arrays.in_parallel(clean_one, columns), strict=True))
+    rejects = [_rejects(source, raw, name, columns[name], column.reason) for name, column in cleaned.items()]
+    values = {name: column.values for name, column in cleaned.items()}
+    last_seen = values.pop("last_seen", pa.nulls(count, pa.date32()))
+    usable = np.zeros(count, bool)
+    for column in values.values():
+        usable |= arrays.filled(column)
+    file = arrays.labels([raw.name], np.zeros(count, np.int32))
+    rows = pa.table(values | {FILE: file, ROW: np.arange(1, count + 1, dtype=np.int32), LAST_SEEN: last_seen})
+    return CleanSnapshot(
+        rows if usable.all() else rows.filter(usable),
+        pa.concat_tables([REJECTS.empty_table(), *rejects]).sort_by("row"),
+        count - int(usable.sum()),
+        "last_seen" in columns,
+        Counter({name: count - c.values.null_count + int((c.reason >= 0).sum()) for name, c in cleaned.items()}),
+    )
+
+
+def _has_text(column: pa.ChunkedArray) -> bool:
+    """A spreadsheet often saves empty, nameless columns beside the table."""
+    return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(as_text(column)), "")).as_py())
+
+
+def _spelling(
+    spec: Spec, source: Source, raw: RawTable, columns: dict[str, pa.ChunkedArray], fields: dict[str, Field]
+) -> Spelling:
+    def columns_of_type(types: Collection[str]) -> Sequence[pa.Array]:
+        chosen = [column for name, column in columns.items() if fields[name].type in types]
+        return [pc.utf8_trim_whitespace(as_text(pc.unique(c))) for c in chosen if arrays.is_text(c.type)]
+
+    return Spelling(spec.timezone, source.decimal_mark, source.date_format, raw.separator == ",", columns_of_type)
+
+
+def _rejects(source: Source, raw: RawTable, field: str, column: pa.ChunkedArray, reason: Ints) -> pa.Table:
+    rows = np.flatnonzero(reason >= 0)
+    if not len(rows):
+        return REJECTS.empty_table()
+    source_name, file, field_name = (
+        pa.repeat(pa.scalar(text, TEXT), len(rows)) for text in (source.name, raw.name, field)
+    )
+    why = arrays.plain(arrays.labels(REASONS, reason[rows]))
+    return pa.table([source_name, file, rows + 1, field_name, as_text(column.take(rows)), why], schema=REJECTS)

@@ -1,0 +1,95 @@
+"""Dates and times as people write them."""
+
+import contextlib
+import datetime as dt
+import re
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import TEXT, by_distinct, only, whole
+from merge_pipeline.columns.text import join, matching, rewrite
+
+TIMESTAMP = pa.timestamp("us", "UTC")
+ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
+DAY_FIRST, MONTH_FIRST = "%d/%m/%Y", "%m/%d/%Y"
+_PARTS = (
+    r"(?i)^(?P<date>.*?)(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) *(?P<half>[ap]\.?m\.?)?"
+    r" *(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
+)
+_WITH_NAMES = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+# 55 may be 1955 or 2055, so a two-digit year that lands later than this is not read.
+_LAST_SHORT_YEAR = 2039
+
+
+def readings(text: pa.Array) -> dict[str, pa.Array]:
+    """For each order of day and month, the values in ISO form, and null where they cannot be read in it."""
+    parts = pc.extract_regex(text, _PARTS)
+    date, hour, rest, half, zone = (pc.struct_field(parts, i).cast(TEXT) for i in range(5))
+    hours = matching(hour, r"\d+").cast(pa.int8())
+    for letter, twelve, offset in (("a", 0, 0), ("p", 12, 12)):
+        shifted = pc.if_else(pc.equal(hours, 12), twelve, pc.if_else(pc.less(hours, 12), pc.add(hours, offset), hours))
+        hours = pc.if_else(pc.starts_with(half, letter, ignore_case=True), shifted, hours)
+    zone = pc.replace_substring_regex(pc.replace_substring_regex(zone, "^[A-Za-z]+$", "Z"), r"^(.\d\d)$", r"\1:00")
+    time = join("T", pc.utf8_lpad(hours.cast(TEXT), 2, "0"), pc.replace_substring(rest, ",", "."), zone).fill_null("")
+    days = pc.dictionary_encode(date)
+
+    def read(order: str) -> pa.Array:
+        return join(by_distinct(days, lambda distinct: rewrite(distinct, lambda day: _iso_day(day, order))), time)
+
+    return {order: read(order) for order in (DAY_FIRST, MONTH_FIRST)}
+
+
+def _iso_day(written: str, order: str) -> str | None:
+    words = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", written)
+    words = " ".join(re.findall(r"\d+|[^\W\d]+", words))
+    if re.fullmatch(r"\d{8}", words):
+        words = f"{words[:4]} {words[4:6]} {words[6:]}"
+    numeric = order.replace("/", " ")
+    for form in ("%Y %m %d", numeric, numeric.replace("Y", "y"), *_WITH_NAMES):
+        with contextlib.suppress(ValueError):
+            day = dt.datetime.strptime(words, form).date()
+            return None if "%y" in form and day.year > _LAST_SHORT_YEAR else day.isoformat()
+    return None
+
+
+def with_format(text: pa.Array, form: str) -> pa.Array:
+    """The values in ISO form. One that is in ISO form already needs no format."""
+    parsed = pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc="%z" in form)
+    iso = whole(pa.array(parsed)).cast(TEXT)
+    order = next(
+        (order for order in (DAY_FIRST, MONTH_FIRST) if re.match(f"{order[:2]}.{order[3:5]}.%[Yy]", form)), None
+    )
+    return pc.coalesce(iso, readings(text)[order] if order else matching(text, ISO))
+
+
+def to_timestamp(iso: pa.Array, zone: str) -> pa.Array:
+    """A time without an offset is in `zone`."""
+    local, zoned = _split(iso)
+    return pc.coalesce(zoned, from_local(local, zone))
+
+
+def to_date(iso: pa.Array, zone: str) -> pa.Array:
+    local, zoned = _split(iso)
+    return pc.coalesce(local.cast(pa.date32()), date_in(zoned, zone))
+
+
+def from_local(times: pa.Array, zone: str) -> pa.Array:
+    local = times.cast(pa.timestamp("us"), safe=False)
+    return pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest").cast(TIMESTAMP)
+
+
+def date_in(times: pa.Array, zone: str) -> pa.Array:
+    if getattr(times.type, "tz", None):
+        times = pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, zone)))
+    return times.cast(pa.date32(), safe=False)
+
+
+def _split(iso: pa.Array) -> tuple[pa.Array, pa.Array]:
+    """The times that have no offset, and those that have one."""
+    iso = pc.replace_substring_regex(iso, r"(\.\d{6})\d+", r"\1")
+    parsed = pd.to_datetime(iso.to_pandas(), format="ISO8601", errors="coerce", utc=True)
+    times = whole(pa.array(parsed)).cast(TIMESTAMP)
+    has_offset = pc.match_substring_regex(iso, r":.*(Z|[+-]\d\d:?\d\d)$")
+    return only(times, pc.invert(has_offset)).cast(pa.timestamp("us")), only(times, has_offset)

@@ -1,0 +1,118 @@
+"""Finding a source's files, and the date of each."""
+
+import datetime as dt
+import functools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import IO, Any
+
+import fsspec
+
+from merge_pipeline.records import fingerprint
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.scalars import DATE_IN_PATH
+
+UNDATED = dt.date.min  # stands for the present content of a live source
+_DATE_PARTS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "b": r"\w{3}", "B": r"[^\W\d]+"}
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
+_SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag", "LastModified", "last_modified", "generation")
+
+
+@dataclass(frozen=True)
+class InputFile:
+    name: str
+    stamp: str  # changes whenever the file does, and sometimes when it does not
+    open: Callable[[], IO[bytes]]
+    in_folder: bool = False  # one of a dataset's parts, which come and go together
+
+
+def path_on(source: Source, day: dt.date) -> str:
+    return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), source.path or "")
+
+
+def find_files(spec: Spec, source: Source) -> dict[dt.date, list[InputFile]]:
+    """By date, in order of name. A live source's are under UNDATED."""
+    path = _pattern(source)
+    # Only what follows the last plain folder is a pattern, so a folder called "data [old]" is safe.
+    cut = re.split(r"[*?{]", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
+    written_folder, pattern = path[:cut], path[cut:].rstrip("/")
+    folder = written_folder if "://" in path else os.path.normpath(spec.folder / os.path.expanduser(written_folder))
+    fs, root = fsspec.url_to_fs(folder, use_listings_cache=False)
+    root = root.rstrip("/")
+    regex = re.compile(_as_regex(pattern) + "(?P<inside>/.*)?")
+
+    found: dict[dt.date, list[InputFile]] = defaultdict(list)
+    for file, info in sorted(_walk(fs, root, pattern.split("/")).items()):
+        relative = file.removeprefix(root).lstrip("/")
+        match = regex.fullmatch(relative)
+        if match and (day := _date_of(match)) and not _is_clutter(relative, pattern, match["inside"]):
+            stamp = fingerprint([info.get(sign) for sign in _SIGNS_OF_CHANGE])
+            opener = functools.partial(fs.open, file, "rb")
+            found[day].append(InputFile(written_folder + relative, stamp, opener, bool(match["inside"])))
+    return dict(found)
+
+
+def could_match(source: Source, name: str) -> bool:
+    """Whether the source's path, which may have been edited since, still covers a file of this name."""
+    return bool(re.fullmatch(_as_regex(_pattern(source).rstrip("/")) + "(/.*)?", name))
+
+
+def _pattern(source: Source) -> str:
+    """The path with each part of a date as {Y}, {m} and so on."""
+    return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), source.path or "")
+
+
+def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str]) -> dict[str, dict[str, Any]]:
+    """The files below `folder` whose path could match, without listing folders that cannot."""
+    try:
+        entries = fs.ls(folder or "/", detail=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    is_open = not segments or "**" in segments[0]
+    files: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        name = entry["name"].rstrip("/")
+        if name == folder or not (is_open or re.fullmatch(_as_regex(segments[0]), name.rpartition("/")[2])):
+            continue
+        if entry.get("islink"):
+            entry = fs.info(os.path.realpath(name)) if os.path.exists(name) else {"type": "broken link"}
+        if entry["type"] == "directory":
+            files |= _walk(fs, name, [] if is_open else segments[1:])
+        elif entry["type"] == "file":
+            files[name] = entry
+    return files
+
+
+def _as_regex(pattern: str) -> str:
+    regex = ""
+    for token in re.findall(r"\{.\}|\*\*/?|\[[^]/]+\]|.", pattern):
+        if token.startswith("{") and len(token) == 3:
+            code = token[1]
+            regex += f"(?P={code})" if f"(?P<{code}>" in regex else f"(?P<{code}>{_DATE_PARTS[code]})"
+        elif len(token) > 2 and token.startswith("["):
+            regex += f"(?:{re.escape(token)}|{token.replace('[!', '[^')})"
+        else:
+            regex += _WILDCARDS.get(token, re.escape(token))
+    return regex
+
+
+def _date_of(match: re.Match[str]) -> dt.date | None:
+    parts = {code: text for code, text in match.groupdict().items() if code in _DATE_PARTS}
+    try:
+        return (
+            dt.datetime.strptime(" ".join(parts.values()), " ".join(f"%{c}" for c in parts)).date()
+            if parts
+            else UNDATED
+        )
+    except ValueError:
+        return None
+
+
+def _is_clutter(relative: str, pattern: str, inside_folder: str | None) -> bool:
+    """Hidden files, Excel's lock files, and a dataset's own bookkeeping, such as _SUCCESS."""
+    if inside_folder:
+        return bool(re.search(r"/[._]", inside_folder))
+    return bool(re.search(r"(^|/)(\.|~\$)", relative)) and not re.search(r"(^|/)\.", pattern)

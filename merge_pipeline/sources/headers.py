@@ -1,0 +1,77 @@
+"""Which column of a file is which field."""
+
+from collections.abc import Collection, Sequence
+
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.scalars import snake_case
+
+
+def squash(name: str) -> str:
+    """`Order No`, `order_no` and `ORDERNO` are one header."""
+    return snake_case(name).replace("_", "")
+
+
+def mapped_columns(source: Source) -> dict[str, str]:
+    return source.columns | ({"last_seen": source.last_seen} if source.last_seen else {})
+
+
+def expected_headers(spec: Spec, source: Source) -> set[str]:
+    """Squashed headers by which a header row can be recognised."""
+    names = [*mapped_columns(source).values(), *source.ignore, *(field for _, field in spec.field_uses()), "last_seen"]
+    return {squash(name) for name in names}
+
+
+def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str) -> dict[str, int]:
+    """The position of each field's column, in the file's order. `last_seen` counts as a field here."""
+    positions: dict[str, int] = {}
+    for field, wanted in mapped_columns(source).items():
+        found = _find(wanted, headers)
+        if len(found) > 1:
+            raise MergeError(f"{where}: the header '{wanted}' is repeated. Rename one of them in the file.")
+        positions |= dict.fromkeys([field], found[0]) if found else {}
+    taken = {*positions.values(), *(i for name in source.ignore for i in _find(name, headers))}
+    named = {squash(field): field for _, field in spec.field_uses()} | {"lastseen": "last_seen"}
+    reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
+    for i, header in enumerate(headers):
+        if i in taken:
+            continue
+        own_name = snake_case(header) or f"column_{i + 1}"
+        field = own_name if own_name in named.values() else named.get(squash(header), own_name)
+        remedy = f"In source '{source.name}', map one under `columns` or list it under `ignore`."
+        if field in positions and headers[positions[field]] == header:
+            raise MergeError(f"{where}: the header '{header}' is repeated. Rename one, or list it under `ignore`.")
+        if field in positions:
+            raise MergeError(f"{where}: '{headers[positions[field]]}' and '{header}' would both be '{field}'. {remedy}")
+        positions[field] = i
+    for field in reserved & positions.keys():
+        raise MergeError(
+            f"{where}: '{field}' is one of the golden table's own columns. In source '{source.name}', give "
+            f"'{headers[positions[field]]}' another name under `columns` or list it under `ignore`."
+        )
+    return dict(sorted(positions.items(), key=lambda item: item[1]))
+
+
+def require_columns(
+    spec: Spec, source: Source, headers: Sequence[str], found: Collection[str], earlier: Collection[str], where: str
+) -> None:
+    """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
+    needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
+    needed |= ({source.id: source.id} if source.id else {}) | mapped_columns(source)
+    for field, column in needed.items():
+        if field not in found and field not in source.optional:
+            raise MergeError(
+                f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
+                f"If source '{source.name}' may lack it, set `optional: [{field}]`."
+            )
+    if source.path and {*found, *source.optional}.isdisjoint(spec.merge.match_fields):
+        raise MergeError(
+            f"{where}: no column is a match field ({', '.join(spec.merge.match_fields)}). The headers found are: "
+            f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`."
+        )
+
+
+def _find(wanted: str, headers: Sequence[str]) -> list[int]:
+    exact = [i for i, header in enumerate(headers) if header.strip() == wanted]
+    alike = [i for i, header in enumerate(headers) if squash(wanted) == (squash(header) or f"column{i + 1}")]
+    return exact or alike

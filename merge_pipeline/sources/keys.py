@@ -1,0 +1,52 @@
+"""Keys: the form in which match fields are compared."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints, Mask, by_distinct, in_parallel
+from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join
+from merge_pipeline.spec import Field, Spec
+
+ColumnOf = Callable[[str], pa.Array]
+
+
+def comparable(column: pa.Array, field: Field) -> pa.Array:
+    text = as_text(column)
+    if field.type == "vin":
+        return text
+    if not is_ascii(text):
+        text = pc.utf8_normalize(text, "NFD")
+    return text if field.case_sensitive else fold_case(text)
+
+
+def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
+    """For each match field, a code that is equal where the keys are, and -1 where the field is empty."""
+
+    def codes(name: str) -> Ints:
+        coded = by_distinct(
+            column_of(name), lambda values: pa.array(groups.encode(comparable(values, spec.field(name))))
+        )
+        return coded.fill_null(-1).to_numpy()
+
+    return dict(zip(spec.merge.match_fields, in_parallel(codes, spec.merge.match_fields), strict=True))
+
+
+def tier_codes(spec: Spec, codes: dict[str, Ints]) -> list[Ints]:
+    return [groups.combine([codes[field] for field in tier.fields]) for tier in spec.merge.match_on]
+
+
+def best_tier(has_tier: Sequence[Mask]) -> Ints:
+    """The first tier that each row has, or the number of tiers if it has none."""
+    best = np.full(len(has_tier[0]), len(has_tier), np.int8)
+    for tier in reversed(range(len(has_tier))):
+        best[has_tier[tier]] = tier
+    return best
+
+
+def describe(fields: Sequence[str], column_of: ColumnOf) -> pa.Array:
+    """Each row's keys as a person reads them: `vin=V1, von=O7`."""
+    return join(*(join(f"{field}=", column_of(field)) for field in fields), separator=", ", skip_nulls=True)

@@ -1,0 +1,63 @@
+"""All sources' rows of one day, end to end. A member's position is its place in member order."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints, Mask, Rows
+from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.sources.layout import BORN, BORN_AT, LAST_SEEN, fields_in
+
+
+class Members:
+    """Columns are fetched one at a time and not kept, so a day need not fit in memory twice."""
+
+    def __init__(self, sources: Mapping[str, Rows]) -> None:
+        self.sources = dict(sources)
+        self.sizes = [rows.num_rows for rows in sources.values()]
+        self.starts = np.cumsum([0, *self.sizes])
+        self.count = int(self.starts[-1])
+        self.fields = list(dict.fromkeys(name for rows in sources.values() for name in fields_in(rows.schema.names)))
+
+    def column(self, name: str) -> pa.Array:
+        return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
+
+    def has_column(self, name: str) -> Mask:
+        return np.repeat([name in rows.schema.names for rows in self.sources.values()], self.sizes)
+
+    def numbers(self, name: str) -> np.ndarray:
+        """One of our own columns, which are never null. Dates come as day numbers."""
+        if not self.count:
+            return np.zeros(0, np.int32)
+        column = self.column(name)
+        return arrays.day_numbers(column) if pa.types.is_date(column.type) else column.to_numpy()
+
+    def take(self, members: Ints) -> "Members":
+        """Only these members, which must be in rising order."""
+        cuts = np.searchsorted(members, self.starts)
+        return Members(
+            {
+                name: rows.take(members[cuts[i] : cuts[i + 1]] - self.starts[i])
+                for i, (name, rows) in enumerate(self.sources.items())
+            }
+        )
+
+    @cached_property
+    def source(self) -> Ints:
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int16), self.sizes)
+
+    @cached_property
+    def last_seen(self) -> Ints:
+        return self.numbers(LAST_SEEN)
+
+    def source_names(self) -> pa.Array:
+        return arrays.labels(self.sources, self.source)
+
+    def age(self) -> Ints:
+        """Lower is older. Ties are broken as things stood when the rows were first seen, so the order never shifts."""
+        return (
+            (self.numbers(BORN).astype(np.int64) << 42) + (self.source.astype(np.int64) << 32) + self.numbers(BORN_AT)
+        )

@@ -1,0 +1,43 @@
+"""A row's origin: a hash of how it was first seen. Source, date, key, and its place among equals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, filled, whole
+from merge_pipeline.columns.hashing import hash_values, hash_word, mix
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.layout import BORN, fields_in
+from merge_pipeline.spec import Source, Spec
+
+
+def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
+    tiers = ([(source.id,)] if source.id else []) + [tier.fields for tier in spec.merge.match_on]
+    best = keys.best_tier([_has(rows, fields) for fields in tiers])
+    hashes = np.zeros(rows.num_rows, np.uint64)
+    for tier, fields in enumerate(tiers):
+        chosen = np.flatnonzero(best == tier)
+        for field in fields if len(chosen) else ():
+            values = whole(rows[field]).take(chosen)
+            key = values if field == source.id else keys.comparable(values, spec.field(field))
+            hashes[chosen] = mix(hashes[chosen] ^ np.uint64(hash_word(field)), hash_values(key))
+    keyless = np.flatnonzero(best == len(tiers))
+    hashes[keyless] = content_hashes(rows, keyless)
+    hashes = mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
+    return mix(hashes, groups.place_among_equals(hashes))
+
+
+def content_hashes(rows: pa.Table, chosen: Ints) -> Hashes:
+    """Stands in for the key of rows that have none. Neither the order of columns nor an empty one changes it."""
+    hashes = np.zeros(len(chosen), np.uint64)
+    for field in fields_in(rows.column_names) if len(chosen) else ():
+        values = whole(rows[field].take(chosen))
+        hashes += mix(hash_values(values), hash_word(field)) * filled(values)
+    return hashes
+
+
+def _has(rows: pa.Table, fields: Sequence[str]) -> np.ndarray:
+    return np.logical_and.reduce([filled(column_or_nulls(rows, field)) for field in fields])

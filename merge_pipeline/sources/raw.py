@@ -1,0 +1,24 @@
+"""A table as its reader found it, and where its rows came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+MAX_COLUMNS = 20_000
+
+
+@dataclass(frozen=True)
+class RawTable:
+    table: pa.Table
+    name: str
+    header_line: int | None = None
+    line_of_row: Callable[[int], int] | None = None
+    separator: str = ","
+    lists_all_columns: bool = True  # JSON does not: a key that is empty throughout may be left out
+
+    def at_header(self) -> str:
+        return f"{self.name}:{self.header_line}" if self.header_line else self.name
+
+    def at_row(self, index: int) -> str:
+        return f"{self.name}:{self.line_of_row(index)}" if self.line_of_row else f"{self.name}: row {index + 1}"

@@ -1,0 +1,97 @@
+"""Cleaning one column: what is empty, what is rejected, and why."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import TEXT, Ints, filled, is_text, only, plain, whole
+from merge_pipeline.columns.text import as_text, fold_case, matching
+from merge_pipeline.sources.convert import Spelling, convert
+from merge_pipeline.spec import Field
+
+REASONS = ("placeholder", "type", "pattern")
+_PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
+_SAMPLE = 20_000
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    values: pa.Array
+    reason: Ints  # for each row, an index into REASONS, or -1
+
+
+def clean_column(column: pa.Array | pa.ChunkedArray, field: Field, is_key: bool, spelling: Spelling) -> Cleaned:
+    column = _compact(column)
+    if not pa.types.is_dictionary(column.type):
+        return _clean(column, field, is_key, spelling)
+    # A dictionary can hold values that no row uses, and those must not count as evidence of a spelling.
+    codes = column.indices.fill_null(-1).to_numpy() if column.null_count else column.indices.to_numpy()
+    used = np.zeros(len(column.dictionary) + 1, bool)
+    used[codes] = True
+    distinct = _clean(only(_storable(column.dictionary), used[:-1]), field, is_key, spelling)
+    reason = np.append(distinct.reason, np.int8(-1))[codes]
+    values = pc.dictionary_encode(distinct.values) if is_text(distinct.values.type) else distinct.values
+    return Cleaned(values.take(column.indices), reason)
+
+
+def _compact(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Repetitive text as a dictionary, so that each distinct value is cleaned and stored once."""
+    if pa.types.is_dictionary(column.type):
+        column = whole(column)
+        return column if pa.types.is_signed_integer(column.type.index_type) else _compact(plain(column))
+    if is_text(column.type) and len(column) > _SAMPLE:
+        column = column.cast(TEXT) if column.type == pa.string_view() else column
+        sample = column[:_SAMPLE].drop_null()
+        if len(pc.unique(sample)) * 2 <= len(sample):
+            return whole(pc.dictionary_encode(column))
+    return _storable(column)
+
+
+def _storable(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Text for whatever is not a number, a truth value or a time."""
+    kind = column.type
+    if is_text(kind):
+        return whole(column.cast(TEXT))
+    if pa.types.is_date(kind):
+        return whole(column.cast(pa.date32(), safe=False))
+    if pa.types.is_floating(kind):
+        floats = whole(column) if kind == pa.float64() else as_text(column).cast(pa.float64())
+        return only(floats, pc.invert(pc.is_nan(floats)))
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return whole(column.cast(pa.decimal128(kind.precision, kind.scale)))
+    tests = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_timestamp, pa.types.is_null)
+    return whole(column) if any(test(kind) for test in tests) else as_text(column)
+
+
+def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> Cleaned:
+    reason = np.full(len(values), -1, np.int8)
+
+    def rejecting(why: str, before: pa.Array, after: pa.Array) -> pa.Array:
+        if after.null_count > before.null_count:
+            reason[filled(before) & ~filled(after)] = REASONS.index(why)
+        return after
+
+    if is_text(values.type):
+        values = pc.utf8_trim_whitespace(values)
+        values = only(values, pc.not_equal(pc.binary_length(values), 0))
+    if field.null_values:
+        values = _without(values, field.null_values)
+    if is_key and field.placeholders is not None:
+        values = rejecting("placeholder", values, _without(values, field.placeholders))
+    elif is_key and is_text(values.type):
+        values = rejecting(
+            "placeholder", values, only(values, pc.invert(pc.match_substring_regex(values, _PLACEHOLDER)))
+        )
+    written = values
+    values = rejecting("type", values, convert(values, field, spelling))
+    if field.pattern:
+        text = as_text(values if is_text(values.type) else written)
+        values = rejecting("pattern", values, only(values, matching(text, field.pattern).is_valid()))
+    return Cleaned(values, reason)
+
+
+def _without(values: pa.Array, unwanted: tuple[str, ...]) -> pa.Array:
+    listed = fold_case(pc.utf8_trim_whitespace(pa.array(unwanted, TEXT)))
+    return only(values, pc.invert(pc.is_in(fold_case(as_text(values)), listed)))

@@ -1,0 +1,55 @@
+"""What every model of the spec shares: strictness, shorthands, and errors in the user's terms."""
+
+import re
+from typing import Any
+
+import pydantic
+from pydantic_core import ErrorDetails
+
+from merge_pipeline.errors import suggest
+
+
+class Model(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        """The full form of a shorthand."""
+        return written
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _prepare(cls, written: Any, info: pydantic.ValidationInfo) -> Any:
+        data = cls.expand(written)
+        if not isinstance(data, dict):
+            return data
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        if info.context is not None:
+            info.context.update({key: known for key in data if key not in known})
+        return {key: value for key, value in data.items() if value is not None or key not in known}
+
+
+def describe(error: ErrorDetails, keys_beside: dict[str, list[str]]) -> str:
+    """One of pydantic's errors as a sentence. `keys_beside` is the context that validation filled."""
+    key, given, context = str(error["loc"][-1]) if error["loc"] else "", error["input"], error.get("ctx", {})
+    match error["type"]:
+        case "extra_forbidden":
+            return f"unknown key '{key}'. {suggest(key, keys_beside.get(key, []))}"
+        case "missing":
+            return f"'{key}' is missing. Add it."
+        case "literal_error":
+            allowed = re.findall("'([^']*)'", context["expected"])
+            return f"'{given}' is not allowed here. {suggest(given, allowed)}"
+        case "value_error":
+            return str(context["error"])
+        case "model_type" | "dict_type":
+            return "should be a mapping. Write `key: value` lines here."
+        case "tuple_type":
+            return "should be a list. Write it as [a, b]."
+        case "too_short":
+            return "is empty. Give at least one."
+        case "string_type":
+            return "should be text. Quote it if it holds { } or [ ]."
+    return f"{error['msg'].removeprefix('Input ').partition(', unable')[0]}, not {given!r}."

@@ -1,0 +1,109 @@
+"""Faults that lie between parts of a spec, each of which is valid alone."""
+
+from collections.abc import Collection, Iterator
+
+from merge_pipeline.errors import MergeError, SpecError, suggest
+from merge_pipeline.spec.document import Location
+from merge_pipeline.spec.functions import find_function
+from merge_pipeline.spec.models import Merge, Spec
+from merge_pipeline.spec.rules import AGGREGATES, Rule
+
+Faults = Iterator[tuple[Location, str]]
+RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
+
+
+def faults(spec: Spec) -> Faults:
+    if spec.end_date and spec.end_date < spec.start_date:
+        yield ("end_date",), "is before start_date. Swap them, or leave end_date out."
+    yield from _fields(spec)
+    yield from _sources(spec)
+    yield from _tiers(spec.merge)
+    yield from _columns(spec.merge)
+    yield from _options(spec.merge)
+    for location, rule in spec.merge.rules():
+        try:
+            if rule.name == "python":
+                find_function(rule.argument, spec.folder)
+        except MergeError as error:
+            yield location, str(error)
+
+
+def require_fields(spec: Spec, present: Collection[str]) -> None:
+    """Refuse a spec that names a field outside `present`, the fields of all its sources."""
+    present = [*present, *(field for source in spec.sources for field in source.optional)]
+    problems = [
+        spec.problem(location, f"no source has a field '{field}'. {suggest(field, present)}")
+        for location, field in spec.field_uses()
+        if field not in present
+    ]
+    if problems:
+        raise SpecError(problems)
+
+
+def _fields(spec: Spec) -> Faults:
+    for name, field in spec.fields.items():
+        if field.check_digit and field.type != "vin":
+            yield ("fields", name, "check_digit"), "only a VIN has a check digit. Add `type: vin`."
+        if field.sticky and name not in spec.merge.match_fields:
+            yield ("fields", name, "sticky"), f"only a match field can be sticky. Add '{name}' to match_on."
+    for location, name in spec.merge.field_uses():
+        if name == "last_seen":
+            yield location, "last_seen is not a field. To choose by it, use the rule `latest` or `earliest`."
+
+
+def _sources(spec: Spec) -> Faults:
+    names = [source.name for source in spec.sources]
+    for i, source in enumerate(spec.sources):
+        if source.name.lower() in [name.lower() for name in names[:i]]:
+            yield ("sources", i, "name"), f"two sources are called '{source.name}'. Rename one."
+        if source.name.lower() in RESERVED_SOURCE_NAMES:
+            yield ("sources", i, "name"), f"'{source.name}' is the name of one of our assets. Choose another."
+        if source.static and not source.is_live:
+            yield ("sources", i, "static"), "a static source holds on every day. Take {date} out of its path."
+    for location, rule in spec.merge.rules():
+        if rule.name == "source_order" and names:
+            for name in set(rule.argument) - set(names):
+                yield location, f"there is no source '{name}'. {suggest(name, names)}"
+
+
+def _tiers(merge: Merge) -> Faults:
+    for i, tier in enumerate(merge.match_on):
+        if len(set(tier.fields)) < len(tier.fields):
+            yield ("merge", "match_on", i), "a field is in this tier twice. Remove one."
+        if any(set(tier.fields) == set(higher.fields) for higher in merge.match_on[:i]):
+            yield ("merge", "match_on", i), f"the tier {tier.label} is listed twice. Remove one."
+
+
+def _columns(merge: Merge) -> Faults:
+    ruled: dict[str, str] = dict.fromkeys(merge.coalesce.use_latest, "coalesce.use_latest")
+    for name, entry in merge.column_selection.items():
+        here: Location = ("merge", "column_selection", name)
+        for field in entry.fields or [name]:
+            if field in ruled:
+                yield here, f"'{field}' already has rules in {ruled[field]}. Give its rules in one place."
+            ruled[field] = f"column_selection.{name}"
+        yield from _chain((*here, "rules"), entry.rules or merge.default_rules, is_group=len(entry.fields) > 1)
+    yield from _chain(("merge", "default_rules"), merge.default_rules, is_group=False)
+
+
+def _chain(location: Location, rules: tuple[Rule, ...], is_group: bool) -> Faults:
+    for i, rule in enumerate(rules):
+        if rule.name in AGGREGATES and i < len(rules) - 1:
+            yield (*location, i), f"'{rule.name}' gives the final value. Put it last."
+        if is_group and rule.name in AGGREGATES:
+            yield (*location, i), f"a group comes from one member, so '{rule.name}' cannot apply. Ungroup the field."
+        if is_group and rule.name in ("max", "min"):
+            yield (*location, i), f"a group has several values. Use {{other_column_{rule.name}: FIELD}}."
+
+
+def _options(merge: Merge) -> Faults:
+    if "member_is_preferred" in merge.options:
+        column_rules = {
+            "column_selection": merge.column_selection,
+            "default_rules": merge.default_rules,
+            "coalesce": merge.coalesce.use_latest or merge.coalesce.evict_stale,
+        }
+        for key in (key for key, given in column_rules.items() if given):
+            yield ("merge", key), f"member_is_preferred takes the master whole. Remove {key}, or that option."
+    elif "member_quick_select" in merge.options:
+        yield ("merge", "options"), "member_quick_select works only with member_is_preferred. Add that option."

@@ -1,0 +1,108 @@
+"""A YAML file as plain data that remembers its lines. Scalars stay the text that the user typed."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from merge_pipeline.errors import Problem, SpecError
+
+Location = tuple[str | int, ...]
+
+MAX_BYTES = 2_000_000
+MAX_DEPTH = 30
+MAX_NODES = 200_000
+
+
+@dataclass
+class Document:
+    name: str
+    data: Any = None
+    lines: dict[Location, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    def problem(self, location: Location, message: str) -> Problem:
+        written = self.as_written(location) if self.lines else location
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in written[:-1])
+        path += "".join(f".{part}" for part in written[-1:] if isinstance(part, str))
+        return Problem(self.name, self.lines.get(written, 0), f"{path.lstrip('.')}: {message}" if path else message)
+
+    def as_written(self, location: Location) -> Location:
+        """The location without the steps that a shorthand leaves out."""
+        written: Location = ()
+        for part in location:
+            if (*written, part) in self.lines:
+                written = (*written, part)
+        return written
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise SpecError([Problem(str(path), 0, f"is over {MAX_BYTES:,} bytes. Is it the right file?")])
+        return path.read_bytes()
+    except OSError as error:
+        raise SpecError([Problem(str(path), 0, f"cannot be read: {error.strerror}.")]) from error
+
+
+def read_document(path: Path) -> Document:
+    document = Document(str(path))
+    try:
+        content = read_bytes(path)
+        _refuse_deep_nesting(content, document)
+        root = yaml.compose(content, Loader=yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 0
+        hint = "Check the indentation, and quote any value that holds { } [ ] : # or *."
+        raise SpecError([Problem(str(path), line, f"not valid YAML: {error.problem}. {hint}")]) from error
+    except yaml.YAMLError as error:
+        raise SpecError([Problem(str(path), 0, "is not UTF-8 text. Save it as UTF-8.")]) from error
+    document.lines[()] = 1
+    document.data = None if root is None else _plain(root, (), document)
+    return document
+
+
+def _refuse_deep_nesting(content: bytes, document: Document) -> None:
+    depth = 0
+    for event in yaml.parse(content, Loader=yaml.BaseLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH:
+            line = event.start_mark.line + 1 if event.start_mark else 0
+            raise SpecError([Problem(document.name, line, f"nested over {MAX_DEPTH} deep.")])
+
+
+def _plain(node: yaml.Node, location: Location, document: Document) -> Any:
+    if len(location) > MAX_DEPTH or len(document.lines) > MAX_NODES:
+        message = f"expands past {MAX_NODES:,} values or {MAX_DEPTH} levels. Look at its aliases."
+        raise SpecError([Problem(document.name, node.start_mark.line + 1, message)])
+    if isinstance(node, yaml.MappingNode):
+        return _mapping(node, location, document)
+    if isinstance(node, yaml.SequenceNode):
+        document.lines.update({(*location, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
+        return [_plain(item, (*location, i), document) for i, item in enumerate(node.value)]
+    # In a list, such as null_values, even `null` is text.
+    in_mapping = bool(location) and isinstance(location[-1], str)
+    is_null = in_mapping and isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")
+    return None if is_null else node.value
+
+
+def _mapping(node: yaml.MappingNode, location: Location, document: Document) -> dict[str, Any]:
+    own: dict[str, Any] = {}
+    for key, value in node.value:
+        line = key.start_mark.line + 1
+        if not isinstance(key, yaml.ScalarNode):
+            document.problems.append(Problem(document.name, line, "a key must be plain text. Quote it."))
+        elif key.value in own:
+            message = f"'{key.value}' is repeated from line {document.lines[*location, key.value]}. Keep one of them."
+            document.problems.append(Problem(document.name, line, message))
+        else:
+            document.lines[*location, key.value] = line
+            own[key.value] = _plain(value, (*location, key.value), document)
+    bases = own.get("<<", [])
+    bases = bases if isinstance(bases, list) else [bases]
+    if all(isinstance(base, dict) for base in bases):
+        own.pop("<<", None)
+        for base in bases:
+            own = own | {key: value for key, value in base.items() if key not in own}
+    return own

@@ -1,0 +1,103 @@
+"""From a file or a dict to a spec, or to all of its errors at once."""
+
+import contextlib
+import copy
+import datetime as dt
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from merge_pipeline.errors import MergeError, Problem, SpecError
+from merge_pipeline.spec import consistency
+from merge_pipeline.spec.base import describe
+from merge_pipeline.spec.document import Document, Location, read_document
+from merge_pipeline.spec.models import Spec
+
+SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
+    """A `pipeline` needs a name, a start date and sources to read. A merge of frames needs only `merge`."""
+    if isinstance(given, Spec):
+        return given
+    if isinstance(given, Mapping):
+        document, folder = Document("spec", dict(given)), Path.cwd()
+    else:
+        document, folder = read_document(Path(given)), Path(given).absolute().parent
+    if not isinstance(document.data, dict):
+        raise SpecError([document.problem((), "is not a spec. A spec has name, start_date, sources and merge.")])
+
+    spec, problems = _validate(document)
+    problems += document.problems
+    if pipeline:
+        problems += [document.problem(*fault) for fault in _missing_for_pipeline(document.data)]
+    if spec:
+        spec._document, spec._folder = document, folder
+        problems += [document.problem(*fault) for fault in consistency.faults(spec)]
+    if problems or not spec:
+        raise SpecError(problems)
+    return spec
+
+
+def load_folder(folder: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
+    """The sound specs directly in a folder, and the errors of the others."""
+    specs: dict[str, Spec] = {}
+    broken: dict[Path, MergeError] = {}
+    for file in sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")]):
+        try:
+            if file.stem in ("dagster", "workspace") or isinstance(read_document(file).data, list):
+                continue
+            spec = load_spec(file)
+            if specs.setdefault(spec.name, spec) is not spec:
+                raise SpecError([spec.problem(("name",), f"another spec here is called '{spec.name}'. Rename one.")])
+        except MergeError as error:
+            broken[file] = error
+    if not specs and not broken:
+        raise MergeError(f"{folder} holds no spec. Put a .yaml file there, or name another folder.")
+    return list(specs.values()), broken
+
+
+def as_day(given: dt.date | str) -> dt.date:
+    try:
+        return dt.datetime.fromisoformat(str(given)).date()
+    except ValueError:
+        raise MergeError(f"'{given}' is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _validate(document: Document) -> tuple[Spec | None, list[Problem]]:
+    """The errors, and the spec without the keys at fault, so that the rest can be checked in the same pass."""
+    keys_beside: dict[str, list[str]] = {}
+    try:
+        return Spec.model_validate(document.data, context=keys_beside), []
+    except pydantic.ValidationError as invalid:
+        errors = invalid.errors()
+    # pydantic also calls a list empty when all of its items were at fault.
+    errors = [error for error in errors if not (error["type"] == "too_short" and error["input"])]
+    problems = [document.problem(error["loc"], describe(error, keys_beside)) for error in errors]
+    remainder = copy.deepcopy(document.data)
+    for error in errors:
+        _drop(remainder, document.as_written(error["loc"]))
+    with contextlib.suppress(pydantic.ValidationError):
+        return Spec.model_validate(remainder), problems
+    return None, problems
+
+
+def _drop(data: Any, location: Location) -> None:
+    while location and isinstance(location[-1], int):
+        location = location[:-1]
+    with contextlib.suppress(LookupError):
+        for part in location[:-1]:
+            data = data[part]
+        del data[location[-1]]
+
+
+def _missing_for_pipeline(data: dict[str, Any]) -> consistency.Faults:
+    for key in ("name", "start_date", "sources"):
+        if not data.get(key):
+            yield (), f"'{key}' is missing. Add it."
+    for i, source in enumerate(data["sources"] if isinstance(data.get("sources"), list) else []):
+        if isinstance(source, dict) and not source.get("path"):
+            yield ("sources", i), "'path' is missing. Add it."

@@ -1,0 +1,219 @@
+"""The spec. Attribute docstrings are what editors show."""
+
+import datetime as dt
+import zoneinfo
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import NonNegativeInt, PositiveInt
+
+from merge_pipeline.errors import MergeError, Problem
+from merge_pipeline.spec.base import Model
+from merge_pipeline.spec.document import Document, Location
+from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
+from merge_pipeline.spec.scalars import (
+    DATE_IN_PATH,
+    Clock,
+    DateFormat,
+    Day,
+    Encoding,
+    HeaderRow,
+    Identifier,
+    Name,
+    PathPattern,
+    Regex,
+    Separator,
+    Some,
+    Text,
+    Zone,
+)
+
+FieldType = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "vin"]
+Option = Literal["member_is_preferred", "member_quick_select", "audit_preferred"]
+NOT_EMPTY = pydantic.Field(min_length=1)
+
+
+class Field(Model):
+    type: FieldType | None = None
+    """Without one, a column of a text file is text and a column of a typed source keeps its type."""
+    pattern: Regex | None = None
+    """A value that does not match in full is rejected."""
+    null_values: Some[Text] = ()
+    """Values that mean empty, in any case."""
+    placeholders: Some[Text] | None = None
+    """In a match field, values that are no key. Replaces the built-in list."""
+    case_sensitive: bool = False
+    check_digit: bool = False
+    """For a vin, also test the ninth character."""
+    sticky: bool = False
+    """Keep this key when a later snapshot of the row leaves it empty."""
+    date_format: DateFormat | None = None
+    """How dates are written, such as %d/%m/%Y."""
+    decimal_mark: Literal[".", ","] | None = None
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        return {"type": written} if isinstance(written, str) else written
+
+
+class Source(Model):
+    name: Identifier
+    path: PathPattern | None = None
+    """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
+    columns: dict[Name, str] = {}
+    """Field: the column that holds it."""
+    ignore: Some[str] = ()
+    optional: Some[Name] = ()
+    """Fields that the spec needs, but whose column a snapshot may lack."""
+    last_seen: str | None = None
+    """The column that says when a row was observed."""
+    id: Name | None = None
+    """The field that identifies a row from one snapshot to the next."""
+    forget_after: NonNegativeInt | None = None
+    """Days after its last_seen for which a row is carried."""
+    required: bool = False
+    """Fail a day that has no file."""
+    static: bool = False
+    """A reference list, which holds on every day."""
+    format: Literal["csv", "excel", "json", "jsonl", "parquet"] | None = None
+    """For files whose extension does not say."""
+    encoding: Encoding | None = None
+    """Needed for text that is not UTF-8, Windows-1252, or UTF-16 with a byte order mark."""
+    separator: Separator | None = None
+    header_row: HeaderRow | None = None
+    """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
+    date_format: DateFormat | None = None
+    """How dates are written, such as %d/%m/%Y."""
+    decimal_mark: Literal[".", ","] | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return not DATE_IN_PATH.search(self.path or "")
+
+
+class Tier(Model):
+    fields: Annotated[Some[Name], NOT_EMPTY]
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        return written if isinstance(written, dict) else {"fields": written}
+
+    @property
+    def label(self) -> str:
+        return "+".join(self.fields)
+
+
+class Coalesce(Model):
+    use_latest: Some[Name] = ()
+    """Fields taken from the member that was seen last."""
+    evict_stale: Some[Name] = ()
+    """Fields taken only from members seen on the day."""
+
+
+class ColumnSelection(Model):
+    rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
+    fields: Some[Name] = ()
+    """A group: all of them come from one member."""
+    keep_empty: bool = False
+    """Let a source clear the value."""
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        return written if isinstance(written, dict) else {"rules": written}
+
+
+class Merge(Model):
+    match_on: Annotated[tuple[Tier, ...], pydantic.Field(min_length=1, max_length=30)]
+    """Tiers of keys, strongest first."""
+    fall_through: bool = True
+    """Try lower tiers when the best one finds nothing."""
+    max_rows_per_key: PositiveInt = 100
+    coalesce: Coalesce = Coalesce()
+    master_selection: Annotated[Some[MasterRule], pydantic.Field(max_length=100)] = ()
+    column_selection: dict[Name, ColumnSelection] = {}
+    default_rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
+    options: Some[Option] = ()
+
+    @property
+    def match_fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field for tier in self.match_on for field in tier.fields))
+
+    def rules(self) -> Iterator[tuple[Location, Rule]]:
+        for key, rules in (("master_selection", self.master_selection), ("default_rules", self.default_rules)):
+            yield from ((("merge", key, i), rule) for i, rule in enumerate(rules))
+        for name, entry in self.column_selection.items():
+            yield from ((("merge", "column_selection", name, "rules", i), rule) for i, rule in enumerate(entry.rules))
+
+    def field_uses(self) -> Iterator[tuple[Location, str]]:
+        """Every field that matching or a rule names, and where."""
+        for t, tier in enumerate(self.match_on):
+            yield from ((("merge", "match_on", t, "fields", i), field) for i, field in enumerate(tier.fields))
+        for policy, fields in self.coalesce:
+            yield from ((("merge", "coalesce", policy, i), field) for i, field in enumerate(fields))
+        for name, entry in self.column_selection.items():
+            yield from ((("merge", "column_selection", name), field) for field in entry.fields or [name])
+        yield from ((location, rule.column) for location, rule in self.rules() if rule.column)
+
+
+class Schedule(Model):
+    at: Clock = "06:00"
+    days_back: Annotated[int, pydantic.Field(ge=0, le=366)] = 0
+    """1 builds the day before."""
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        return {"at": written} if isinstance(written, str) else written
+
+
+class Spec(Model):
+    name: Identifier = "merge"
+    start_date: Day = dt.date.min
+    end_date: Day | None = None
+    timezone: Zone = "UTC"
+    schedule: Schedule = Schedule()
+    fields: dict[Name, Field] = {}
+    sources: Annotated[tuple[Source, ...], pydantic.Field(max_length=1000)] = ()
+    """In priority order."""
+    merge: Merge
+
+    _document: Document = pydantic.PrivateAttr(default_factory=lambda: Document("spec"))
+    _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths start from."""
+        return self._folder
+
+    @property
+    def is_scheduled(self) -> bool:
+        return "schedule" in self.model_fields_set
+
+    def problem(self, location: Location, message: str) -> Problem:
+        return self._document.problem(location, message)
+
+    def field(self, name: str) -> Field:
+        return self.fields.get(name) or Field()
+
+    def field_uses(self) -> Iterator[tuple[Location, str]]:
+        yield from ((("fields", name), name) for name in self.fields if name != "last_seen")
+        yield from self.merge.field_uses()
+
+    def today(self) -> dt.date:
+        return dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date()
+
+    def last_day(self) -> dt.date:
+        return min(self.today(), self.end_date or dt.date.max)
+
+    def days(self) -> list[dt.date]:
+        return [self.start_date + dt.timedelta(n) for n in range((self.last_day() - self.start_date).days + 1)]
+
+    def require_day(self, day: dt.date) -> None:
+        if not self.start_date <= day <= self.last_day():
+            limit = "end_date" if self.last_day() == self.end_date else "today"
+            raise MergeError(f"{day} is not between start_date ({self.start_date}) and {limit} ({self.last_day()}).")
+
+    def due_day(self) -> dt.date:
+        """The day that the schedule builds today, or the last day if that has passed."""
+        return max(self.start_date, min(self.today() - dt.timedelta(self.schedule.days_back), self.last_day()))

@@ -1,0 +1,102 @@
+"""The JSON files of a store. A change that an older store would not survive needs a new FORMAT and a migration."""
+
+import datetime as dt
+
+from merge_pipeline.quality.results import CheckResult
+from merge_pipeline.records import Record
+from merge_pipeline.survivorship.merged import Recipe
+
+FORMAT = 1
+
+
+class StoreFormat(Record):
+    format: int = FORMAT
+
+
+class State(Record):
+    """A source's rows after one snapshot."""
+
+    file: str
+    rejects_file: str
+    rows: int
+    fields: list[str]
+    snapshot: dt.date
+    # Of that snapshot alone:
+    snapshot_rows: int
+    snapshot_fields: list[str]
+    skipped: int
+    value_counts: dict[str, int]
+
+
+class SourceDay(Record):
+    """What a source's asset made for one day."""
+
+    source: str
+    settings: str  # fingerprint of the parts of the spec that shape the source
+    inputs: str  # fingerprint of its snapshots up to the day
+    read_at: int  # nanoseconds
+    state: State | None
+    arrived: bool  # whether there was anything new to read for the day
+    is_undated: bool  # whether a live source's present content stood in for a snapshot
+    checks: list[CheckResult] = []
+
+    @property
+    def version(self) -> tuple[str, str]:
+        return self.settings, self.inputs
+
+
+class ClustersDay(Record):
+    """What the clusters asset made for one day."""
+
+    spec: str
+    sources: list[SourceDay]
+    file: str
+    ids_file: str
+    doubts_file: str
+    ids_are_minted: bool  # none differs from what a fresh store would give
+    checks: list[CheckResult] = []
+
+
+class Manifest(Record):
+    """One publication of a day."""
+
+    format: int = FORMAT
+    id: str
+    day: dt.date
+    published_at: dt.datetime
+    clusters: ClustersDay
+    recipe: Recipe
+    golden_file: str | None
+    golden_rows: int
+    filled: dict[str, int]
+    decimal_scales: dict[str, int]
+    verdicts_file: str
+    audit_files: list[str]
+    checks: list[CheckResult]
+
+    def all_checks(self) -> list[CheckResult]:
+        return [
+            *(check for source in self.clusters.sources for check in source.checks),
+            *self.clusters.checks,
+            *self.checks,
+        ]
+
+    def files(self) -> set[str]:
+        states = [source.state for source in self.clusters.sources if source.state]
+        return {
+            *(name for state in states for name in (state.file, state.rejects_file)),
+            *(self.clusters.file, self.clusters.ids_file, self.clusters.doubts_file, self.verdicts_file),
+            *([self.golden_file] if self.golden_file else []),
+            *self.audit_files,
+        }
+
+
+class Failure(Record):
+    attempt: str  # fingerprint of the spec and the input files' stamps
+    message: str
+
+
+class Exposed(Record):
+    """The publication whose golden file lies in the public folder."""
+
+    id: str

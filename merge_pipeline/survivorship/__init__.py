@@ -1,0 +1,1 @@
+"""Rules, the master, fields and lineage: from clusters to golden records."""

@@ -1,0 +1,45 @@
+"""Values made of all the candidates that remain."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.widen import decimal_type
+from merge_pipeline.errors import MergeError
+from merge_pipeline.survivorship.candidates import Candidates
+from merge_pipeline.survivorship.rules import require_declared
+
+MEAN_PLACES = 9
+
+
+def aggregate(name: str, candidates: Candidates) -> pa.Array:
+    count, values = candidates.clusters.count, candidates.values
+    if name == "count":
+        return pa.array(np.bincount(candidates.cluster, minlength=count))
+    if name == "collect":
+        collected = groups.lists(candidates.cluster, values, count)
+        return arrays.only(collected, pc.greater(pc.list_value_length(collected), 0))
+    field = candidates.fields[0]
+    require_declared(candidates, field, "added")
+    if not arrays.is_number(values.type):
+        if not len(values):
+            return pa.nulls(count)
+        raise MergeError(f"'{name}' needs numbers, but '{field}' is not one. Declare it integer, decimal or float.")
+    totals = pa.table({"cluster": candidates.cluster, "value": values.cast(_roomy(name, values.type))})
+    totals = totals.group_by("cluster", use_threads=False).aggregate([("value", name)])
+    position = groups.first(totals["cluster"].to_numpy(), np.arange(totals.num_rows), count)
+    result = arrays.pick(arrays.whole(totals[f"value_{name}"]), position)
+    try:
+        return result.cast(pa.int64()) if name == "sum" and pa.types.is_integer(values.type) else result
+    except pa.ArrowInvalid:
+        raise MergeError(f"a sum of '{field}' is too large for an integer. Declare it decimal.") from None
+
+
+def _roomy(name: str, kind: pa.DataType) -> pa.DataType:
+    """A type in which the arithmetic neither wraps around nor rounds early."""
+    if pa.types.is_integer(kind) and name == "sum":
+        return pa.decimal128(38, 0)
+    if pa.types.is_decimal(kind) and kind.bit_width == 128:
+        return decimal_type(1, max(kind.scale, MEAN_PLACES) if name == "mean" else kind.scale)
+    return kind

@@ -1,0 +1,57 @@
+"""What a rule is shown."""
+
+import dataclasses
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.spec import Spec
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """The members still in the running, of all clusters at once. Every array has one entry for each."""
+
+    spec: Spec
+    day: dt.date
+    fields: tuple[str, ...]
+    """The fields being decided. When choosing the master, all of them."""
+    clusters: Clusters
+    rows: Ints
+    cluster: Ints
+    """A number that is equal for candidates of the same cluster."""
+    member_column: Callable[[str], pa.Array]
+    is_master: Mask | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, field: str) -> pa.Array:
+        return arrays.plain(self.compact_column(field))
+
+    def compact_column(self, field: str) -> pa.Array:
+        """Like `column`, but repetitive text may come as a dictionary array."""
+        column = self.member_column(field)
+        return column if len(self.rows) == len(column) else column.take(self.rows)
+
+    @property
+    def values(self) -> pa.Array:
+        """The field being decided."""
+        return self.column(self.fields[0])
+
+    @property
+    def source(self) -> pa.Array:
+        return arrays.plain(self.clusters.members.source_names().take(self.rows))
+
+    @property
+    def last_seen(self) -> pa.Array:
+        return arrays.dates(self.clusters.members.last_seen[self.rows])
+
+    def where(self, keep: Mask) -> "Candidates":
+        chosen = keep.nonzero()[0]
+        return dataclasses.replace(self, rows=self.rows[chosen], cluster=self.cluster[chosen])

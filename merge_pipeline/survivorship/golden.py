@@ -1,0 +1,99 @@
+"""Building the golden table: first each cluster's master, then each field."""
+
+import datetime as dt
+import functools
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask, Rows
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.sources.convert import ARROW_TYPES
+from merge_pipeline.spec import Spec
+from merge_pipeline.survivorship import rules, verdicts
+from merge_pipeline.survivorship.aggregates import aggregate
+from merge_pipeline.survivorship.candidates import Candidates
+from merge_pipeline.survivorship.merged import MASTER, Decision, MasterRows, Merged, Recipe, golden_table
+from merge_pipeline.survivorship.policies import Policy, master_rules, policies
+from merge_pipeline.survivorship.verdicts import Verdicts
+
+
+class GoldenBuilder:
+    def __init__(self, spec: Spec, clusters: Clusters, day: dt.date) -> None:
+        self.spec, self.clusters, self.day, self.members = spec, clusters, day, clusters.members
+        named = [field for _, field in spec.field_uses()]
+        self.fields = tuple(dict.fromkeys([*spec.merge.match_fields, *self.members.fields, *named]))
+        self.policies = policies(spec.merge, self.fields)
+        self.columns: dict[str, pa.Array] = {}
+        self.verdicts: dict[str, Verdicts] = {}
+
+    @cached_property
+    def is_master(self) -> Mask:
+        verdict = self.verdicts[MASTER] = np.zeros(self.members.count, np.uint8)
+        everyone = np.arange(self.members.count, dtype=np.int32)
+        candidates = Candidates(
+            self.spec, self.day, self.fields, self.clusters, everyone, self.clusters.cluster, self._column
+        )
+        verdicts.choose_first(
+            verdicts.narrow(candidates, master_rules(self.spec.merge), rules.MASTER_RULES, verdict), verdict
+        )
+        return verdict == verdicts.WON
+
+    def decide(self, step: str | None = None) -> list[str]:
+        """Decide the fields of one step, or all that are left. Gives their names."""
+        waiting = [p for p in self.policies if step in (None, p.step) and p.fields[0] not in self.columns]
+        arrays.in_parallel(functools.partial(self._apply, is_master=self.is_master), waiting)
+        return [field for policy in waiting for field in policy.fields]
+
+    def finish(self) -> Merged:
+        self.decide()
+        golden: Rows
+        if self.policies:
+            golden = golden_table(self.clusters, {field: self.columns[field] for field in self.fields})
+        else:
+            golden = MasterRows(self.clusters, self.is_master, self.fields)
+        recipe = Recipe(
+            tiers=[tier.fields for tier in self.spec.merge.match_on],
+            fields=self.fields,
+            master_rules=[rule.name for rule in master_rules(self.spec.merge)],
+            decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
+        )
+        return Merged(self.clusters, golden, pa.table(self.verdicts), recipe)
+
+    def _column(self, field: str) -> pa.Array:
+        column = self.members.column(field)
+        if pa.types.is_null(column.type):
+            return pa.nulls(len(column), ARROW_TYPES.get(self.spec.field(field).type or "", TEXT))
+        return column
+
+    def _apply(self, policy: Policy, is_master: Mask) -> None:
+        column = functools.cache(self._column)
+        verdict = np.zeros(self.members.count, np.uint8)
+        has_value = np.logical_or.reduce([arrays.filled(column(field)) for field in policy.fields])
+        rows = self._eligible(policy, has_value, is_master, verdict)
+        cluster = self.clusters.cluster[rows]
+        candidates = Candidates(self.spec, self.day, policy.fields, self.clusters, rows, cluster, column, is_master)
+        if policy.aggregate:
+            left = verdicts.narrow(candidates, policy.rules[:-1], rules.COLUMN_RULES, verdict, ["other_column_equals"])
+            left = left.where(has_value[left.rows])
+            verdict[left.rows] = verdicts.WON
+            self.columns[policy.fields[0]] = aggregate(policy.aggregate, left)
+        else:
+            # The first candidate is chosen anyway, so a closing `priority` need not run.
+            chain = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
+            winners = verdicts.choose_first(verdicts.narrow(candidates, chain, rules.COLUMN_RULES, verdict), verdict)
+            self.columns.update({field: arrays.pick(column(field), winners) for field in policy.fields})
+        self.verdicts[policy.fields[0]] = verdict
+
+    def _eligible(self, policy: Policy, has_value: Mask, is_master: Mask, verdict: Verdicts) -> Ints:
+        eligible = has_value
+        if policy.keep_empty or policy.rules[0].name == "from_master":
+            has_column = np.logical_or.reduce([self.members.has_column(field) for field in policy.fields])
+            eligible = has_column if policy.keep_empty else has_value | (has_column & is_master)
+        if policy.evict_stale:
+            is_stale = self.members.last_seen != arrays.day_number(self.day)
+            verdict[eligible & is_stale] = verdicts.STALE
+            eligible = eligible & ~is_stale
+        return np.flatnonzero(eligible).astype(np.int32)

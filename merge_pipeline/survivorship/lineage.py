@@ -1,0 +1,70 @@
+"""Where each golden value came from, read off the verdicts."""
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.matching.clusters import id_text
+from merge_pipeline.sources.layout import FILE, ROW
+from merge_pipeline.spec.rules import AGGREGATES
+from merge_pipeline.survivorship.merged import Decision, Merged
+from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, LATER_IN_ORDER, STALE, WON, Verdicts
+
+
+def lineage_table(merged: Merged) -> pa.Table:
+    return pa.concat_tables(field_lineage(merged, field) for field in merged.recipe.fields)
+
+
+def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.Table:
+    """A row for each member behind a value, in cluster order. By default, of the clusters that have a value."""
+    clusters, members, verdict = merged.clusters, merged.clusters.members, merged.verdict(field)
+    if wanted is None:
+        wanted = np.flatnonzero(arrays.filled(merged.golden.column(field)))
+    winners = np.flatnonzero((verdict == WON) & groups.among(clusters.cluster, wanted))
+    unsourced = wanted[~groups.among(wanted, clusters.cluster[winners])]  # such as a count of zero
+    cluster = np.concatenate([clusters.cluster[winners], unsourced])
+    order = np.argsort(cluster, kind="stable")
+    cluster, member = cluster[order], np.concatenate([winners, np.full(len(unsourced), -1)])[order]
+    decided_by = deciding_rule(merged.recipe.decision(field), clusters.cluster, verdict, clusters.count)
+    disagreed = groups.varies(clusters.cluster, groups.encode(members.column(field)), clusters.count)
+    return pa.table(
+        {
+            "golden_id": id_text(clusters.ids[cluster]),
+            "field": arrays.labels([field], np.zeros(len(cluster), np.int32)),
+            "source": arrays.pick(members.source_names(), member),
+            "file": arrays.pick(members.column(FILE), member),
+            "row": arrays.pick(members.column(ROW), member),
+            "rule": decided_by.take(cluster),
+            "disagreed": disagreed[cluster],
+        }
+    )
+
+
+def verdict_names(rules: list[str]) -> dict[int, str]:
+    names = {EMPTY: "only_value", STALE: "evict_stale", LATER_IN_ORDER: "priority"}
+    return names | {FIRST_RULE + place: rule for place, rule in enumerate(rules)}
+
+
+def deciding_rule(decision: Decision, cluster: Ints, verdict: Verdicts, count: int) -> pa.Array:
+    """For each cluster, the rule that removed the last rival."""
+    rules = list(decision.rules)
+    if rules[-1] in (*AGGREGATES, "member_is_preferred"):
+        return arrays.labels(rules[-1:], np.zeros(count, np.int32))
+    names = verdict_names(rules) | ({EMPTY: rules[0]} if len(rules) == 1 or rules[0] == "from_master" else {})
+    last_loss = groups.greatest(cluster, np.where(verdict == WON, np.uint8(EMPTY), verdict), count, EMPTY)
+    distinct = list(dict.fromkeys(names.values()))
+    return arrays.labels(distinct, np.array([distinct.index(names.get(v, distinct[0])) for v in range(256)])[last_loss])
+
+
+def wins_by_source(merged: Merged, field: str) -> dict[str, int]:
+    """How many golden values of the field each source gave, or had a share in."""
+    clusters, has_value = merged.clusters, arrays.filled(merged.golden.column(field))
+    won = merged.verdict(field) == WON
+    spans = zip(clusters.members.sources, clusters.members.starts, clusters.members.starts[1:], strict=False)
+    wins = {}
+    for name, start, end in spans:
+        gave = np.zeros(clusters.count, bool)
+        gave[clusters.cluster[start:end][won[start:end]]] = True
+        wins[name] = int(np.count_nonzero(gave & has_value))
+    return {name: count for name, count in wins.items() if count}

@@ -1,0 +1,189 @@
+"""The rules. Each scores all candidates at once: the highest in each cluster stay, and a null never wins."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Ints, by_distinct, filled
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.errors import MergeError
+from merge_pipeline.sources.convert import AmbiguousError, Spelling, convert
+from merge_pipeline.spec.rules import Equals, Ranking
+from merge_pipeline.survivorship.candidates import Candidates
+from merge_pipeline.survivorship.python_rule import call_python_rule
+
+Scores: TypeAlias = NDArray[Any] | pa.Array
+
+
+def priority(candidates: Candidates) -> Scores:
+    return -candidates.rows
+
+
+def latest(candidates: Candidates) -> Scores:
+    return candidates.clusters.members.last_seen[candidates.rows]
+
+
+def earliest(candidates: Candidates) -> Scores:
+    return -candidates.clusters.members.last_seen[candidates.rows]
+
+
+def source_order(candidates: Candidates, order: Sequence[str]) -> Scores:
+    members = candidates.clusters.members
+    places = np.array([order.index(name) if name in order else len(order) for name in members.sources])
+    return -places[members.source[candidates.rows]]
+
+
+def prefer_master(candidates: Candidates) -> Scores:
+    return from_master(candidates) & _has_value(candidates)
+
+
+def from_master(candidates: Candidates) -> NDArray[np.bool_]:
+    assert candidates.is_master is not None
+    return candidates.is_master[candidates.rows]
+
+
+def most_filled(candidates: Candidates) -> Scores:
+    return _total(candidates, filled)
+
+
+def most_data(candidates: Candidates) -> Scores:
+    return _total(candidates, _length)
+
+
+def least_data(candidates: Candidates) -> Scores:
+    lengths = _total(candidates, _length)
+    return pa.array(-lengths, mask=lengths == 0)
+
+
+def modal_exact(candidates: Candidates) -> Scores:
+    codes = [groups.encode(candidates.compact_column(field)) for field in candidates.fields]
+    value = groups.combine([code + 1 for code in codes])
+    return _frequency(candidates, np.where(np.max(codes, axis=0) >= 0, value, -1))
+
+
+def most_modal_fields(candidates: Candidates) -> Scores:
+    def is_modal(column: pa.Array) -> NDArray[np.bool_]:
+        frequency = _frequency(candidates, groups.encode(column))
+        commonest = groups.greatest(candidates.cluster, frequency, candidates.clusters.count, 2)
+        return frequency == commonest[candidates.cluster]
+
+    return _total(candidates, is_modal)
+
+
+def column_max(candidates: Candidates, field: str | None = None) -> Scores:
+    field = field or candidates.fields[0]
+    require_declared(candidates, field, "ordered")
+    return candidates.compact_column(field)
+
+
+def column_min(candidates: Candidates, field: str | None = None) -> Scores:
+    column = column_max(candidates, field)
+    return pa.array(~ordinal(column), mask=~filled(column))
+
+
+def column_equals(candidates: Candidates, test: Equals) -> NDArray[np.bool_]:
+    return filled(_place_in(candidates, test.column, [test.value]))
+
+
+def rank(candidates: Candidates, ranking: Ranking) -> Scores:
+    """A value that is not listed comes after those that are, and before an empty one."""
+    place = _place_in(candidates, ranking.column, ranking.values).fill_null(len(ranking.values))
+    return arrays.only(pc.negate(place), filled(candidates.compact_column(ranking.column)))
+
+
+COLUMN_RULES: dict[str, Callable[..., Scores]] = {
+    "priority": priority,
+    "latest": latest,
+    "earliest": earliest,
+    "source_order": source_order,
+    "rank": rank,
+    "python": call_python_rule,
+    "from_master": from_master,
+    "prefer_master": prefer_master,
+    "most_data": most_data,
+    "least_data": least_data,
+    "modal_exact": modal_exact,
+    "max": column_max,
+    "min": column_min,
+    "other_column_max": column_max,
+    "other_column_min": column_min,
+    "other_column_equals": column_equals,
+}
+MASTER_RULES: dict[str, Callable[..., Scores]] = COLUMN_RULES | {
+    "most_filled": most_filled,
+    "modal_exact": most_modal_fields,
+    "column_max": column_max,
+    "column_min": column_min,
+    "column_equals": column_equals,
+}
+
+
+def ordinal(scores: Scores) -> Ints:
+    """Integers in the same order as the scores, with nulls below all others."""
+    if isinstance(scores, np.ndarray):
+        return scores.view(np.int8) if scores.dtype == bool else scores
+    if pa.types.is_null(scores.type):
+        return np.zeros(len(scores), np.int8)
+    if pa.types.is_date32(scores.type) or pa.types.is_boolean(scores.type) or scores.type == pa.int32():
+        return scores.cast(pa.int32()).cast(pa.int64()).fill_null(-(2**40)).to_numpy()
+    ranks = by_distinct(pc.dictionary_encode(scores), lambda distinct: pc.rank(distinct, tiebreaker="dense"))
+    return ranks.cast(pa.int64()).fill_null(0).to_numpy()
+
+
+def require_declared(candidates: Candidates, field: str, verb: str) -> None:
+    column = candidates.member_column(field)
+    if arrays.is_text(column.type) and not candidates.spec.field(field).type and column.null_count < len(column):
+        raise MergeError(
+            f"'{field}' is {verb} by a rule, but it is text and its type was never declared: 1000 would be less than "
+            f"800. Add `{field}: {{type: decimal}}` (or integer, float, date, timestamp or text) under `fields`."
+        )
+
+
+def _has_value(candidates: Candidates) -> NDArray[np.bool_]:
+    return _total(candidates, filled) > 0
+
+
+def _total(candidates: Candidates, measure: Callable[[pa.Array], NDArray[Any]]) -> Ints:
+    total = np.zeros(len(candidates), np.int32)
+    for field in candidates.fields:
+        total += measure(candidates.compact_column(field))
+    return total
+
+
+def _length(column: pa.Array) -> Ints:
+    return by_distinct(column, lambda values: pc.utf8_length(as_text(values))).fill_null(0).to_numpy()
+
+
+def _frequency(candidates: Candidates, codes: Ints) -> Ints:
+    """How many candidates of the same cluster have the same value. An empty value scores 0."""
+    pairs = groups.combine([candidates.cluster, codes])
+    return groups.tally(pairs, groups.size(pairs))[pairs]
+
+
+def _place_in(candidates: Candidates, field: str, written: Sequence[str]) -> pa.Array:
+    """Where each candidate's value stands among values written in the spec, which are read in the field's type."""
+    column, declared = candidates.compact_column(field), candidates.spec.field(field)
+    kind = declared.type or _type_name(column.type)
+    try:
+        as_written = declared.model_copy(update={"type": kind, "decimal_mark": None, "check_digit": False})
+        wanted = convert(pa.array(written, arrays.TEXT), as_written, Spelling(candidates.spec.timezone, "."))
+    except AmbiguousError as error:
+        raise MergeError(f"a rule compares '{field}' with '{error.value}'. Write dates as YYYY-MM-DD.") from None
+    if wanted.null_count:
+        value = written[wanted.is_null().to_pylist().index(True)]
+        raise MergeError(f"a rule compares '{field}' with '{value}', which is not a {kind}. Correct the value.")
+    if pa.types.is_timestamp(column.type) and not column.type.tz:
+        column = convert(column, as_written, Spelling(candidates.spec.timezone))
+    elif pa.types.is_timestamp(column.type):
+        column = column.cast(wanted.type, safe=False)
+    return by_distinct(column, lambda values: pc.index_in(as_text(values), as_text(wanted)))
+
+
+def _type_name(kind: pa.DataType) -> str | None:
+    tests = {"decimal": arrays.is_number, "boolean": pa.types.is_boolean, "date": pa.types.is_date}
+    return next((name for name, test in (tests | {"timestamp": pa.types.is_timestamp}).items() if test(kind)), None)

@@ -1,0 +1,45 @@
+"""The tables that users get from one merged day."""
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.matching import review
+from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.sources.layout import FILE, FIRST_SEEN, LAST_SEEN, ROW
+from merge_pipeline.survivorship.lineage import lineage_table
+from merge_pipeline.survivorship.merged import Merged
+
+
+def golden(merged: Merged) -> pa.Table:
+    return pa.table({name: merged.golden.column(name) for name in merged.golden.schema.names})
+
+
+def clusters(merged: Merged) -> pa.Table:
+    everyone = np.arange(merged.clusters.members.count)
+    return arrays.with_columns(membership(merged.clusters, everyone), {"is_master": merged.is_master})
+
+
+def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
+    members = clusters.members if len(chosen) == clusters.members.count else clusters.members.take(chosen)
+    tier = clusters.tier[chosen].astype(np.int32)
+    return pa.table(
+        {
+            "golden_id": id_text(clusters.ids[clusters.cluster[chosen]]),
+            "source": members.source_names(),
+            "file": members.column(FILE),
+            "row": members.column(ROW),
+            "first_seen": members.column(FIRST_SEEN),
+            "last_seen": members.column(LAST_SEEN),
+            "tier": pa.array(tier + 1, mask=tier < 0),
+            "outcome": arrays.labels([outcome.name.lower() for outcome in Outcome], clusters.outcome[chosen]),
+        }
+    )
+
+
+def review_items(merged: Merged) -> pa.Table:
+    return review.review_table(merged.clusters, merged.recipe.match_fields, merged.clusters.doubts)
+
+
+TABLES = {"golden": golden, "clusters": clusters, "lineage": lineage_table, "review": review_items}

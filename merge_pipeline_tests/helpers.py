@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import merge_pipeline
+
+ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
+DAY = "2026-03-10"
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
+
+
+def merge(spec, date=DAY, **sources):
+    return merge_pipeline.merge(spec, {name: pd.DataFrame(rows) for name, rows in sources.items()}, date=date)
+
+
+def records(frame):
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+
+
+def by_members(result):
+    """Golden rows by their members, such as ("a1", "b2")."""
+    members = {}
+    for row in records(result.clusters):
+        members.setdefault(row["golden_id"], []).append(f"{row['source']}{row['row']}")
+    golden = records(result.golden)
+    assert len(golden) == len(members)
+    return {tuple(sorted(members[row["golden_id"]])): row for row in golden}

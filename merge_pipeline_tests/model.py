@@ -1,0 +1,186 @@
+"""The semantics a row at a time, written for plainness. It shares no code with the engine."""
+
+from collections import Counter
+
+AGGREGATES = ("sum", "mean", "count", "collect")
+
+
+def key_of(rows, tier):
+    """That of the first row that has it whole, or else each field's first value."""
+    for row in rows:
+        if all(row.get(field) is not None for field in tier):
+            return tuple(row[field].lower() for field in tier)
+    parts = [next((row[field] for row in rows if row.get(field) is not None), None) for field in tier]
+    return None if None in parts else tuple(part.lower() for part in parts)
+
+
+def best_tier(row, tiers):
+    return next((t for t, tier in enumerate(tiers) if key_of([row], tier)), None)
+
+
+def fits(group, cluster, tiers, t):
+    higher = [(key_of(group, tier), key_of(cluster, tier)) for tier in tiers[:t]]
+    same_key = key_of(group, tiers[t]) is not None and key_of(group, tiers[t]) == key_of(cluster, tiers[t])
+    return same_key and not any(ours and theirs and ours != theirs for ours, theirs in higher)
+
+
+def in_member_order(rows):
+    return sorted(rows, key=lambda row: row["last_seen"], reverse=True)
+
+
+def match(sources, tiers, fall_through=True):
+    """The clusters, as lists of rows. Each row gets its `outcome`, and `bridge` if it is one."""
+    clusters, keyless = [], []
+    for rows in map(in_member_order, sources.values()):
+        keyless += [[row] for row in rows if best_tier(row, tiers) is None]
+        for wave, wave_tier in enumerate(tiers):
+            groups = {}
+            for row in rows:
+                if best_tier(row, tiers) == wave:
+                    groups.setdefault(key_of([row], wave_tier), []).append(row)
+            clusters += place(list(groups.values()), clusters, tiers, fall_through)
+    for [row] in keyless:
+        row["outcome"] = "keyless"
+    return clusters + keyless
+
+
+def place(groups, clusters, tiers, fall_through):
+    outcome, home = {}, {}
+    for t in range(len(tiers)):
+        for g, own in home.items():
+            if any(cluster is not own and fits(groups[g], cluster, tiers, t) for cluster in clusters):
+                groups[g][0]["bridge"] = True
+        candidates = {
+            g: [c for c, cluster in enumerate(clusters) if fits(group, cluster, tiers, t)]
+            for g, group in enumerate(groups)
+            if g not in outcome and (fall_through or not any(key_of(group, tier) for tier in tiers[:t]))
+        }
+        suitors = Counter(c for found in candidates.values() for c in found)
+        for g, found in candidates.items():
+            if len(found) == 1 and suitors[found[0]] == 1:
+                outcome[g], home[g] = "joined", clusters[found[0]]
+                home[g] += groups[g]
+                home[g].sort(key=lambda row: (row["source"], best_tier(row, tiers), row["order"]))
+            elif found:
+                outcome[g] = "ambiguous"
+    for g, group in enumerate(groups):
+        for row in group:
+            row["outcome"] = outcome.get(g, "founded")
+    return [list(group) for g, group in enumerate(groups) if g not in home]
+
+
+def score(rule, row, candidates, fields, master, is_master_rule):
+    """Higher is better, and None never wins."""
+    [(name, argument)] = rule.items() if isinstance(rule, dict) else [(rule, None)]
+    name = name.removeprefix("other_")
+    values = [row.get(field) for field in fields]
+    has_value = any(value is not None for value in values)
+    length = sum(len(str(value)) for value in values if value is not None)
+    if name == "modal_exact" and is_master_rule:
+        counts = [Counter(other[field] for other in candidates if other.get(field) is not None) for field in fields]
+        return sum(count[value] == max([2, *count.values()]) for count, value in zip(counts, values, strict=True))
+    if name == "modal_exact":
+        return sum([other.get(field) for field in fields] == values for other in candidates) if has_value else None
+    if name in ("max", "min", "column_max", "column_min"):
+        value = row.get(argument or fields[0])
+        return value if value is None or name.endswith("max") else -value
+    if name == "column_equals":
+        return row.get(argument["column"]) == argument["value"]
+    if name in ("rank", "source_order"):
+        value, order = (
+            (row.get(argument["column"]), argument["values"]) if name == "rank" else (row["source"], argument)
+        )
+        return None if value is None else -order.index(value) if value in order else -len(order)
+    return {
+        "priority": row is candidates[0],
+        "latest": row["last_seen"].toordinal(),
+        "earliest": -row["last_seen"].toordinal(),
+        "from_master": row is master,
+        "prefer_master": row is master and has_value,
+        "most_filled": sum(value is not None for value in values),
+        "most_data": length,
+        "least_data": -length if has_value else None,
+    }[name]
+
+
+def narrow(candidates, rules, fields, master=None, filtering=False):
+    for rule in rules:
+        scores = [score(rule, row, candidates, fields, master, master is None) for row in candidates]
+        best = max((one for one in scores if one is not None), default=None)
+        if filtering and isinstance(rule, dict) and "other_column_equals" in rule:
+            best = True
+        candidates = [row for row, one in zip(candidates, scores, strict=True) if one == best]
+    return candidates
+
+
+def golden(cluster, merge, fields, day):
+    """Each field's value, and the rows that gave it."""
+    members = sorted(cluster, key=lambda row: (row["source"], row["order"]))
+    master = narrow(members, merge.get("master_selection", []), fields)[0]
+    stale, record = merge.get("coalesce", {}).get("evict_stale", []), {}
+    for field in fields:
+        entry = entry_for(field, merge)
+        group, rules = entry["fields"], entry["rules"]
+        candidates = [
+            row
+            for row in members
+            if any(row.get(one) is not None for one in group)
+            or (
+                any(one in row for one in group)
+                and (entry.get("keep_empty") or (rules[0] == "from_master" and row is master))
+            )
+        ]
+        candidates = [row for row in candidates if row["last_seen"] == day or not set(group) & set(stale)]
+        if rules[-1] in AGGREGATES:
+            rows = [row for row in narrow(candidates, rules[:-1], group, master, True) if row.get(field) is not None]
+            record[field] = aggregate(rules[-1], [row[field] for row in rows]), rows
+        else:
+            rows = narrow(candidates, rules, group, master)[:1]
+            record[field] = (rows[0].get(field) if rows else None), rows
+    return record
+
+
+def entry_for(field, merge):
+    for name, entry in merge.get("column_selection", {}).items():
+        if field in entry.get("fields", [name]):
+            return {"fields": [name]} | entry
+    coalesce = merge.get("coalesce", {})
+    if field in coalesce.get("use_latest", []):
+        return {"fields": [field], "rules": ["latest"]}
+    if field in coalesce.get("evict_stale", []) or any(field in tier for tier in merge["match_on"]):
+        return {"fields": [field], "rules": ["priority"]}
+    default = ["from_master"] if merge.get("master_selection") else ["priority"]
+    return {"fields": [field], "rules": merge.get("default_rules", default)}
+
+
+def aggregate(name, values):
+    if name == "count":
+        return len(values)
+    if not values:
+        return None
+    return list(dict.fromkeys(values)) if name == "collect" else sum(values) / (len(values) if name == "mean" else 1)
+
+
+def carry(old, new, tiers, day, previous, sticky=(), forget_after=None):
+    """A source's rows after the snapshot `new` of `day`."""
+    if forget_after is not None:
+        old = [row for row in old if (day - row["last_seen"]).days - 1 <= forget_after]
+    new = [row | {"first_seen": day, "last_seen": day} for row in new]
+    pairs = [
+        (before, after, [])
+        for before in old
+        if (t := best_tier(before, tiers)) is not None
+        for after in new
+        if key_of([after], tiers[t]) == key_of([before], tiers[t])
+    ]
+    for t, tier in enumerate(tiers):
+        olds = [row for row in old if row["last_seen"] == previous and not any(row is pair[0] for pair in pairs)]
+        news = [row for row in new if not any(row is pair[1] for pair in pairs)]
+        for key in {key_of([row], tier) for row in olds} - {None}:
+            before, after = ([row for row in side if key_of([row], tier) == key] for side in (olds, news))
+            if len(before) == len(after) == 1:
+                pairs.append((before[0], after[0], [field for higher in tiers[:t] for field in higher]))
+    for before, after, higher in pairs:
+        after["first_seen"] = min(after["first_seen"], before["first_seen"])
+        after.update({field: before.get(field) for field in [*higher, *sticky] if after.get(field) is None})
+    return new + [row for row in old if best_tier(row, tiers) is not None and not any(row is p[0] for p in pairs)]

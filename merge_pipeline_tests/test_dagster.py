@@ -1,0 +1,148 @@
+import datetime as dt
+import zoneinfo
+
+import dagster as dg
+import numpy as np
+import pytest
+
+from merge_pipeline import MergeError, build_definitions
+from merge_pipeline.matching import ids
+from merge_pipeline_tests.helpers import ROOT
+
+
+@pytest.fixture
+def instance(tmp_path):
+    (tmp_path / "home").mkdir()
+    with dg.DagsterInstance.local_temp(str(tmp_path / "home"), {"telemetry": {"enabled": False}}) as instance:
+        yield instance
+
+
+def materialize(project, instance, day, *assets):
+    """As the UI's Materialize button does it, through the implicit job."""
+    job = build_definitions(project.spec_file, project.store_location).resolve_implicit_global_asset_job_def()
+    selection = [dg.AssetKey(["cars", asset]) for asset in assets] or None
+    return job.execute_in_process(
+        instance=instance, partition_key=f"2026-03-0{day}", asset_selection=selection, raise_on_error=False
+    )
+
+
+def failure(result):
+    [event] = result.get_step_failure_events()
+    return event.step_failure_data.user_failure_data.description
+
+
+def test_the_checkout_loads_every_spec_with_its_ops_named(monkeypatch):
+    from merge_pipeline.orchestration.definitions import defs
+
+    monkeypatch.chdir(ROOT)
+    loaded = defs()
+    dg.Definitions.validate_loadable(loaded)
+    names = {op.name for job in loaded.jobs for op in loaded.resolve_job_def(job.name).graph.iterate_op_defs()}
+    assert names >= {
+        *("vehicles_match_orders_tier1_vin", "vehicles_match_listings_tier2_von"),
+        *("vehicles_use_latest", "vehicles_evict_stale", "vehicles_priority"),
+        *("customers_select_master", "customers_column_address", "customers_column_spent"),
+    }
+
+
+def test_materializations_describe_their_tables(project, instance):
+    project.define("ab")
+    project.feed("a", 1, "V1,O1,1", ",O2,")
+    project.feed("b", 1, ",O2,2")
+    result = materialize(project, instance, 1)
+    shown = {
+        event.asset_key.path[1]: event.materialization.metadata for event in result.get_asset_materialization_events()
+    }
+    assert {name: metadata["dagster/row_count"].value for name, metadata in shown.items()} == {
+        "a": 2, "b": 1, "clusters": 3, "golden": 2,
+    }  # fmt: skip
+    assert shown["golden"]["preview"].records[0].data["vin"] == "V1"
+    assert "price" in [column.name for column in shown["golden"]["dagster/column_schema"].schema.columns]
+    assert shown["clusters"]["matches by source and tier"].records[1].data["joined on von"] == 1
+    fields = {record.data["field"]: record.data for record in shown["golden"]["fields"].records}
+    assert (fields["vin"]["filled"], fields["price"]["won by"]) == ("50.0%", "a 1, b 1")
+
+
+def test_checks_are_kept_by_partition(project, instance):
+    project.feed("a", 1, "V1,,")
+    assert materialize(project, instance, 1).success
+    assert materialize(project, instance, 2).success
+    key = dg.AssetCheckKey(dg.AssetKey(["cars", "a"]), "file_arrived")
+    history = instance.event_log_storage.get_asset_check_execution_history(key, limit=9)
+    assert {record.partition: record.status.value for record in history} == {
+        "2026-03-01": "SUCCEEDED",
+        "2026-03-02": "FAILED",
+    }
+
+
+def test_the_warnings_can_fail(project, instance):
+    project.define("abc", {"match_on": [["vin", "von"], ["price"]]})
+    project.feed("a", 1, "V1,,1", "V1,O1,2", "N/A,,3")
+    project.feed("b", 1, ",O1,1", "V7,O7,2")
+    result = materialize(project, instance, 1)
+    failed = {(one.asset_key.path[1], one.check_name) for one in result.get_asset_check_evaluations() if not one.passed}
+    assert result.success
+    assert failed == {
+        ("a", "no_rejected_values"),
+        ("c", "file_arrived"),
+        ("clusters", "nothing_to_review"),
+        ("golden", "first_tier_key_unique"),
+    }
+
+
+def test_a_failed_blocking_check_leaves_the_last_publication(project, instance, monkeypatch):
+    project.feed("a", 1, "V1,,1")
+    project.run(1)
+    project.feed("a", 1, "V2,,2", "V3,,3")
+    monkeypatch.setattr(ids, "mint", lambda members, cluster: np.ones(2, np.uint64))
+    result = materialize(project, instance, 1)
+    assert "golden_ids_unique" in failure(result)
+    assert dg.AssetKey(["cars", "golden"]) not in [
+        event.asset_key for event in result.get_asset_materialization_events()
+    ]
+    assert project.values(1, "vin") == [("V1",)]
+    assert project.public(1)["vin"].tolist() == ["V1"]
+
+
+def test_assets_run_apart_and_golden_refuses_a_mismatch(project, instance):
+    project.feed("a", 1, "V1,,1")
+    assert "has not been materialized" in failure(materialize(project, instance, 1, "golden"))
+    assert all(materialize(project, instance, 1, asset).success for asset in ("a", "clusters", "golden"))
+    project.feed("a", 1, "V1,,22")
+    materialize(project, instance, 1, "a")
+    assert "a has changed since clusters was made" in failure(materialize(project, instance, 1, "golden"))
+    assert project.values(1, "price") == [("1",)]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "tick", "expected"),
+    [
+        ("23:30", (3, 8, 23, 30), ["2026-03-08"]),
+        ({"at": "00:15", "days_back": 1}, (3, 9, 0, 15), ["2026-03-08"]),
+        ("06:00", (3, 11, 6, 0), []),
+    ],
+)
+def test_the_schedules_tick_gives_its_date(project, schedule, tick, expected):
+    project.define(timezone="America/Detroit", schedule=schedule, end_date="2026-03-10")
+    defs = build_definitions(project.spec_file)
+    at = dt.datetime(2026, *tick, tzinfo=zoneinfo.ZoneInfo("America/Detroit"))
+    context = dg.build_schedule_context(scheduled_execution_time=at, repository_def=defs.get_repository_def())
+    requests = defs.resolve_schedule_def("cars_schedule").evaluate_tick(context).run_requests
+    assert [request.partition_key for request in requests] == expected
+
+
+@pytest.mark.parametrize("end_date", [None, "2026-03-10"])
+def test_the_partitions_end_on_the_last_day(project, end_date):
+    project.define(end_date=end_date)
+    keys = build_definitions(project.spec_file).resolve_job_def("cars_daily").partitions_def.get_partition_keys()
+    assert keys[-1] == (end_date or str(project.spec.today()))
+
+
+def test_a_broken_spec_is_shown_and_spares_the_others(project):
+    project.write("other.yaml", "name: other\nmerg: {}\n")
+    specs = {spec.key.path[0]: spec for spec in build_definitions(project.folder).resolve_all_asset_specs()}
+    assert "other.yaml:2: merg: unknown key 'merg'. Did you mean 'merge'?" in specs["broken_specs"].description
+    assert "cars" in specs
+    project.spec_file.unlink()
+    with pytest.raises(MergeError, match="Did you mean 'merge'"):
+        build_definitions(project.folder)

@@ -1,0 +1,41 @@
+from decimal import Decimal
+
+import pandas as pd
+import pytest
+
+from merge_pipeline_tests.helpers import DATA, needs_data
+from merge_pipeline_tests.project import cli
+
+pytestmark = needs_data
+SPEC = DATA / "sp500" / "spec.yaml"
+
+
+def table_on(day, store, table="golden"):
+    assert cli("run", SPEC, "--date", day, "--store", store).exit_code == 0
+    assert (
+        cli("export", SPEC, "--date", day, "--table", table, "-o", store / "t.parquet", "--store", store).exit_code == 0
+    )
+    return pd.read_parquet(store / "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("day", "rows", "with_cik", "with_price", "total"),
+    [
+        ("2024-10-01", 8008, 8008, 0, "0"),
+        ("2024-10-24", 9623, 8066, 501, "110437.6395"),
+        ("2024-10-26", 9645, 8090, 0, "0"),
+        ("2024-12-01", 9763, 8170, 501, "115061.160"),
+    ],
+)
+def test_a_day_on_an_empty_store(tmp_path, day, rows, with_cik, with_price, total):
+    golden = table_on(day, tmp_path)
+    assert (len(golden), golden["cik"].count(), golden["price"].count()) == (rows, with_cik, with_price)
+    assert golden["price"].dropna().sum() == Decimal(total)
+    assert (golden["ticker"] == "NA").sum() == 1
+
+
+def test_blackrock_changes_its_cik(tmp_path):
+    review = table_on("2024-10-23", tmp_path, "review")
+    assert set(review[review["keys"].astype(str).str.contains(r"ticker=BLK\b")]["kind"]) >= {"conflict", "ambiguous"}
+    blackrock = table_on("2024-10-24", tmp_path).query("ticker == 'BLK'")
+    assert (blackrock["cik"].tolist(), blackrock["price"].count()) == ([2012383], 1)
