@@ -61,7 +61,7 @@ def _common_type(columns: Sequence[Column]) -> pa.DataType:
 
 
 def _stack_as(columns: Sequence[Column], kind: pa.DataType) -> pa.Array:
-    chunks = []
+    chunks: list[pa.Array] = []
     for column in columns:
         if column.type == kind:
             chunks += column.chunks if isinstance(column, pa.ChunkedArray) else [column]

@@ -9,4 +9,6 @@ from merge_pipeline.orchestration.build import build_definitions
 
 @dg.definitions
 def defs() -> dg.Definitions:
-    return build_definitions(os.environ.get("MERGE_PIPELINE_SPECS", "specs"))
+    merges = build_definitions(os.environ.get("MERGE_PIPELINE_SPECS", "specs"))
+    # The Materialize button uses this executor. Under the default one, each op would start a process.
+    return dg.Definitions.merge(merges, dg.Definitions(executor=dg.in_process_executor))
