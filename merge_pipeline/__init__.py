@@ -8,14 +8,26 @@ from merge_pipeline.errors import MergeError, SpecError
 if TYPE_CHECKING:
     from merge_pipeline.frames import MergeResult, merge
     from merge_pipeline.orchestration.build import build_definitions
+    from merge_pipeline.published import read_table, resolve_id
     from merge_pipeline.survivorship.candidates import Candidates
 
-__all__ = ["Candidates", "MergeError", "MergeResult", "SpecError", "build_definitions", "merge"]
+__all__ = [
+    "Candidates",
+    "MergeError",
+    "MergeResult",
+    "SpecError",
+    "build_definitions",
+    "merge",
+    "read_table",
+    "resolve_id",
+]
 _MODULES = {
     "Candidates": "survivorship.candidates",
     "MergeResult": "frames",
     "build_definitions": "orchestration.build",
     "merge": "frames",
+    "read_table": "published",
+    "resolve_id": "published",
 }
 
 

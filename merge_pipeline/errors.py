@@ -29,7 +29,7 @@ class SpecError(MergeError):
 
 
 def suggest(word: object, known: Iterable[str]) -> str:
-    choices = list(known)
+    choices = {choice.lower(): choice for choice in known}
     if close := difflib.get_close_matches(str(word).lower(), choices, n=1):
-        return f"Did you mean '{close[0]}'?"
-    return f"Choose from: {', '.join(choices[:40])}." if choices else ""
+        return f"Did you mean '{choices[close[0]]}'?"
+    return f"Choose from: {', '.join(list(choices.values())[:40])}." if choices else ""

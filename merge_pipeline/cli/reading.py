@@ -6,8 +6,9 @@ from pathlib import Path
 import click
 
 from merge_pipeline.cli.common import open_spec, published_day_option, spec_argument, store_option
+from merge_pipeline.errors import MergeError
 
-TABLES = ("golden", "clusters", "lineage", "review", "rejects")
+TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "audit")
 
 
 @click.command()
@@ -28,7 +29,22 @@ def export(spec_file: Path, day: dt.date | None, table: str, output: Path, store
     from merge_pipeline.destinations.files import write_file
 
     spec, store = open_spec(spec_file, store_location)
-    manifest = store.require_manifest(day)
+    manifest = store.require_manifest(day, even_if_pruned=table == "audit")
     rows = published_table(spec, store, table, manifest)
     write_file(rows, output)
     click.echo(f"Wrote {rows.num_rows:,} rows of {table} for {manifest.day} to {output}.")
+
+
+@click.command()
+@spec_argument
+@click.argument("golden_id")
+@published_day_option
+@store_option
+def resolve(spec_file: Path, golden_id: str, day: dt.date | None, store_location: str | None) -> None:
+    """Print the id that an entity has now, following any merges."""
+    from merge_pipeline.published import resolve_id
+
+    survivor = resolve_id(spec_file, golden_id, day, store_location)
+    if not survivor:
+        raise MergeError(f"{golden_id} was removed, and not merged into another.")
+    click.echo(survivor)

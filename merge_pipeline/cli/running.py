@@ -17,16 +17,32 @@ port_option = click.option("--port", type=click.IntRange(1, 65535), default=3000
 @spec_argument
 @click.option("--date", "first", type=Day(), help="[default: the day that the schedule builds today]")
 @click.option("--to", "last", type=Day(), help="Also run every day up to this one, forwards or backwards.")
+@click.option(
+    "--outdated", is_flag=True, help="Only the days that are out of date, failed or missing. [default: of all]"
+)
 @store_option
-def run(spec_file: Path, first: dt.date | None, last: dt.date | None, store_location: str | None) -> None:
+def run(
+    spec_file: Path, first: dt.date | None, last: dt.date | None, outdated: bool, store_location: str | None
+) -> None:
     """Merge and publish a day, or a range of days."""
     spec, store = open_spec(spec_file, store_location)
+    if outdated and not (first or last):
+        # Today counts once the schedule is due for it, or once it has been tried.
+        last = min(max([spec.due_day(), *store.days_in("days")]), spec.last_day())
     first = first or (spec.start_date if last else spec.due_day())
     last = last or first
     for day in (first, last):
         spec.require_day(day)
     step = dt.timedelta(1 if last >= first else -1)
     days = [first + n * step for n in range(abs((last - first).days) + 1)]
+    if outdated:
+        from merge_pipeline.days.inputs import Inputs
+        from merge_pipeline.days.status import statuses
+
+        days = [status.day for status in statuses(Inputs(spec, store, max(days)), store, days) if status.needs_run]
+        if not days:
+            click.echo("Every day is current.")
+            return
 
     from merge_pipeline.cli.progress import run_with_progress
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, is_text, plain, value_type, whole
+from merge_pipeline.columns.arrays import TEXT, Rows, is_text, plain, value_type, whole
 from merge_pipeline.columns.text import as_text
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -32,7 +32,7 @@ def stack_tables(tables: Sequence[pa.Table]) -> pa.Table:
     return pa.table({name: stack([column_or_nulls(table, name) for table in tables]) for name in names})
 
 
-def column_or_nulls(table: pa.Table, name: str) -> Column:
+def column_or_nulls(table: Rows, name: str) -> Column:
     return table.column(name) if name in table.schema.names else pa.nulls(table.num_rows)
 
 

@@ -21,6 +21,6 @@ def spec_version(spec: Spec) -> str:
     functions = [rule.argument for _, rule in spec.merge.rules() if rule.name == "python"]
     return fingerprint(
         [(source_settings(spec, source), source.required) for source in spec.sources],
-        spec.merge.model_dump(exclude_defaults=True),
+        spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
         [function_code(name, spec.folder) for name in functions],
     )

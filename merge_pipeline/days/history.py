@@ -39,6 +39,10 @@ def chain(snapshots: list[Snapshot]) -> list[str]:
     return links
 
 
+def undated_inputs(present: Snapshot) -> str:
+    return fingerprint("undated", present.digest)
+
+
 class History:
     """Only `tables` and `keep` write. A file is read only if its stamp has changed."""
 
@@ -65,6 +69,15 @@ class History:
         dates = sorted({*files, *(date for date in self.entries if UNDATED < date <= day)})
         snapshots = (self._snapshot(date, files.get(date, [])) for date in dates)
         return [snapshot for snapshot in snapshots if snapshot and not snapshot.withdrawn]
+
+    def entries_for(self, date: dt.date) -> list[Entry]:
+        """Those that the files found under this date may already be."""
+        dates = self.entries if self.source.is_live else {date} & self.entries.keys()
+        return [self.entries[one] for one in dates]
+
+    def on(self, day: dt.date) -> Snapshot | None:
+        """The day's own snapshot, even if it is withdrawn."""
+        return self._snapshot(day, self.files_up_to(day).get(day, []))
 
     def present(self) -> Snapshot | None:
         """What a live source holds now, or held when it was last there."""

@@ -4,16 +4,17 @@ Each step asks for what it needs, and gets it from memory or, in another process
 working it out again. So the steps hand nothing to each other, and any executor can run them.
 """
 
+import contextlib
 import datetime as dt
 import logging
 from collections.abc import Iterable
 from functools import cached_property
 
-import pyarrow as pa
-
 from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.days.fields import check_fields
 from merge_pipeline.days.fingerprints import source_settings, spec_version
+from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.days.publish import publish
 from merge_pipeline.days.published_ids import neighbours, published_clusters
 from merge_pipeline.days.source_day import SourceBuilder
 from merge_pipeline.errors import MergeError
@@ -26,9 +27,8 @@ from merge_pipeline.quality.sources import SourceSubject, source_checks
 from merge_pipeline.sources.feed import path_on
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store import publication
-from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
+from merge_pipeline.store.records import ClustersDay, Failure, Manifest, SourceDay
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import decimal_scales, write_arrow, write_parquet
 from merge_pipeline.survivorship.golden import GoldenBuilder
 from merge_pipeline.survivorship.merged import Merged
 
@@ -40,9 +40,13 @@ class DayRun:
         self.spec, self.store, self.folder, self.day = spec, store, store.folder, day
         self._sources: dict[str, SourceDay] = {}
 
+    @cached_property
+    def inputs(self) -> Inputs:
+        return Inputs(self.spec, self.store, self.day)
+
     def build_source(self, source: Source) -> SourceDay:
         self.store.prepare()
-        built = SourceBuilder(self.spec, source, self.store).build(self.day)
+        built = SourceBuilder(self.inputs.histories[source.name]).build(self.day)
         subject = SourceSubject(
             source,
             self.day,
@@ -75,7 +79,7 @@ class DayRun:
     def build_clusters(self) -> ClustersDay:
         minted = self.matcher.finish()
         del self.matcher
-        near = neighbours(self.spec, self.store, self.day, self.sources)
+        near = neighbours(self.inputs, self.store, self.day, self.sources)
         self.clusters = (
             keep_published(self.spec, minted, published_clusters(self.store, near), self.day) if near else minted
         )
@@ -122,27 +126,12 @@ class DayRun:
     def publish(self) -> Manifest:
         refuse_blocked(self.golden_results)
         log.info("publishing")
-        golden, recipe, prefix = self.merged.golden, self.merged.recipe, publication.new_prefix(self.day)
-        is_stored = isinstance(golden, pa.Table)
-        manifest = Manifest(
-            id=prefix.rpartition("/")[2],
-            day=self.day,
-            published_at=dt.datetime.now(dt.UTC),
-            clusters=self.clusters_day,
-            recipe=recipe,
-            golden_file=f"{prefix}.golden.parquet" if is_stored else None,
-            golden_rows=golden.num_rows,
-            filled={field: golden.num_rows - golden.column(field).null_count for field in recipe.fields},
-            decimal_scales=decimal_scales(golden.schema) if is_stored else {},
-            verdicts_file=f"{prefix}.verdicts.arrow",
-            audit_files=[],
-            checks=self.golden_results,
-        )
-        write_arrow(self.folder, manifest.verdicts_file, self.merged.verdicts)
-        if manifest.golden_file:
-            write_parquet(self.folder, manifest.golden_file, golden)
-        self.store.publish(manifest)
-        return manifest
+        return publish(self.spec, self.store, self.day, self.clusters_day, self.merged, self.golden_results)
+
+    def record_failure(self, message: str) -> None:
+        # What failed the day, such as a full disk, may fail this too.
+        with contextlib.suppress(MergeError, OSError):
+            self.store.note(self.day, "failure", Failure(attempt=self.inputs.attempt(self.day), message=message))
 
     def _noted_source(self, source: Source) -> SourceDay:
         noted = self.store.noted(self.day, f"source.{source.name}", SourceDay)

@@ -8,24 +8,21 @@ from collections.abc import Callable, Collection
 import pyarrow as pa
 
 from merge_pipeline.days.fingerprints import source_settings
-from merge_pipeline.days.history import History, Snapshot, chain
+from merge_pipeline.days.history import History, Snapshot, chain, undated_inputs
 from merge_pipeline.records import fingerprint
 from merge_pipeline.sources import carry
 from merge_pipeline.sources.clean import CleanSnapshot, clean
 from merge_pipeline.sources.layout import fields_in
-from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.records import SourceDay, State
-from merge_pipeline.store.store import Store
 from merge_pipeline.store.tables import ArrowRows, write_arrow
 
 log = logging.getLogger(__name__)
 
 
 class SourceBuilder:
-    def __init__(self, spec: Spec, source: Source, store: Store) -> None:
-        self.spec, self.source, self.folder = spec, source, store.folder
-        self.history = History(spec, source, store)
-        self.settings = source_settings(spec, source)
+    def __init__(self, history: History) -> None:
+        self.history, self.spec, self.source, self.folder = history, history.spec, history.source, history.kept.folder
+        self.settings = source_settings(self.spec, self.source)
 
     def build(self, day: dt.date) -> SourceDay:
         snapshots = self.history.up_to(day)
@@ -112,6 +109,7 @@ class SourceBuilder:
         state = State(
             file=f"{prefix}.arrow",
             rejects_file=f"{prefix}.rejects.arrow",
+            cache_files=[f"{prefix}.arrow", f"{prefix}.json"],
             rows=rows.num_rows,
             fields=fields_in(rows.column_names),
             snapshot=date,
@@ -124,7 +122,3 @@ class SourceBuilder:
         write_arrow(self.folder, state.rejects_file, cleaned.rejects)
         self.folder.write(f"{prefix}.json", state)
         return state
-
-
-def undated_inputs(present: Snapshot) -> str:
-    return fingerprint("undated", present.digest)

@@ -1,11 +1,14 @@
 """The job, and what launches it."""
 
 import datetime as dt
+import json
 import zoneinfo
 from typing import Any
 
 import dagster as dg
 
+from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.days.status import statuses
 from merge_pipeline.orchestration.pipeline import Pipeline
 
 
@@ -41,3 +44,32 @@ def daily_schedule(pipeline: Pipeline) -> dg.ScheduleDefinition:
         return dg.RunRequest(run_key=str(day), partition_key=str(day))
 
     return schedule
+
+
+def late_files_sensor(pipeline: Pipeline) -> dg.SensorDefinition:
+    spec = pipeline.spec
+
+    @dg.sensor(
+        name=pipeline.name("late_files"),
+        description="Rebuilds the days that a late or corrected file has put out of date.",
+        job_name=job_name(pipeline),
+        minimum_interval_seconds=60,
+        default_status=dg.DefaultSensorStatus.RUNNING if spec.is_scheduled else dg.DefaultSensorStatus.STOPPED,
+    )
+    def sensor(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        store = pipeline.store()
+        inputs = Inputs(spec, store, spec.last_day())
+        # A file counts as complete when it is the same at two ticks in a row.
+        pending, seen_before = inputs.pending_files(), json.loads(context.cursor or "[]")
+        growing_since = min((date for stamp, date in pending.items() if stamp not in seen_before), default=dt.date.max)
+        days = [day for day in spec.days() if day < growing_since]
+        requests = [
+            dg.RunRequest(run_key=status.retry_key, partition_key=str(status.day))
+            for status in statuses(inputs.up_to(max(days, default=dt.date.min)), store, days)
+            if status.retry_key
+        ]
+        waiting = "Waiting to see whether new files have stopped growing." if growing_since < dt.date.max else None
+        skip_reason = None if requests else waiting or "No late or corrected file."
+        return dg.SensorResult(requests, skip_reason, cursor=json.dumps(list(pending)))
+
+    return sensor

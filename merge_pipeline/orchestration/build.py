@@ -43,6 +43,7 @@ def _definitions(spec: Spec, store: StoreLocation) -> dg.Definitions:
         assets=merge_assets,
         jobs=[automation.daily_job(pipeline, merge_assets)],
         schedules=[automation.daily_schedule(pipeline)],
+        sensors=[automation.late_files_sensor(pipeline)],
         resources=pipeline.resources,
     )
 

@@ -62,7 +62,20 @@ def serve(specs: Path, store_location: str, home: Path, port: int) -> NoReturn:
     module = "merge_pipeline.orchestration.definitions"
     workspace.write_text(f"load_from:\n  - python_module: {{module_name: {module}, location_name: {LOCATION}}}\n")
     settings = {"DAGSTER_HOME": home, "MERGE_PIPELINE_SPECS": specs.absolute(), "MERGE_PIPELINE_STORE": store_location}
-    command = [sys.executable, "-W", "ignore:Function `dev_command`", "-m", "dagster", "dev", "-w", str(workspace), "-h", "127.0.0.1", "-p", str(port)]
+    command = [
+        sys.executable,
+        "-W",
+        "ignore:Function `dev_command`",
+        "-m",
+        "dagster",
+        "dev",
+        "-w",
+        str(workspace),
+        "-h",
+        "127.0.0.1",
+        "-p",
+        str(port),
+    ]
     os.execve(
         sys.executable, [*command, "--log-level", "warning"], os.environ | {k: str(v) for k, v in settings.items()}
     )

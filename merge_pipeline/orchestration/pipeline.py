@@ -66,8 +66,12 @@ class Pipeline:
             if key not in held:
                 held[key] = DayRun(self.spec, self.store(), dt.date.fromisoformat(key))
             yield from step(context, held[key])
-        except (MergeError, OSError) as error:
-            raise dg.Failure(str(error), allow_retries=isinstance(error, OSError)) from None
+        except Exception as error:
+            if key in held:
+                held[key].record_failure(str(error))
+            if isinstance(error, MergeError | OSError):
+                raise dg.Failure(str(error), allow_retries=isinstance(error, OSError)) from None
+            raise
 
     def op(
         self, name: str, description: str, step: Step, after: Sequence[str], out: Mapping[str, dg.Out] | None = None

@@ -55,8 +55,14 @@ def _iso_day(written: str, order: str) -> str | None:
 
 
 def with_format(text: pa.Array, form: str) -> pa.Array:
-    """The values in ISO form. One that is in ISO form already needs no format."""
-    parsed = pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc="%z" in form)
+    """The values in ISO form. One that is in ISO form already needs no format, and `?` stands for any character."""
+    written = text
+    if "?" in form:
+        widths = (re.sub("%Y", "....", piece) for piece in form.split("?"))
+        pieces = [f"(.{{{len(piece)}}})" for piece in widths]
+        skipped = "?".join(f"\\{i + 1}" for i in range(len(pieces)))
+        written = pc.replace_substring_regex(text, f"^{'.'.join(pieces)}$", skipped)
+    parsed = pd.to_datetime(written.to_pandas(), format=form, errors="coerce", utc="%z" in form)
     iso = whole(pa.array(parsed)).cast(TEXT)
     order = next(
         (order for order in (DAY_FIRST, MONTH_FIRST) if re.match(f"{order[:2]}.{order[3:5]}.%[Yy]", form)), None

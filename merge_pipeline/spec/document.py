@@ -21,8 +21,14 @@ class Document:
     data: Any = None
     lines: dict[Location, int] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    # Parts of `data` that came from another file, with its name and their line there.
+    borrowed: dict[Location, tuple[str, int]] = field(default_factory=dict)
 
     def problem(self, location: Location, message: str) -> Problem:
+        short = tuple(part for part in location if part != "rules")
+        for length in range(len(short), 0, -1):
+            if short[:length] in self.borrowed:
+                return Problem(*self.borrowed[short[:length]], message)
         written = self.as_written(location) if self.lines else location
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in written[:-1])
         path += "".join(f".{part}" for part in written[-1:] if isinstance(part, str))

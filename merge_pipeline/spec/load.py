@@ -13,8 +13,10 @@ import pydantic
 from merge_pipeline.errors import MergeError, Problem, SpecError
 from merge_pipeline.spec import consistency
 from merge_pipeline.spec.base import describe
+from merge_pipeline.spec.definition import Definition
 from merge_pipeline.spec.document import Document, Location, read_document
-from merge_pipeline.spec.models import Spec
+from merge_pipeline.spec.models import Field, Spec
+from merge_pipeline.spec.scalars import snake_case
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -24,12 +26,13 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
     if isinstance(given, Spec):
         return given
     if isinstance(given, Mapping):
-        document, folder = Document("spec", dict(given)), Path.cwd()
+        document, folder = Document("spec", copy.deepcopy(dict(given))), Path.cwd()
     else:
         document, folder = read_document(Path(given)), Path(given).absolute().parent
     if not isinstance(document.data, dict):
         raise SpecError([document.problem((), "is not a spec. A spec has name, start_date, sources and merge.")])
 
+    _include_definition(document, folder)
     spec, problems = _validate(document)
     problems += document.problems
     if pipeline:
@@ -65,6 +68,30 @@ def as_day(given: dt.date | str) -> dt.date:
         return dt.datetime.fromisoformat(str(given)).date()
     except ValueError:
         raise MergeError(f"'{given}' is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _include_definition(document: Document, folder: Path) -> None:
+    merge, fields = document.data.get("merge"), document.data.get("fields") or {}
+    if not (isinstance(merge, dict) and isinstance(fields, dict) and isinstance(merge.get("definition"), str | Path)):
+        return
+    merge["definition"] = os.fspath(merge["definition"])
+    try:
+        definition = Definition(folder / merge["definition"], str(merge.get("definition_name") or ""))
+    except SpecError as error:
+        document.problems += error.problems
+        return
+    for key in definition.merge.keys() & {key for key in merge if merge[key]}:
+        document.problems.append(document.problem(("merge", key), "the definition file gives this too. Keep one."))
+    own_fields = {snake_case(str(name)): Field.expand(field) or {} for name, field in fields.items()}
+    document.borrowed = {
+        location: (definition.file, line)
+        for location, line in definition.lines.items()
+        if location[1] not in (own_fields if location[0] == "fields" else merge)
+    }
+    for name, field in definition.fields.items():
+        own = own_fields.get(name, {})
+        own_fields[name] = field | own if isinstance(own, dict) else own
+    document.data |= {"fields": own_fields, "merge": definition.merge | merge}
 
 
 def _validate(document: Document) -> tuple[Spec | None, list[Problem]]:

@@ -92,6 +92,11 @@ class Source(Model):
     def is_live(self) -> bool:
         return not DATE_IN_PATH.search(self.path or "")
 
+    @property
+    def is_watched(self) -> bool:
+        """Whether a change shows without reading the source."""
+        return self.path is not None
+
 
 class Tier(Model):
     fields: Annotated[Some[Name], NOT_EMPTY]
@@ -135,6 +140,10 @@ class Merge(Model):
     column_selection: dict[Name, ColumnSelection] = {}
     default_rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
     options: Some[Option] = ()
+    definition: str | None = None
+    """An Informatica definition file, which gives the master and column selection."""
+    definition_name: str | None = None
+    """Which of its MERGE-DEFINITIONs, if it has several."""
 
     @property
     def match_fields(self) -> tuple[str, ...]:

@@ -18,6 +18,7 @@ class State(Record):
 
     file: str
     rejects_file: str
+    cache_files: list[str]  # what the next snapshot starts from
     rows: int
     fields: list[str]
     snapshot: dt.date
@@ -44,6 +45,9 @@ class SourceDay(Record):
     def version(self) -> tuple[str, str]:
         return self.settings, self.inputs
 
+    def files(self) -> set[str]:
+        return {self.state.file, self.state.rejects_file, *self.state.cache_files} if self.state else set()
+
 
 class ClustersDay(Record):
     """What the clusters asset made for one day."""
@@ -55,6 +59,9 @@ class ClustersDay(Record):
     doubts_file: str
     ids_are_minted: bool  # none differs from what a fresh store would give
     checks: list[CheckResult] = []
+
+    def files(self) -> set[str]:
+        return {self.file, self.ids_file, self.doubts_file}.union(*(source.files() for source in self.sources))
 
 
 class Manifest(Record):
@@ -82,17 +89,11 @@ class Manifest(Record):
         ]
 
     def files(self) -> set[str]:
-        states = [source.state for source in self.clusters.sources if source.state]
-        return {
-            *(name for state in states for name in (state.file, state.rejects_file)),
-            *(self.clusters.file, self.clusters.ids_file, self.clusters.doubts_file, self.verdicts_file),
-            *([self.golden_file] if self.golden_file else []),
-            *self.audit_files,
-        }
+        return {*self.clusters.files(), self.verdicts_file, *self.audit_files, *filter(None, [self.golden_file])}
 
 
 class Failure(Record):
-    attempt: str  # fingerprint of the spec and the input files' stamps
+    attempt: str  # fingerprint of the spec and the inputs
     message: str
 
 

@@ -8,6 +8,7 @@ import datetime as dt
 import hashlib
 import time
 from dataclasses import dataclass
+from functools import cached_property
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import Record
@@ -36,10 +37,22 @@ class Snapshots:
     def __init__(self, folder: Folder, source: str) -> None:
         self.folder, self.prefix = folder, f"snapshots/{source}"
 
-    def entries(self) -> dict[dt.date, Entry]:
+    @cached_property
+    def _versions(self) -> dict[dt.date, list[Entry]]:
+        versions: dict[dt.date, list[Entry]] = {}
         parts = (name.split("_") for name in self.folder.names(self.prefix) if name.endswith(".json"))
-        entries = (Entry(dt.date.fromisoformat(d), int(at), s, h, kind != "kept.json") for d, at, s, h, kind in parts)
-        return {entry.date: entry for entry in sorted(entries)}
+        for entry in sorted(
+            Entry(dt.date.fromisoformat(d), int(at), s, h, k != "kept.json") for d, at, s, h, k in parts
+        ):
+            versions.setdefault(entry.date, []).append(entry)
+        return versions
+
+    def entries(self) -> dict[dt.date, Entry]:
+        """As they were when first asked for."""
+        return {date: versions[-1] for date, versions in self._versions.items()}
+
+    def as_of(self, date: dt.date, moment: int) -> Entry | None:
+        return next((entry for entry in reversed(self._versions.get(date, [])) if entry.kept_at <= moment), None)
 
     def contents(self, entry: Entry) -> dict[str, str]:
         contents = self.folder.read(f"{self.prefix}/{entry.name}", Contents)

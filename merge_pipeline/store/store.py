@@ -61,6 +61,9 @@ class Store:
     def manifest(self, day: dt.date) -> Manifest | None:
         return self.folder.read(f"manifests/{day}.json", Manifest)
 
+    def pruned_manifest(self, day: dt.date) -> Manifest | None:
+        return self.folder.read(f"pruned/{day}.json", Manifest)
+
     def manifest_before(self, day: dt.date) -> Manifest | None:
         earlier = [other for other in self.published_days() if other < day]
         return self.manifest(earlier[-1]) if earlier else None
@@ -69,13 +72,17 @@ class Store:
         later = [other for other in self.published_days() if other > day]
         return self.manifest(later[0]) if later else None
 
-    def require_manifest(self, day: dt.date | None) -> Manifest:
+    def require_manifest(self, day: dt.date | None, even_if_pruned: bool = False) -> Manifest:
         """The day's, or the latest."""
         days = self.published_days()
         if not days:
             raise MergeError(f"nothing is published in {self.folder.location}. Run a day first, or check --store.")
         if manifest := self.manifest(day or days[-1]):
             return manifest
+        if day and (pruned := self.pruned_manifest(day)):
+            if even_if_pruned:
+                return pruned
+            raise MergeError(f"{day} has been pruned. Run it again to rebuild it.")
         raise MergeError(f"{day} is not published. The published days lie between {days[0]} and {days[-1]}.")
 
     def publish(self, manifest: Manifest) -> None:
@@ -89,3 +96,9 @@ class Store:
                 self.folder.delete(public_file(current.day))
             self.note(current.day, "exposed", Exposed(id=current.id))
             exposed = current.id
+        self.forget(manifest.day, "failure")
+
+    def retire(self, manifest: Manifest) -> None:
+        self.folder.write(f"pruned/{manifest.day}.json", manifest)
+        self.folder.delete(public_file(manifest.day))
+        self.folder.delete(f"manifests/{manifest.day}.json")

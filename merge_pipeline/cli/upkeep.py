@@ -1,0 +1,75 @@
+"""Commands for looking after a store."""
+
+import datetime as dt
+import itertools
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from merge_pipeline.cli.common import Day, open_spec, printable, spec_argument, store_option
+
+COLOURS = {"current": "green", "failed": "red", "out of date": "yellow"}
+
+
+@click.command()
+@spec_argument
+@store_option
+def status(spec_file: Path, store_location: str | None) -> None:
+    """Show each day as current, missing, failed or out of date, and why."""
+    from merge_pipeline.days.inputs import Inputs
+    from merge_pipeline.days.status import statuses
+
+    spec, store = open_spec(spec_file, store_location)
+    days = list(statuses(Inputs(spec, store, spec.last_day()), store, spec.days()))
+    for (state, reason), alike in itertools.groupby(days, lambda day: (day.state, " ".join(day.reason.split()))):
+        dates = [str(one.day) for one in alike]
+        for shown in dates if len(dates) <= 31 else [f"{dates[0]} to {dates[-1]}"]:
+            click.echo(f"{shown}  {click.style(f'{state:11}', COLOURS.get(state))}  {printable(reason)}".rstrip())
+    counts = ", ".join(f"{count} {state}" for state, count in Counter(day.state for day in days).items())
+    advice = " `run --outdated` builds what is not current." if any(day.needs_run for day in days) else ""
+    click.echo(f"{counts}.{advice}" if days else f"The first day is {spec.start_date}.")
+
+
+@click.command()
+@spec_argument
+@click.argument("source")
+@click.option("--date", "day", type=Day(), required=True)
+@click.option("--undo", is_flag=True, help="Put a withdrawn snapshot back.")
+@store_option
+def withdraw(spec_file: Path, source: str, day: dt.date, undo: bool, store_location: str | None) -> None:
+    """Take a source's bad snapshot out of history."""
+    from merge_pipeline.days.withdraw import withdraw
+
+    withdraw(*open_spec(spec_file, store_location), source, day, undo=undo)
+    click.echo(f"{'Restored' if undo else 'Withdrew'} {source} for {day}. Rebuild with `run --outdated`.")
+
+
+@click.command()
+@spec_argument
+@click.option("--before", type=Day(), help="Also free the days before this one, except the last of them.")
+@click.option("--spare-hours", type=click.FloatRange(0), default=1, show_default=True, help="Newer leftovers stay.")
+@click.option("--yes", is_flag=True, help="Delete without asking.")
+@store_option
+def prune(spec_file: Path, before: dt.date | None, spare_hours: float, yes: bool, store_location: str | None) -> None:
+    """Free old days and leftovers. Shows what would go, and asks."""
+    from rich.filesize import decimal
+
+    from merge_pipeline.days.prune import plan_pruning, prune
+
+    spec, store = open_spec(spec_file, store_location)
+    pruning = plan_pruning(store, before, spare_hours)
+    if pruning.days:
+        span = f"{pruning.days[0].day} to {pruning.days[-1].day}"
+        click.echo(f"Published days, {span}: {len(pruning.days)} ({decimal(sum(pruning.day_files.values()))})")
+    for folder, names in itertools.groupby(sorted(pruning.leftovers), lambda name: name.partition("/")[0]):
+        sizes = [pruning.leftovers[name] for name in names]
+        click.echo(f"Leftover files in {folder}/: {len(sizes)} ({decimal(sum(sizes))})")
+    if not pruning.days and not pruning.leftovers:
+        click.echo("Nothing to prune.")
+    elif yes or (sys.stdin.isatty() and click.confirm("Delete these?")):
+        prune(spec, store, pruning)
+        click.echo("Deleted.")
+    else:
+        click.echo("Nothing was deleted. Add --yes to delete these.")

@@ -1,0 +1,128 @@
+"""What differs between two merges: entities in `changes`, values in `audit`."""
+
+import datetime as dt
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.matching.clusters import id_text
+from merge_pipeline.matching.succession import Succession, succession
+from merge_pipeline.spec import Spec
+from merge_pipeline.survivorship.lineage import field_lineage
+from merge_pipeline.survivorship.merged import Merged
+
+AUDIT = pa.schema(
+    {"day": pa.date32(), "run_time": pa.timestamp("us", "UTC")}
+    | dict.fromkeys(["golden_id", "field", "old", "new", "source", "rule"], TEXT)
+)
+
+
+@dataclass(frozen=True)
+class FieldChange:
+    field: str
+    clusters: Ints  # of the new merge
+    old: pa.Array
+    new: pa.Array
+
+
+class Comparison:
+    def __init__(self, spec: Spec, old: Merged | None, new: Merged) -> None:
+        self.spec, self.old, self.new = spec, old, new
+        self.old_ids = old.clusters.ids if old else new.clusters.ids[:0]
+        self.before = groups.index_in(new.clusters.ids, self.old_ids)  # each new cluster's old self, or -1
+        self.gone = np.flatnonzero(~groups.among(np.arange(len(self.old_ids)), self.before))
+
+    @cached_property
+    def _succession(self) -> Succession:
+        assert self.old
+        return succession(self.spec, self.old.clusters, self.new.clusters)
+
+    @cached_property
+    def survivors(self) -> Ints:
+        """For each cluster that is gone, the new one that it merged into, or -1."""
+        return self._succession.heir[self.gone] if len(self.gone) else self.gone
+
+    @cached_property
+    def parents(self) -> Ints:
+        """For each new cluster with a new id, the old one that it split from, or -1."""
+        if not self.old or (self.before >= 0).all():
+            return np.full(len(self.before), -1)
+        destination, cluster = self._succession.destination, self.old.clusters.cluster
+        left = (destination >= 0) & (self.before[destination] < 0) & (destination != self._succession.heir[cluster])
+        return groups.first(destination[left], cluster[left], len(self.before))
+
+    def field_changes(self) -> Iterator[FieldChange]:
+        """A new entity's values count as changed from empty."""
+        for field in dict.fromkeys([*self.new.recipe.fields, *(self.old.recipe.fields if self.old else ())]):
+            new = arrays.plain(column_or_nulls(self.new.golden, field))
+            old = arrays.pick(arrays.plain(column_or_nulls(self.old.golden, field)), self.before) if self.old else None
+            old = pa.nulls(len(new)) if old is None else old
+            changed = np.flatnonzero(_differ(old, new))
+            yield FieldChange(field, changed, old.take(changed), new.take(changed))
+
+    def changes(self) -> pa.Table:
+        changed = [
+            (change.field, change.clusters[self.before[change.clusters] >= 0]) for change in self.field_changes()
+        ]
+        cluster = np.concatenate([clusters for _, clusters in changed])
+        names = arrays.labels([f for f, _ in changed], np.repeat(np.arange(len(changed)), [len(c) for _, c in changed]))
+        fields = groups.lists(cluster, arrays.plain(names), len(self.before) + 1)  # the last is empty
+        listed = np.flatnonzero((self.before < 0) | groups.among(np.arange(len(self.before)), cluster))
+        kind = np.where(self.before[listed] >= 0, 1, np.where(self.parents[listed] >= 0, 2, 0))
+        new_ids, old_ids = id_text(self.new.clusters.ids), id_text(self.old_ids)
+        return pa.table(
+            {
+                "golden_id": stack([new_ids.take(listed), old_ids.take(self.gone)]),
+                "change": arrays.labels(
+                    ["added", "changed", "split", "merged", "removed"],
+                    np.concatenate([kind, np.where(self.survivors >= 0, 3, 4)]),
+                ),
+                "fields": fields.take(np.concatenate([listed, np.full(len(self.gone), len(self.before))])),
+                "merged_into": stack([pa.nulls(len(listed), TEXT), arrays.pick(new_ids, self.survivors)]),
+                "split_from": stack([arrays.pick(old_ids, self.parents[listed]), pa.nulls(len(self.gone), TEXT)]),
+            }
+        )
+
+    def audit(self, day: dt.date, run_time: dt.datetime) -> pa.Table:
+        def rows(ids: pa.Array, field: str, old: pa.Array, new: pa.Array, source: pa.Array, rule: pa.Array) -> pa.Table:
+            same = (pa.repeat(pa.scalar(v, t), len(ids)) for v, t in zip((day, run_time), AUDIT.types, strict=False))
+            name = pa.repeat(pa.scalar(field, TEXT), len(ids))
+            return pa.table([*same, ids, name, *map(as_text, (old, new, source, rule))], schema=AUDIT)
+
+        tables = [AUDIT.empty_table()]
+        for change in filter(lambda change: len(change.clusters), self.field_changes()):
+            ids = id_text(self.new.clusters.ids[change.clusters])
+            tables.append(rows(ids, change.field, change.old, change.new, *self._provenance(change, ids)))
+        former = self.old.golden.take(self.gone) if self.old and len(self.gone) else pa.table({})
+        for field in self.old.recipe.fields if self.old and len(self.gone) else ():
+            values = arrays.whole(former[field])
+            had = arrays.filled(values)
+            nothing = pa.nulls(int(had.sum()))
+            reason = arrays.labels(["removed", "merged"], (self.survivors[had] >= 0).astype(np.int32))
+            tables.append(
+                rows(id_text(self.old_ids[self.gone[had]]), field, values.filter(had), nothing, nothing, reason)
+            )
+        return pa.concat_tables(tables)
+
+    def _provenance(self, change: FieldChange, ids: pa.Array) -> tuple[pa.Array, pa.Array]:
+        """The sources of each new value, and the rule that decided it."""
+        if change.field not in self.new.recipe.fields:
+            return pa.nulls(len(ids)), pa.nulls(len(ids))
+        lineage = field_lineage(self.new, change.field, change.clusters)
+        value, leaders = groups.renumber(groups.encode(lineage["golden_id"]))
+        sources = pc.binary_join(groups.lists(value, arrays.plain(lineage["source"]), len(ids)), pa.scalar(", ", TEXT))
+        return arrays.only(sources, pc.not_equal(sources, "")), arrays.plain(lineage["rule"]).take(leaders)
+
+
+def _differ(old: pa.Array, new: pa.Array) -> Mask:
+    both = stack([old, new])
+    both = as_text(both) if pa.types.is_nested(both.type) or pa.types.is_null(both.type) else both
+    return (arrays.filled(old) != arrays.filled(new)) | arrays.mask(pc.not_equal(both[: len(old)], both[len(old) :]))

@@ -1,0 +1,91 @@
+"""kill -9, a full disk and rival runs: readers see one whole publication, and the next run needs no help."""
+
+import errno
+import itertools
+import multiprocessing
+import os
+import shutil
+import signal
+
+import pytest
+
+from merge_pipeline.spec import load_spec
+from merge_pipeline.store.store import Store
+from merge_pipeline_tests.project import date, run_day
+
+OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
+
+
+@pytest.fixture
+def processes():
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    return context
+
+
+@pytest.fixture
+def corrected(project):
+    project.define(merge={"options": ["audit_preferred"]}).feed("a", 1, "V1,,1")
+    project.run(1)
+    project.feed("a", 1, "V1,,2", "V2,,2")
+    shutil.copytree(project.store_location, project.folder / "saved")
+    return project
+
+
+def run_until(spec_file, store, write, how):
+    """Stop at the given write, once its bytes are out but before it counts."""
+    writes, replace = itertools.count(), os.replace
+
+    def interrupted(*paths):
+        if next(writes) >= write:
+            if how == "kill":
+                os.kill(os.getpid(), signal.SIGKILL)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace(*paths)
+
+    os.replace = interrupted
+    spec = load_spec(spec_file)
+    run_day(spec, Store(spec, store), date(1))
+
+
+def whole_day(project):
+    golden = project.values(1, "vin", "price")
+    ids = {row["golden_id"] for row in project.table(1)}
+    assert all(
+        {row["golden_id"] for row in project.table(1, table)} == ids for table in ("clusters", "lineage", "audit")
+    )
+    assert sorted(project.public(1)[["vin", "price"]].itertuples(index=False, name=None)) in (OLD, NEW)
+    assert len(list((project.store_location / "cars" / "golden").rglob("*.*"))) == 1
+    return golden
+
+
+@pytest.mark.parametrize("how", ["kill", "full disk"])
+def test_a_run_interrupted_at_each_write(corrected, processes, how):
+    seen = []
+    for write in itertools.count():
+        shutil.rmtree(corrected.store_location)
+        shutil.copytree(corrected.folder / "saved", corrected.store_location)
+        run = processes.Process(target=run_until, args=(corrected.spec_file, corrected.store_location, write, how))
+        run.start()
+        run.join()
+        seen.append(whole_day(corrected))
+        if run.exitcode == 0:
+            break
+        assert "2026-03-01  out of date" in corrected.cli("status").stdout
+        corrected.run(1)
+        assert whole_day(corrected) == NEW
+        assert len(corrected.public(1)) == 2
+    assert len(seen) > 10
+    assert [day for day, _ in itertools.groupby(seen)] == [OLD, NEW]
+
+
+def test_rival_runs_of_one_day(corrected, processes):
+    arguments = (corrected.spec_file, corrected.store_location, 10**6, "")
+    runs = [processes.Process(target=run_until, args=arguments) for _ in range(6)]
+    for run in runs:
+        run.start()
+    while any(run.is_alive() for run in runs):
+        assert corrected.values(1, "vin", "price") in (OLD, NEW)
+    assert [run.exitcode for run in runs] == [0] * 6
+    assert whole_day(corrected) == NEW
+    assert len(corrected.public(1)) == 2
