@@ -8,12 +8,14 @@ from merge_pipeline.errors import MergeError, SpecError
 if TYPE_CHECKING:
     from merge_pipeline.frames import MergeResult, merge
     from merge_pipeline.orchestration.build import build_definitions
+    from merge_pipeline.orchestration.component import MergePipelineComponent
     from merge_pipeline.published import read_table, resolve_id
     from merge_pipeline.survivorship.candidates import Candidates
 
 __all__ = [
     "Candidates",
     "MergeError",
+    "MergePipelineComponent",
     "MergeResult",
     "SpecError",
     "build_definitions",
@@ -23,6 +25,7 @@ __all__ = [
 ]
 _MODULES = {
     "Candidates": "survivorship.candidates",
+    "MergePipelineComponent": "orchestration.component",
     "MergeResult": "frames",
     "build_definitions": "orchestration.build",
     "merge": "frames",

@@ -1,6 +1,7 @@
 """`merge()`: the engine on frames in memory, with no store and no Dagster."""
 
 import datetime as dt
+import difflib
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -67,14 +68,14 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     for source in loaded.sources:
         states[source.name] = pa.table({})
         if source.name in sources:
-            snapshot = clean(loaded, source, [RawTable(_as_table(source.name, sources[source.name]), source.name)])
+            snapshot = clean(
+                loaded, source, [RawTable(from_frame(sources[source.name], f"source '{source.name}'"), source.name)]
+            )
             states[source.name] = undated_state(loaded, source, snapshot, day)
             rejects.append(snapshot.rejects)
     members = Members(states)
     if all(members.sizes):
-        # A frame built from records has no column for a key that none of its rows has.
-        has_a_key = not set(members.fields).isdisjoint(loaded.merge.match_fields)
-        require_fields(loaded, [*members.fields, *loaded.fields, *(loaded.merge.match_fields if has_a_key else ())])
+        require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
     clusters = Matcher(loaded, members, day).finish()
     return MergeResult(GoldenBuilder(loaded, clusters, day).finish(), pa.concat_tables(rejects))
 
@@ -84,16 +85,15 @@ def _with_sources(spec: Spec, names: list[str]) -> Spec:
         raise MergeError("merge() was given no sources. Pass a mapping of names to frames.")
     if not spec.sources:
         spec = spec.model_copy(update={"sources": tuple(Source.model_construct(name=name) for name in names)})
-    known = [source.name for source in spec.sources]
     ordered = [name for _, rule in spec.merge.rules() if rule.name == "source_order" for name in rule.argument]
     for name in (*names, *ordered):
-        if name not in known:
-            raise MergeError(f"there is no source '{name}'. {suggest(name, known)}")
+        spec.source(name)
     return spec
 
 
-def _as_table(name: str, frame: Any) -> pa.Table:
-    try:
-        return from_frame(frame)
-    except (TypeError, ValueError, pa.ArrowException) as error:
-        raise MergeError(f"source '{name}' is not a pandas frame or an Arrow table: {error}") from error
+def _may_be_absent(spec: Spec, present: list[str]) -> list[str]:
+    """A frame built from records has no column for a key that none of its rows has. A near miss is a typo, though."""
+    if set(present).isdisjoint(spec.merge.match_fields):
+        return []
+    unused = set(present) - {field for _, field in spec.field_uses()}
+    return [name for name in (*spec.fields, *spec.merge.match_fields) if not difflib.get_close_matches(name, unused)]

@@ -1,6 +1,13 @@
+import logging
+import os
+import uuid
+
+import fsspec
 import pytest
+import sqlalchemy as sa
 
 from merge_pipeline_tests.project import Project
+from merge_pipeline_tests.server import free_port
 
 
 @pytest.fixture(autouse=True)
@@ -12,3 +19,42 @@ def own_environment(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path, monkeypatch):
+    """An empty database, whose URL is in the environment as TEST_DATABASE."""
+    url = f"sqlite:///{tmp_path}/test.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    monkeypatch.setenv("TEST_DATABASE", url)
+    return sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+
+
+@pytest.fixture
+def postgres_url():
+    if not (server := os.environ.get("TEST_POSTGRES_URL")):
+        pytest.skip("needs TEST_POSTGRES_URL, which .ci/run sets")
+    name = f"test_{uuid.uuid4().hex}"
+    with sa.create_engine(server, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT").connect() as connection:
+        connection.exec_driver_sql(f"create database {name}")
+    return sa.make_url(server).set(database=name).render_as_string(hide_password=False)
+
+
+@pytest.fixture(scope="session")
+def s3_server():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    yield f"http://127.0.0.1:{port}"
+    server.stop()
+
+
+@pytest.fixture
+def bucket(s3_server, monkeypatch):
+    """The URL of an empty bucket on a local S3 server."""
+    settings = {"ENDPOINT_URL": s3_server, "ACCESS_KEY_ID": "test", "SECRET_ACCESS_KEY": "test"}
+    for name, value in (settings | {"EC2_METADATA_DISABLED": "true", "DEFAULT_REGION": "us-east-1"}).items():
+        monkeypatch.setenv(f"AWS_{name}", value)
+    fsspec.filesystem("s3").mkdir(name := uuid.uuid4().hex)
+    return f"s3://{name}"

@@ -151,3 +151,10 @@ def test_the_golden_folder_opens_without_us_and_rounds_nothing(project):
     found = duckdb.sql(f"select date, price::double from '{golden}/*/*.parquet' order by 1").fetchall()
     assert found == [(dt.date(2026, 3, 1), 5), (dt.date(2026, 3, 2), 5.125)]
     assert pd.read_parquet(golden)["price"].tolist() == [5, 5.125]
+
+
+def test_a_field_called_date_does_not_clash_with_the_folder(project):
+    project.feed("a", 1, "V1,,sometime", header="vin,von,Date")
+    project.run(1)
+    assert project.values(1, "date") == [("sometime",)]
+    assert pd.read_parquet(project.store_location / "cars" / "golden")["date_"].tolist() == ["sometime"]

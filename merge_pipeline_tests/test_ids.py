@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 import merge_pipeline
+from merge_pipeline.spec import Spec
 from merge_pipeline_tests.project import Project, date
 
 TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes")
@@ -157,3 +158,33 @@ def test_an_entity_keeps_its_id_whatever_happens_to_the_history(project, seed):
         assert project.ids(day, "von").items() >= published[day].items()
         assert all(owners.setdefault(golden_id, von) == von for von, golden_id in project.ids(day, "von").items())
         assert day == 1 or all(published[day].get(von, one) == one for von, one in published[day - 1].items())
+
+
+def test_correcting_a_key_in_the_file_keeps_the_id(project):
+    project.feed("a", 1, "TYPO,O1,", "V2,O7,", "V3,O7,")
+    project.run(1)
+    before = project.ids(1)
+    project.feed("a", 1, "V3,O7,", "V1,O1,")
+    project.run(1)
+    assert project.ids(1) == {"V1": before["TYPO"], "V3": before["V3"]}
+    assert resolve(project, before["V2"]) is None
+
+
+def test_a_reused_order_number_does_not_pass_on_the_id(project):
+    project.define({"a": {"forget_after": 1}})
+    project.feed("a", 1, "V1,O1,")
+    project.feed("a", 4, "V2,O1,")
+    project.run(1, 4)
+    assert project.ids(4)["V2"] != project.ids(1)["V1"]
+
+
+@pytest.mark.parametrize("settings", [{"static": True}, {"last_seen": "seen"}])
+def test_a_live_sources_ids_do_not_depend_on_the_order(tmp_path, monkeypatch, settings):
+    monkeypatch.setattr(Spec, "today", lambda self: date(3))
+    tables = []
+    for order in ((2, 3), (3, 2)):
+        project = Project(tmp_path / str(order[0])).define({"a": {"path": "a.csv"} | settings})
+        project.write("a.csv", "vin,von,seen\nV1,,2026-03-01\n")
+        project.run(*order)
+        tables += [project.values(day, "golden_id", "first_seen") for day in order]
+    assert tables == [tables[0]] * 4

@@ -1,12 +1,17 @@
 import ast
+import json
+import re
 import subprocess
 import sys
 
+import jsonschema
 import pytest
+import yaml
 
 from merge_pipeline import SpecError
 from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import ROOT
+from merge_pipeline_tests.project import cli
 
 HEAD = "name: cars\nstart_date: 2026-03-01\nsources:\n  - name: a\n    path: a/{date}.csv\n"
 MERGE = "merge:\n  match_on: [[vin]]\n"
@@ -60,6 +65,9 @@ def test_anchors_share_settings(project):
         (HEAD + "merge: {match_on: []}", "is empty"),
         (HEAD + MERGE + "end_date: 2026-01-01", "is before start_date"),
         (HEAD + MERGE + "end_date: 1/2/2026", "YYYY-MM-DD"),
+        (HEAD + MERGE + "publish: {url: 'postgresql://u:hunter2@h/d', table: t}", "holds a password"),
+        (HEAD + MERGE + "checks: {gold: [{not_null: x}]}", "Did you mean 'golden'"),
+        (HEAD + MERGE + "checks: {golden: [{not_null: x, unique: x}]}", "exactly one kind"),
         (HEAD + MERGE + "schedule: 25:00", "HH:MM"),
         (HEAD + MERGE + "fields: {x: {pattern: '('}}", "RE2"),
         (HEAD.replace("{date}", "{day}") + MERGE, "Did you mean {date}"),
@@ -93,6 +101,25 @@ def test_a_misspelt_field_is_found_in_the_files(project):
         assert expected in result.stderr
 
 
+def test_the_published_schema_is_current_and_takes_the_shorthands():
+    schema = json.loads((ROOT / "docs" / "spec.schema.json").read_text())
+    assert json.loads(cli("schema").stdout) == schema
+    for file in (ROOT / "specs").glob("*.yaml"):
+        spec = json.loads(json.dumps(yaml.safe_load(file.read_text()), default=str))
+        jsonschema.validate(spec, schema)
+        with pytest.raises(jsonschema.ValidationError):
+            jsonschema.validate(spec | {"merge": {"match_on": [["a"]], "master_selection": ["sum"]}}, schema)
+
+
+def test_the_reference_names_every_key():
+    schema = json.loads(cli("schema").stdout)
+    docs = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    models = [part for model in (schema, *schema["$defs"].values()) for part in model.get("anyOf", [model])]
+    assert {
+        key for model in models for key in model.get("properties", ()) if not re.search(rf"`{key}`|\b{key}:", docs)
+    } == set()
+
+
 def imports_of(file):
     nodes = list(ast.walk(ast.parse(file.read_text())))
     names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
@@ -101,7 +128,7 @@ def imports_of(file):
 
 def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
     layers = ["columns", "spec", "sources", "matching", "survivorship", "quality", "store", "days"]
-    layers += ["destinations", "orchestration", "cli"]
+    layers += ["destinations", "drafting", "orchestration", "cli"]
     for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):
         layer = file.relative_to(ROOT).parts[1]
         later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])

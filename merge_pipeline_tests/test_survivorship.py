@@ -75,7 +75,14 @@ def test_sums_do_not_wrap_and_means_do_not_round_early():
     assert merge(spec, a=[{"k": "K", "n": Decimal(n)} for n in ("0.1", "0.2")]).golden["n"][0] == Decimal("0.15")
 
 
-@pytest.mark.parametrize(("body", "message"), [("1 / 0", "ZeroDivisionError"), ("[1, 2, 3]", "one score for each")])
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("1 / 0", "ZeroDivisionError"),
+        ("[1, 2, 3]", "one score for each"),
+        ("candidates.column('prise')", "Did you mean 'price'"),
+    ],
+)
 def test_a_faulty_python_rule_is_named(project, body, message):
     project.write("mine.py", f"def pick(candidates):\n    return {body}\n")
     project.define(merge={"master_selection": [{"python": "mine:pick"}]}).feed("a", 1, "V1,,1")

@@ -49,7 +49,7 @@ def test_a_broken_file_fails_the_day_and_replaces_nothing(three_days):
     project = three_days
     broken = project.feed("a", 3, "V3,,3,too many")
     assert project.cli("run", "--date", date(3)).exit_code == 1
-    assert status(project)[2].startswith("failed a/2026-03-03.csv:2: this row has 4 values")
+    assert status(project)[2].startswith("failed a/2026-03-03.csv:2: the header has 3 columns, but this row has 4")
     broken.unlink()
     assert status(project)[2] == "current"
     project.run(3)
@@ -123,6 +123,7 @@ def test_prune_shows_first_and_changes_no_later_result(project):
     assert len(set(project.store_location.rglob("*.*"))) < len(files) * 0.7
     assert status(project) == ["pruned"] * 3 + ["current"] * 2 + ["missing"]
     assert project.cli("export", "--date", date(1), "--table", "audit", "-o", project.folder / "a.csv").exit_code == 0
+    assert "which was pruned" in project.cli("export", "--date", date(4), "--table", "changes", "-o", "c.csv").stderr
     for source in "ab":
         shutil.rmtree(project.folder / source)
     assert {table: project.table(5, table) for table in before} == before

@@ -139,3 +139,17 @@ def test_review_names_the_rows_and_keys():
 def test_empty_frames_give_empty_tables():
     result = merge_pipeline.merge(ON_K, {"a": pd.DataFrame({"k": []}), "b": pd.DataFrame()}, DAY)
     assert [len(table) for table in (result.golden, result.clusters, result.review, result.lineage)] == [0] * 4
+
+
+def test_a_misspelt_key_is_not_taken_for_an_empty_one():
+    with pytest.raises(MergeError, match=r"'vonn'\. Did you mean 'von'"):
+        merge({"merge": {"match_on": [["vin"], ["vonn"]]}}, a=[{"vin": "V1", "von": "O1"}])
+
+
+def test_the_end_of_time_stays_in_the_calendar():
+    assert read("timestamp", "9999-12-31 23:59:59", timezone="America/Detroit")[0][0].year == 9999
+
+
+def test_unusual_pandas_columns():
+    columns = {"k": ["K"], "month": pd.PeriodIndex(["2020-01"], freq="M"), "n": pd.arrays.SparseArray([7])}
+    assert merge(ON_K, a=columns).golden[["month", "n"]].values.tolist() == [["2020-01", 7]]

@@ -1,6 +1,7 @@
 """What the commands share: arguments, and failing with a message."""
 
 import datetime as dt
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,10 +19,16 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (BrokenPipeError, click.ClickException, click.Abort, click.exceptions.Exit):
             raise
-        except (MergeError, OSError) as error:
-            click.echo(printable(str(error)), err=True)
+        except Exception as error:
+            from merge_pipeline.spec.environment import without_secrets
+
+            if os.environ.get("MERGE_PIPELINE_DEBUG"):
+                raise
+            unforeseen = f"{type(error).__name__}: {error} (MERGE_PIPELINE_DEBUG=1 shows the traceback)"
+            message = str(error) if isinstance(error, MergeError | OSError) else unforeseen
+            click.echo(printable(without_secrets(message)), err=True)
             ctx.exit(1)
 
 

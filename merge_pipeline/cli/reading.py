@@ -27,12 +27,13 @@ def export(spec_file: Path, day: dt.date | None, table: str, output: Path, store
     """Write one of a day's tables to a file."""
     from merge_pipeline.days.tables import published_table
     from merge_pipeline.destinations.files import write_file
+    from merge_pipeline.quality.results import counted
 
     spec, store = open_spec(spec_file, store_location)
     manifest = store.require_manifest(day, even_if_pruned=table == "audit")
     rows = published_table(spec, store, table, manifest)
     write_file(rows, output)
-    click.echo(f"Wrote {rows.num_rows:,} rows of {table} for {manifest.day} to {output}.")
+    click.echo(f"Wrote {counted(rows.num_rows, 'row')} of {table} for {manifest.day} to {output}.")
 
 
 @click.command()

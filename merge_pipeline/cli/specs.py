@@ -1,10 +1,12 @@
 """Commands for writing a spec."""
 
+import json
 from pathlib import Path
 
 import click
 
 from merge_pipeline.cli.common import open_spec, printable, spec_argument, store_option
+from merge_pipeline.errors import MergeError
 
 
 @click.command("import-sdf")
@@ -37,3 +39,27 @@ def validate(spec_file: Path, store_location: str | None) -> None:
     click.echo(f"{spec_file} is valid: {', '.join(source.name for source in spec.sources)}, matched on {tiers}.")
     if unseen:
         click.echo(f"Field names were not checked, because no file was found for: {', '.join(unseen)}.")
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), default="spec.yaml", show_default=True)
+def init(files: tuple[Path, ...], output: Path) -> None:
+    """Profile some files, and write a first spec for them."""
+    from merge_pipeline.drafting.first_spec import first_spec
+
+    if output.exists():
+        raise MergeError(f"{output} exists already. Name another file with --output.")
+    folder = output.absolute().parent
+    text = first_spec(files, folder, folder.name if output.stem == "spec" else output.stem)
+    folder.mkdir(parents=True, exist_ok=True)
+    output.write_text(text, encoding="utf-8")
+    click.echo(f"Wrote {output}. Read it through, then try: merge-pipeline run {output}")
+
+
+@click.command()
+def schema() -> None:
+    """Print the spec's JSON Schema, for editors."""
+    from merge_pipeline.spec.schema import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=1))

@@ -111,3 +111,16 @@ def dates(numbers: Ints, missing: Mask | None = None) -> pa.Array:
 
 def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+class Subset:
+    """Some rows of a table that is not in memory."""
+
+    def __init__(self, rows: Rows, chosen: Ints) -> None:
+        self._rows, self._chosen, self.schema, self.num_rows = rows, chosen, rows.schema, len(chosen)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return self._rows.column(name).take(self._chosen)
+
+    def take(self, rows: Ints) -> pa.Table:
+        return self._rows.take(self._chosen[rows])

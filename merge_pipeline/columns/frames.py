@@ -8,6 +8,7 @@ import pyarrow as pa
 from merge_pipeline.columns.arrays import plain_table
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack
+from merge_pipeline.errors import MergeError
 
 
 def to_frame(table: pa.Table) -> pd.DataFrame:
@@ -21,18 +22,25 @@ def to_frame(table: pa.Table) -> pd.DataFrame:
     return frame
 
 
-def from_frame(frame: Any) -> pa.Table:
-    """Anything that Arrow takes for a table. A named index counts as columns."""
-    if not isinstance(frame, pd.DataFrame):
-        return pa.table(frame)
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    frame = frame.reset_index(named) if named else frame
-    return pa.table([from_values(column) for _, column in frame.items()], [str(name) for name in frame.columns])
+def from_frame(frame: Any, what: str) -> pa.Table:
+    """pandas, or anything that Arrow takes for a table. A named index counts as columns."""
+    try:
+        if not isinstance(frame, pd.DataFrame):
+            return pa.table(frame)
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(named) if named else frame
+        return pa.table([from_values(column) for _, column in frame.items()], [str(name) for name in frame.columns])
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise MergeError(f"{what} is not a pandas frame or an Arrow table: {error}") from error
 
 
 def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
     """Python values as a column. Those of mixed types are widened like columns that disagree."""
     values = values if isinstance(values, pd.Series) else pd.Series(values, dtype=object)
+    if isinstance(values.dtype, pd.SparseDtype):
+        values = values.sparse.to_dense()
+    if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype) or values.dtype.kind == "c":
+        values = values.astype(str)
     if values.dtype != object:
         return pa.array(values)
     present = values.reset_index(drop=True).dropna()

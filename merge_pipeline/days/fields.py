@@ -13,16 +13,16 @@ def check_fields(spec: Spec, store: Store, seen: Collection[str] = ()) -> list[s
     """Look for fields not `seen` in each source's newest file. Gives the sources that have none, and so leave doubt."""
     present = list(seen)
     unseen: list[str] = []
-    if all(field in present for _, field in spec.field_uses()):
+    if all(field in present for _, field in [*spec.field_uses(), *spec.checked_fields()]):
         return unseen
     for source in spec.sources:
         history = History(spec, source, store)
         newest, before = history.newest(), len(present)
         for raw in history.tables(newest, copy=False) if newest else ():
             fields = assign_fields(spec, source, raw.table.column_names, raw.at_header())
-            if fields and raw.lists_all_columns and not seen:
+            if fields and not seen:
                 require_columns(spec, source, raw.table.column_names, fields, (), raw.at_header())
-            present += fields
+            present += [*fields, *source.constants]
         if len(present) == before:
             unseen.append(source.name)
     if not unseen:

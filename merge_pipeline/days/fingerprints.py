@@ -8,7 +8,7 @@ from merge_pipeline.spec.functions import function_code
 def source_settings(spec: Spec, source: Source) -> str:
     """What shapes a source's state, beside its snapshots."""
     return fingerprint(
-        source.model_dump(exclude_defaults=True, exclude={"path", "required"}),
+        source.model_dump(exclude_defaults=True, exclude={"path", "query", "url", "asset", "required"}),
         spec.model_dump(exclude_defaults=True, include={"fields", "timezone"}),
         [tier.fields for tier in spec.merge.match_on],
         sorted({field for _, field in spec.field_uses()}),
@@ -22,5 +22,6 @@ def spec_version(spec: Spec) -> str:
     return fingerprint(
         [(source_settings(spec, source), source.required) for source in spec.sources],
         spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
+        spec.model_dump(exclude_defaults=True, include={"checks"}),
         [function_code(name, spec.folder) for name in functions],
     )

@@ -2,16 +2,19 @@
 
 import datetime as dt
 import hashlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from merge_pipeline.records import fingerprint
 from merge_pipeline.sources.feed import UNDATED, InputFile, could_match, find_files
+from merge_pipeline.sources.formats.archives import refuse_oversized
+from merge_pipeline.sources.headers import expected_headers
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.read import read_file
 from merge_pipeline.spec import Source, Spec
-from merge_pipeline.store.snapshots import Entry
+from merge_pipeline.store.snapshots import Entry, Snapshots
 from merge_pipeline.store.store import Store
 
 
@@ -47,17 +50,21 @@ class History:
     """Only `tables` and `keep` write. A file is read only if its stamp has changed."""
 
     def __init__(self, spec: Spec, source: Source, store: Store) -> None:
-        self.spec, self.source, self.kept = spec, source, store.snapshots(source.name)
+        self.spec, self.source, self.folder = spec, source, store.folder
+        self.refresh()
+
+    def refresh(self) -> None:
+        self.kept = Snapshots(self.folder, self.source.name)
         self.entries = self.kept.entries()
         self._snapshots: dict[tuple[dt.date, bool], Snapshot | None] = {}
 
     @cached_property
     def found(self) -> dict[dt.date, list[InputFile]]:
-        return find_files(self.spec, self.source)
+        return find_files(self.spec.folder, self.source) if self.source.path else {}
 
     def is_own_day(self, day: dt.date) -> bool:
         """Whether what a live source holds now is the snapshot of `day`."""
-        return self.source.is_live and (self.spec.today() - day).days in (0, self.spec.schedule.days_back)
+        return self.source.is_live and self.spec.builds(day, on=self.spec.today())
 
     def files_up_to(self, day: dt.date) -> dict[dt.date, list[InputFile]]:
         if self.source.is_live:
@@ -93,15 +100,15 @@ class History:
     def tables(self, snapshot: Snapshot, *, copy: bool = True) -> Iterator[RawTable]:
         """New files are copied first and read from the copy, so what is kept is what was read."""
         new_files = {file.name: file for file in snapshot.new_files}
+        reading = self.source if self.source.path else self.source.model_copy(update={"format": "parquet"})
         for name, digest in self.contents(snapshot).items():
-            if name in new_files and not copy:
-                with new_files[name].open() as file:
-                    yield from read_file(self.spec, self.source, name, file.read())
-                continue
-            if name in new_files:
+            if name in new_files and copy:
                 self.kept.keep_file(new_files[name], digest)
-                snapshot.new_files.remove(new_files[name])
-            yield from read_file(self.spec, self.source, name, self.kept.folder.read_bytes(self.kept.file_name(digest)))
+                snapshot.new_files.remove(new_files.pop(name))
+            with new_files[name].open() if name in new_files else self.folder.open(self.kept.file_name(digest)) as file:
+                refuse_oversized(name, size := file.seek(0, os.SEEK_END), size)
+                file.seek(0)
+                yield from read_file(reading, name, file.read(), expected_headers(self.spec, self.source))
 
     def keep(self, snapshot: Snapshot) -> None:
         """Enter the snapshot in the record. Called once it has been read, so a broken file replaces no sound one."""

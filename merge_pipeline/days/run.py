@@ -10,7 +10,8 @@ import logging
 from collections.abc import Iterable
 from functools import cached_property
 
-from merge_pipeline.columns.arrays import in_parallel
+from merge_pipeline.days.checks import check_clusters, check_golden, check_source
+from merge_pipeline.days.fetch import Delivery, fetch
 from merge_pipeline.days.fields import check_fields
 from merge_pipeline.days.fingerprints import source_settings, spec_version
 from merge_pipeline.days.inputs import Inputs
@@ -21,9 +22,8 @@ from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.ids import keep_published
 from merge_pipeline.matching.waves import Matcher
-from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks
+from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject
 from merge_pipeline.quality.results import CheckResult
-from merge_pipeline.quality.sources import SourceSubject, source_checks
 from merge_pipeline.sources.feed import path_on
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store import publication
@@ -44,19 +44,12 @@ class DayRun:
     def inputs(self) -> Inputs:
         return Inputs(self.spec, self.store, self.day)
 
-    def build_source(self, source: Source) -> SourceDay:
+    def build_source(self, source: Source, delivery: Delivery | None = None) -> SourceDay:
         self.store.prepare()
-        built = SourceBuilder(self.inputs.histories[source.name]).build(self.day)
-        subject = SourceSubject(
-            source,
-            self.day,
-            publication.source_rows(self.folder, built),
-            built.arrived,
-            built.state.snapshot_rows if built.state else 0,
-            publication.read_rejects(self.folder, [built]),
-            built.state.value_counts if built.state else {},
-        )
-        built = built.model_copy(update={"checks": [check.run(subject) for check in source_checks(self.spec, source)]})
+        history = self.inputs.histories[source.name]
+        fetch(history, self.day, delivery)
+        built = SourceBuilder(history).build(self.day)
+        built = built.model_copy(update={"checks": check_source(self.spec, self.store, self.day, source, built)})
         self.store.note(self.day, f"source.{source.name}", built)
         self._sources[source.name] = built
         return built
@@ -88,7 +81,7 @@ class DayRun:
             spec=spec_version(self.spec),
             sources=self.sources,
             ids_are_minted=bool((self.clusters.ids == minted.ids).all()),
-            checks=[check.run(subject) for check in cluster_checks(self.spec)],
+            checks=check_clusters(subject),
             **publication.write_clusters(self.folder, self.day, self.clusters),
         )
         self.store.note(self.day, "clusters", self.clusters_day)
@@ -120,8 +113,7 @@ class DayRun:
 
     @cached_property
     def golden_results(self) -> list[CheckResult]:
-        subject = GoldenSubject(self.spec, self.merged)
-        return in_parallel(lambda check: check.run(subject), golden_checks(self.spec))
+        return check_golden(self.store, self.day, GoldenSubject(self.spec, self.merged))
 
     def publish(self) -> Manifest:
         refuse_blocked(self.golden_results)

@@ -34,12 +34,12 @@ def statuses(inputs: Inputs, store: Store, days: Sequence[dt.date]) -> Iterator[
         failure = store.noted(day, "failure", Failure) if day in tried else None
         changed = inputs.changed(manifest) if manifest else []
         reasons = _reasons(inputs, store, manifest, changed) if manifest else []
-        if manifest and not reasons:
+        if failure and failure.attempt == inputs.attempt(day):
+            yield DayStatus(day, "failed", failure.message + (" The last publication stands." if manifest else ""))
+        elif manifest and not reasons:
             yield DayStatus(day, "current")
         elif not manifest and not failure:
             yield DayStatus(day, "pruned" if day in pruned else "missing")
-        elif failure and failure.attempt == inputs.attempt(day):
-            yield DayStatus(day, "failed", failure.message + (" The last publication stands." if manifest else ""))
         else:
             key = fingerprint(day, inputs.attempt(day), manifest and manifest.id) if changed or not manifest else None
             if failure and not manifest:

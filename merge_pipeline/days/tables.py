@@ -1,5 +1,7 @@
 """The tables of a published day."""
 
+import datetime as dt
+
 import pyarrow as pa
 
 from merge_pipeline.errors import MergeError, suggest
@@ -19,6 +21,11 @@ def published_table(spec: Spec, store: Store, table: str, manifest: Manifest) ->
         return read_rejects(store.folder, manifest.clusters.sources)
     if table == "changes":
         before = store.manifest_before(manifest.day)
+        pruned = [
+            day for day in store.days_in("pruned") if (before.day if before else dt.date.min) < day < manifest.day
+        ]
+        if pruned:
+            raise MergeError(f"the changes of {manifest.day} are against {pruned[-1]}, which was pruned. Run it again.")
         old, new = read_merged(store.folder, before) if before else None, read_merged(store.folder, manifest)
         changes = Comparison(spec, old, new).changes()
         return changes.append_column("since", pa.repeat(pa.scalar(before and before.day, pa.date32()), len(changes)))

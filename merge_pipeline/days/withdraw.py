@@ -3,17 +3,14 @@
 import datetime as dt
 
 from merge_pipeline.days.history import History, stamp_of
-from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import Store
 
 
 def withdraw(spec: Spec, store: Store, source_name: str, day: dt.date, *, undo: bool = False) -> None:
     """The same content is not read again for that day. Other content is."""
-    sources = {source.name: source for source in spec.sources}
-    if source_name not in sources:
-        raise MergeError(f"there is no source '{source_name}'. {suggest(source_name, sources)}")
-    history = History(spec, sources[source_name], store)
+    history = History(spec, spec.source(source_name), store)
     snapshot = history.on(day)
     if not snapshot:
         raise MergeError(f"{source_name} has no snapshot for {day}.")

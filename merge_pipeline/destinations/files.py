@@ -15,8 +15,8 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 import xlsxwriter
 
-from merge_pipeline.columns.arrays import is_text, plain_table
-from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.arrays import TEXT, is_text, plain_table
+from merge_pipeline.columns.text import as_text, without_exponent
 from merge_pipeline.errors import MergeError
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
@@ -43,6 +43,8 @@ def _csv(table: pa.Table, path: Path) -> None:
     def cells(column: pa.Array) -> pa.Array:
         if pa.types.is_nested(column.type):
             return as_text(column)
+        if pa.types.is_decimal(column.type):
+            return without_exponent(column.cast(TEXT))
         if not is_text(column.type):
             return column
         # A spreadsheet would run these as formulas. A signed number is harmless, and stays as it is.

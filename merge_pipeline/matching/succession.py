@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Hashes, Ints
+from merge_pipeline.columns.hashing import hash_word, mix
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.convert import AmbiguousError, Spelling
-from merge_pipeline.sources.layout import ORIGIN
+from merge_pipeline.sources.layout import ORIGIN, SNAPSHOT
+from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.values import clean_column
 from merge_pipeline.spec import Spec
 
@@ -34,15 +36,18 @@ def succession(spec: Spec, old: Clusters, new: Clusters) -> Succession:
     is_traced = np.zeros(old.count, bool)
     is_traced[old.cluster[same_row >= 0]] = True
     if len(lost := np.flatnonzero(~is_traced[old.cluster])):
-        destination[lost] = _by_key(spec, old, lost, new)
+        destination[lost] = _by_key(spec, old, lost, new, destination)
         age[lost] += _AFTER_ANY_AGE
     remaining = np.flatnonzero(destination >= 0)
     oldest = np.append(remaining, -1)[groups.argmin(old.cluster[remaining], age[remaining], old.count)]
     return Succession(destination, np.append(destination, -1)[oldest], np.append(age, 0)[oldest])
 
 
-def _by_key(spec: Spec, old: Clusters, lost: Ints, new: Clusters) -> Ints:
-    """For each lost member, the one new cluster that holds its key and differs on no higher one."""
+def _by_key(spec: Spec, old: Clusters, lost: Ints, new: Clusters, traced: Ints) -> Ints:
+    """For each lost member, the one new cluster that holds its key.
+
+    It must differ on no higher key, unless the member's own file was corrected and the cluster is otherwise unknown.
+    """
     members = old.members.take(lost)
 
     def both(name: str) -> pa.Array:
@@ -52,6 +57,8 @@ def _by_key(spec: Spec, old: Clusters, lost: Ints, new: Clusters) -> Ints:
         return stack([values, new.members.column(name)])
 
     destination, cluster = np.full(len(lost), -1, np.int32), old.cluster[lost]
+    is_unknown = ~groups.among(np.arange(new.count), traced)
+    our_file, their_file = (_file_hashes(some) for some in (members, new.members))
     is_found = np.zeros(old.count, bool)
     higher: list[tuple[Ints, Ints]] = []
     for codes in keys.tier_codes(spec, keys.field_codes(spec, both)):
@@ -60,11 +67,19 @@ def _by_key(spec: Spec, old: Clusters, lost: Ints, new: Clusters) -> Ints:
         owner = groups.first(theirs[held], new.cluster[held], size)
         owner[groups.varies(theirs[held], new.cluster[held], size)] = -1
         fits = (owner[ours] >= 0) & ~is_found[cluster]
+        rivals = np.flatnonzero(groups.among(theirs, ours))
+        in_same_file = groups.index_in(mix(our_file, ours), mix(their_file[rivals], theirs[rivals])) >= 0
+        is_corrected = in_same_file & is_unknown[owner[ours]]
         for our_key, their_key in higher:
-            fits &= (our_key[cluster] < 0) | (their_key[owner[ours]] < 0)
+            fits &= (our_key[cluster] < 0) | (their_key[owner[ours]] < 0) | is_corrected
         destination[fits] = owner[ours[fits]]
         is_found[cluster[fits]] = True
         higher.append(
             (groups.greatest(cluster, ours, old.count, -1), groups.greatest(new.cluster, theirs, new.count, -1))
         )
     return destination
+
+
+def _file_hashes(members: Members) -> Hashes:
+    names = np.array([hash_word(name) for name in members.sources], np.uint64)
+    return mix(names[members.source], members.numbers(SNAPSHOT))

@@ -1,40 +1,72 @@
 """The assets: one for each source, then clusters, then golden."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import dagster as dg
 
+from merge_pipeline.columns.frames import from_frame
+from merge_pipeline.days.fetch import Delivery
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.orchestration import checks, metadata
 from merge_pipeline.orchestration.pipeline import Pipeline, Step
-from merge_pipeline.quality.merged import cluster_checks, golden_checks
-from merge_pipeline.quality.results import Check
-from merge_pipeline.quality.sources import source_checks
 from merge_pipeline.spec import Source
+from merge_pipeline.spec.models import Publish
 from merge_pipeline.survivorship import policies
 
 Events = Iterator[Any]
 
 
 def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
-    def read(context: dg.OpExecutionContext, run: DayRun) -> Events:
-        built = run.build_source(source)
+    upstream = dg.AssetKey.from_user_string(source.asset) if source.asset and pipeline.is_mounted else None
+
+    def read(frames: dict[str, Any], context: dg.OpExecutionContext, run: DayRun) -> Events:
+        built = run.build_source(source, _delivery(context, upstream, frames["frame"]) if upstream else None)
         yield dg.Output(None, metadata=metadata.of_source(run, built))
         yield from checks.report(pipeline, built.checks)
 
-    description = metadata.as_markdown(f"The rows of {source.path}, typed and carried from day to day.")
+    origin = source.path or source.asset or "a query"
+    description = metadata.as_markdown(f"The rows of {origin}, typed and carried from day to day.")
 
     @dg.multi_asset(
         name=pipeline.name("read", source.name),
+        ins={"frame": dg.AssetIn(upstream)} if upstream else None,
         outs={"result": dg.AssetOut(key=pipeline.key(source.name), dagster_type=dg.Nothing, description=description)},
-        check_specs=checks.check_specs(pipeline, source_checks(pipeline.spec, source)),
+        check_specs=checks.check_specs(pipeline, source.name),
+        required_resource_keys=set(pipeline.resources),
+        **_common(pipeline),
+    )
+    def asset(context: dg.AssetExecutionContext, **frames: Any) -> Events:
+        yield from pipeline.take(functools.partial(read, frames), context.op_execution_context)
+
+    return asset
+
+
+def _delivery(context: dg.OpExecutionContext, upstream: dg.AssetKey, frame: Any) -> Delivery:
+    is_dated = context.job_def.asset_layer.get(upstream).is_partitioned
+    return Delivery(from_frame(frame, f"the asset {upstream.to_user_string()}"), is_dated)
+
+
+def published_asset(pipeline: Pipeline, target: Publish) -> dg.AssetsDefinition:
+    def write(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        from merge_pipeline.destinations.sql import publish_to_sql
+
+        rows = publish_to_sql(run.spec, target, run.store, run.day)
+        run.store.forget(run.day, "failure")
+        yield dg.Output(None, metadata={"dagster/table_name": target.table, "dagster/partition_row_count": rows})
+
+    description = metadata.as_markdown(f"Each day's golden rows, in the SQL table {target.table}.")
+
+    @dg.multi_asset(
+        name=pipeline.name("write_sql"),
+        ins={"golden": dg.AssetIn(pipeline.key("golden"), dagster_type=dg.Nothing)},
+        outs={"result": dg.AssetOut(key=pipeline.key("published"), dagster_type=dg.Nothing, description=description)},
         required_resource_keys=set(pipeline.resources),
         **_common(pipeline),
     )
     def asset(context: dg.AssetExecutionContext) -> Events:
-        yield from pipeline.take(read, context.op_execution_context)
+        yield from pipeline.take(write, context.op_execution_context)
 
     return asset
 
@@ -64,7 +96,7 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
 
     tiers = ", then ".join(f"`{tier.label}`" for tier in spec.merge.match_on)
     last = ("assign_golden_ids", "Give each cluster its id, and list what should be reviewed.", finish)
-    return _graph_asset(pipeline, "clusters", f"Rows matched on {tiers}.", inputs, waves, last, cluster_checks(spec))
+    return _graph_asset(pipeline, "clusters", f"Rows matched on {tiers}.", inputs, waves, last)
 
 
 def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
@@ -99,7 +131,7 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     last = ("publish", "Switch the day to the new tables, unless a blocking check failed.", publish)
     description = "One row for each entity, with every field decided by the spec's rules."
     inputs = {"clusters": "clusters"}
-    return _graph_asset(pipeline, "golden", description, inputs, rules, last, golden_checks(pipeline.spec))
+    return _graph_asset(pipeline, "golden", description, inputs, rules, last)
 
 
 def _graph_asset(
@@ -109,9 +141,8 @@ def _graph_asset(
     inputs: dict[str, str],
     earlier_ops: Callable[..., dict[str, Any]],
     last_op: tuple[str, str, Step],
-    our_checks: Sequence[Check[Any]],
 ) -> dg.AssetsDefinition:
-    specs = checks.check_specs(pipeline, our_checks)
+    specs = checks.check_specs(pipeline, name)
     outputs = checks.outputs(specs)
 
     def compose(**upstream: Any) -> dict[str, Any]:

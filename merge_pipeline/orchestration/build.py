@@ -23,21 +23,27 @@ def build_definitions(spec: SpecLike, store: StoreLocation = None) -> dg.Definit
     Every name starts with the spec's, and no executor or IO manager is set, so the result can be merged with any
     other definitions.
     """
+    return definitions(spec, store, is_mounted=True)
+
+
+def definitions(spec: SpecLike, store: StoreLocation, *, is_mounted: bool) -> dg.Definitions:
+    """Outside its own project, a source that is an asset has only the snapshots kept of it."""
     if not (isinstance(spec, str | os.PathLike) and Path(spec).is_dir()):
-        return _definitions(load_spec(spec), store)
+        return _of_spec(load_spec(spec), store, is_mounted)
     specs, broken = load_folder(Path(spec))
     if not specs:
         raise MergeError("\n".join(map(str, broken.values())))
     stand_ins = dg.Definitions(assets=[_stand_in(file, error) for file, error in broken.items()])
-    return dg.Definitions.merge(*(_definitions(one, store) for one in specs), stand_ins)
+    return dg.Definitions.merge(*(_of_spec(one, store, is_mounted) for one in specs), stand_ins)
 
 
-def _definitions(spec: Spec, store: StoreLocation) -> dg.Definitions:
-    pipeline = Pipeline(spec, store_location(spec, store))
+def _of_spec(spec: Spec, store: StoreLocation, is_mounted: bool) -> dg.Definitions:
+    pipeline = Pipeline(spec, store_location(spec, store), is_mounted)
     merge_assets = [
         *(assets.source_asset(pipeline, source) for source in spec.sources),
         assets.clusters_asset(pipeline),
         assets.golden_asset(pipeline),
+        *([assets.published_asset(pipeline, spec.publish)] if spec.publish else []),
     ]
     return dg.Definitions(
         assets=merge_assets,

@@ -6,13 +6,14 @@ from typing import Any
 
 import dagster as dg
 
+from merge_pipeline.days.checks import checks_of
 from merge_pipeline.days.run import refuse_blocked
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
 from merge_pipeline.orchestration.pipeline import Pipeline
-from merge_pipeline.quality.results import Check, CheckResult
+from merge_pipeline.quality.results import CheckResult
 
 
-def check_specs(pipeline: Pipeline, checks: Sequence[Check[Any]]) -> list[dg.AssetCheckSpec]:
+def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         return [
             dg.AssetCheckSpec(
@@ -22,7 +23,7 @@ def check_specs(pipeline: Pipeline, checks: Sequence[Check[Any]]) -> list[dg.Ass
                 blocking=check.blocking,
                 partitions_def=pipeline.partitions,
             )
-            for check in checks
+            for check in checks_of(pipeline.spec, asset)
         ]
 
 

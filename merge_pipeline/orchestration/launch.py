@@ -11,7 +11,7 @@ import dagster as dg
 import filelock
 
 from merge_pipeline.orchestration.automation import job_name
-from merge_pipeline.orchestration.build import build_definitions
+from merge_pipeline.orchestration.build import definitions
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.spec import Spec
 
@@ -47,7 +47,7 @@ def dagster_home(spec: Spec, store_location: str) -> Path:
 
 def run_days(spec: Spec, store_location: str, days: Sequence[dt.date]) -> Iterator[tuple[dt.date, str | None]]:
     """Each day as it ends, with the reason if it failed."""
-    job = build_definitions(spec, store_location).resolve_job_def(job_name(Pipeline(spec, store_location)))
+    job = definitions(spec, store_location, is_mounted=False).resolve_job_def(job_name(Pipeline(spec, store_location)))
     tags = {".dagster/repository": f"__repository__@{LOCATION}"}  # so that the job's page lists the run
     with dg.DagsterInstance.from_config(str(dagster_home(spec, store_location))) as instance:
         for day in days:

@@ -41,6 +41,7 @@ def of_source(run: DayRun, built: SourceDay) -> dict[str, Any]:
         "latest snapshot": str(built.state.snapshot),
         "rows in snapshot": built.state.snapshot_rows,
         "rows skipped as empty": built.state.skipped,
+        "rows filtered out": built.state.filtered,
     }
 
 

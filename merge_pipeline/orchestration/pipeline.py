@@ -12,6 +12,7 @@ from merge_pipeline.days.fingerprints import spec_version
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.store.store import Store
 
 Step = Callable[[dg.OpExecutionContext, DayRun], Iterator[Any]]
@@ -21,6 +22,7 @@ Step = Callable[[dg.OpExecutionContext, DayRun], Iterator[Any]]
 class Pipeline:
     spec: Spec
     store_location: str
+    is_mounted: bool = True  # in a project that has the assets which sources name
 
     def store(self) -> Store:
         return Store(self.spec, self.store_location)
@@ -67,15 +69,19 @@ class Pipeline:
                 held[key] = DayRun(self.spec, self.store(), dt.date.fromisoformat(key))
             yield from step(context, held[key])
         except Exception as error:
+            message = without_secrets(str(error))
             if key in held:
-                held[key].record_failure(str(error))
-            if isinstance(error, MergeError | OSError):
-                raise dg.Failure(str(error), allow_retries=isinstance(error, OSError)) from None
-            raise
+                held[key].record_failure(message)
+            if not isinstance(error, MergeError | OSError) and message == str(error):
+                raise
+        else:
+            return
+        # Raised out here, since Dagster would log the error that it replaces.
+        raise dg.Failure(message)
 
     def op(
         self, name: str, description: str, step: Step, after: Sequence[str], out: Mapping[str, dg.Out] | None = None
-    ) -> dg.OpDefinition:
+    ) -> Callable[..., Any]:
         @dg.op(
             name=self.name(name),
             description=description,
@@ -87,4 +93,5 @@ class Pipeline:
         def compute(context: dg.OpExecutionContext) -> Iterator[Any]:
             yield from self.take(step, context)
 
-        return compute
+        # The graph's name has the prefix already, and the UI cuts long names short.
+        return compute.alias(compute.name.removeprefix(self.name("")))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import Rows
 from merge_pipeline.quality.results import Check, Finding, counted
 from merge_pipeline.sources.feed import path_on
-from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec import Source
 
 ENOUGH_VALUES = 10
 
@@ -27,7 +27,7 @@ class SourceSubject:
     value_counts: Mapping[str, int]
 
 
-def source_checks(spec: Spec, source: Source) -> list[Check[SourceSubject]]:
+def source_checks(source: Source) -> list[Check[SourceSubject]]:
     return [
         Check(source.name, "file_arrived", "There are new rows for the day.", file_arrived, source.required),
         Check(source.name, "no_rejected_values", "No value is a placeholder or fails its type or pattern.", no_rejects),

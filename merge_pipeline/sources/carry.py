@@ -19,7 +19,11 @@ from merge_pipeline.spec import Source, Spec
 
 
 def first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
-    rows = with_columns(rows, {FIRST_SEEN: rows[LAST_SEEN], BORN: rows[SNAPSHOT]})
+    """A live source's rows date from when they were seen, so it makes no difference on which day they were read."""
+    first_seen = rows[LAST_SEEN]
+    if source.static and spec.start_date > dt.date.min:
+        first_seen = pc.min_element_wise(first_seen, pa.scalar(spec.start_date))
+    rows = with_columns(rows, {FIRST_SEEN: first_seen, BORN: first_seen if source.is_live else rows[SNAPSHOT]})
     return _in_member_order(with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)}))
 
 
@@ -29,8 +33,7 @@ def undated_state(spec: Spec, source: Source, snapshot: CleanSnapshot, day: dt.d
     if pc.greater(whole(rows[LAST_SEEN]), today).true_count:
         rows = rows.filter(pc.less_equal(rows[LAST_SEEN], today).fill_null(True))
     last_seen = rows[LAST_SEEN].fill_null(today)
-    born = rows[LAST_SEEN].fill_null(spec.start_date if source.static and spec.start_date > arrays.EPOCH else day)
-    return first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: born}))
+    return first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: last_seen}))
 
 
 def next_state(spec: Spec, source: Source, old: pa.Table, previous: dt.date, new: pa.Table, day: dt.date) -> pa.Table:

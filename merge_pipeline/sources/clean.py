@@ -15,12 +15,14 @@ from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources import headers
+from merge_pipeline.sources.conditions import satisfies
 from merge_pipeline.sources.convert import AmbiguousError, Spelling
 from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, ROW, SNAPSHOT
 from merge_pipeline.sources.raw import RawTable
-from merge_pipeline.sources.values import REASONS, Cleaned, clean_column
+from merge_pipeline.sources.values import REASONS, Cleaned, clean_column, first_mangled_key
 from merge_pipeline.spec import Field, Source, Spec
 
+NUMERIC = ("integer", "decimal", "float")
 REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": TEXT, "value": TEXT, "reason": TEXT})
 
 
@@ -29,6 +31,7 @@ class CleanSnapshot:
     rows: pa.Table  # in file order. LAST_SEEN is the row's own date, or null
     rejects: pa.Table
     skipped: int  # rows left with no value
+    filtered: int
     has_last_seen: bool
     value_counts: Counter[str]  # for each field, the values that it had before any was rejected
 
@@ -46,46 +49,76 @@ def clean(spec: Spec, source: Source, files: Iterable[RawTable], earlier_fields:
         arrays.with_columns(rows, {BORN_AT: np.arange(rows.num_rows, dtype=np.int32)}),
         pa.concat_tables(part.rejects for part in parts),
         sum(part.skipped for part in parts),
+        sum(part.filtered for part in parts),
         any(part.has_last_seen for part in parts),
         sum((part.value_counts for part in parts), Counter()),
     )
 
 
 def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str]) -> CleanSnapshot:
-    names, count = raw.table.column_names, raw.table.num_rows
+    count = raw.table.num_rows
+    columns, cleaned = _clean_columns(spec, source, raw, earlier_fields)
+    values = {name: column.values for name, column in cleaned.items()}
+    usable, wanted = np.zeros(count, bool), np.ones(count, bool)
+    for name in values.keys() - {"last_seen", *source.constants}:
+        usable |= arrays.filled(values[name])
+    for name, condition in source.filter.items():
+        wanted &= satisfies(spec, name, values.get(name, pa.nulls(count)), condition)
+    reasons = {name: c.reason if wanted.all() else np.where(wanted, c.reason, -1) for name, c in cleaned.items()}
+    rejects = [_rejects(source, raw, name, columns[name], reason) for name, reason in reasons.items()]
+    counts = {
+        name: np.count_nonzero(arrays.filled(values[name]) & wanted) + len(r)
+        for name, r in zip(values, rejects, strict=True)
+    }
+
+    last_seen = values.pop("last_seen", pa.nulls(count, pa.date32()))
+    file = arrays.labels([raw.name], np.zeros(count, np.int32))
+    rows = pa.table(values | {FILE: file, ROW: np.arange(1, count + 1, dtype=np.int32), LAST_SEEN: last_seen})
+    return CleanSnapshot(
+        rows=rows if (usable & wanted).all() else rows.filter(usable & wanted),
+        rejects=pa.concat_tables([REJECTS.empty_table(), *rejects]).sort_by("row"),
+        skipped=int(np.count_nonzero(~usable)),
+        filtered=int(np.count_nonzero(usable & ~wanted)),
+        has_last_seen="last_seen" in columns,
+        value_counts=Counter({name: int(total) for name, total in counts.items()}),
+    )
+
+
+def _clean_columns(
+    spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str]
+) -> tuple[dict[str, pa.ChunkedArray], dict[str, Cleaned]]:
+    """Each field as it was read, and as it is once cleaned."""
+    names = raw.table.column_names
     positions = headers.assign_fields(spec, source, names, raw.at_header())
-    if names and raw.lists_all_columns:
+    if names:
         headers.require_columns(spec, source, names, positions, earlier_fields, raw.at_header())
-    columns = {name: raw.table.column(position) for name, position in positions.items()}
-    columns = {name: column for name, column in columns.items() if names[positions[name]].strip() or _has_text(column)}
+    columns = {
+        name: raw.numbers(i) if raw.numbers and spec.field(name).type in NUMERIC else raw.table.column(i)
+        for name, i in positions.items()
+        if names[i].strip() or _has_text(raw.table.column(i))
+    }
+    constant = np.zeros(raw.table.num_rows, np.int32)
+    columns |= {name: arrays.labels([value], constant) for name, value in source.constants.items()}
     fields = {name: spec.field(name) for name in columns}
     if "last_seen" in fields:
         fields["last_seen"] = fields["last_seen"].model_copy(update={"type": "date"})
     spelling = _spelling(spec, source, raw, columns, fields)
 
     def clean_one(name: str) -> Cleaned:
+        column, is_key = columns[name], name in (*spec.merge.match_fields, source.id)
+        header = names[positions[name]] or name if name in positions else name
+        if is_key and fields[name].type != "float" and (row := first_mangled_key(column)) is not None:
+            raise MergeError(
+                f"{raw.at_row(row)}: column '{header}': the key {column[row]} has lost digits, as when a spreadsheet "
+                "takes a long code for a number. Export the file again with that column as text."
+            )
         try:
-            return clean_column(columns[name], fields[name], name in (*spec.merge.match_fields, source.id), spelling)
+            return clean_column(column, fields[name], is_key, spelling, source.maps.get(name))
         except AmbiguousError as error:
-            row = pc.index(pc.utf8_trim_whitespace(as_text(columns[name])), error.value).as_py()
-            raise MergeError(f"{raw.at_row(row)}: column '{names[positions[name]]}': {error}") from None
+            row = max(pc.index(pc.utf8_trim_whitespace(as_text(column)), error.value).as_py(), 0)
+            raise MergeError(f"{raw.at_row(row)}: column '{header}': {error}") from None
 
-    cleaned = dict(zip(columns, arrays.in_parallel(clean_one, columns), strict=True))
-    rejects = [_rejects(source, raw, name, columns[name], column.reason) for name, column in cleaned.items()]
-    values = {name: column.values for name, column in cleaned.items()}
-    last_seen = values.pop("last_seen", pa.nulls(count, pa.date32()))
-    usable = np.zeros(count, bool)
-    for column in values.values():
-        usable |= arrays.filled(column)
-    file = arrays.labels([raw.name], np.zeros(count, np.int32))
-    rows = pa.table(values | {FILE: file, ROW: np.arange(1, count + 1, dtype=np.int32), LAST_SEEN: last_seen})
-    return CleanSnapshot(
-        rows if usable.all() else rows.filter(usable),
-        pa.concat_tables([REJECTS.empty_table(), *rejects]).sort_by("row"),
-        count - int(usable.sum()),
-        "last_seen" in columns,
-        Counter({name: count - c.values.null_count + int((c.reason >= 0).sum()) for name, c in cleaned.items()}),
-    )
+    return columns, dict(zip(columns, arrays.in_parallel(clean_one, columns), strict=True))
 
 
 def _has_text(column: pa.ChunkedArray) -> bool:

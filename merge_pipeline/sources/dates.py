@@ -73,7 +73,7 @@ def with_format(text: pa.Array, form: str) -> pa.Array:
 def to_timestamp(iso: pa.Array, zone: str) -> pa.Array:
     """A time without an offset is in `zone`."""
     local, zoned = _split(iso)
-    return pc.coalesce(zoned, from_local(local, zone))
+    return pc.coalesce(_in_calendar(zoned), from_local(local, zone))
 
 
 def to_date(iso: pa.Array, zone: str) -> pa.Array:
@@ -83,7 +83,14 @@ def to_date(iso: pa.Array, zone: str) -> pa.Array:
 
 def from_local(times: pa.Array, zone: str) -> pa.Array:
     local = times.cast(pa.timestamp("us"), safe=False)
-    return pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest").cast(TIMESTAMP)
+    return _in_calendar(pc.assume_timezone(local, zone, ambiguous="earliest", nonexistent="latest").cast(TIMESTAMP))
+
+
+def _in_calendar(times: pa.Array) -> pa.Array:
+    """9999-12-31 23:59 stands for "never", and must not tip into a year that no reader has."""
+    first, last = (pa.scalar(limit, pa.timestamp("us")).value for limit in (dt.datetime.min, dt.datetime.max))
+    capped = pc.min_element_wise(times.cast(pa.int64()), last, skip_nulls=False)
+    return pc.max_element_wise(capped, first, skip_nulls=False).cast(TIMESTAMP)
 
 
 def date_in(times: pa.Array, zone: str) -> pa.Array:

@@ -7,12 +7,15 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
 import fsspec
 
+from merge_pipeline.errors import MergeError
 from merge_pipeline.records import fingerprint
-from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec import Source
+from merge_pipeline.spec.environment import expand
 from merge_pipeline.spec.scalars import DATE_IN_PATH
 
 UNDATED = dt.date.min  # stands for the present content of a live source
@@ -30,17 +33,19 @@ class InputFile:
 
 
 def path_on(source: Source, day: dt.date) -> str:
-    return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), source.path or "")
+    if not source.path:
+        return f"the asset {source.asset}" if source.asset else f"the query of {source.name}"
+    return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), source.path)
 
 
-def find_files(spec: Spec, source: Source) -> dict[dt.date, list[InputFile]]:
+def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     """By date, in order of name. A live source's are under UNDATED."""
     path = _pattern(source)
     # Only what follows the last plain folder is a pattern, so a folder called "data [old]" is safe.
-    cut = re.split(r"[*?{]", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
-    written_folder, pattern = path[:cut], path[cut:].rstrip("/")
-    folder = written_folder if "://" in path else os.path.normpath(spec.folder / os.path.expanduser(written_folder))
-    fs, root = fsspec.url_to_fs(folder, use_listings_cache=False)
+    cut = re.split(r"[*?]|(?<!\$)\{", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
+    written_folder, pattern = path[:cut], expand(path[cut:]).rstrip("/")
+    folder = expand(written_folder)
+    fs, root = file_system(folder if "://" in folder else os.path.normpath(base / os.path.expanduser(folder)))
     root = root.rstrip("/")
     regex = re.compile(_as_regex(pattern) + "(?P<inside>/.*)?")
 
@@ -53,6 +58,19 @@ def find_files(spec: Spec, source: Source) -> dict[dt.date, list[InputFile]]:
             opener = functools.partial(fs.open, file, "rb")
             found[day].append(InputFile(written_folder + relative, stamp, opener, bool(match["inside"])))
     return dict(found)
+
+
+def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    try:
+        return fsspec.url_to_fs(location, use_listings_cache=False)
+    except (ImportError, ValueError) as error:
+        raise MergeError(f"{location.partition(':')[0]}:// cannot be opened: {error}") from None
+
+
+def inside_folder(source: Source, name: str) -> str:
+    """For one of a dataset's parts, its path below the folder that the source names."""
+    match = re.fullmatch(_as_regex(_pattern(source).rstrip("/")) + "(?P<inside>/.*)?", name)
+    return match["inside"] or "" if match else ""
 
 
 def could_match(source: Source, name: str) -> bool:
@@ -88,7 +106,7 @@ def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str]) -> di
 
 def _as_regex(pattern: str) -> str:
     regex = ""
-    for token in re.findall(r"\{.\}|\*\*/?|\[[^]/]+\]|.", pattern):
+    for token in re.findall(r"\$\{\w+\}|\{.\}|\*\*/?|\[[^]/]+\]|.", pattern):
         if token.startswith("{") and len(token) == 3:
             code = token[1]
             regex += f"(?P={code})" if f"(?P<{code}>" in regex else f"(?P<{code}>{_DATE_PARTS[code]})"

@@ -18,7 +18,13 @@ def mapped_columns(source: Source) -> dict[str, str]:
 
 def expected_headers(spec: Spec, source: Source) -> set[str]:
     """Squashed headers by which a header row can be recognised."""
-    names = [*mapped_columns(source).values(), *source.ignore, *(field for _, field in spec.field_uses()), "last_seen"]
+    names = [
+        *mapped_columns(source).values(),
+        *source.ignore,
+        *source.filter,
+        *(field for _, field in spec.field_uses()),
+        "last_seen",
+    ]
     return {squash(name) for name in names}
 
 
@@ -44,6 +50,8 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         if field in positions:
             raise MergeError(f"{where}: '{headers[positions[field]]}' and '{header}' would both be '{field}'. {remedy}")
         positions[field] = i
+    for field in source.constants.keys() & positions.keys():
+        raise MergeError(f"{where}: '{field}' is both a column and a constant. List the column under `ignore`.")
     for field in reserved & positions.keys():
         raise MergeError(
             f"{where}: '{field}' is one of the golden table's own columns. In source '{source.name}', give "
@@ -57,14 +65,15 @@ def require_columns(
 ) -> None:
     """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
     needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
+    needed |= {field: field for field in [*source.filter, *source.maps] if field not in source.constants}
     needed |= ({source.id: source.id} if source.id else {}) | mapped_columns(source)
     for field, column in needed.items():
-        if field not in found and field not in source.optional:
+        if field not in (*found, *source.optional, *source.constants):
             raise MergeError(
                 f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
                 f"If source '{source.name}' may lack it, set `optional: [{field}]`."
             )
-    if source.path and {*found, *source.optional}.isdisjoint(spec.merge.match_fields):
+    if source.path and {*found, *source.constants, *source.optional}.isdisjoint(spec.merge.match_fields):
         raise MergeError(
             f"{where}: no column is a match field ({', '.join(spec.merge.match_fields)}). The headers found are: "
             f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`."

@@ -15,7 +15,8 @@ class RawTable:
     header_line: int | None = None
     line_of_row: Callable[[int], int] | None = None
     separator: str = ","
-    lists_all_columns: bool = True  # JSON does not: a key that is empty throughout may be left out
+    # Where each cell has its own type: a column by position, in the form that suits a numeric field.
+    numbers: Callable[[int], pa.Array] | None = None
 
     def at_header(self) -> str:
         return f"{self.name}:{self.header_line}" if self.header_line else self.name

@@ -1,18 +1,38 @@
 """Choosing the reader for a file."""
 
-from collections.abc import Iterator
-from pathlib import PurePosixPath
+import dataclasses
+import importlib
+from collections.abc import Collection, Iterator
+from urllib.parse import unquote
 
-from merge_pipeline.sources.formats.delimited import read_delimited
-from merge_pipeline.sources.formats.parquet import read_parquet
-from merge_pipeline.sources.headers import expected_headers
+import pyarrow as pa
+
+from merge_pipeline.sources.feed import inside_folder
+from merge_pipeline.sources.formats.archives import unpack
 from merge_pipeline.sources.raw import RawTable
-from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec import Source
 
-_READERS = {"csv": read_delimited, "parquet": read_parquet}
-_EXTENSIONS = {".parquet": "parquet", ".pq": "parquet"}
+_READERS = {"csv": "delimited", "excel": "excel", "json": "json_records", "jsonl": "json_records", "parquet": "parquet"}
+_FORMATS = {
+    **dict.fromkeys([".parquet", ".pq", ".parq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
+}
 
 
-def read_file(spec: Spec, source: Source, name: str, content: bytes) -> Iterator[RawTable]:
-    kind = source.format or _EXTENSIONS.get(PurePosixPath(name).suffix.lower(), "csv")
-    yield _READERS[kind](content, name, source, expected_headers(spec, source))
+def read_file(source: Source, name: str, content: bytes, expected: Collection[str] = ()) -> Iterator[RawTable]:
+    """`expected` are squashed headers by which the header row and the sheet are recognised."""
+    for inner_name, extension, unpacked in unpack(name, content):
+        kind = source.format or _FORMATS.get(extension, "csv")
+        reader = importlib.import_module(f"merge_pipeline.sources.formats.{_READERS[kind]}")
+        yield _with_folder_columns(reader.read(unpacked, inner_name, source, expected), inside_folder(source, name))
+
+
+def _with_folder_columns(raw: RawTable, path: str) -> RawTable:
+    """A partitioned dataset keeps some of its columns in folder names, such as state=MI."""
+    table = raw.table
+    for key, equals, value in (folder.partition("=") for folder in path.split("/")[:-1]):
+        if equals and key not in table.column_names:
+            text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
+            table = table.append_column(key, pa.repeat(pa.scalar(text, pa.string()), table.num_rows))
+    return dataclasses.replace(raw, table=table)

@@ -1,12 +1,13 @@
 """Cleaning one column: what is empty, what is rejected, and why."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Ints, filled, is_text, only, plain, whole
+from merge_pipeline.columns.arrays import TEXT, Ints, by_distinct, filled, is_text, only, plain, whole
 from merge_pipeline.columns.text import as_text, fold_case, matching
 from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
@@ -22,8 +23,16 @@ class Cleaned:
     reason: Ints  # for each row, an index into REASONS, or -1
 
 
-def clean_column(column: pa.Array | pa.ChunkedArray, field: Field, is_key: bool, spelling: Spelling) -> Cleaned:
+def clean_column(
+    column: pa.Array | pa.ChunkedArray,
+    field: Field,
+    is_key: bool,
+    spelling: Spelling,
+    replacements: Mapping[str, str | None] | None = None,
+) -> Cleaned:
     column = _compact(column)
+    if replacements:
+        column = pc.dictionary_encode(by_distinct(column, lambda values: _replaced(values, replacements)))
     if not pa.types.is_dictionary(column.type):
         return _clean(column, field, is_key, spelling)
     # A dictionary can hold values that no row uses, and those must not count as evidence of a spelling.
@@ -90,6 +99,24 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
         text = as_text(values if is_text(values.type) else written)
         values = rejecting("pattern", values, only(values, matching(text, field.pattern).is_valid()))
     return Cleaned(values, reason)
+
+
+def _replaced(values: pa.Array, replacements: Mapping[str, str | None]) -> pa.Array:
+    text = pc.utf8_trim_whitespace(as_text(values))
+    listed = pa.array(replacements.keys(), TEXT)
+    found = pc.coalesce(pc.index_in(text, listed), pc.index_in(fold_case(text), fold_case(listed)))
+    return pc.if_else(found.is_valid(), pa.array(replacements.values(), TEXT).take(found), text)
+
+
+def first_mangled_key(column: pa.Array | pa.ChunkedArray) -> int | None:
+    """The first row whose key a spreadsheet or a float has rounded, as in 1.23E+15."""
+    if pa.types.is_floating(column.type):
+        suspect = pc.greater(pc.abs(column), 2.0**53)
+    elif is_text(column.type) and pc.any(pc.match_substring(text := as_text(column), "+")).as_py():
+        suspect = pc.match_substring_regex(text, r"^\s*\d([.,]\d+)?[eE]\+\d\d+\s*$")
+    else:
+        return None
+    return row if (row := pc.index(suspect, True).as_py()) >= 0 else None
 
 
 def _without(values: pa.Array, unwanted: tuple[str, ...]) -> pa.Array:

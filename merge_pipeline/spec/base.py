@@ -1,7 +1,7 @@
 """What every model of the spec shares: strictness, shorthands, and errors in the user's terms."""
 
 import re
-from typing import Any
+from typing import Any, ClassVar
 
 import pydantic
 from pydantic_core import ErrorDetails
@@ -14,10 +14,20 @@ class Model(pydantic.BaseModel):
         frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True, defer_build=True
     )
 
+    shorthand: ClassVar[str | None] = None  # the key whose value may be written in place of the whole mapping
+
     @classmethod
     def expand(cls, written: Any) -> Any:
-        """The full form of a shorthand."""
-        return written
+        return {cls.shorthand: written} if cls.shorthand and not isinstance(written, dict | Model) else written
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: pydantic.GetJsonSchemaHandler) -> dict[str, Any]:
+        schema = handler.resolve_ref_schema(reference := handler(core))
+        if cls.shorthand and "properties" in schema:
+            full = dict(schema)
+            schema.clear()
+            schema["anyOf"] = [full["properties"][cls.shorthand], full]
+        return reference
 
     @pydantic.model_validator(mode="before")
     @classmethod

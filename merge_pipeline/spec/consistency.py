@@ -16,6 +16,7 @@ def faults(spec: Spec) -> Faults:
     if spec.end_date and spec.end_date < spec.start_date:
         yield ("end_date",), "is before start_date. Swap them, or leave end_date out."
     yield from _fields(spec)
+    yield from _checks(spec)
     yield from _sources(spec)
     yield from _tiers(spec.merge)
     yield from _columns(spec.merge)
@@ -33,7 +34,7 @@ def require_fields(spec: Spec, present: Collection[str]) -> None:
     present = [*present, *(field for source in spec.sources for field in source.optional)]
     problems = [
         spec.problem(location, f"no source has a field '{field}'. {suggest(field, present)}")
-        for location, field in spec.field_uses()
+        for location, field in [*spec.field_uses(), *spec.checked_fields()]
         if field not in present
     ]
     if problems:
@@ -51,6 +52,13 @@ def _fields(spec: Spec) -> Faults:
             yield location, "last_seen is not a field. To choose by it, use the rule `latest` or `earliest`."
 
 
+def _checks(spec: Spec) -> Faults:
+    for asset, gates in spec.checks.items():
+        for i, gate in enumerate(gates):
+            if gate.tolerate and gate.kind not in ("not_null", "unique", "accepted_values", "range", "pattern"):
+                yield ("checks", asset, i, "tolerate"), f"{gate.kind} does not fail row by row. Remove this."
+
+
 def _sources(spec: Spec) -> Faults:
     names = [source.name for source in spec.sources]
     for i, source in enumerate(spec.sources):
@@ -58,8 +66,16 @@ def _sources(spec: Spec) -> Faults:
             yield ("sources", i, "name"), f"two sources are called '{source.name}'. Rename one."
         if source.name.lower() in RESERVED_SOURCE_NAMES:
             yield ("sources", i, "name"), f"'{source.name}' is the name of one of our assets. Choose another."
+        if sum(bool(origin) for origin in (source.path, source.query, source.asset)) > 1:
+            yield ("sources", i), "a source has just one of path, query and asset. Remove the others."
+        if bool(source.query) != bool(source.url):
+            yield ("sources", i), "`query` and `url` go together. Give both."
+        if source.query and "{date" in source.query:
+            yield ("sources", i, "query"), "write the day as :date, without quotes. It is bound as a parameter."
         if source.static and not source.is_live:
             yield ("sources", i, "static"), "a static source holds on every day. Take {date} out of its path."
+    for asset in spec.checks.keys() - {"golden", *names} if names else ():
+        yield ("checks", asset), f"there is no source '{asset}'. {suggest(asset, ['golden', *names])}"
     for location, rule in spec.merge.rules():
         if rule.name == "source_order" and names:
             for name in set(rule.argument) - set(names):

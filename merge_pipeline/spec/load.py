@@ -126,5 +126,5 @@ def _missing_for_pipeline(data: dict[str, Any]) -> consistency.Faults:
         if not data.get(key):
             yield (), f"'{key}' is missing. Add it."
     for i, source in enumerate(data["sources"] if isinstance(data.get("sources"), list) else []):
-        if isinstance(source, dict) and not source.get("path"):
-            yield ("sources", i), "'path' is missing. Add it."
+        if isinstance(source, dict) and not any(source.get(key) for key in ("path", "query", "asset")):
+            yield ("sources", i), "'path' is missing. Add it, or else `query` or `asset`."

@@ -1,16 +1,18 @@
 """The spec. Attribute docstrings are what editors show."""
 
 import datetime as dt
+import re
 import zoneinfo
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import pydantic
 from pydantic import NonNegativeInt, PositiveInt
 
-from merge_pipeline.errors import MergeError, Problem
+from merge_pipeline.errors import MergeError, Problem, suggest
 from merge_pipeline.spec.base import Model
+from merge_pipeline.spec.checks import Condition, Gate
 from merge_pipeline.spec.document import Document, Location
 from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
 from merge_pipeline.spec.scalars import (
@@ -27,6 +29,7 @@ from merge_pipeline.spec.scalars import (
     Separator,
     Some,
     Text,
+    Url,
     Zone,
 )
 
@@ -36,6 +39,7 @@ NOT_EMPTY = pydantic.Field(min_length=1)
 
 
 class Field(Model):
+    shorthand = "type"
     type: FieldType | None = None
     """Without one, a column of a text file is text and a column of a typed source keeps its type."""
     pattern: Regex | None = None
@@ -53,18 +57,26 @@ class Field(Model):
     """How dates are written, such as %d/%m/%Y."""
     decimal_mark: Literal[".", ","] | None = None
 
-    @classmethod
-    def expand(cls, written: Any) -> Any:
-        return {"type": written} if isinstance(written, str) else written
-
 
 class Source(Model):
     name: Identifier
     path: PathPattern | None = None
     """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
-    columns: dict[Name, str] = {}
+    query: str | None = None
+    """SQL to run at `url`. :date is bound to the day."""
+    url: Url | None = None
+    """A SQLAlchemy URL. ${NAME} is read from the environment."""
+    asset: Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] | None = None
+    """The key of an asset in your own Dagster project, such as raw/orders."""
+    columns: dict[Name, Text] = {}
     """Field: the column that holds it."""
-    ignore: Some[str] = ()
+    ignore: Some[Text] = ()
+    constants: dict[Name, Text] = {}
+    """Fields that have one value in every row."""
+    maps: dict[Name, dict[str, Text | None]] = {}
+    """For a field, values to replace, in any case."""
+    filter: dict[Name, Condition] = {}
+    """Only the rows that meet every condition are read."""
     optional: Some[Name] = ()
     """Fields that the spec needs, but whose column a snapshot may lack."""
     last_seen: str | None = None
@@ -82,6 +94,10 @@ class Source(Model):
     encoding: Encoding | None = None
     """Needed for text that is not UTF-8, Windows-1252, or UTF-16 with a byte order mark."""
     separator: Separator | None = None
+    sheet: Text | None = None
+    """A name, or a number from 1."""
+    records: str | None = None
+    """In JSON, where the list of rows is, such as data.items."""
     header_row: HeaderRow | None = None
     """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
     date_format: DateFormat | None = None
@@ -90,7 +106,7 @@ class Source(Model):
 
     @property
     def is_live(self) -> bool:
-        return not DATE_IN_PATH.search(self.path or "")
+        return not (DATE_IN_PATH.search(self.path or "") or re.search(r"(?<![:\w\\]):date\b", self.query or ""))
 
     @property
     def is_watched(self) -> bool:
@@ -99,11 +115,8 @@ class Source(Model):
 
 
 class Tier(Model):
+    shorthand = "fields"
     fields: Annotated[Some[Name], NOT_EMPTY]
-
-    @classmethod
-    def expand(cls, written: Any) -> Any:
-        return written if isinstance(written, dict) else {"fields": written}
 
     @property
     def label(self) -> str:
@@ -118,15 +131,12 @@ class Coalesce(Model):
 
 
 class ColumnSelection(Model):
+    shorthand = "rules"
     rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
     fields: Some[Name] = ()
     """A group: all of them come from one member."""
     keep_empty: bool = False
     """Let a source clear the value."""
-
-    @classmethod
-    def expand(cls, written: Any) -> Any:
-        return written if isinstance(written, dict) else {"rules": written}
 
 
 class Merge(Model):
@@ -167,13 +177,17 @@ class Merge(Model):
 
 
 class Schedule(Model):
+    shorthand = "at"
     at: Clock = "06:00"
     days_back: Annotated[int, pydantic.Field(ge=0, le=366)] = 0
     """1 builds the day before."""
 
-    @classmethod
-    def expand(cls, written: Any) -> Any:
-        return {"at": written} if isinstance(written, str) else written
+
+class Publish(Model):
+    url: Url
+    """A SQLAlchemy URL. ${NAME} is read from the environment."""
+    table: Annotated[str, NOT_EMPTY]
+    in_schema: str | None = pydantic.Field(None, alias="schema")
 
 
 class Spec(Model):
@@ -186,6 +200,10 @@ class Spec(Model):
     sources: Annotated[tuple[Source, ...], pydantic.Field(max_length=1000)] = ()
     """In priority order."""
     merge: Merge
+    checks: dict[str, Some[Gate]] = {}
+    """For `golden`, or a source by its name."""
+    publish: Publish | None = None
+    """A SQL table that gets each day's golden rows."""
 
     _document: Document = pydantic.PrivateAttr(default_factory=lambda: Document("spec"))
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
@@ -205,9 +223,23 @@ class Spec(Model):
     def field(self, name: str) -> Field:
         return self.fields.get(name) or Field()
 
+    def source(self, name: str) -> Source:
+        sources = {source.name: source for source in self.sources}
+        if name not in sources:
+            raise MergeError(f"there is no source '{name}'. {suggest(name, sources)}")
+        return sources[name]
+
     def field_uses(self) -> Iterator[tuple[Location, str]]:
         yield from ((("fields", name), name) for name in self.fields if name != "last_seen")
         yield from self.merge.field_uses()
+
+    def checked_fields(self) -> Iterator[tuple[Location, str]]:
+        for asset, gates in self.checks.items():
+            yield from ((("checks", asset, i), field) for i, gate in enumerate(gates) for field in gate.fields)
+
+    def builds(self, day: dt.date, on: dt.date) -> bool:
+        """Whether `on` is the day itself, or the schedule's day for it."""
+        return (on - day).days in (0, self.schedule.days_back)
 
     def today(self) -> dt.date:
         return dt.datetime.now(zoneinfo.ZoneInfo(self.timezone)).date()

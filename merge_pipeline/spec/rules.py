@@ -108,7 +108,10 @@ def _parser(step: Step) -> pydantic.PlainValidator:
             raise ValueError(f"'{name}' needs an argument. Write {{{name}: ...}}.")
         return Rule(name, forms[name].adapter.validate_python(entry, context=info.context)[name])
 
-    return pydantic.PlainValidator(parse)
+    bare: Any = Literal[tuple(name for name, form in forms.items() if form.argument is None)]
+    arguments: dict[str, Any] = {name: (form.argument, None) for name, form in forms.items() if form.argument}
+    as_mapping = pydantic.create_model(f"{step.title()}Rule", __base__=Model, **arguments)
+    return pydantic.PlainValidator(parse, json_schema_input_type=bare | as_mapping)
 
 
 MasterRule = Annotated[Rule, _parser("master"), pydantic.PlainSerializer(Rule.written)]

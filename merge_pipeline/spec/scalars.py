@@ -4,13 +4,21 @@ import datetime as dt
 import re
 import unicodedata
 import zoneinfo
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import AfterValidator, BeforeValidator, NonNegativeInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    GetJsonSchemaHandler,
+    GetPydanticSchema,
+    NonNegativeInt,
+    WithJsonSchema,
+)
 
 from merge_pipeline.errors import suggest
+from merge_pipeline.spec.environment import has_password
 
 T = TypeVar("T")
 DATE_IN_PATH = re.compile(r"\{date(?::([^{}]+))?\}")
@@ -54,8 +62,13 @@ def _day(value: Any) -> Any:
         raise ValueError(f"'{value}' is not a date. Write it as YYYY-MM-DD.") from None
 
 
+def _item_or_list(core: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    listed = handler(core)
+    return {"anyOf": [listed["items"], listed]}
+
+
 def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str | dict) else value
+    return [value] if isinstance(value, str | dict | int | float) else value
 
 
 def _zone(name: str) -> str:
@@ -74,7 +87,14 @@ def _clock(time: str) -> str:
     return time
 
 
+def _url(url: str) -> str:
+    if has_password(url):
+        raise ValueError("holds a password. Put it in an environment variable, and write ${NAME} in its place.")
+    return url
+
+
 def _path(path: str) -> str:
+    _url(path)
     if stray := re.search(r"(?<!\$)\{[^{}]*\}", DATE_IN_PATH.sub("", path)):
         raise ValueError(f"'{stray[0]}' means nothing in a path. Did you mean {{date}} or {{date:%Y%m%d}}?")
     formats = " ".join(found or "%Y-%m-%d" for found in DATE_IN_PATH.findall(path))
@@ -115,17 +135,18 @@ def _date_format(form: str) -> str:
     return form
 
 
+Url = Annotated[str, AfterValidator(_url)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Clock = Annotated[str, AfterValidator(_clock)]
 PathPattern = Annotated[str, AfterValidator(_path)]
 Encoding = Annotated[str, AfterValidator(_encoding)]
 Separator = Annotated[str, AfterValidator(_separator)]
-HeaderRow = Annotated[NonNegativeInt, BeforeValidator(_none_as_zero)]
+HeaderRow = Annotated[NonNegativeInt, BeforeValidator(_none_as_zero, NonNegativeInt | Literal["none"])]
 DateFormat = Annotated[str, AfterValidator(_date_format)]
 Name = Annotated[str, AfterValidator(_field_name)]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Regex = Annotated[str, AfterValidator(_regex)]
-Text = Annotated[str, BeforeValidator(_text)]
+Text = Annotated[str, BeforeValidator(_text), WithJsonSchema({"type": ["string", "number", "boolean"]})]
 Day = Annotated[dt.date, BeforeValidator(_day)]
 # A list, or its only item without the brackets.
-Some = Annotated[tuple[T, ...], BeforeValidator(_listed)]
+Some = Annotated[tuple[T, ...], BeforeValidator(_listed), GetPydanticSchema(None, _item_or_list)]

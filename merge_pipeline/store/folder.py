@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-import fsspec
 import pyarrow as pa
 import pydantic
 from fsspec.implementations.local import LocalFileSystem
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import Record
+from merge_pipeline.sources.feed import file_system
 
 R = TypeVar("R", bound=Record)
 SCRATCH = "tmp"
@@ -23,7 +23,7 @@ SCRATCH = "tmp"
 class Folder:
     def __init__(self, location: str) -> None:
         self.location = location
-        self.fs, self.root = fsspec.url_to_fs(location, use_listings_cache=False)
+        self.fs, self.root = file_system(location)
         self.is_local = isinstance(self.fs, LocalFileSystem)
 
     def path(self, name: str) -> str:

@@ -24,8 +24,9 @@ class State(Record):
     snapshot: dt.date
     # Of that snapshot alone:
     snapshot_rows: int
-    snapshot_fields: list[str]
+    snapshot_filled: dict[str, int]  # values in each field
     skipped: int
+    filtered: int
     value_counts: dict[str, int]
 
 

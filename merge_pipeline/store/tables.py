@@ -62,10 +62,17 @@ def decimal_scales(schema: pa.Schema) -> dict[str, int]:
 
 
 def write_parquet(folder: Folder, name: str, table: pa.Table) -> None:
-    table = pa.table([_at_steady_scale(column) for column in table.columns], table.column_names)
+    table = pa.table(
+        [_at_steady_scale(column) for column in table.columns], list(map(_stored_name, table.column_names))
+    )
     repetitive = [field.name for field in table.schema if field.type != TEXT or table.num_rows < BATCH_ROWS]
     with folder.create(name) as file:
         pq.write_table(table, file, row_group_size=BATCH_ROWS, use_dictionary=repetitive, store_schema=False)
+
+
+def _stored_name(field: str) -> str:
+    """Readers would take a column called `date` for the one in the folder's name. No field ends in an underscore."""
+    return "date_" if field == "date" else field
 
 
 def _at_steady_scale(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -90,7 +97,10 @@ class ParquetRows:
 
     @cached_property
     def schema(self) -> pa.Schema:
-        return pa.schema((f.name, self._own_type(f.name, f.type)) for f in self._metadata.schema.to_arrow_schema())
+        return pa.schema(
+            (field.name.removesuffix("_"), self._own_type(field.name.removesuffix("_"), field.type))
+            for field in self._metadata.schema.to_arrow_schema()
+        )
 
     @property
     def num_rows(self) -> int:
@@ -98,14 +108,14 @@ class ParquetRows:
 
     def column(self, name: str) -> pa.ChunkedArray:
         with self.folder.open(self.name) as file:
-            column = pq.ParquetFile(file, metadata=self._metadata).read([name]).column(0)
+            column = pq.ParquetFile(file, metadata=self._metadata).read([_stored_name(name)]).column(0)
         return column.cast(self.schema.field(name).type)
 
     def take(self, rows: Ints) -> pa.Table:
         needed, position = np.unique(rows // BATCH_ROWS, return_inverse=True)
         with self.folder.open(self.name) as file:
             table = pq.ParquetFile(file, metadata=self._metadata).read_row_groups(needed.tolist())
-        return table.take(position * BATCH_ROWS + rows % BATCH_ROWS).cast(self.schema)
+        return table.take(position * BATCH_ROWS + rows % BATCH_ROWS).rename_columns(self.schema.names).cast(self.schema)
 
     def _own_type(self, name: str, kind: pa.DataType) -> pa.DataType:
         if pa.types.is_list(kind):

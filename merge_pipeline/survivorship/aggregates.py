@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import MergeError
+from merge_pipeline.sources.conditions import require_declared
 from merge_pipeline.survivorship.candidates import Candidates
-from merge_pipeline.survivorship.rules import require_declared
 
 MEAN_PLACES = 9
 
@@ -21,7 +21,7 @@ def aggregate(name: str, candidates: Candidates) -> pa.Array:
         collected = groups.lists(candidates.cluster, values, count)
         return arrays.only(collected, pc.greater(pc.list_value_length(collected), 0))
     field = candidates.fields[0]
-    require_declared(candidates, field, "added")
+    require_declared(candidates.spec, field, values, "added by a rule")
     if not arrays.is_number(values.type):
         if not len(values):
             return pa.nulls(count)

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.spec import Spec
 
@@ -32,6 +33,9 @@ class Candidates:
         return len(self.rows)
 
     def column(self, field: str) -> pa.Array:
+        known = [*self.clusters.members.fields, *(name for _, name in self.spec.field_uses())]
+        if field not in known:
+            raise MergeError(f"no source has a field '{field}'. {suggest(field, known)} If it is new, declare it.")
         return arrays.plain(self.compact_column(field))
 
     def compact_column(self, field: str) -> pa.Array:

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, by_distinct, filled
 from merge_pipeline.columns.text import as_text
-from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.convert import AmbiguousError, Spelling, convert
+from merge_pipeline.sources.conditions import place_in, require_declared
 from merge_pipeline.spec.rules import Equals, Ranking
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.python_rule import call_python_rule
@@ -77,7 +76,7 @@ def most_modal_fields(candidates: Candidates) -> Scores:
 
 def column_max(candidates: Candidates, field: str | None = None) -> Scores:
     field = field or candidates.fields[0]
-    require_declared(candidates, field, "ordered")
+    require_declared(candidates.spec, field, candidates.member_column(field), "ordered by a rule")
     return candidates.compact_column(field)
 
 
@@ -135,15 +134,6 @@ def ordinal(scores: Scores) -> Ints:
     return ranks.cast(pa.int64()).fill_null(0).to_numpy()
 
 
-def require_declared(candidates: Candidates, field: str, verb: str) -> None:
-    column = candidates.member_column(field)
-    if arrays.is_text(column.type) and not candidates.spec.field(field).type and column.null_count < len(column):
-        raise MergeError(
-            f"'{field}' is {verb} by a rule, but it is text and its type was never declared: 1000 would be less than "
-            f"800. Add `{field}: {{type: decimal}}` (or integer, float, date, timestamp or text) under `fields`."
-        )
-
-
 def _has_value(candidates: Candidates) -> NDArray[np.bool_]:
     return _total(candidates, filled) > 0
 
@@ -166,24 +156,4 @@ def _frequency(candidates: Candidates, codes: Ints) -> Ints:
 
 
 def _place_in(candidates: Candidates, field: str, written: Sequence[str]) -> pa.Array:
-    """Where each candidate's value stands among values written in the spec, which are read in the field's type."""
-    column, declared = candidates.compact_column(field), candidates.spec.field(field)
-    kind = declared.type or _type_name(column.type)
-    try:
-        as_written = declared.model_copy(update={"type": kind, "decimal_mark": None, "check_digit": False})
-        wanted = convert(pa.array(written, arrays.TEXT), as_written, Spelling(candidates.spec.timezone, "."))
-    except AmbiguousError as error:
-        raise MergeError(f"a rule compares '{field}' with '{error.value}'. Write dates as YYYY-MM-DD.") from None
-    if wanted.null_count:
-        value = written[wanted.is_null().to_pylist().index(True)]
-        raise MergeError(f"a rule compares '{field}' with '{value}', which is not a {kind}. Correct the value.")
-    if pa.types.is_timestamp(column.type) and not column.type.tz:
-        column = convert(column, as_written, Spelling(candidates.spec.timezone))
-    elif pa.types.is_timestamp(column.type):
-        column = column.cast(wanted.type, safe=False)
-    return by_distinct(column, lambda values: pc.index_in(as_text(values), as_text(wanted)))
-
-
-def _type_name(kind: pa.DataType) -> str | None:
-    tests = {"decimal": arrays.is_number, "boolean": pa.types.is_boolean, "date": pa.types.is_date}
-    return next((name for name, test in (tests | {"timestamp": pa.types.is_timestamp}).items() if test(kind)), None)
+    return place_in(candidates.spec, field, candidates.compact_column(field), written)

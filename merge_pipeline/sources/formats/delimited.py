@@ -32,7 +32,7 @@ class Layout:
     lines_before_data: int
 
 
-def read_delimited(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
+def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
     content = decode(content, source.encoding, name).encode()
     head = content[:_HEAD].decode(errors="ignore")
     if not head.strip():
@@ -108,7 +108,7 @@ def _checked_lines(content: bytes, start: int, layout: Layout, name: str) -> Ite
                 yield line
             elif "".join(row).strip(" \t\x1a"):
                 raise MergeError(
-                    f"{name}:{line}: this row has {len(row)} values, but the header has {len(layout.names)}. The file "
+                    f"{name}:{line}: the header has {len(layout.names)} columns, but this row has {len(row)}. The file "
                     "may be cut short or lack quotes. If it is sound, set the source's `separator` or `header_row`."
                 )
             line = layout.lines_before_data + reader.line_num + 1

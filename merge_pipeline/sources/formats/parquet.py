@@ -10,12 +10,14 @@ from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 
 
-def read_parquet(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
+def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
     try:
         metadata = pq.read_metadata(pa.BufferReader(content))
         table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=_repetitive_text(metadata)).read()
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
     unnamed_index = [column for column in table.column_names if column.startswith("__index_level_")]
     return RawTable(table.drop_columns(unnamed_index), name)
 

@@ -1,0 +1,1 @@
+"""Writing spec text from data."""

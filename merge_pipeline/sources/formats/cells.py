@@ -1,0 +1,35 @@
+"""Columns from Python values, as spreadsheets, JSON and databases give them: each cell has its own type."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from merge_pipeline.columns.frames import from_values
+
+
+def column_of(cells: Sequence[Any]) -> pa.Array | pa.ChunkedArray:
+    return from_values([_stored(cell) for cell in cells])
+
+
+def numbers_of(cells: Sequence[Any]) -> pa.Array | pa.ChunkedArray:
+    """For a numeric field. A number among text is written as 1234e-3, which no decimal mark can make into another."""
+    if not any(isinstance(cell, str) for cell in cells):
+        return from_values([Decimal(str(cell)) if _is_fraction(cell) else cell for cell in cells])
+    return from_values([_without_mark(Decimal(str(cell))) if _is_fraction(cell) else cell for cell in cells])
+
+
+def _stored(cell: Any) -> Any:
+    """JSON's fractions are floats, unless that would lose a digit."""
+    return float(cell) if isinstance(cell, Decimal) and Decimal(repr(float(cell))) == cell else cell
+
+
+def _is_fraction(cell: Any) -> bool:
+    return isinstance(cell, float | Decimal) and math.isfinite(cell)
+
+
+def _without_mark(number: Decimal) -> str:
+    sign, digits, exponent = number.as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

@@ -1,0 +1,109 @@
+import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+
+import pytest
+import sqlalchemy as sa
+
+from merge_pipeline import MergeError
+from merge_pipeline.destinations.sql import publish_to_sql
+from merge_pipeline.spec import Spec
+from merge_pipeline_tests.project import date
+from merge_pipeline_tests.server import free_port
+
+URL = "${TEST_DATABASE}"
+
+
+def execute(database, *statements):
+    with database.connect() as connection:
+        results = [connection.execute(sa.text(statement)) for statement in statements]
+        return [tuple(row) for row in results[-1]] if results[-1].returns_rows else None
+
+
+def send(project, day):
+    return publish_to_sql(project.spec, project.spec.publish, project.store, date(day))
+
+
+@pytest.fixture
+def stock(database):
+    execute(
+        database,
+        "create table stock (vin text, von text, price numeric(9, 2), day date)",
+        "insert into stock values ('V1', '007', 1.25, '2026-03-01'), ('V2', null, null, '2026-03-02')",
+    )
+    return database
+
+
+def test_a_query_with_the_date_answers_for_every_day(project, stock):
+    query = "select vin, von, price from stock where day = :date and vin like 'V%'"
+    project.define({"a": {"path": None, "url": URL, "query": query}}, fields={"price": "decimal"}).run(3)
+    assert project.values(3, "von", "price", "last_seen") == [("007", Decimal("1.25"), date(1)), (None, None, date(2))]
+    execute(stock, "delete from stock")
+    project.run(1)
+    assert project.values(1, "vin") == [("V1",)]
+
+
+def test_a_query_without_the_date_is_live(project, stock, monkeypatch):
+    project.define({"a": {"path": None, "url": URL, "query": "select vin, von from stock"}})
+    monkeypatch.setattr(Spec, "today", lambda self: date(2))
+    with pytest.raises(MergeError, match="no source has any row"):
+        project.run(1)
+    project.run(2)
+    execute(stock, "update stock set von = 'later'")
+    monkeypatch.setattr(Spec, "today", lambda self: date(5))
+    project.run(2)
+    assert project.values(2, "von") == [("007",), (None,)]
+
+
+def test_publishing_replaces_the_day_and_adds_columns(project, database):
+    fields = {"price": "decimal", "at": "timestamp", "sold": "boolean"}
+    project.define(fields=fields, publish={"url": URL, "table": 'golden "cars"'})
+    hostile = "x'); drop table y; --"
+    project.feed("a", 1, f"V1,{hostile},1.5,2026-03-01 10:00,yes", header="vin,von,price,at,sold")
+    project.feed("a", 2, "V1,,2.125,red", header="vin,von,price,select")
+    assert project.cli("run", "--date", date(1), "--to", date(2)).exit_code == 0
+    send(project, 1)
+    rows = execute(database, 'select partition_date, von, price, "select" from "golden ""cars""" order by 1')
+    assert [(str(day), *rest) for day, *rest in rows] == [
+        ("2026-03-01", hostile, 1.5, None),
+        ("2026-03-02", None, 2.125, "red"),
+    ]
+
+
+def test_a_failed_publication_leaves_the_rows_that_were_there(project, database):
+    project.define(fields={"price": "integer"}, publish={"url": URL, "table": "cars"}).feed("a", 1, "V1,,1")
+    project.run(1)
+    send(project, 1)
+    project.define(fields={"price": "decimal"}, publish={"url": URL, "table": "cars"}).feed("a", 1, "V1,,2.5")
+    result = project.cli("run", "--date", date(1))
+    assert (result.exit_code, "cannot hold this day's values" in result.stderr) == (1, True)
+    assert execute(database, "select price from cars") == [(1,)]
+    assert "2026-03-01  failed" in project.cli("status").stdout
+
+
+def test_rival_publications_leave_one_copy(project, database):
+    project.define(publish={"url": URL, "table": "cars"}).feed("a", 1, "V1,,1")
+    project.run(1, 2)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda day: send(project, day), [1, 2] * 3))
+    assert execute(database, "select count(*) from cars") == [(2,)]
+
+
+def test_someone_elses_table_is_left_alone(project, stock):
+    project.define(publish={"url": URL, "table": "stock"}).feed("a", 1, "V1,,1")
+    project.run(1)
+    with pytest.raises(MergeError, match="Name another"):
+        send(project, 1)
+    assert len(execute(stock, "select * from stock")[0]) == 4
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://me:{secret}@127.0.0.1:{port}/db", "postgresql://me:x@127.0.0.1:{secret}/db", "postgresql://me:p@{secret}@127.0.0.1:x/db", "{secret}"]
+)
+def test_a_secret_is_in_no_output_and_no_stored_file(project, monkeypatch, url):
+    secret = f"s3cret{dt.datetime.now():%f}"
+    monkeypatch.setenv("TEST_DATABASE", url.format(secret=secret, port=free_port()))
+    project.define({"a": {"path": None, "url": URL, "query": "select :date"}})
+    result = project.cli("run", "--date", date(1))
+    assert (result.exit_code, "source 'a'" in result.stderr, secret in result.output) == (1, True, False)
+    assert not [file for file in project.folder.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()]
