@@ -57,6 +57,10 @@ def test_json_lines_and_parquet_are_exact(export):
 
 @pytest.mark.parametrize("table", TABLES)
 def test_every_table_in_every_format(export, table):
-    readers = {"csv": pd.read_csv, "xlsx": pd.read_excel, "parquet": pd.read_parquet}
+    readers = {
+        "csv": pd.read_csv,
+        "xlsx": lambda file: pd.read_excel(file, engine="calamine"),
+        "parquet": pd.read_parquet,
+    }
     lengths = {len(read(export(f"t.{extension}", "--table", table))) for extension, read in readers.items()}
     assert lengths == {len(export("t.jsonl", "--table", table).read_text().splitlines())}

@@ -72,6 +72,8 @@ SAVED = {
     "empty rows and columns": ("csv", CLEAN.replace("\n", ",\n\n,,,,,\n ,\n")),
     "other headers": ("csv", "Color, BUILT ,Price,VON,Vin\nCrème,13/01/2026,1234.5,007,V1\n,03/02/2026,7,12,V2"),
     "thousands": ("csv", CLEAN.replace("1234.5", '"$1,234.50"').replace("2026-01-13", "13 Jan 2026")),
+    "a row of totals": ("csv", CLEAN + "Total,,1241.5,,\n"),
+    "day numbers": ("csv", CLEAN.replace("2026-01-13", "46035").replace(",7,", ",\uff17,")),
     "gzip": ("csv.gz", gzip.compress(CLEAN.encode())),
     "zip": ("zip", zipped(one=CLEAN[: CLEAN.index("V2")], two="vin,von,price,built\nV2,12,7,2026-02-03")),
     "JSON": ("json", JSON),
@@ -104,6 +106,7 @@ def test_a_saved_file_gives_the_clean_result(project, how):
             CLEAN.partition("\n")[2],
             {"header_row": "none", "columns": {f: f"column_{i}" for i, f in enumerate(HEADER, 1)}},
         ),
+        ("csv", CLEAN + "\nPrinted today\n", {"footer_rows": 1}),
         ("dat", JSON, {"format": "json"}),
         ("json", f'{{"old": [{{}}], "new": {JSON}}}', {"records": "new"}),
         ("xlsx", workbook(Old=[HEADER], New=[HEADER, *EXPECTED]), {"sheet": "new"}),
@@ -122,6 +125,7 @@ BROKEN = {
     r"xlsx:2: column 'von'.*lost digits": ("xlsx", workbook(Cars=[HEADER, ["V1", 1234567890123456789]])),
     "csv:2: column 'built': '03/04/2026' can be read in two ways.*date_format": ("csv", "vin,built\nV1,03/04/2026\n"),
     "csv:2: column 'price'.*decimal_mark": ("csv", "vin;price\nV1;1.234\n"),
+    "xlsx:2: column 'price'.*decimal_mark": ("xlsx", workbook(Cars=[HEADER, ["V1", None, "58.000"]])),
     "csv:1: .*needs `encoding`": ("csv", CLEAN.encode("utf-16-le")),
     "csv:2: this is not readable text": ("csv", CLEAN.encode() + b"\xc3"),
     "csv:1: no column is a match field": ("csv", CLEAN.partition("\n")[2]),
@@ -222,3 +226,37 @@ def table_of(path, **settings):
 @pytest.mark.parametrize("path", sorted(DATA.glob("csv-spectrum/csvs/*.csv")), ids=lambda path: path.stem)
 def test_csv_spectrum(path):
     assert table_of(path).to_pylist() == json.loads((path.parents[1] / "json" / f"{path.stem}.json").read_bytes())
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "settings", "shape", "first_headers", "value"),
+    [
+        ("begrotingsanalyse-2011.csv", {"header_row": 6}, (37, 20), ["", "", "Groningen"], "Onroerendezaakbelastingen"),
+        ("bian-anal-mca-2005-dols-eng-1011-0312-tab3.xlsm", {"header_row": "none"}, (62, 4), ["", ""], "Introduction"),
+        ("excel_pasting.csv", {}, (17, 9), ["Year", "2000"], "2,666"),
+        ("libreoffice.xlsx", {}, (0, 0), [], None),
+        ("mixedGLB.csv", {}, (133, 19), ["Year", "Jan"], "1880"),
+        ("simple.xls", {}, (6, 3), ["date", "temperature"], dt.date(2011, 1, 1)),
+        ("simple.xlsx", {}, (6, 3), ["date", "temperature"], "Galway"),
+        ("spanish_chars.csv", {}, (116, 8), ["GF_ID", "FN_ID"], "Legislación"),
+        ("sw_gen.xlsx", {}, (15, 17), ["id_str", "tweet_url"], "en"),
+        ("unicode_sheet_name.xls", {}, (0, 1), [], None),
+        ("utf-16le_encoded.csv", {}, (327, 19), ["Organisation_code"], "Enfield PCT"),
+        ("utf8bom.csv", {}, (0, 2), ["kitten", "win"], None),
+        ("weird_head_padding.csv", {"footer_rows": 22}, (60, 11), ["", "1985"], " Gefäßchirurgie"),
+    ],
+)
+def test_real_saved_files(name, settings, shape, first_headers, value):
+    table = table_of(DATA / "saved-files" / name, **settings)
+    assert (table.shape, table.column_names[: len(first_headers)]) == (shape, first_headers)
+    assert value is None or any(str(value) in str(cell) for column in table.columns for cell in column.to_pylist())
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "setting"), [("begrotingsanalyse-2011.csv", "header_row"), ("weird_head_padding.csv", "footer_rows")]
+)
+def test_real_saved_files_name_the_setting_that_they_need(project, name, setting):
+    with pytest.raises(MergeError, match=f"`{setting}`"):
+        read(project, "csv", (DATA / "saved-files" / name).read_bytes())

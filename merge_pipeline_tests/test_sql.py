@@ -98,7 +98,13 @@ def test_someone_elses_table_is_left_alone(project, stock):
 
 
 @pytest.mark.parametrize(
-    "url", ["postgresql://me:{secret}@127.0.0.1:{port}/db", "postgresql://me:x@127.0.0.1:{secret}/db", "postgresql://me:p@{secret}@127.0.0.1:x/db", "{secret}"]
+    "url",
+    [
+        "postgresql://me:{secret}@127.0.0.1:{port}/db",
+        "postgresql://me:x@127.0.0.1:{secret}/db",
+        "postgresql://me:p@{secret}@127.0.0.1:x/db",
+        "{secret}",
+    ],
 )
 def test_a_secret_is_in_no_output_and_no_stored_file(project, monkeypatch, url):
     secret = f"s3cret{dt.datetime.now():%f}"

@@ -30,3 +30,11 @@ merge:
   coalesce:
     use_latest: [price, status]
     evict_stale: [offer]
+
+checks:
+  golden:
+    - {unique: vin, blocking: true}
+    - {row_change: 0.5, blocking: true}
+    - range: {field: price, min: 10000, max: 100000}
+  listings:
+    - match_rate: 0.9

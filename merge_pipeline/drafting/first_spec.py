@@ -93,7 +93,7 @@ def _profile(pattern: str, folder: Path, taken: list[str]) -> Feed:
         field = snake_case(header) or f"column_{i + 1}"
         if field in columns or field in ("golden_id", "first_seen") or field.endswith("_last_seen"):
             field = f"{field}_{i + 1}"
-        columns[field] = Column(header, field, raw.table.column(i), Spelling(plain_is_point=raw.separator == ","))
+        columns[field] = Column(header, field, raw.table.column(i), Spelling(plain_is_point=raw.plain_is_point))
     return Feed(name, pattern, None if source.is_live else min(found), list(columns.values()))
 
 

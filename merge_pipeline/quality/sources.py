@@ -48,7 +48,10 @@ def file_arrived(subject: SourceSubject) -> Finding:
 
 
 def no_rejects(subject: SourceSubject) -> Finding:
-    count, fields = subject.rejects.num_rows, ", ".join(pc.unique(subject.rejects["field"]).to_pylist())
+    count, fields = (
+        subject.rejects.num_rows,
+        ", ".join(pc.unique(subject.rejects["field"].fill_null("a row of totals")).to_pylist()),
+    )
     message = f"Rejected {counted(count, 'value')} in {fields}." if count else "No value was rejected."
     return Finding(not count, message, count, subject.rejects)
 

@@ -64,12 +64,18 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
         usable |= arrays.filled(values[name])
     for name, condition in source.filter.items():
         wanted &= satisfies(spec, name, values.get(name, pa.nulls(count)), condition)
+    if totals := raw.totals_row():
+        wanted[totals[0]] = False
     reasons = {name: c.reason if wanted.all() else np.where(wanted, c.reason, -1) for name, c in cleaned.items()}
     rejects = [_rejects(source, raw, name, columns[name], reason) for name, reason in reasons.items()]
     counts = {
         name: np.count_nonzero(arrays.filled(values[name]) & wanted) + len(r)
         for name, r in zip(values, rejects, strict=True)
     }
+    if totals:
+        rejects.append(
+            pa.table([[v] for v in (source.name, raw.name, totals[0] + 1, None, totals[1], "totals")], schema=REJECTS)
+        )
 
     last_seen = values.pop("last_seen", pa.nulls(count, pa.date32()))
     file = arrays.labels([raw.name], np.zeros(count, np.int32))
@@ -133,7 +139,7 @@ def _spelling(
         chosen = [column for name, column in columns.items() if fields[name].type in types]
         return [pc.utf8_trim_whitespace(as_text(pc.unique(c))) for c in chosen if arrays.is_text(c.type)]
 
-    return Spelling(spec.timezone, source.decimal_mark, source.date_format, raw.separator == ",", columns_of_type)
+    return Spelling(spec.timezone, source.decimal_mark, source.date_format, raw.plain_is_point, columns_of_type)
 
 
 def _rejects(source: Source, raw: RawTable, field: str, column: pa.ChunkedArray, reason: Ints) -> pa.Table:

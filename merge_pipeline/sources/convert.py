@@ -41,7 +41,6 @@ class Spelling:
     zone: str = "UTC"
     decimal_mark: str | None = None
     date_format: str | None = None
-    # A plain 1.234 has a decimal point, unless the file's separator hints at a decimal comma.
     plain_is_point: bool = True
     columns_of_type: Callable[[Collection[str]], Iterable[pa.Array]] = lambda types: ()
 

@@ -18,6 +18,7 @@ _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) *(?P<half>[ap]\.?m\.?)?"
     r" *(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
+_SERIAL_ZERO = dt.datetime(1899, 12, 30)
 _WITH_NAMES = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 # 55 may be 1955 or 2055, so a two-digit year that lands later than this is not read.
 _LAST_SHORT_YEAR = 2039
@@ -42,6 +43,8 @@ def readings(text: pa.Array) -> dict[str, pa.Array]:
 
 
 def _iso_day(written: str, order: str) -> str | None:
+    if re.fullmatch(r"[345]\d{4}([.,]\d+)?", written):  # a spreadsheet's count of days, from 1982 to 2064
+        return (_SERIAL_ZERO + dt.timedelta(seconds=round(float(written.replace(",", ".")) * 86400))).isoformat()
     words = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", written)
     words = " ".join(re.findall(r"\d+|[^\W\d]+", words))
     if re.fullmatch(r"\d{8}", words):

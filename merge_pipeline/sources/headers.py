@@ -46,7 +46,9 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         field = own_name if own_name in named.values() else named.get(squash(header), own_name)
         remedy = f"In source '{source.name}', map one under `columns` or list it under `ignore`."
         if field in positions and headers[positions[field]] == header:
-            raise MergeError(f"{where}: the header '{header}' is repeated. Rename one, or list it under `ignore`.")
+            raise MergeError(
+                f"{where}: the header '{header}' is repeated. Rename one, or set `ignore` or `header_row`."
+            )
         if field in positions:
             raise MergeError(f"{where}: '{headers[positions[field]]}' and '{header}' would both be '{field}'. {remedy}")
         positions[field] = i

@@ -19,7 +19,7 @@ def comparable(column: pa.Array, field: Field) -> pa.Array:
     if field.type == "vin":
         return text
     if not is_ascii(text):
-        text = pc.utf8_normalize(text, "NFD")
+        text = pc.replace_substring(pc.utf8_normalize(text, "NFD"), "\N{NO-BREAK SPACE}", " ")
     return text if field.case_sensitive else fold_case(text)
 
 

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import only
-from merge_pipeline.columns.text import matching, without_exponent
+from merge_pipeline.columns.text import is_ascii, matching, without_exponent
 from merge_pipeline.columns.widen import decimal_type
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
@@ -15,6 +15,7 @@ PLAIN = rf"-?(?:\d+\.?\d*|\.\d+){_EXPONENT}"
 
 def readings(text: pa.Array) -> dict[str, pa.Array]:
     """For each decimal mark, the values in plain form, and null where they cannot be read with it."""
+    text = text if is_ascii(text) else pc.utf8_normalize(text, "NFKC")
     for pattern, replacement in (
         (rf"^([-+(\x{{2212}}]?){_CURRENCY}{_SPACE}*|{_SPACE}*{_CURRENCY}(\)?)$", r"\1\2"),
         (r"^\((.*)\)$|^(.*\d)-$|^\x{2212}(.*)$", r"-\1\2\3"),

@@ -100,6 +100,8 @@ class Source(Model):
     """In JSON, where the list of rows is, such as data.items."""
     header_row: HeaderRow | None = None
     """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
+    footer_rows: NonNegativeInt = 0
+    """Lines to leave out at the end."""
     date_format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y."""
     decimal_mark: Literal[".", ","] | None = None

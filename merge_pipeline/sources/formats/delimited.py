@@ -34,6 +34,8 @@ class Layout:
 
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
     content = decode(content, source.encoding, name).encode()
+    if source.footer_rows:
+        content = b"".join(content.rstrip().splitlines(keepends=True)[: -source.footer_rows])
     head = content[:_HEAD].decode(errors="ignore")
     if not head.strip():
         return RawTable(pa.table({}), name)
@@ -48,7 +50,9 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     def line_of_row(index: int) -> int:
         return next(itertools.islice(_checked_lines(content, start, layout, name), index, None), 0)
 
-    return RawTable(table, name, layout.header_line, line_of_row, layout.separator)
+    return RawTable(
+        table, name, layout.header_line, line_of_row, plain_is_point=layout.separator == ",", is_report=True
+    )
 
 
 def _find_layout(head: str, source: Source, expected: Collection[str], name: str) -> Layout:
@@ -109,7 +113,7 @@ def _checked_lines(content: bytes, start: int, layout: Layout, name: str) -> Ite
             elif "".join(row).strip(" \t\x1a"):
                 raise MergeError(
                     f"{name}:{line}: the header has {len(layout.names)} columns, but this row has {len(row)}. The file "
-                    "may be cut short or lack quotes. If it is sound, set the source's `separator` or `header_row`."
+                    "may be cut short or lack quotes. If it is sound, set `separator`, `header_row` or `footer_rows`."
                 )
             line = layout.lines_before_data + reader.line_num + 1
     except csv.Error as error:

@@ -29,6 +29,7 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         sheet, grid = _choose_sheet(book, name, source, expected)
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
         raise MergeError(f"{name}: is not a whole workbook. It may be cut short, damaged or locked: {error}") from None
+    grid = grid[: max(len(grid) - source.footer_rows, 0)]
     if not grid:
         return RawTable(pa.table({}), name)
     if has_padded_numbers:
@@ -39,7 +40,15 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     names = _as_text(grid[header - 1]) if header else [""] * len(grid[0])
     columns = [[_value(row[i]) for row in grid[header:]] for i in range(len(names))]
     table = pa.table([cells.column_of(column) for column in columns], names)
-    return RawTable(table, name, header, lambda row: header + row + 1, numbers=lambda i: cells.numbers_of(columns[i]))
+    return RawTable(
+        table,
+        name,
+        header,
+        lambda row: header + row + 1,
+        plain_is_point=False,
+        is_report=True,
+        numbers=lambda i: cells.numbers_of(columns[i]),
+    )
 
 
 def _value(cell: Any) -> Any:

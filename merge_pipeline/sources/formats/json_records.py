@@ -39,7 +39,9 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         table = pa.table([cells.column_of(column) for column in values], list(columns))
     except UnicodeError:
         raise MergeError(f"{name}: holds a \\u escape that is half a character. The file is damaged.") from None
-    return RawTable(table, name, None, located.line_of_row, numbers=lambda i: cells.numbers_of(values[i]))
+    return RawTable(
+        table, name, None, located.line_of_row, plain_is_point=False, numbers=lambda i: cells.numbers_of(values[i])
+    )
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
