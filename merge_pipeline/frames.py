@@ -71,7 +71,7 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
             snapshot = clean(
                 loaded, source, [RawTable(from_frame(sources[source.name], f"source '{source.name}'"), source.name)]
             )
-            states[source.name] = undated_state(loaded, source, snapshot, day)
+            states[source.name] = undated_state(loaded, source, day, snapshot.rows)
             rejects.append(snapshot.rejects)
     members = Members(states)
     if all(members.sizes):

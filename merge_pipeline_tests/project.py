@@ -1,5 +1,6 @@
 """A spec, its files and its store in a temporary folder. Days are numbered from 1, in March 2026."""
 
+import contextlib
 import csv
 import datetime as dt
 import json
@@ -11,6 +12,7 @@ from merge_pipeline.cli import main
 from merge_pipeline.columns.frames import to_frame
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.days.tables import published_table
+from merge_pipeline.sharded.run import ShardedRun
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import Store
 from merge_pipeline_tests.helpers import records
@@ -26,11 +28,12 @@ def cli(*arguments):
 
 def run_day(spec, store, day):
     """The steps of the Dagster job, without the second that Dagster takes."""
-    run = DayRun(spec, store, day)
-    for source in spec.sources:
-        run.build_source(source)
-    run.build_clusters()
-    return run.publish()
+    run = ShardedRun(spec, store, day) if spec.engine.is_sharded else DayRun(spec, store, day)
+    with contextlib.closing(run.engine):
+        for source in spec.sources:
+            run.build_source(source)
+        run.build_clusters()
+        return run.publish()
 
 
 class Project:

@@ -197,7 +197,7 @@ def test_constants_maps_and_a_filter(project):
     project.define({"a": source}, fields={"price": "integer"})
     rows = ["V1,,1000,blk,new", "V2,,1000,?,used", "V3,,800,Red,new", "V4,,1000,Pink,new", "V5,,x,Red,demo"]
     project.feed("a", 1, *rows, header="vin,von,price,color,kind")
-    assert project.run(1).clusters.sources[0].state.filtered == 3
+    assert project.run(1).clusters.sources[0].state.counts.filtered == 3
     assert project.values(1, "vin", "color", "country") == [("V1", "Black", "NO"), ("V2", None, "NO")]
     assert project.table(1, "rejects") == []
 

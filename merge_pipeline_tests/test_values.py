@@ -1,12 +1,14 @@
 import datetime as dt
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 import merge_pipeline
 from merge_pipeline import MergeError
+from merge_pipeline.columns import groups
 from merge_pipeline_tests.helpers import DAY, by_members, merge, records
 
 ON_K = {"merge": {"match_on": [["k"]]}}
@@ -153,3 +155,17 @@ def test_the_end_of_time_stays_in_the_calendar():
 def test_unusual_pandas_columns():
     columns = {"k": ["K"], "month": pd.PeriodIndex(["2020-01"], freq="M"), "n": pd.arrays.SparseArray([7])}
     assert merge(ON_K, a=columns).golden[["month", "n"]].values.tolist() == [["2020-01", 7]]
+
+
+@pytest.mark.parametrize("spell", [str, int])
+def test_many_keys_match_like_few(spell):
+    keys = [spell(n * 7919) for n in range(120_000)]
+    tables = {"a": pa.table({"k": [*keys, None], "x": range(len(keys) + 1)}), "b": pa.table({"k": keys[::-2]})}
+    golden = merge_pipeline.merge(ON_K, tables, DAY).golden
+    assert golden["b_last_seen"].notna().tolist() == [False, True] * 60_000 + [False]
+
+
+def test_keys_whose_hashes_collide_stay_apart(monkeypatch):
+    monkeypatch.setattr(groups, "hash_values", lambda values: np.arange(len(values), dtype=np.uint64) % 3)
+    keys = pa.table({"k": [f"k{n}" for n in range(60_000)]})
+    assert len(merge_pipeline.merge(ON_K, {"a": keys, "b": keys}, DAY).golden) == 60_000

@@ -61,7 +61,7 @@ def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date], *, warn
 
 
 def _counts(manifest: Manifest) -> str:
-    rows = sum(source.state.rows for source in manifest.clusters.sources if source.state)
+    rows = manifest.clusters.member_count
     return f"{counted(manifest.golden_rows, 'golden row')} from {counted(rows, 'source row')}"
 
 

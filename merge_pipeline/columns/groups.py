@@ -8,15 +8,58 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import Ints, Mask, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, mask, whole
+from merge_pipeline.columns.hashing import hash_values, mix
+
+_SORT_FROM = 100_000
 
 
 def encode(column: pa.Array | NDArray[Any]) -> Ints:
-    """A code for each value: equal values, equal codes."""
+    """A code for each value: equal values, equal codes. They are below the number of values, but may have gaps."""
     array = pa.array(column) if isinstance(column, np.ndarray) else whole(column)
     if pa.types.is_null(array.type):
         return np.full(len(array), -1, np.int32)
-    return pc.dictionary_encode(array).indices.fill_null(-1).to_numpy()
+    if len(array) < _SORT_FROM or not (array.type == TEXT or pa.types.is_integer(array.type)):
+        return pc.dictionary_encode(array).indices.fill_null(-1).to_numpy()
+    # A hash table of millions misses the cache at every step. Sorting hashes is several times faster.
+    rows = np.flatnonzero(filled(array)).astype(np.int32)
+    values = array.drop_null()
+    hashes = hash_values(values) if values.type == TEXT else mix(values.to_numpy().astype(np.uint64), 0)
+    leader = first_with_same_hash(hashes)
+    followers = np.flatnonzero(leader != np.arange(len(leader), dtype=np.int32))
+    collided = followers[mask(pc.not_equal(values.take(followers), values.take(leader[followers])))]
+    if len(collided):
+        code = pc.dictionary_encode(values.take(collided)).indices.to_numpy()
+        leader[collided] = first(code, collided, size(code))[code]
+    codes = np.full(len(array), -1, np.int32)
+    codes[rows] = (np.cumsum(leader == np.arange(len(leader), dtype=np.int32), dtype=np.int32) - 1)[leader]
+    return codes
+
+
+def first_with_same_hash(hashes: Hashes) -> Ints:
+    """For each hash, the first position whose hash has the same upper bits. `hashes` is used up."""
+    low = np.uint64((1 << max(len(hashes) - 1, 1).bit_length()) - 1)
+    hashes = hashes if hashes.flags.writeable else hashes.copy()
+    hashes &= ~low
+    hashes |= np.arange(len(hashes), dtype=np.uint32)
+    hashes.sort()
+    position = (hashes & low).astype(np.int32)
+    hashes &= ~low
+    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)])
+    leader = np.empty(len(hashes), np.int32)
+    leader[position] = np.repeat(position[starts], np.diff(starts, append=len(hashes)))
+    return leader
+
+
+def join_sets(label: Ints, left: Ints, right: Ints) -> Ints:
+    """Union-find on all pairs at once. Each set is labelled by its lowest member."""
+    label = label.copy()
+    while (apart := label[left] != label[right]).any():
+        left, right = left[apart], right[apart]
+        np.minimum.at(label, np.maximum(label[left], label[right]), np.minimum(label[left], label[right]))
+        while not np.array_equal(shorter := label[label], label):
+            label = shorter
+    return label
 
 
 def combine(codes: Sequence[Ints] | Ints) -> Ints:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Rows, is_text, plain, value_type, whole
+from merge_pipeline.columns.arrays import TEXT, Rows, is_text, plain, whole
 from merge_pipeline.columns.text import as_text
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -60,13 +60,14 @@ def _common_type(columns: Sequence[Column]) -> pa.DataType:
     return TEXT
 
 
+def as_type(column: Column, kind: pa.DataType) -> Column:
+    if column.type == kind:
+        return column
+    if column.null_count == len(column):
+        return pa.nulls(len(column), kind)
+    return as_text(column) if kind == TEXT else plain(column).cast(kind)
+
+
 def _stack_as(columns: Sequence[Column], kind: pa.DataType) -> pa.Array:
-    chunks: list[pa.Array] = []
-    for column in columns:
-        if column.type == kind:
-            chunks += column.chunks if isinstance(column, pa.ChunkedArray) else [column]
-        elif column.null_count == len(column):
-            chunks.append(pa.nulls(len(column), kind))
-        else:
-            chunks.append(as_text(column) if value_type(kind) == TEXT else plain(column).cast(kind))
-    return whole(pa.chunked_array(chunks, kind))
+    typed = (as_type(column, kind) for column in columns)
+    return whole(pa.chunked_array([chunk for column in typed for chunk in getattr(column, "chunks", [column])], kind))

@@ -15,6 +15,7 @@ from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.publication import read_rejects, source_rows
 from merge_pipeline.store.records import SourceDay
 from merge_pipeline.store.store import Store
+from merge_pipeline.survivorship.merged import Merged
 
 
 def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
@@ -27,7 +28,7 @@ def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
 def check_source(spec: Spec, store: Store, day: dt.date, source: Source, built: SourceDay) -> list[CheckResult]:
     rows, state = source_rows(store.folder, built), built.state
     rejects = read_rejects(store.folder, [built])
-    counts = (state.snapshot_rows, rejects, state.value_counts) if state else (0, rejects, {})
+    counts = (state.counts.rows, rejects, state.counts.written) if state else (0, rejects, {})
     results = [check.run(SourceSubject(source, day, rows, built.arrived, *counts)) for check in source_checks(source)]
     if not (gates := table_gates(spec, source.name)):
         return results
@@ -36,7 +37,7 @@ def check_source(spec: Spec, store: Store, day: dt.date, source: Source, built: 
     before, earlier = store.manifest_before(day), None
     for then in before.clusters.sources if before else ():
         if before and then.source == source.name and then.state:
-            earlier = Earlier(before.day, then.state.snapshot_rows, then.state.snapshot_filled)
+            earlier = Earlier(before.day, then.state.counts.rows, then.state.counts.filled)
     return results + [gate.run(Gated(spec, day, rows, earlier)) for gate in gates]
 
 
@@ -44,9 +45,10 @@ def check_clusters(subject: ClustersSubject) -> list[CheckResult]:
     return [check.run(subject) for check in checks_of(subject.spec, "clusters")]
 
 
-def check_golden(store: Store, day: dt.date, subject: GoldenSubject) -> list[CheckResult]:
+def check_golden(spec: Spec, store: Store, day: dt.date, merged: Merged) -> list[CheckResult]:
+    subject = GoldenSubject(spec, merged)
     before = store.manifest_before(day)
     earlier = Earlier(before.day, before.golden_rows, before.filled) if before else None
-    gated = Gated(subject.spec, day, subject.merged.golden, earlier)
-    own = in_parallel(lambda check: check.run(subject), golden_checks(subject.spec))
-    return own + in_parallel(lambda gate: gate.run(gated), table_gates(subject.spec, "golden"))
+    gated = Gated(spec, day, merged.golden, earlier)
+    own = in_parallel(lambda check: check.run(subject), golden_checks(spec))
+    return own + in_parallel(lambda gate: gate.run(gated), table_gates(spec, "golden"))

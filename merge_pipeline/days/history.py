@@ -97,26 +97,34 @@ class History:
         snapshots = (self._snapshot(date, files.get(date, [])) for date in dates)
         return self.present() or next((one for one in snapshots if one and not one.withdrawn), None)
 
+    @property
+    def reading(self) -> Source:
+        """The settings by which its files are read."""
+        return self.source if self.source.path else self.source.model_copy(update={"format": "parquet"})
+
+    def copies(self, snapshot: Snapshot) -> dict[str, str]:
+        """Where the store has each file. New ones are copied first, so that what is kept is what is read."""
+        while snapshot.new_files:
+            self.kept.keep_file(snapshot.new_files[-1], snapshot.contents[snapshot.new_files[-1].name])
+            snapshot.new_files.pop()
+        return {name: self.kept.file_name(digest) for name, digest in self.contents(snapshot).items()}
+
     def tables(self, snapshot: Snapshot, *, copy: bool = True) -> Iterator[RawTable]:
-        """New files are copied first and read from the copy, so what is kept is what was read."""
-        new_files = {file.name: file for file in snapshot.new_files}
-        reading = self.source if self.source.path else self.source.model_copy(update={"format": "parquet"})
+        if copy:
+            self.copies(snapshot)
+        originals = {file.name: file for file in snapshot.new_files}
         for name, digest in self.contents(snapshot).items():
-            if name in new_files and copy:
-                self.kept.keep_file(new_files[name], digest)
-                snapshot.new_files.remove(new_files.pop(name))
-            with new_files[name].open() if name in new_files else self.folder.open(self.kept.file_name(digest)) as file:
+            with originals[name].open() if name in originals else self.folder.open(self.kept.file_name(digest)) as file:
                 refuse_oversized(name, size := file.seek(0, os.SEEK_END), size)
                 file.seek(0)
-                yield from read_file(reading, name, file.read(), expected_headers(self.spec, self.source))
+                yield from read_file(self.reading, name, file.read(), expected_headers(self.spec, self.source))
 
     def keep(self, snapshot: Snapshot) -> None:
         """Enter the snapshot in the record. Called once it has been read, so a broken file replaces no sound one."""
         if snapshot.stamp:
-            for file in snapshot.new_files:
-                self.kept.keep_file(file, snapshot.contents[file.name])
+            self.copies(snapshot)
             self.kept.add(snapshot.date, snapshot.stamp, snapshot.digest, snapshot.contents, snapshot.entry)
-            snapshot.stamp, snapshot.new_files = "", []
+            snapshot.stamp = ""
 
     def contents(self, snapshot: Snapshot) -> dict[str, str]:
         return snapshot.contents or (self.kept.contents(snapshot.entry) if snapshot.entry else {})

@@ -1,18 +1,22 @@
 """Writing a merged day's files, and then switching the day to them."""
 
 import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pyarrow as pa
 
+from merge_pipeline.columns.arrays import filled
 from merge_pipeline.days.retired_ids import record_retired_ids
 from merge_pipeline.errors import MergeError
-from merge_pipeline.quality.results import CheckResult
+from merge_pipeline.quality.results import CheckResult, preview
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.publication import new_prefix, read_clusters, read_merged
 from merge_pipeline.store.records import ClustersDay, Manifest
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import decimal_scales, write_arrow, write_parquet
+from merge_pipeline.store.tables import ArrowRows, ParquetRows, decimal_scales, write_arrow, write_parquet
 from merge_pipeline.survivorship.changes import Comparison
+from merge_pipeline.survivorship.lineage import wins_by_source
 from merge_pipeline.survivorship.merged import Merged
 
 
@@ -28,24 +32,34 @@ def publish(
         audit = Comparison(spec, read_merged(folder, baseline) if baseline else None, merged).audit(day, now)
         audit_files = [*audit_files, f"{prefix}.audit.arrow"]
         write_arrow(folder, audit_files[-1], audit)
-    is_stored = isinstance(golden, pa.Table)
-    manifest = Manifest(
-        id=prefix.rpartition("/")[2],
-        day=day,
-        published_at=now,
-        clusters=clusters,
-        recipe=merged.recipe,
-        golden_file=f"{prefix}.golden.parquet" if is_stored else None,
-        golden_rows=golden.num_rows,
-        filled={field: golden.num_rows - golden.column(field).null_count for field in merged.recipe.fields},
-        decimal_scales=decimal_scales(golden.schema) if is_stored else {},
-        verdicts_file=f"{prefix}.verdicts.arrow",
-        audit_files=audit_files,
-        checks=checks,
-    )
-    write_arrow(folder, manifest.verdicts_file, merged.verdicts)
-    if manifest.golden_file:
-        write_parquet(folder, manifest.golden_file, golden)
+    # A sharded run has written its tables already.
+    golden_file = golden.name if isinstance(golden, ParquetRows) else f"{prefix}.golden.parquet"
+    verdicts_file = merged.verdicts.name if isinstance(merged.verdicts, ArrowRows) else f"{prefix}.verdicts.arrow"
+    with ThreadPoolExecutor(1) as background:
+        writing = (
+            background.submit(write_parquet, folder, golden_file, golden) if isinstance(golden, pa.Table) else None
+        )
+        if isinstance(merged.verdicts, pa.Table):
+            write_arrow(folder, verdicts_file, merged.verdicts)
+        has_value = {field: filled(golden.column(field)) for field in merged.recipe.fields}
+        manifest = Manifest(
+            id=prefix.rpartition("/")[2],
+            day=day,
+            published_at=now,
+            clusters=clusters,
+            recipe=merged.recipe,
+            golden_file=golden_file if merged.recipe.decisions else None,
+            golden_rows=golden.num_rows,
+            filled={field: int(np.count_nonzero(mask)) for field, mask in has_value.items()},
+            wins={field: wins_by_source(merged, field, mask) for field, mask in has_value.items()},
+            preview=preview(golden),
+            decimal_scales=decimal_scales(golden.schema),
+            verdicts_file=verdicts_file,
+            audit_files=audit_files,
+            checks=checks,
+        )
+        if writing:
+            writing.result()
     if replaced:
         record_retired_ids(spec, store, day, read_clusters(folder, replaced.clusters), merged.clusters)
     if not all(map(folder.exists, manifest.files())):

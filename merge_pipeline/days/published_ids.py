@@ -1,11 +1,8 @@
 """The publications from which a day takes its ids."""
 
 import datetime as dt
-from collections.abc import Iterator
 
 from merge_pipeline.days.inputs import Inputs
-from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.store.publication import read_clusters
 from merge_pipeline.store.records import Manifest, SourceDay
 from merge_pipeline.store.store import Store
 
@@ -25,7 +22,3 @@ def neighbours(inputs: Inputs, store: Store, day: dt.date, sources: list[SourceD
     all_sources = [*sources, *(source for manifest in near for source in manifest.clusters.sources)]
     may_drift = any(s.forget_after is not None for s in inputs.spec.sources) or any(s.is_undated for s in all_sources)
     return [] if is_as_minted and not may_drift else near
-
-
-def published_clusters(store: Store, manifests: list[Manifest]) -> Iterator[Clusters]:
-    return (read_clusters(store.folder, manifest.clusters) for manifest in manifests)

@@ -1,27 +1,25 @@
 """A source's table for one day: from the nearest stored state that still holds, storing each state on the way."""
 
 import datetime as dt
+import functools
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
-import pyarrow as pa
-
+from merge_pipeline.days.engine import Change, Engine, Reading
 from merge_pipeline.days.fingerprints import source_settings
 from merge_pipeline.days.history import History, Snapshot, chain, undated_inputs
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import fingerprint
 from merge_pipeline.sources import carry
-from merge_pipeline.sources.clean import CleanSnapshot, clean
-from merge_pipeline.sources.layout import fields_in
 from merge_pipeline.store.records import SourceDay, State
-from merge_pipeline.store.tables import ArrowRows, write_arrow
 
 log = logging.getLogger(__name__)
 
 
 class SourceBuilder:
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: History, engine: Engine) -> None:
+        self.engine = engine
         self.history, self.spec, self.source, self.folder = history, history.spec, history.source, history.folder
         self.settings = source_settings(self.spec, self.source)
 
@@ -62,44 +60,36 @@ class SourceBuilder:
         return state
 
     def _advance(self, before: State | None, snapshot: Snapshot, link: str) -> State:
-        cleaned = self._read(snapshot, before.snapshot_filled if before else ())
+        new = self._read(snapshot, before.counts.filled if before else (), link)
         self.history.keep(snapshot)
-        new = cleaned.dated(snapshot.date)
-        if before and before.rows:
-            old = ArrowRows(self.folder, before.file).read()
-            rows = carry.next_state(self.spec, self.source, old, before.snapshot, new, snapshot.date)
-        else:
-            rows = carry.first_state(self.spec, self.source, new)
-        return self._store(link, rows, cleaned, snapshot.date, before.snapshot_filled if before else {})
+        if before and not new.counts.filled:  # a file without even a header does not excuse the next from any column
+            new = Reading(new.counts.model_copy(update={"filled": dict.fromkeys(before.counts.filled, 0)}), new.rows)
+        change = functools.partial(
+            carry.advance, self.spec, self.source, before.snapshot if before else None, snapshot.date
+        )
+        return self._store(link, change, before.file if before and before.rows else None, new, snapshot.date)
 
     def _on_day(self, state: State, inputs: str, day: dt.date) -> State:
-        """Between snapshots, rows may be forgotten, and a static source's are seen anew."""
-        if state.snapshot < day and self.source.static:
-            return self._derived(state, inputs, day, lambda rows: carry.held(rows, state.snapshot, day))
-        if self.source.forget_after is not None:
-            return self._derived(state, inputs, day, lambda rows: carry.remembered(self.source, rows, day))
-        return state
-
-    def _derived(self, state: State, inputs: str, day: dt.date, change: Callable[[pa.Table], pa.Table]) -> State:
-        before = ArrowRows(self.folder, state.file).read()
-        if (rows := change(before)) is before:
+        if state.snapshot == day or not (self.source.static or self.source.forget_after is not None):
             return state
+        change = functools.partial(carry.between_snapshots, self.source, state.snapshot, day)
         file = f"{self._prefix(fingerprint(inputs, day))}.arrow"
-        write_arrow(self.folder, file, rows)
-        return state.model_copy(update={"file": file, "rows": rows.num_rows})
+        rows = self.engine.carry(self.history, lambda old, _: change(old), state.file, None, file)
+        return state.model_copy(update={"file": file, "rows": rows})
 
     def _undated(self, present: Snapshot, day: dt.date) -> State | None:
         """A live source on a past day that has no snapshot yet. History is not invented for one without dates."""
-        cleaned = self._read(present, ())
-        if not (cleaned.has_last_seen or self.source.static):
+        link = fingerprint(undated_inputs(present), day)
+        new = self._read(present, (), link)
+        if not (new.counts.has_last_seen or self.source.static):
             return None
         self.history.keep(present)
-        rows = carry.undated_state(self.spec, self.source, cleaned, day)
-        return self._store(fingerprint(undated_inputs(present), day), rows, cleaned, day, {})
+        change = functools.partial(carry.undated_state, self.spec, self.source, day)
+        return self._store(link, lambda _, rows: change(rows), None, new, day)
 
-    def _read(self, snapshot: Snapshot, earlier_fields: Collection[str]) -> CleanSnapshot:
+    def _read(self, snapshot: Snapshot, earlier_fields: Collection[str], link: str) -> Reading:
         log.info("reading %s", self.source.name)
-        return clean(self.spec, self.source, self.history.tables(snapshot), earlier_fields)
+        return self.engine.read(self.history, snapshot, earlier_fields, f"{self._prefix(link)}.rejects.arrow")
 
     def _prefix(self, link: str) -> str:
         return f"state/{self.source.name}/{fingerprint(self.settings, link)}"
@@ -111,25 +101,15 @@ class SourceBuilder:
             return None
         return state if state and self.folder.exists(state.file) and self.folder.exists(state.rejects_file) else None
 
-    def _store(
-        self, link: str, rows: pa.Table, cleaned: CleanSnapshot, date: dt.date, earlier_fields: Collection[str]
-    ) -> State:
-        prefix, new = self._prefix(link), cleaned.rows
-        filled = {name: new.num_rows - new[name].null_count for name in fields_in(new.column_names)}
+    def _store(self, link: str, change: Change, old_file: str | None, new: Reading, date: dt.date) -> State:
+        prefix = self._prefix(link)
         state = State(
             file=f"{prefix}.arrow",
             rejects_file=f"{prefix}.rejects.arrow",
             cache_files=[f"{prefix}.arrow", f"{prefix}.json"],
-            rows=rows.num_rows,
-            fields=fields_in(rows.column_names),
+            rows=self.engine.carry(self.history, change, old_file, new, f"{prefix}.arrow"),
             snapshot=date,
-            snapshot_rows=cleaned.rows.num_rows,
-            snapshot_filled=filled or dict.fromkeys(earlier_fields, 0),
-            filtered=cleaned.filtered,
-            skipped=cleaned.skipped,
-            value_counts=cleaned.value_counts,
+            counts=new.counts,
         )
-        write_arrow(self.folder, state.file, rows)
-        write_arrow(self.folder, state.rejects_file, cleaned.rejects)
         self.folder.write(f"{prefix}.json", state)
         return state

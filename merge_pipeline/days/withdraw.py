@@ -18,8 +18,7 @@ def withdraw(spec: Spec, store: Store, source_name: str, day: dt.date, *, undo: 
         raise MergeError(f"the snapshot of {source_name} for {day} is {'not' if undo else 'already'} withdrawn.")
     store.prepare()
     contents, files = history.contents(snapshot), history.files_up_to(day).get(day, [])
-    for file in snapshot.new_files:
-        history.kept.keep_file(file, contents[file.name])
+    history.copies(snapshot)
     # Files that are only a part of what is withdrawn are other content, and must be looked at again.
     stamp = stamp_of(files if len(files) == len(contents) else [])
     history.kept.add(day, stamp, snapshot.digest, contents, snapshot.entry, withdrawn=not undo)

@@ -1,6 +1,7 @@
 """What matching gives: a cluster for each member, and an id for each cluster."""
 
 import binascii
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -21,7 +22,7 @@ class Outcome(IntEnum):
 @dataclass(frozen=True)
 class Clusters:
     members: Members
-    cluster: Ints  # for each member
+    cluster: Ints  # for each member. Clusters are numbered in the order of their first members
     tier: Ints  # for each member: the tier that claimed it, or else its best, or -1
     outcome: Ints  # for each member
     doubts: pa.Table  # see review.py
@@ -43,3 +44,14 @@ def id_text(ids: Hashes) -> pa.Array:
 def parse_id(text: str) -> int | None:
     digits = text.strip().lower().removeprefix("g")
     return int(digits, 16) if len(digits) == 16 and set(digits) <= set("0123456789abcdef") else None
+
+
+def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[str, int]]:
+    """How each source's rows were placed."""
+    members, flows = clusters.members, {}
+    for name, span in members.spans.items():
+        outcome, tier = clusters.outcome[span], clusters.tier[span]
+        joined = np.bincount(tier[outcome == Outcome.JOINED], minlength=len(tiers)).tolist()
+        others = {o.name.lower(): int(np.count_nonzero(outcome == o)) for o in Outcome if o != Outcome.JOINED}
+        flows[name] = {f"joined on {label}": count for label, count in zip(tiers, joined, strict=True)} | others
+    return flows

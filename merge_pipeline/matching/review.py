@@ -17,6 +17,7 @@ from merge_pipeline.sources import keys
 from merge_pipeline.sources.layout import CORRECTED, ROW, SNAPSHOT
 from merge_pipeline.sources.members import Members
 
+KINDS = ("ambiguous", "conflict", "bridge", "key_corrected", "key_disagreement")
 _NAME = pa.dictionary(pa.int32(), TEXT)
 DOUBTS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAME, "on": _NAME})
 _LIST = pa.large_list(TEXT)
@@ -26,20 +27,16 @@ REVIEW = pa.schema({"kind": TEXT, "on": TEXT, "golden_ids": _LIST, "rows": _LIST
 class Doubts:
     def __init__(self, book: KeyBook) -> None:
         self.book = book
-        self._tables = [DOUBTS.empty_table()]
-        self._items = 0
+        self._tables: list[pa.Table] = []
 
     def table(self) -> pa.Table:
-        return pa.concat_tables(self._tables).unify_dictionaries().combine_chunks()
+        return combine(self._tables)
 
     def add(self, kind: str, on: str, item: Ints, members: Ints) -> None:
         """Members with the same `item` code make one doubt."""
         if len(members):
-            order = np.argsort(members, kind="stable")
-            item, leaders = groups.renumber(item[order])
             names = (arrays.labels([name], np.zeros(len(item), np.int32)) for name in (kind, on))
-            self._tables.append(pa.table([item + self._items, members[order], *names], schema=DOUBTS))
-            self._items += len(leaders)
+            self._tables.append(pa.table([groups.renumber(item)[0], members, *names], schema=DOUBTS))
 
     def add_rivals(self, kind: str, tier: int, arrivals: Side, clusters: Side) -> None:
         item = groups.combine(np.hstack([arrivals.key, clusters.key]))
@@ -71,6 +68,22 @@ class Doubts:
         if (corrected := arrays.filled(members.column(CORRECTED))).any():
             chosen = np.flatnonzero(corrected & (members.numbers(SNAPSHOT) == arrays.day_number(day)))
             self.add("key_corrected", self.book.tiers[0].label, chosen, chosen)
+
+
+def combine(tables: Sequence[pa.Table]) -> pa.Table:
+    """Tables that each number their items from 0, as one. The most telling kinds come first, then member order."""
+    items = [whole(table["item"]).to_numpy() for table in tables]
+    if not sum(map(len, items)):
+        return DOUBTS.empty_table()
+    starts = np.cumsum([0, *map(groups.size, items)])
+    item = np.concatenate([some + start for some, start in zip(items, starts, strict=False)])
+    doubts = pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+    member, count = whole(doubts["member"]).to_numpy(), int(starts[-1])
+    kind = arrays.by_distinct(whole(doubts["kind"]), lambda kinds: pc.index_in(kinds, pa.array(KINDS, TEXT))).to_numpy()
+    on = arrays.by_distinct(whole(doubts["on"]), pc.rank).to_numpy()
+    ends = (groups.greatest(item, member, count, -1)[item], groups.first(item, member, count)[item])
+    order = np.lexsort((member, item, *ends, on, kind))
+    return arrays.with_columns(doubts.take(order), {"item": groups.renumber(item[order])[0]})
 
 
 def count_by_kind(doubts: pa.Table) -> dict[str, int]:

@@ -47,6 +47,7 @@ class Matcher:
         self.doubts.add_disagreements(self.cluster)
         self.doubts.add_corrections(self.members, self.day)
         cluster, tier, outcome = (self._in_member_order(one) for one in (self.cluster, self.tier, self.outcome))
+        cluster = groups.renumber(cluster)[0]
         return Clusters(self.members, cluster, tier, outcome, self.doubts.table(), ids.mint(self.members, cluster))
 
     def _in_member_order(self, values: Ints) -> Ints:

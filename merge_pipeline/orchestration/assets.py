@@ -81,7 +81,7 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
 
     def waves(**sources: Any) -> dict[str, Any]:
         after = sources
-        for source in spec.sources:
+        for source in () if spec.engine.is_sharded else spec.sources:
             for number, tier in enumerate(spec.merge.match_on):
                 name = f"match_{source.name}_tier{number + 1}_{'_'.join(tier.fields)}"
                 description = f"Place the rows of `{source.name}` whose best tier is `{tier.label}`."
@@ -91,11 +91,12 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
 
     def finish(context: dg.OpExecutionContext, run: DayRun) -> Events:
         built = run.build_clusters()
-        yield dg.Output(None, metadata=metadata.of_clusters(run))
+        yield dg.Output(None, metadata=metadata.of_clusters(built))
         yield from checks.report(pipeline, built.checks)
 
     tiers = ", then ".join(f"`{tier.label}`" for tier in spec.merge.match_on)
-    last = ("assign_golden_ids", "Give each cluster its id, and list what should be reviewed.", finish)
+    name = "match_shards" if spec.engine.is_sharded else "assign_golden_ids"
+    last = (name, "Give each cluster its id, and list what should be reviewed.", finish)
     return _graph_asset(pipeline, "clusters", f"Rows matched on {tiers}.", inputs, waves, last)
 
 
@@ -112,6 +113,9 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
         yield dg.Output(None, metadata={"checks failed": sum(not result.passed for result in run.golden_results)})
 
     def rules(**clusters: Any) -> dict[str, Any]:
+        if pipeline.spec.engine.is_sharded:
+            description = "Run every rule on each shard, and then the checks."
+            return {"checked": pipeline.op("decide_shards", description, check, ["clusters"])(**clusters)}
         named = ", ".join(f"`{rule.name}`" for rule in policies.master_rules(merge)) or "member order"
         master = pipeline.op("select_master", f"Choose each cluster's master by {named}.", choose_masters, ["clusters"])
         after = {"master": master(**clusters)}

@@ -57,7 +57,8 @@ class Pipeline:
         def runs() -> Iterator[dict[str, DayRun]]:
             held: dict[str, DayRun] = {}
             yield held
-            held.clear()
+            while held:
+                held.popitem()[1].engine.close()
 
         return {self.name("run"): runs}
 
@@ -66,7 +67,7 @@ class Pipeline:
         held, key = getattr(context.resources, self.name("run")), context.partition_key
         try:
             if key not in held:
-                held[key] = DayRun(self.spec, self.store(), dt.date.fromisoformat(key))
+                held[key] = start_run(self.spec, self.store(), dt.date.fromisoformat(key))
             yield from step(context, held[key])
         except Exception as error:
             message = without_secrets(str(error))
@@ -95,3 +96,11 @@ class Pipeline:
 
         # The graph's name has the prefix already, and the UI cuts long names short.
         return compute.alias(compute.name.removeprefix(self.name("")))
+
+
+def start_run(spec: Spec, store: Store, day: dt.date) -> DayRun:
+    if spec.engine.is_sharded:
+        from merge_pipeline.sharded.run import ShardedRun
+
+        return ShardedRun(spec, store, day)
+    return DayRun(spec, store, day)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
+from merge_pipeline.columns.arrays import Rows, is_text
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.records import Record
 
@@ -55,6 +57,17 @@ class Check(Generic[Subject]):
             failing=found.failing,
             sample=[] if found.rows is None else sample(found.rows),
         )
+
+
+class Preview(Record):
+    types: dict[str, str]
+    rows: Sample
+
+
+def preview(rows: Rows) -> Preview:
+    head = rows.take(np.arange(min(rows.num_rows, SAMPLE_ROWS)))
+    types = {field.name: "text" if is_text(field.type) else str(field.type) for field in head.schema}
+    return Preview(types=types, rows=sample(head))
 
 
 def sample(table: pa.Table) -> Sample:

@@ -11,14 +11,40 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, day_number, day_numbers, whole, with_columns
 from merge_pipeline.columns.widen import column_or_nulls, stack, stack_tables
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.clean import CleanSnapshot
 from merge_pipeline.sources.layout import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, ORIGIN, SNAPSHOT
 from merge_pipeline.sources.origins import mint_origins
 from merge_pipeline.sources.replace import Replacement, age, replace
 from merge_pipeline.spec import Source, Spec
 
 
-def first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
+def advance(
+    spec: Spec, source: Source, previous: dt.date | None, day: dt.date, old: pa.Table | None, new: pa.Table
+) -> pa.Table:
+    """The state after `new`, the snapshot of `day`. The snapshot before it was that of `previous`."""
+    snapshot = arrays.dates(np.full(new.num_rows, day_number(day), np.int32))
+    new = with_columns(new, {SNAPSHOT: snapshot, LAST_SEEN: pc.min_element_wise(new[LAST_SEEN], snapshot)})
+    if old is None or previous is None:
+        return _first_state(spec, source, new)
+    old = _remembered(source, old, day - dt.timedelta(1))
+    old = old.drop_columns([CORRECTED] if CORRECTED in old.column_names else [])
+    replacement = replace(spec, source, old, new, day_numbers(old[SNAPSHOT]) == day_number(previous))
+    new = with_columns(new, _inherited_identity(spec, source, old, new, replacement))
+    new = with_columns(new, _inherited_keys(spec, old, new, replacement) | _corrections(old, new, replacement))
+    carried = _remembered(source, old.take(np.flatnonzero(~replacement.gone)), day)
+    return _in_member_order(stack_tables([new, carried]))
+
+
+def between_snapshots(source: Source, snapshot: dt.date, day: dt.date, state: pa.Table) -> pa.Table:
+    """On a later day, a static source's last snapshot still holds, and other rows may have been forgotten."""
+    if source.static:
+        current = pc.equal(state[SNAPSHOT], pa.scalar(snapshot))
+        state = _in_member_order(
+            with_columns(state, {LAST_SEEN: pc.if_else(current, pa.scalar(day), state[LAST_SEEN])})
+        )
+    return _remembered(source, state, day)
+
+
+def _first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
     """A live source's rows date from when they were seen, so it makes no difference on which day they were read."""
     first_seen = rows[LAST_SEEN]
     if source.static and spec.start_date > dt.date.min:
@@ -27,39 +53,22 @@ def first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
     return _in_member_order(with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)}))
 
 
-def undated_state(spec: Spec, source: Source, snapshot: CleanSnapshot, day: dt.date) -> pa.Table:
+def undated_state(spec: Spec, source: Source, day: dt.date, rows: pa.Table) -> pa.Table:
     """Rows that are no day's snapshot, as far as they had been seen by `day`."""
-    rows, today = snapshot.rows, pa.scalar(day, pa.date32())
+    today = pa.scalar(day, pa.date32())
     if pc.greater(whole(rows[LAST_SEEN]), today).true_count:
         rows = rows.filter(pc.less_equal(rows[LAST_SEEN], today).fill_null(True))
     last_seen = rows[LAST_SEEN].fill_null(today)
-    return first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: last_seen}))
+    return _first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: last_seen}))
 
 
-def next_state(spec: Spec, source: Source, old: pa.Table, previous: dt.date, new: pa.Table, day: dt.date) -> pa.Table:
-    """The state after the snapshot `new` of `day`. The snapshot before it was that of `previous`."""
-    old = remembered(source, old, day - dt.timedelta(1))
-    old = old.drop_columns([CORRECTED] if CORRECTED in old.column_names else [])
-    replacement = replace(spec, source, old, new, day_numbers(old[SNAPSHOT]) == day_number(previous))
-    new = with_columns(new, _inherited_identity(spec, source, old, new, replacement))
-    new = with_columns(new, _inherited_keys(spec, old, new, replacement) | _corrections(old, new, replacement))
-    carried = old.take(np.flatnonzero(~replacement.gone))
-    return _in_member_order(stack_tables([new, carried]))
-
-
-def remembered(source: Source, state: pa.Table, day: dt.date) -> pa.Table:
+def _remembered(source: Source, state: pa.Table, day: dt.date) -> pa.Table:
     """The state without the rows that are forgotten by `day`."""
     if source.forget_after is None:
         return state
     is_recent = day_number(day) - day_numbers(state[LAST_SEEN]) <= source.forget_after
     keep = is_recent | (day_numbers(state[SNAPSHOT]) == day_number(day))
     return state if keep.all() else state.filter(keep)
-
-
-def held(state: pa.Table, snapshot: dt.date, day: dt.date) -> pa.Table:
-    """A static source's state on `day`: the rows of its last snapshot still hold."""
-    current = pc.equal(state[SNAPSHOT], pa.scalar(snapshot))
-    return _in_member_order(with_columns(state, {LAST_SEEN: pc.if_else(current, pa.scalar(day), state[LAST_SEEN])}))
 
 
 def _predecessors(old: pa.Table, count: int, olds: list[Ints], news: list[Ints]) -> Ints:

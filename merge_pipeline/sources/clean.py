@@ -1,7 +1,5 @@
 """From a file's table to a snapshot's rows: named, typed, dated and numbered."""
 
-import datetime as dt
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -14,10 +12,11 @@ from merge_pipeline.columns.arrays import TEXT, Ints
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.errors import MergeError
+from merge_pipeline.records import Record
 from merge_pipeline.sources import headers
 from merge_pipeline.sources.conditions import satisfies
 from merge_pipeline.sources.convert import AmbiguousError, Spelling
-from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, ROW, SNAPSHOT
+from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, ROW
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.values import REASONS, Cleaned, clean_column, first_mangled_key
 from merge_pipeline.spec import Field, Source, Spec
@@ -26,20 +25,35 @@ NUMERIC = ("integer", "decimal", "float")
 REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": TEXT, "value": TEXT, "reason": TEXT})
 
 
+class SnapshotCounts(Record):
+    rows: int
+    skipped: int  # rows left with no value
+    filtered: int
+    has_last_seen: bool
+    filled: dict[str, int]  # values in each field
+    written: dict[str, int]  # the same, before any was rejected
+
+    @classmethod
+    def total(cls, parts: Sequence["SnapshotCounts"]) -> "SnapshotCounts":
+        def add(counts: list[dict[str, int]]) -> dict[str, int]:
+            names = dict.fromkeys(name for some in counts for name in some)
+            return {name: sum(some.get(name, 0) for some in counts) for name in names}
+
+        return cls(
+            rows=sum(part.rows for part in parts),
+            skipped=sum(part.skipped for part in parts),
+            filtered=sum(part.filtered for part in parts),
+            has_last_seen=any(part.has_last_seen for part in parts),
+            filled=add([part.filled for part in parts]),
+            written=add([part.written for part in parts]),
+        )
+
+
 @dataclass(frozen=True)
 class CleanSnapshot:
     rows: pa.Table  # in file order. LAST_SEEN is the row's own date, or null
     rejects: pa.Table
-    skipped: int  # rows left with no value
-    filtered: int
-    has_last_seen: bool
-    value_counts: Counter[str]  # for each field, the values that it had before any was rejected
-
-    def dated(self, day: dt.date) -> pa.Table:
-        """The rows as the snapshot of `day`: none was seen later than that."""
-        snapshot = arrays.dates(np.full(self.rows.num_rows, arrays.day_number(day), np.int32))
-        last_seen = pc.min_element_wise(self.rows[LAST_SEEN], snapshot)
-        return arrays.with_columns(self.rows, {SNAPSHOT: snapshot, LAST_SEEN: last_seen})
+    counts: SnapshotCounts
 
 
 def clean(spec: Spec, source: Source, files: Iterable[RawTable], earlier_fields: Collection[str] = ()) -> CleanSnapshot:
@@ -48,10 +62,7 @@ def clean(spec: Spec, source: Source, files: Iterable[RawTable], earlier_fields:
     return CleanSnapshot(
         arrays.with_columns(rows, {BORN_AT: np.arange(rows.num_rows, dtype=np.int32)}),
         pa.concat_tables(part.rejects for part in parts),
-        sum(part.skipped for part in parts),
-        sum(part.filtered for part in parts),
-        any(part.has_last_seen for part in parts),
-        sum((part.value_counts for part in parts), Counter()),
+        SnapshotCounts.total([part.counts for part in parts]),
     )
 
 
@@ -68,26 +79,30 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
         wanted[totals[0]] = False
     reasons = {name: c.reason if wanted.all() else np.where(wanted, c.reason, -1) for name, c in cleaned.items()}
     rejects = [_rejects(source, raw, name, columns[name], reason) for name, reason in reasons.items()]
-    counts = {
-        name: np.count_nonzero(arrays.filled(values[name]) & wanted) + len(r)
-        for name, r in zip(values, rejects, strict=True)
-    }
+    rejected = {name: some.num_rows for name, some in zip(reasons, rejects, strict=True)}
     if totals:
         rejects.append(
             pa.table([[v] for v in (source.name, raw.name, totals[0] + 1, None, totals[1], "totals")], schema=REJECTS)
         )
 
-    last_seen = values.pop("last_seen", pa.nulls(count, pa.date32()))
     file = arrays.labels([raw.name], np.zeros(count, np.int32))
-    rows = pa.table(values | {FILE: file, ROW: np.arange(1, count + 1, dtype=np.int32), LAST_SEEN: last_seen})
-    return CleanSnapshot(
-        rows=rows if (usable & wanted).all() else rows.filter(usable & wanted),
-        rejects=pa.concat_tables([REJECTS.empty_table(), *rejects]).sort_by("row"),
+    rows = pa.table(
+        {"last_seen": pa.nulls(count, pa.date32())}
+        | values
+        | {FILE: file, ROW: np.arange(1, count + 1, dtype=np.int32)}
+    )
+    rows = rows if (usable & wanted).all() else rows.filter(usable & wanted)
+    filled = {name: rows.num_rows - rows[name].null_count for name in values}
+    counts = SnapshotCounts(
+        rows=rows.num_rows,
         skipped=int(np.count_nonzero(~usable)),
         filtered=int(np.count_nonzero(usable & ~wanted)),
-        has_last_seen="last_seen" in columns,
-        value_counts=Counter({name: int(total) for name, total in counts.items()}),
+        has_last_seen="last_seen" in values,
+        filled={name: total for name, total in filled.items() if name != "last_seen"},
+        written={name: total + rejected[name] for name, total in filled.items()},
     )
+    all_rejects = pa.concat_tables([REJECTS.empty_table(), *rejects]).sort_by("row")
+    return CleanSnapshot(rows.rename_columns({"last_seen": LAST_SEEN}), all_rejects, counts)
 
 
 def _clean_columns(

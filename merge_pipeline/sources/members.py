@@ -19,11 +19,21 @@ class Members:
         self.sources = dict(sources)
         self.sizes = [rows.num_rows for rows in sources.values()]
         self.starts = np.cumsum([0, *self.sizes])
+        self.spans = {name: slice(*self.starts[i : i + 2]) for i, name in enumerate(sources)}
         self.count = int(self.starts[-1])
         self.fields = list(dict.fromkeys(name for rows in sources.values() for name in fields_in(rows.schema.names)))
 
     def column(self, name: str) -> pa.Array:
         return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
+
+    def type_of(self, name: str) -> pa.DataType:
+        """Values are looked at only where the sources disagree."""
+        types = self.stored_types(name) or {pa.null()}
+        return types.pop() if len(types) == 1 else arrays.value_type(self.column(name).type)
+
+    def stored_types(self, name: str) -> set[pa.DataType]:
+        schemas = (rows.schema for rows in self.sources.values())
+        return {arrays.value_type(schema.field(name).type) for schema in schemas if name in schema.names}
 
     def has_column(self, name: str) -> Mask:
         return np.repeat([name in rows.schema.names for rows in self.sources.values()], self.sizes)

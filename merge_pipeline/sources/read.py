@@ -23,15 +23,18 @@ _FORMATS = {
 def read_file(source: Source, name: str, content: bytes, expected: Collection[str] = ()) -> Iterator[RawTable]:
     """`expected` are squashed headers by which the header row and the sheet are recognised."""
     for inner_name, extension, unpacked in unpack(name, content):
-        kind = source.format or _FORMATS.get(extension, "csv")
-        reader = importlib.import_module(f"merge_pipeline.sources.formats.{_READERS[kind]}")
-        yield _with_folder_columns(reader.read(unpacked, inner_name, source, expected), inside_folder(source, name))
+        reader = importlib.import_module(f"merge_pipeline.sources.formats.{_READERS[format_of(source, extension)]}")
+        yield with_folder_columns(source, reader.read(unpacked, inner_name, source, expected))
 
 
-def _with_folder_columns(raw: RawTable, path: str) -> RawTable:
+def format_of(source: Source, name: str) -> str:
+    return source.format or _FORMATS.get(name[name.rfind(".") :].lower(), "csv")
+
+
+def with_folder_columns(source: Source, raw: RawTable) -> RawTable:
     """A partitioned dataset keeps some of its columns in folder names, such as state=MI."""
     table = raw.table
-    for key, equals, value in (folder.partition("=") for folder in path.split("/")[:-1]):
+    for key, equals, value in (folder.partition("=") for folder in inside_folder(source, raw.name).split("/")[:-1]):
         if equals and key not in table.column_names:
             text = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
             table = table.append_column(key, pa.repeat(pa.scalar(text, pa.string()), table.num_rows))

@@ -21,6 +21,7 @@ from merge_pipeline.spec.scalars import (
     DateFormat,
     Day,
     Encoding,
+    EngineName,
     HeaderRow,
     Identifier,
     Name,
@@ -192,6 +193,19 @@ class Publish(Model):
     in_schema: str | None = pydantic.Field(None, alias="schema")
 
 
+class EngineSettings(Model):
+    shorthand = "run_on"
+    run_on: EngineName = "embedded"
+    """`embedded`, `dask` for a cluster on this machine, or a Dask scheduler's address."""
+    workers: PositiveInt | None = None
+    worker_memory: Annotated[str, pydantic.Field(pattern=r"(?i)^[\d.]+ ?[MGT]i?B$")] | None = None
+    shard_rows: PositiveInt = 1_500_000
+
+    @property
+    def is_sharded(self) -> bool:
+        return self.run_on != "embedded"
+
+
 class Spec(Model):
     name: Identifier = "merge"
     start_date: Day = dt.date.min
@@ -204,6 +218,7 @@ class Spec(Model):
     merge: Merge
     checks: dict[str, Some[Gate]] = {}
     """For `golden`, or a source by its name."""
+    engine: EngineSettings = EngineSettings()
     publish: Publish | None = None
     """A SQL table that gets each day's golden rows."""
 

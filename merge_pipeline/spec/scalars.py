@@ -87,6 +87,12 @@ def _clock(time: str) -> str:
     return time
 
 
+def _engine(name: str) -> str:
+    if name not in ("embedded", "dask") and not name.startswith(("tcp://", "tls://", "${")):
+        raise ValueError(f"'{name}' is not an engine. Use embedded, dask, or an address such as tcp://scheduler:8786.")
+    return name
+
+
 def _url(url: str) -> str:
     if has_password(url):
         raise ValueError("holds a password. Put it in an environment variable, and write ${NAME} in its place.")
@@ -135,6 +141,7 @@ def _date_format(form: str) -> str:
     return form
 
 
+EngineName = Annotated[str, AfterValidator(_engine)]
 Url = Annotated[str, AfterValidator(_url)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Clock = Annotated[str, AfterValidator(_clock)]

@@ -97,6 +97,10 @@ class Folder:
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.dirname(self.path(name)))
 
+    def delete_folder(self, name: str) -> None:
+        with contextlib.suppress(OSError):  # what stays is a leftover for `prune`
+            self.fs.rm(self.path(name), recursive=True)
+
     @contextlib.contextmanager
     def _renamed_to(self, name: str) -> Iterator[Path]:
         scratch, target = Path(self.root, SCRATCH, uuid.uuid4().hex), Path(self.path(name))

@@ -14,8 +14,7 @@ from merge_pipeline.sources.members import Members
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
 from merge_pipeline.store.tables import ArrowRows, ParquetRows, write_arrow
-from merge_pipeline.survivorship.merged import MASTER, MasterRows, Merged
-from merge_pipeline.survivorship.verdicts import WON
+from merge_pipeline.survivorship.merged import Merged, masters_as_golden
 
 
 def new_prefix(day: dt.date) -> str:
@@ -63,9 +62,8 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
 
 def read_merged(folder: Folder, manifest: Manifest) -> Merged:
     clusters, verdicts = read_clusters(folder, manifest.clusters), ArrowRows(folder, manifest.verdicts_file)
-    golden: Rows
-    if manifest.golden_file:
-        golden = ParquetRows(folder, manifest.golden_file, manifest.decimal_scales)
-    else:
-        golden = MasterRows(clusters, verdicts.column(MASTER).to_numpy() == WON, manifest.recipe.fields)
-    return Merged(clusters, golden, verdicts, manifest.recipe)
+    if not manifest.golden_file:
+        return masters_as_golden(clusters, verdicts, manifest.recipe)
+    return Merged(
+        clusters, ParquetRows(folder, manifest.golden_file, manifest.decimal_scales), verdicts, manifest.recipe
+    )

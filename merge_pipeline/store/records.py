@@ -2,8 +2,9 @@
 
 import datetime as dt
 
-from merge_pipeline.quality.results import CheckResult
+from merge_pipeline.quality.results import CheckResult, Preview
 from merge_pipeline.records import Record
+from merge_pipeline.sources.clean import SnapshotCounts
 from merge_pipeline.survivorship.merged import Recipe
 
 FORMAT = 1
@@ -20,14 +21,8 @@ class State(Record):
     rejects_file: str
     cache_files: list[str]  # what the next snapshot starts from
     rows: int
-    fields: list[str]
     snapshot: dt.date
-    # Of that snapshot alone:
-    snapshot_rows: int
-    snapshot_filled: dict[str, int]  # values in each field
-    skipped: int
-    filtered: int
-    value_counts: dict[str, int]
+    counts: SnapshotCounts  # of that snapshot alone
 
 
 class SourceDay(Record):
@@ -58,8 +53,15 @@ class ClustersDay(Record):
     file: str
     ids_file: str
     doubts_file: str
+    count: int
+    flows: dict[str, dict[str, int]]
+    preview: Preview
     ids_are_minted: bool  # none differs from what a fresh store would give
     checks: list[CheckResult] = []
+
+    @property
+    def member_count(self) -> int:
+        return sum(source.state.rows for source in self.sources if source.state)
 
     def files(self) -> set[str]:
         return {self.file, self.ids_file, self.doubts_file}.union(*(source.files() for source in self.sources))
@@ -77,6 +79,8 @@ class Manifest(Record):
     golden_file: str | None
     golden_rows: int
     filled: dict[str, int]
+    wins: dict[str, dict[str, int]]  # for each field, by source
+    preview: Preview
     decimal_scales: dict[str, int]
     verdicts_file: str
     audit_files: list[str]

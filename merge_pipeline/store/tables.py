@@ -1,10 +1,13 @@
 """Tables in the store. Our own are Arrow files, which are quickest; the golden table is Parquet, for everyone."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import TEXT, Ints, is_text, whole
@@ -16,45 +19,65 @@ BATCH_ROWS = 1 << 18
 STEADY_SCALES = (9, 18)
 
 
-def write_arrow(folder: Folder, name: str, table: pa.Table) -> None:
-    options = pa.ipc.IpcWriteOptions(compression="lz4", unify_dictionaries=True)
-    with folder.create(name) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
-        writer.write_table(pa.table([whole(column) for column in table.columns], schema=table.schema), BATCH_ROWS)
+def write_arrow(folder: Folder, name: str, table: pa.Table, batch_rows: int = BATCH_ROWS) -> None:
+    table = pa.table([whole(column) for column in table.columns], schema=table.schema)
+    write_arrow_stream(folder, name, table.schema, [table], batch_rows)
+
+
+def write_arrow_stream(
+    folder: Folder, name: str, schema: pa.Schema, tables: Iterable[pa.Table], batch_rows: int = BATCH_ROWS
+) -> None:
+    """Every table but the last must be a whole number of batches, since readers find a row by division."""
+    options = pa.ipc.IpcWriteOptions(compression="lz4")
+    with folder.create(name) as file, pa.ipc.new_file(file, schema, options=options) as writer:
+        for table in tables:
+            writer.write_table(table.combine_chunks(), batch_rows)
 
 
 class ArrowRows:
     """An Arrow file, read a column or a few batches at a time."""
 
-    def __init__(self, folder: Folder, name: str) -> None:
-        self.folder, self.name = folder, name
+    def __init__(self, folder: Folder, name: str, batch_rows: int = BATCH_ROWS) -> None:
+        self.folder, self.name, self.batch_rows = folder, name, batch_rows
+
+    @contextlib.contextmanager
+    def _reader(self, columns: Collection[str] | None = None) -> Iterator[pa.ipc.RecordBatchFileReader]:
+        """Where none of `columns` is there, the first stands in, so that rows can still be counted."""
+        fields = None if columns is None else [i for i, name in enumerate(self.schema.names) if name in columns] or [0]
+        with self.folder.open(self.name) as file:
+            yield pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields))
 
     @cached_property
     def schema(self) -> pa.Schema:
-        with self.folder.open(self.name) as file:
-            return pa.ipc.open_file(file).schema
+        with self._reader() as reader:
+            return reader.schema
 
     @cached_property
     def num_rows(self) -> int:
-        with self.folder.open(self.name) as file:
-            reader = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=[0] if self.schema else []))
+        with self._reader(()) as reader:
             full = reader.num_record_batches - 1
-            return full * BATCH_ROWS + reader.get_batch(full).num_rows if full >= 0 else 0
+            return full * self.batch_rows + reader.get_batch(full).num_rows if full >= 0 else 0
 
     def read(self) -> pa.Table:
-        with self.folder.open(self.name) as file:
-            return pa.ipc.open_file(file).read_all()
+        with self._reader() as reader:
+            return reader.read_all()
 
     def column(self, name: str) -> pa.ChunkedArray:
-        options = pa.ipc.IpcReadOptions(included_fields=[self.schema.get_field_index(name)])
-        with self.folder.open(self.name) as file:
-            return pa.ipc.open_file(file, options=options).read_all().column(0)
+        with self._reader([name]) as reader:
+            return reader.read_all().column(name)
+
+    def slice(self, start: int, stop: int, columns: Collection[str] | None = None) -> pa.Table:
+        with self._reader(columns) as reader:
+            batches = map(reader.get_batch, range(start // self.batch_rows, -(-stop // self.batch_rows)))
+            return pa.Table.from_batches(batches, reader.schema).slice(start % self.batch_rows, stop - start)
 
     def take(self, rows: Ints) -> pa.Table:
-        needed, position = np.unique(rows // BATCH_ROWS, return_inverse=True)
-        with self.folder.open(self.name) as file:
-            reader = pa.ipc.open_file(file)
-            batches = [reader.get_batch(b).take(rows[position == i] % BATCH_ROWS) for i, b in enumerate(needed)]
-        return pa.Table.from_batches(batches, self.schema).take(np.argsort(np.argsort(position, kind="stable")))
+        order = np.argsort(rows, kind="stable")
+        needed, starts = np.unique(rows[order] // self.batch_rows, return_index=True)
+        runs = np.split(rows[order] % self.batch_rows, starts[1:])
+        with self._reader() as reader:
+            batches = [reader.get_batch(batch).take(run) for batch, run in zip(needed, runs, strict=False)]
+        return pa.Table.from_batches(batches, self.schema).take(np.argsort(order, kind="stable"))
 
 
 def decimal_scales(schema: pa.Schema) -> dict[str, int]:
@@ -62,12 +85,20 @@ def decimal_scales(schema: pa.Schema) -> dict[str, int]:
 
 
 def write_parquet(folder: Folder, name: str, table: pa.Table) -> None:
-    table = pa.table(
-        [_at_steady_scale(column) for column in table.columns], list(map(_stored_name, table.column_names))
-    )
-    repetitive = [field.name for field in table.schema if field.type != TEXT or table.num_rows < BATCH_ROWS]
-    with folder.create(name) as file:
-        pq.write_table(table, file, row_group_size=BATCH_ROWS, use_dictionary=repetitive, store_schema=False)
+    write_parquet_stream(folder, name, table, [table])
+
+
+def write_parquet_stream(folder: Folder, name: str, extremes: pa.Table, tables: Iterable[pa.Table]) -> None:
+    """`extremes` has the types, and the largest numbers, of all the tables."""
+    schema = pa.schema((_stored_name(name), _steady_type(extremes[name])) for name in extremes.column_names)
+    with folder.create(name) as file, pq.ParquetWriter(file, schema, store_schema=False, **_quick(schema)) as writer:
+        for table in tables:
+            writer.write_table(table.rename_columns(schema.names).cast(schema), BATCH_ROWS)
+
+
+def _quick(schema: pa.Schema) -> dict[str, Any]:
+    """Rows are in no useful order, so statistics would skip nothing."""
+    return {"use_dictionary": schema.names[1:], "write_statistics": False}
 
 
 def _stored_name(field: str) -> str:
@@ -75,13 +106,12 @@ def _stored_name(field: str) -> str:
     return "date_" if field == "date" else field
 
 
-def _at_steady_scale(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if not pa.types.is_decimal(column.type) or column.type.scale > STEADY_SCALES[-1]:
-        return column
-    try:
-        return column.cast(pa.decimal128(38, next(scale for scale in STEADY_SCALES if scale >= column.type.scale)))
-    except pa.ArrowInvalid:
-        return column
+def _steady_type(column: pa.ChunkedArray) -> pa.DataType:
+    if pa.types.is_decimal(column.type) and column.type.scale <= STEADY_SCALES[-1]:
+        steady = pa.decimal128(38, next(scale for scale in STEADY_SCALES if scale >= column.type.scale))
+        with contextlib.suppress(pa.ArrowInvalid):
+            return pa.array(pc.min_max(column).values(), column.type).cast(steady).type
+    return column.type
 
 
 class ParquetRows:

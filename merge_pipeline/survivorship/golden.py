@@ -8,14 +8,21 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import TEXT, Ints, Mask, Rows
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sources.convert import ARROW_TYPES
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship import rules, verdicts
 from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
-from merge_pipeline.survivorship.merged import MASTER, Decision, MasterRows, Merged, Recipe, golden_table
+from merge_pipeline.survivorship.merged import (
+    MASTER,
+    Decision,
+    Merged,
+    Recipe,
+    golden_table,
+    masters_as_golden,
+)
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
 from merge_pipeline.survivorship.verdicts import Verdicts
 
@@ -49,18 +56,17 @@ class GoldenBuilder:
 
     def finish(self) -> Merged:
         self.decide()
-        golden: Rows
-        if self.policies:
-            golden = golden_table(self.clusters, {field: self.columns[field] for field in self.fields})
-        else:
-            golden = MasterRows(self.clusters, self.is_master, self.fields)
         recipe = Recipe(
             tiers=[tier.fields for tier in self.spec.merge.match_on],
             fields=self.fields,
             master_rules=[rule.name for rule in master_rules(self.spec.merge)],
             decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
         )
-        return Merged(self.clusters, golden, pa.table(self.verdicts), recipe)
+        all_verdicts = pa.table(dict(sorted(self.verdicts.items())))
+        if not self.policies:
+            return masters_as_golden(self.clusters, all_verdicts, recipe)
+        golden = golden_table(self.clusters, {field: self.columns[field] for field in self.fields})
+        return Merged(self.clusters, golden, all_verdicts, recipe)
 
     def _column(self, field: str) -> pa.Array:
         column = self.members.column(field)

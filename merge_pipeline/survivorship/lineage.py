@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.sources.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
@@ -57,14 +57,14 @@ def deciding_rule(decision: Decision, cluster: Ints, verdict: Verdicts, count: i
     return arrays.labels(distinct, np.array([distinct.index(names.get(v, distinct[0])) for v in range(256)])[last_loss])
 
 
-def wins_by_source(merged: Merged, field: str) -> dict[str, int]:
+def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int]:
     """How many golden values of the field each source gave, or had a share in."""
-    clusters, has_value = merged.clusters, arrays.filled(merged.golden.column(field))
-    won = merged.verdict(field) == WON
-    spans = zip(clusters.members.sources, clusters.members.starts, clusters.members.starts[1:], strict=False)
-    wins = {}
-    for name, start, end in spans:
-        gave = np.zeros(clusters.count, bool)
-        gave[clusters.cluster[start:end][won[start:end]]] = True
-        wins[name] = int(np.count_nonzero(gave & has_value))
+    clusters, won, wins = merged.clusters, merged.verdict(field) == WON, {}
+    is_aggregate = merged.recipe.decision(field).rules[-1] in AGGREGATES
+    is_one_each = not is_aggregate and np.count_nonzero(won) == np.count_nonzero(has_value)
+    for name, span in clusters.members.spans.items():
+        gave = won[span]
+        if not is_one_each:
+            gave = has_value & groups.among(np.arange(clusters.count), clusters.cluster[span][gave])
+        wins[name] = int(np.count_nonzero(gave))
     return {name: count for name, count in wins.items() if count}

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask, Rows
+from merge_pipeline.columns.widen import as_type
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.records import Record
 from merge_pipeline.sources.layout import FIRST_SEEN
@@ -70,8 +71,8 @@ def _seen(clusters: Clusters) -> dict[str, pa.Array]:
         "first_seen": arrays.dates(groups.least(cluster, members.numbers(FIRST_SEEN), count, _NO_DAY.max)),
         "last_seen": arrays.dates(groups.greatest(cluster, last_seen, count, _NO_DAY.min)),
     }
-    for name, start, end in zip(members.sources, members.starts, members.starts[1:], strict=False):
-        latest = groups.greatest(cluster[start:end], last_seen[start:end], count, _NO_DAY.min)
+    for name, span in members.spans.items():
+        latest = groups.greatest(cluster[span], last_seen[span], count, _NO_DAY.min)
         seen[f"{name}_last_seen"] = arrays.dates(latest, missing=latest == _NO_DAY.min)
     return seen
 
@@ -95,9 +96,19 @@ class MasterRows:
     def column(self, name: str) -> pa.ChunkedArray:
         if name not in self.fields:
             return self._own_columns[name]
-        column = self.clusters.members.column(name).take(self.masters)
-        return pa.chunked_array([column.cast(TEXT) if pa.types.is_null(column.type) else column])
+        return pa.chunked_array([as_type(self.clusters.members.column(name).take(self.masters), self._type(name))])
 
     def take(self, rows: Ints) -> pa.Table:
-        names = ["golden_id", *self.fields, *self._own_columns.column_names[1:]]
-        return pa.table({name: self.column(name).take(rows) for name in names})
+        chosen, order = np.unique(self.masters[rows], return_inverse=True)
+        masters, own = self.clusters.members.take(chosen), self._own_columns.take(rows)
+        fields = {name: as_type(masters.column(name).take(order), self._type(name)) for name in self.fields}
+        return pa.table({"golden_id": own[0]} | fields | {name: own[name] for name in own.column_names[1:]})
+
+    def _type(self, name: str) -> pa.DataType:
+        kind = self.clusters.members.type_of(name)
+        return TEXT if pa.types.is_null(kind) else kind
+
+
+def masters_as_golden(clusters: Clusters, verdicts: Rows, recipe: Recipe) -> Merged:
+    is_master = verdicts.column(MASTER).to_numpy() == WON
+    return Merged(clusters, MasterRows(clusters, is_master, recipe.fields), verdicts, recipe)

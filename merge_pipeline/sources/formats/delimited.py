@@ -20,7 +20,7 @@ from merge_pipeline.spec import Source
 
 SEPARATORS = ",;\t|"
 MAX_ROW_BYTES = 16 << 20
-_HEAD = 1 << 20
+HEAD = 1 << 20
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
@@ -36,15 +36,13 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     content = decode(content, source.encoding, name).encode()
     if source.footer_rows:
         content = b"".join(content.rstrip().splitlines(keepends=True)[: -source.footer_rows])
-    head = content[:_HEAD].decode(errors="ignore")
+    head = content[:HEAD].decode(errors="ignore")
     if not head.strip():
         return RawTable(pa.table({}), name)
     layout = _find_layout(head, source, expected, name)
     if len(layout.names) > MAX_COLUMNS:
         raise MergeError(f"{name}: has {len(layout.names):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    start = 0
-    for line in itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", content), layout.lines_before_data):
-        start = line.end()
+    start = _data_start(content, layout)
     table = _parse(content, start, layout, name)
 
     def line_of_row(index: int) -> int:
@@ -53,6 +51,17 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     return RawTable(
         table, name, layout.header_line, line_of_row, plain_is_point=layout.separator == ",", is_report=True
     )
+
+
+def above_data(head: bytes, name: str, source: Source, expected: Collection[str]) -> bytes:
+    """The title and the header, given a file's first lines."""
+    text = decode(head, source.encoding, name)
+    return head[: _data_start(head, _find_layout(text, source, expected, name))] if text.strip() else b""
+
+
+def _data_start(content: bytes, layout: Layout) -> int:
+    ends = itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", content), layout.lines_before_data)
+    return max((end.end() for end in ends), default=0)
 
 
 def _find_layout(head: str, source: Source, expected: Collection[str], name: str) -> Layout:

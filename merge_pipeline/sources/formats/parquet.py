@@ -1,6 +1,7 @@
 """Parquet."""
 
 from collections.abc import Collection
+from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,9 +12,13 @@ from merge_pipeline.spec import Source
 
 
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
+    return read_row_groups(pa.BufferReader(content), name, None)
+
+
+def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) -> RawTable:
     try:
-        metadata = pq.read_metadata(pa.BufferReader(content))
-        table = pq.ParquetFile(pa.BufferReader(content), read_dictionary=_repetitive_text(metadata)).read()
+        reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(pq.read_metadata(file)))
+        table = reader.read_row_groups(row_groups) if row_groups else reader.read()
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
     while any(pa.types.is_struct(kind) for kind in table.schema.types):

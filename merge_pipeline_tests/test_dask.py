@@ -1,0 +1,94 @@
+"""The sharded engine, on real worker processes, against the embedded one."""
+
+import json
+import logging
+import random
+import subprocess
+import sys
+
+import distributed
+import pandas as pd
+import pytest
+
+from merge_pipeline import MergeError
+from merge_pipeline_tests.project import date
+from merge_pipeline_tests.test_ids import write_random_history
+
+TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": logging.CRITICAL}
+    with distributed.LocalCluster(dashboard_address="127.0.0.1:0", **settings) as cluster:
+        yield cluster
+
+
+def switch_to(project, engine):
+    project.write("spec.yaml", json.dumps(json.loads(project.spec_file.read_text()) | {"engine": engine}))
+    project.store_location = project.folder / "sharded"
+
+
+def assert_same_on_dask(project, cluster, days, tables=TABLES, shard_rows=6):
+    project.run(*days)
+    embedded = {(day, table): project.table(day, table) for day in days for table in tables}
+    switch_to(project, {"run_on": cluster.scheduler_address, "shard_rows": shard_rows})
+    project.run(*days)
+    assert {key: project.table(*key) for key in embedded} == embedded
+    assert not list((project.store_location / "cars" / "tmp").iterdir())
+
+
+MERGES = [
+    {"coalesce": {"use_latest": ["price"]}},
+    {
+        "match_on": [["vin", "price"], ["von"]],
+        "master_selection": ["modal_exact"],
+        "column_selection": {"price": ["sum"]},
+    },
+    {"master_selection": ["most_filled"], "options": ["member_is_preferred"]},
+]
+
+
+@pytest.mark.parametrize("seed", range(len(MERGES)))
+def test_random_histories_give_identical_tables(project, cluster, seed):
+    sources = {"a": {}, "b": {"forget_after": 1}, "c": {"id": "von"}}
+    project.define(sources, MERGES[seed], fields={"price": "decimal", "von": {"sticky": True}})
+    write_random_history(project, random.Random(seed), wild=True)
+    assert_same_on_dask(project, cluster, [2, 4])
+
+
+def test_large_files_are_read_in_pieces(project, cluster):
+    project.define({"a": {"footer_rows": 1}, "b": {"path": "b/{date}.parquet"}}, fields={"n": "integer"})
+    rows = [f'V{n},O{n % 90},{n if n % 9 else "x"},"two\nlines {n}"' for n in range(150)]
+    project.feed("a", 1, *rows, "the end", header="A title\nvin,von,n,price")
+    project.write("b/2026-03-01.parquet", "")
+    frame = pd.DataFrame({"vin": [f"V{n}" for n in range(100, 200)], "price": range(100)})
+    frame.to_parquet(project.folder / "b/2026-03-01.parquet", row_group_size=10)
+    assert_same_on_dask(project, cluster, [1], shard_rows=15)
+    project.feed("a", 1, *rows, "ragged", "the end", header="A title\nvin,von,n,price")
+    with pytest.raises(MergeError, match=r"csv:303: the header has 4 columns"):
+        project.run(1)
+
+
+def test_a_worker_killed_mid_run_changes_nothing(project, cluster):
+    project.write(
+        "fatal.py",
+        "import multiprocessing, os, pathlib\n"
+        "def rule(candidates):\n"
+        "    mark = pathlib.Path(__file__).with_name('killed')\n"
+        "    if multiprocessing.parent_process() and not mark.exists():\n"
+        "        mark.touch()\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "    return candidates.last_seen\n",
+    )
+    project.define("abc", {"master_selection": [{"python": "fatal:rule"}]})
+    write_random_history(project, random.Random(0), wild=True)
+    assert_same_on_dask(project, cluster, [2])
+    assert (project.folder / "killed").exists()
+
+
+def test_one_setting_starts_a_local_cluster_under_dagster(project):
+    project.define(engine="dask").feed("a", 1, "V1,,1", "V1,O1,")
+    command = [sys.executable, "-m", "merge_pipeline", "run", project.spec_file, "--date", str(date(1))]
+    subprocess.run([*command, "--store", project.store_location], check=True)
+    assert project.values(1, "vin", "von", "price") == [("V1", "O1", "1")]
