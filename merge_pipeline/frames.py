@@ -14,6 +14,7 @@ from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.waves import Matcher
 from merge_pipeline.sources.carry import undated_state
 from merge_pipeline.sources.clean import REJECTS, clean
+from merge_pipeline.sources.formats.cells import numbers_of
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source, Spec, load_spec
@@ -68,9 +69,7 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     for source in loaded.sources:
         states[source.name] = pa.table({})
         if source.name in sources:
-            snapshot = clean(
-                loaded, source, [RawTable(from_frame(sources[source.name], f"source '{source.name}'"), source.name)]
-            )
+            snapshot = clean(loaded, source, [_raw(source.name, sources[source.name])])
             states[source.name] = undated_state(loaded, source, day, snapshot.rows)
             rejects.append(snapshot.rejects)
     members = Members(states)
@@ -97,3 +96,14 @@ def _may_be_absent(spec: Spec, present: list[str]) -> list[str]:
         return []
     unused = set(present) - {field for _, field in spec.field_uses()}
     return [name for name in (*spec.fields, *spec.merge.match_fields) if not difflib.get_close_matches(name, unused)]
+
+
+def _raw(name: str, frame: Any) -> RawTable:
+    table = from_frame(frame, f"source '{name}'")
+
+    def numbers(position: int) -> pa.Array:
+        cells = frame.get(table.column_names[position]) if isinstance(frame, pd.DataFrame) else None
+        is_mixed = isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells).startswith("mixed")
+        return numbers_of(list(cells)) if is_mixed and cells is not None else table.column(position)
+
+    return RawTable(table, name, numbers=numbers)

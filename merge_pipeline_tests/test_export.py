@@ -64,3 +64,7 @@ def test_every_table_in_every_format(export, table):
     }
     lengths = {len(read(export(f"t.{extension}", "--table", table))) for extension, read in readers.items()}
     assert lengths == {len(export("t.jsonl", "--table", table).read_text().splitlines())}
+
+
+def test_an_input_is_not_overwritten(project, export):
+    assert "own inputs" in project.cli("export", "-o", project.folder / "a" / "2026-03-01.csv").stderr

@@ -8,6 +8,7 @@ import zipfile
 from decimal import Decimal
 
 import fsspec
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -74,6 +75,7 @@ SAVED = {
     "thousands": ("csv", CLEAN.replace("1234.5", '"$1,234.50"').replace("2026-01-13", "13 Jan 2026")),
     "a row of totals": ("csv", CLEAN + "Total,,1241.5,,\n"),
     "day numbers": ("csv", CLEAN.replace("2026-01-13", "46035").replace(",7,", ",\uff17,")),
+    "two files joined": ("csv", CLEAN.replace("V2", CLEAN.partition("\n")[0] + "\nV2")),
     "gzip": ("csv.gz", gzip.compress(CLEAN.encode())),
     "zip": ("zip", zipped(one=CLEAN[: CLEAN.index("V2")], two="vin,von,price,built\nV2,12,7,2026-02-03")),
     "JSON": ("json", JSON),
@@ -107,6 +109,7 @@ def test_a_saved_file_gives_the_clean_result(project, how):
             {"header_row": "none", "columns": {f: f"column_{i}" for i, f in enumerate(HEADER, 1)}},
         ),
         ("csv", CLEAN + "\nPrinted today\n", {"footer_rows": 1}),
+        ("tsv", CLEAN.replace(",", "\t").replace("\n", '\t"\n'), {"quotes": False}),
         ("dat", JSON, {"format": "json"}),
         ("json", f'{{"old": [{{}}], "new": {JSON}}}', {"records": "new"}),
         ("xlsx", workbook(Old=[HEADER], New=[HEADER, *EXPECTED]), {"sheet": "new"}),
@@ -126,6 +129,8 @@ BROKEN = {
     "csv:2: column 'built': '03/04/2026' can be read in two ways.*date_format": ("csv", "vin,built\nV1,03/04/2026\n"),
     "csv:2: column 'price'.*decimal_mark": ("csv", "vin;price\nV1;1.234\n"),
     "xlsx:2: column 'price'.*decimal_mark": ("xlsx", workbook(Cars=[HEADER, ["V1", None, "58.000"]])),
+    "tsv:2: a quoted value seems to swallow": ("tsv", 'vin\tvon\nV1\t"a\nV2\t12"\n'),
+    "json: it is unclear which list": ("json", '{"vin": "V1", "options": [{"vin": "V2"}]}'),
     "csv:1: .*needs `encoding`": ("csv", CLEAN.encode("utf-16-le")),
     "csv:2: this is not readable text": ("csv", CLEAN.encode() + b"\xc3"),
     "csv:1: no column is a match field": ("csv", CLEAN.partition("\n")[2]),
@@ -199,7 +204,7 @@ def test_constants_maps_and_a_filter(project):
     project.feed("a", 1, *rows, header="vin,von,price,color,kind")
     assert project.run(1).clusters.sources[0].state.counts.filtered == 3
     assert project.values(1, "vin", "color", "country") == [("V1", "Black", "NO"), ("V2", None, "NO")]
-    assert project.table(1, "rejects") == []
+    assert project.values(1, "row", "value", table="rejects") == [(5, "x")]
 
 
 def test_files_and_the_store_on_object_storage(project, bucket, monkeypatch):
@@ -260,3 +265,12 @@ def test_real_saved_files(name, settings, shape, first_headers, value):
 def test_real_saved_files_name_the_setting_that_they_need(project, name, setting):
     with pytest.raises(MergeError, match=f"`{setting}`"):
         read(project, "csv", (DATA / "saved-files" / name).read_bytes())
+
+
+def test_a_formula_that_was_never_calculated(project):
+    book = openpyxl.Workbook()
+    for row in (["vin", "price"], ["V1", "=1+2"]):
+        book.active.append(row)
+    book.save(content := io.BytesIO())
+    with pytest.raises(MergeError, match="the formula in B2 has no value"):
+        read(project, "xlsx", content.getvalue())

@@ -113,3 +113,16 @@ def test_a_secret_is_in_no_output_and_no_stored_file(project, monkeypatch, url):
     result = project.cli("run", "--date", date(1))
     assert (result.exit_code, "source 'a'" in result.stderr, secret in result.output) == (1, True, False)
     assert not [file for file in project.folder.rglob("*") if file.is_file() and secret.encode() in file.read_bytes()]
+
+
+def test_a_query_cannot_write(project, stock):
+    project.define({"a": {"path": None, "url": URL, "query": "drop table stock"}})
+    with pytest.raises(MergeError):
+        project.run(1)
+    assert len(execute(stock, "select * from stock")) == 2
+
+
+def test_a_number_among_text_is_not_regrouped(project):
+    query = "select 'V1' vin, 1.234 price where :date > '' union select 'V2', '1,5'"
+    project.define({"a": {"path": None, "url": "sqlite://", "query": query}}, fields={"price": "decimal"}).run(1)
+    assert project.values(1, "price") == [(Decimal("1.234"),), (Decimal("1.5"),)]

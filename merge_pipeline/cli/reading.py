@@ -28,8 +28,11 @@ def export(spec_file: Path, day: dt.date | None, table: str, output: Path, store
     from merge_pipeline.days.tables import published_table
     from merge_pipeline.destinations.files import write_file
     from merge_pipeline.quality.results import counted
+    from merge_pipeline.sources.feed import is_input
 
     spec, store = open_spec(spec_file, store_location)
+    if output.resolve() == spec_file.resolve() or any(is_input(spec.folder, source, output) for source in spec.sources):
+        raise MergeError(f"{output} is one of the spec's own inputs. Choose another --output.")
     manifest = store.require_manifest(day, even_if_pruned=table == "audit")
     rows = published_table(spec, store, table, manifest)
     write_file(rows, output)

@@ -28,7 +28,7 @@ def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
 def check_source(spec: Spec, store: Store, day: dt.date, source: Source, built: SourceDay) -> list[CheckResult]:
     rows, state = source_rows(store.folder, built), built.state
     rejects = read_rejects(store.folder, [built])
-    counts = (state.counts.rows, rejects, state.counts.written) if state else (0, rejects, {})
+    counts = (state.counts.rows, state.counts.filtered, rejects, state.counts.written) if state else (0, 0, rejects, {})
     results = [check.run(SourceSubject(source, day, rows, built.arrived, *counts)) for check in source_checks(source)]
     if not (gates := table_gates(spec, source.name)):
         return results

@@ -29,7 +29,7 @@ def fetch(history: History, day: dt.date, delivery: Delivery | None) -> None:
         from merge_pipeline.sources.database import run_query
 
         for date in filter(None, [_live_date(history, day)] if source.is_live else _unasked_dates(history, day)):
-            _keep(history, date, run_query(source, history.spec.folder, date))
+            _keep(history, date, run_query(history.spec, source, date))
 
 
 def _live_date(history: History, day: dt.date) -> dt.date | None:

@@ -83,6 +83,8 @@ def _storable(values: pa.ChunkedArray, column: sa.Column[Any], connection: sa.Co
     """Refuses what the database would round or reinterpret without a word."""
     if isinstance(column.type, sa.String):
         return as_text(values)
+    if isinstance(column.type, sa.types.NullType):  # SQLite's columns need no type
+        return as_text(values) if pa.types.is_decimal(values.type) or pa.types.is_nested(values.type) else values
     ours = _sql_type(value_type(values.type), connection)
     fits = ours.python_type is column.type.python_type or (
         isinstance(ours, sa.Integer) and isinstance(column.type, sa.Numeric)

@@ -84,7 +84,7 @@ def _profile(pattern: str, folder: Path, taken: list[str]) -> Feed:
     file = found[max(found)][0]
     with file.open() as stream:
         raw = next(read_file(source, file.name, stream.read()))
-    if not raw.table.num_rows:
+    if not any(column.null_count < len(column) for column in raw.table.columns):
         raise MergeError(f"{file.name}: has no rows to look at.")
     columns: dict[str, Column] = {}
     for i, header in enumerate(raw.table.column_names):
@@ -108,7 +108,10 @@ def _tiers(feeds: list[Feed]) -> list[list[Column]]:
                 candidates.append({feed.name: column})
             else:
                 same[feed.name] = column
-    shared = [tier for tier in candidates if len(tier) > 1] or [t for t in candidates if len(feeds) == 1]
+    if len(feeds) == 1:  # nothing to compare with, so the fullest and most distinct column is the best guess
+        usable = [column for column in feeds[0].columns if len(column.values)]
+        return [[max(usable, key=lambda column: (len(column.keys) / len(column.raw)) * (1 + column.strength))]]
+    shared = [tier for tier in candidates if len(tier) > 1]
     shared.sort(key=lambda tier: -max(column.strength for column in tier.values()) // 1 * 100 - len(tier))
     chosen = [tier for tier in shared if max(c.strength for c in tier.values()) > 1][:MAX_TIERS] or shared[:1]
     for feed in feeds:

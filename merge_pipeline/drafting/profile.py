@@ -17,7 +17,7 @@ from merge_pipeline.spec import Field
 _KEY_NAME = re.compile(
     r"(^|_)(id|key|code|no|nr|num|number|ref|vin|von|sku|cik|isin|ticker|symbol|e_?mail|phone|ssn)($|_)"
 )
-_CODE_NAME = re.compile(r"zip|post_?code|postal")
+_CODE_NAME = re.compile(r"zip|post_?code|postal|version")
 _SAMPLE = 20_000
 
 

@@ -23,6 +23,7 @@ class SourceSubject:
     arrived: bool
     # Of the latest snapshot:
     snapshot_rows: int
+    filtered: int
     rejects: pa.Table
     value_counts: Mapping[str, int]
 
@@ -37,11 +38,14 @@ def source_checks(source: Source) -> list[Check[SourceSubject]]:
 
 def file_arrived(subject: SourceSubject) -> Finding:
     where = path_on(subject.source, subject.day)
+    left_out = f", after {subject.filtered:,} were filtered out" if subject.filtered else ""
     if subject.arrived and subject.snapshot_rows:
-        return Finding(True, f"Read {counted(subject.snapshot_rows, 'row')} from {where}.")
+        return Finding(True, f"Read {counted(subject.snapshot_rows, 'row')} from {where}{left_out}.")
     carried = f"Carrying {counted(subject.rows.num_rows, 'row')} from earlier days."
     if subject.arrived:
-        return Finding(False, f"{where} has no rows. {carried}", 1)
+        return Finding(False, f"{where} has no rows{left_out}. {carried}", 1)
+    if subject.source.asset:
+        return Finding(False, f"No snapshot of {where} for this day. Only its own project can load it. {carried}", 1)
     if subject.source.is_live:
         return Finding(False, f"{where} gave no snapshot for this day: a live source is read on the day. {carried}", 1)
     return Finding(False, f"No file at {where}. {carried}", 1)
@@ -50,7 +54,7 @@ def file_arrived(subject: SourceSubject) -> Finding:
 def no_rejects(subject: SourceSubject) -> Finding:
     count, fields = (
         subject.rejects.num_rows,
-        ", ".join(pc.unique(subject.rejects["field"].fill_null("a row of totals")).to_pylist()),
+        ", ".join(pc.unique(subject.rejects["field"].fill_null("rows of totals or headers")).to_pylist()),
     )
     message = f"Rejected {counted(count, 'value')} in {fields}." if count else "No value was rejected."
     return Finding(not count, message, count, subject.rejects)

@@ -105,7 +105,7 @@ def _match(spec: Spec, day: dt.date, spills: Sequence[Spill], shard: int) -> Mat
 
 
 def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
-    first, tier, outcome = (np.empty(members.count, kind) for kind in (np.int32, np.int8, np.int8))
+    first, (tier, outcome) = np.empty(members.count, np.int32), np.empty((2, members.count), np.int8)
     for shard in shards:
         first[shard.position], tier[shard.position], outcome[shard.position] = (
             shard.first_member,

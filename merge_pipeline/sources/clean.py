@@ -21,7 +21,6 @@ from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.values import REASONS, Cleaned, clean_column, first_mangled_key
 from merge_pipeline.spec import Field, Source, Spec
 
-NUMERIC = ("integer", "decimal", "float")
 REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": TEXT, "value": TEXT, "reason": TEXT})
 
 
@@ -75,15 +74,18 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
         usable |= arrays.filled(values[name])
     for name, condition in source.filter.items():
         wanted &= satisfies(spec, name, values.get(name, pa.nulls(count)), condition)
-    if totals := raw.totals_row():
-        wanted[totals[0]] = False
-    reasons = {name: c.reason if wanted.all() else np.where(wanted, c.reason, -1) for name, c in cleaned.items()}
+    not_data = raw.rows_that_are_not_data()
+    is_data = np.ones(count, bool)
+    is_data[list(not_data)] = False
+    wanted &= is_data
+    # A value that fails its type may be just why the filter dropped its row, so that is still listed.
+    reasons = {
+        name: np.where(is_data if name in source.filter else wanted, c.reason, -1) for name, c in cleaned.items()
+    }
     rejects = [_rejects(source, raw, name, columns[name], reason) for name, reason in reasons.items()]
     rejected = {name: some.num_rows for name, some in zip(reasons, rejects, strict=True)}
-    if totals:
-        rejects.append(
-            pa.table([[v] for v in (source.name, raw.name, totals[0] + 1, None, totals[1], "totals")], schema=REJECTS)
-        )
+    listed = [(source.name, raw.name, row + 1, None, text, why) for row, (text, why) in not_data.items()]
+    rejects.append(pa.Table.from_pylist([dict(zip(REJECTS.names, row, strict=True)) for row in listed], REJECTS))
 
     file = arrays.labels([raw.name], np.zeros(count, np.int32))
     rows = pa.table(
@@ -114,7 +116,7 @@ def _clean_columns(
     if names:
         headers.require_columns(spec, source, names, positions, earlier_fields, raw.at_header())
     columns = {
-        name: raw.numbers(i) if raw.numbers and spec.field(name).type in NUMERIC else raw.table.column(i)
+        name: raw.numbers(i) if raw.numbers and spec.field(name).is_numeric else raw.table.column(i)
         for name, i in positions.items()
         if names[i].strip() or _has_text(raw.table.column(i))
     }

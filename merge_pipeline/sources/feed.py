@@ -73,6 +73,12 @@ def inside_folder(source: Source, name: str) -> str:
     return match["inside"] or "" if match else ""
 
 
+def is_input(base: Path, source: Source, file: Path) -> bool:
+    """Whether a local file, which need not exist yet, would be read as one of the source's."""
+    pattern = os.path.normpath(base / _pattern(source))
+    return bool(source.path and re.fullmatch(_as_regex(pattern) + "(/.*)?", os.path.abspath(file)))
+
+
 def could_match(source: Source, name: str) -> bool:
     """Whether the source's path, which may have been edited since, still covers a file of this name."""
     return bool(re.fullmatch(_as_regex(_pattern(source).rstrip("/")) + "(/.*)?", name))

@@ -62,6 +62,10 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
     return dict(sorted(positions.items(), key=lambda item: item[1]))
 
 
+def numeric_positions(spec: Spec, source: Source, headers: Sequence[str], where: str) -> set[int]:
+    return {i for field, i in assign_fields(spec, source, headers, where).items() if spec.field(field).is_numeric}
+
+
 def require_columns(
     spec: Spec, source: Source, headers: Sequence[str], found: Collection[str], earlier: Collection[str], where: str
 ) -> None:

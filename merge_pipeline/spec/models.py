@@ -29,6 +29,7 @@ from merge_pipeline.spec.scalars import (
     Regex,
     Separator,
     Some,
+    TableName,
     Text,
     Url,
     Zone,
@@ -57,6 +58,10 @@ class Field(Model):
     date_format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y."""
     decimal_mark: Literal[".", ","] | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in ("integer", "decimal", "float")
 
 
 class Source(Model):
@@ -99,6 +104,8 @@ class Source(Model):
     """A name, or a number from 1."""
     records: str | None = None
     """In JSON, where the list of rows is, such as data.items."""
+    quotes: bool | None = None
+    """With false, a double quote is a character like any other."""
     header_row: HeaderRow | None = None
     """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
     footer_rows: NonNegativeInt = 0
@@ -189,7 +196,7 @@ class Schedule(Model):
 class Publish(Model):
     url: Url
     """A SQLAlchemy URL. ${NAME} is read from the environment."""
-    table: Annotated[str, NOT_EMPTY]
+    table: TableName
     in_schema: str | None = pydantic.Field(None, alias="schema")
 
 

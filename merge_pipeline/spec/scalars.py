@@ -93,6 +93,12 @@ def _engine(name: str) -> str:
     return name
 
 
+def _table(name: str) -> str:
+    if not name or "." in name:
+        raise ValueError("should be the table's own name. Give its schema as `schema`.")
+    return name
+
+
 def _url(url: str) -> str:
     if has_password(url):
         raise ValueError("holds a password. Put it in an environment variable, and write ${NAME} in its place.")
@@ -142,6 +148,7 @@ def _date_format(form: str) -> str:
 
 
 EngineName = Annotated[str, AfterValidator(_engine)]
+TableName = Annotated[str, AfterValidator(_table)]
 Url = Annotated[str, AfterValidator(_url)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Clock = Annotated[str, AfterValidator(_clock)]

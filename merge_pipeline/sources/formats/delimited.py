@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -30,6 +31,7 @@ class Layout:
     names: list[str]
     header_line: int | None
     lines_before_data: int
+    quotes: bool | None
 
 
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
@@ -67,7 +69,11 @@ def _data_start(content: bytes, layout: Layout) -> int:
 def _find_layout(head: str, source: Source, expected: Collection[str], name: str) -> Layout:
     def attempt(separator: str) -> tuple[tuple[int, ...], Layout]:
         skipped = max((source.header_row or 0) - 1, 0)
-        reader = csv.reader(itertools.islice(io.StringIO(head, newline=""), skipped, None), delimiter=separator)
+        reader = csv.reader(
+            itertools.islice(io.StringIO(head, newline=""), skipped, None),
+            delimiter=separator,
+            quoting=_quoting(source.quotes),
+        )
         rows, ends = [], [skipped]
         for row in itertools.islice(reader, ROWS_SEARCHED):
             rows.append(row)
@@ -76,8 +82,8 @@ def _find_layout(head: str, source: Source, expected: Collection[str], name: str
             raise MergeError(f"{name}: there is no header on line {source.header_row}. Correct `header_row`.")
         index, score = find_header(rows[:1] if source.header_row else rows, expected)
         if source.header_row == 0:
-            return score, Layout(separator, [""] * len(next(row for row in rows if row)), None, 0)
-        return score, Layout(separator, rows[index], ends[index] + 1, ends[index + 1])
+            return score, Layout(separator, [""] * len(next(row for row in rows if row)), None, 0, source.quotes)
+        return score, Layout(separator, rows[index], ends[index] + 1, ends[index + 1], source.quotes)
 
     return max(map(attempt, source.separator or SEPARATORS), key=lambda tried: tried[0])[1]
 
@@ -86,13 +92,14 @@ def _parse(content: bytes, start: int, layout: Layout, name: str) -> pa.Table:
     numbered = [str(i) for i in range(len(layout.names))]
     if start == len(content):
         return pa.table([pa.array([], TEXT)] * len(numbered), layout.names)
-    quotes = content.count(b'"', start)
+    quotes = 0 if layout.quotes is False or b'"' not in content else content.count(b'"', start)
     try:
         table = arrow_csv.read_csv(
             pa.py_buffer(content)[start:],
             arrow_csv.ReadOptions(column_names=numbered, block_size=MAX_ROW_BYTES),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator,
+                quote_char='"' if quotes else False,
                 newlines_in_values=quotes > 0,
                 invalid_row_handler=lambda row: "error" if row.text.strip(f' \t\x1a"{layout.separator}') else "skip",
             ),
@@ -113,10 +120,19 @@ def _checked_lines(content: bytes, start: int, layout: Layout, name: str) -> Ite
     """The line on which each data row starts. Raises at the first row that is malformed."""
     stream = io.BytesIO(content)
     stream.seek(start)
-    reader = csv.reader(io.TextIOWrapper(stream, "utf-8", newline=""), delimiter=layout.separator, strict=True)
+    reader = csv.reader(
+        io.TextIOWrapper(stream, "utf-8", newline=""),
+        delimiter=layout.separator,
+        quoting=_quoting(layout.quotes),
+        strict=True,
+    )
     line = layout.lines_before_data + 1
     try:
         for row in reader:
+            if layout.separator == "\t" and layout.quotes is None and any("\t" in v and "\n" in v for v in row):
+                raise MergeError(
+                    f"{name}:{line}: a quoted value seems to swallow other rows. Set the source's `quotes`."
+                )
             if len(row) == len(layout.names):
                 yield line
             elif "".join(row).strip(" \t\x1a"):
@@ -126,4 +142,10 @@ def _checked_lines(content: bytes, start: int, layout: Layout, name: str) -> Ite
                 )
             line = layout.lines_before_data + reader.line_num + 1
     except csv.Error as error:
-        raise MergeError(f"{name}:{line}: a quote is not closed ({error}). The file may be cut short.") from None
+        raise MergeError(
+            f"{name}:{line}: a quote is not closed ({error}). The file may be cut short, or need `quotes: false`."
+        ) from None
+
+
+def _quoting(quotes: bool | None) -> Any:
+    return csv.QUOTE_NONE if quotes is False else csv.QUOTE_MINIMAL

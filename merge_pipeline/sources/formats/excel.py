@@ -19,6 +19,7 @@ from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 
 MAX_CELLS = 100_000_000
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 Grid = list[list[Any]]
 
 
@@ -98,8 +99,10 @@ def _inspect(content: bytes, name: str) -> bool:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         refuse_oversized(name, sum(entry.file_size for entry in archive.infolist()), len(content))
         for part in (part for part in archive.namelist() if part.startswith("xl/worksheets/")):
-            with archive.open(part) as sheet:
-                corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            sheet = archive.read(part)
+            if b"</f>" in sheet and (cell := _UNCALCULATED.search(sheet)):
+                raise MergeError(f"{name}: the formula in {cell[1].decode()} has no value yet. Open and save the file.")
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet[:4096])
             columns = sum((letter - 64) * 26**i for i, letter in enumerate(reversed(corner[1]))) if corner else 0
             if corner and columns * int(corner[2]) > MAX_CELLS:
                 raise MergeError(f"{name}: a sheet spans over {MAX_CELLS:,} cells. Delete its unused rows and columns.")

@@ -11,6 +11,7 @@ import pyarrow as pa
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats import cells
 from merge_pipeline.sources.formats.text import decode
+from merge_pipeline.sources.headers import squash
 from merge_pipeline.sources.raw import MAX_COLUMNS, RawTable
 from merge_pipeline.spec import Source
 
@@ -25,7 +26,7 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     records = [document for _, document in found]
     is_by_line = source.format == "jsonl" or re.search(r"\.(jsonl|ndjson)", name.lower())
     if len(found) == 1 and (source.records or isinstance(records[0], list) or not is_by_line):
-        records, lines = _records_in(records[0], source.records, name), None
+        records, lines = _records_in(records[0], source.records, name, expected), None
 
     columns: dict[str, list[Any]] = {}
     located = RawTable(pa.table({}), name, line_of_row=lines.__getitem__ if lines else None)
@@ -70,16 +71,20 @@ def _documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
         yield line, document
 
 
-def _records_in(document: Any, path: str | None, name: str) -> list[Any]:
+def _records_in(document: Any, path: str | None, name: str, expected: Collection[str]) -> list[Any]:
     if isinstance(document, list):
         return document
     lists = dict(_lists_of_objects(document, ""))
     if path and path not in lists:
         raise MergeError(f"{name}: there is no list of objects at '{path}'. Correct the source's `records`.")
-    filled = [where for where, records in lists.items() if records] or list(lists)[:1]
-    if not path and len(filled) > 1:
-        raise MergeError(f"{name}: several lists could hold the rows: {', '.join(filled)}. Set the source's `records`.")
-    return lists[path or filled[0]] if lists else [document]
+    if path:
+        return lists[path]
+    # A list of problems is not the rows, and an object that has the spec's columns may itself be the one row.
+    likely = [where for where in lists if not re.search(r"(?i)(error|warning|message)s?$", where)]
+    is_a_row = any(squash(key) in expected for key in document) if isinstance(document, dict) else False
+    if len(likely) > 1 or (lists and (is_a_row or not likely)):
+        raise MergeError(f"{name}: it is unclear which list holds the rows: {', '.join(lists)}. Set `records`.")
+    return lists[likely[0]] if likely else [document]
 
 
 def _lists_of_objects(node: Any, prefix: str) -> Iterator[tuple[str, list[Any]]]:
