@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.waves import Matcher
@@ -65,14 +66,15 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     """
     loaded = _with_sources(load_spec(spec, pipeline=False), list(sources))
     day = as_day(date) if date else loaded.today()
-    states, rejects = {}, [REJECTS.empty_table()]
-    for source in loaded.sources:
-        states[source.name] = pa.table({})
-        if source.name in sources:
-            snapshot = clean(loaded, source, [_raw(source.name, sources[source.name])])
-            states[source.name] = undated_state(loaded, source, day, snapshot.rows)
-            rejects.append(snapshot.rejects)
-    members = Members(states)
+
+    def read(source: Source) -> tuple[pa.Table, pa.Table]:
+        if source.name not in sources:
+            return pa.table({}), REJECTS.empty_table()
+        snapshot = clean(loaded, source, [_raw(source.name, sources[source.name])])
+        return undated_state(loaded, source, day, snapshot.rows), snapshot.rejects
+
+    states, rejects = zip(*in_parallel(read, loaded.sources), strict=True)
+    members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
     clusters = Matcher(loaded, members, day).finish()

@@ -123,6 +123,6 @@ def test_a_query_cannot_write(project, stock):
 
 
 def test_a_number_among_text_is_not_regrouped(project):
-    query = "select 'V1' vin, 1.234 price where :date > '' union select 'V2', '1,5'"
+    query = "select 'V1' vin, null von, 1.234 price where :date > '' union select 'V2', null, '1,5'"
     project.define({"a": {"path": None, "url": "sqlite://", "query": query}}, fields={"price": "decimal"}).run(1)
     assert project.values(1, "price") == [(Decimal("1.234"),), (Decimal("1.5"),)]

@@ -70,8 +70,22 @@ def by_distinct(column: pa.Array, work: Callable[[pa.Array], pa.Array]) -> pa.Ar
 
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> Mask:
+    """Null counts as false."""
     condition = whole(condition)
-    return (condition.fill_null(False) if condition.null_count else condition).to_numpy(zero_copy_only=False)
+    condition = condition.fill_null(False) if condition.null_count else condition
+    bits = np.unpackbits(np.frombuffer(condition.buffers()[1] or b"", np.uint8), bitorder="little")
+    return bits[condition.offset : condition.offset + len(condition)].view(bool)
+
+
+def reorder(flags: Mask, order: Ints) -> Mask:
+    """`flags[order]`, by way of bits, which fit in the processor's cache where bytes would not."""
+    return mask(pc.take(pa.array(flags), order, boundscheck=False))
+
+
+def nulls_where_negative(numbers: Ints) -> pa.Array:
+    valid = pa.py_buffer(np.packbits(numbers >= 0, bitorder="little"))
+    data = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [valid, data])
 
 
 def filled(column: pa.Array | pa.ChunkedArray) -> Mask:
@@ -88,13 +102,13 @@ def only(column: pa.Array, keep: pa.Array | Mask) -> pa.Array:
 
 def pick(column: pa.Array, rows: Ints) -> pa.Array:
     """`take`, where -1 gives null."""
-    return column.take(pa.array(rows, mask=rows < 0))
+    return column.take(nulls_where_negative(rows))
 
 
 def labels(names: Iterable[str], codes: Ints) -> pa.DictionaryArray:
     """The name of each code, where -1 gives null."""
-    indices = pa.array(codes.astype(np.int32, copy=False), mask=codes < 0)
-    return pa.DictionaryArray.from_arrays(indices, pa.array(list(names), TEXT))
+    indices = nulls_where_negative(codes.astype(np.int32, copy=False))
+    return pa.DictionaryArray.from_arrays(indices, pa.array(list(names), TEXT), safe=False)
 
 
 def day_number(day: dt.date) -> int:
@@ -105,8 +119,8 @@ def day_numbers(dates: pa.Array | pa.ChunkedArray) -> Ints:
     return whole(dates).view(pa.int32()).to_numpy()
 
 
-def dates(numbers: Ints, missing: Mask | None = None) -> pa.Array:
-    return pa.array(numbers.astype(np.int32, copy=False), mask=missing).view(pa.date32())
+def dates(numbers: Ints) -> pa.Array:
+    return pa.array(numbers.astype(np.int32, copy=False)).view(pa.date32())
 
 
 def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:

@@ -158,3 +158,11 @@ def lists(group: Ints, values: pa.Array, count: int) -> pa.Array:
 def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:
     """Where each value first stands in `others`, or -1."""
     return whole(pc.index_in(pa.array(values), pa.array(others), skip_nulls=True)).fill_null(-1).to_numpy()
+
+
+def sort_by(codes: Ints) -> tuple[Ints, Ints]:
+    """The positions in a stable order by code, and the codes in that order. NumPy sorts far faster than it argsorts."""
+    packed = codes.astype(np.int64) << 32
+    packed |= np.arange(len(codes), dtype=np.int32)
+    packed.sort()
+    return packed.astype(np.int32), (packed >> 32).astype(np.int32)

@@ -8,8 +8,8 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import Hashes, Ints, by_distinct, whole
-from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.arrays import Hashes, Ints, by_distinct, filled, whole
+from merge_pipeline.columns.text import as_text, raw_bytes
 
 _BLOCK = 1 << 14  # rows hashed together, so that their intermediates stay in the processor's cache
 _LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
@@ -39,11 +39,10 @@ def hash_values(column: pa.Array) -> Hashes:
 def _hash_text(text: pa.Array) -> pa.Array:
     hashes = np.zeros(len(text), np.uint64)
     if text.null_count < len(text):
-        offsets = np.frombuffer(text.buffers()[1], np.int64)[text.offset : text.offset + len(text) + 1]
-        data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
+        data, offsets = raw_bytes(text)
         for start in range(0, len(text), _BLOCK):
             hashes[start : start + _BLOCK] = _hash_block(data, offsets[start : start + _BLOCK + 1])
-    return pa.array(hashes, mask=text.is_null().to_numpy(zero_copy_only=False))
+    return pa.array(hashes * filled(text))
 
 
 def _hash_block(data: Ints, offsets: Ints) -> Hashes:

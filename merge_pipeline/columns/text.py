@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, only, plain
+from merge_pipeline.columns.arrays import TEXT, Ints, only, plain
 
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -63,4 +64,10 @@ def fold_case(text: pa.Array) -> pa.Array:
 
 
 def is_ascii(text: pa.Array) -> bool:
-    return not pc.string_is_ascii(text).false_count
+    return bool(raw_bytes(text)[0].max(initial=0) < 128)
+
+
+def raw_bytes(text: pa.Array) -> tuple[Ints, Ints]:
+    """The bytes of large text, and where in them each value starts. One more offset ends the last."""
+    offsets = np.frombuffer(text.buffers()[1] or bytes(8), np.int64)[text.offset : text.offset + len(text) + 1]
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8), offsets

@@ -4,11 +4,13 @@ import binascii
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints
+from merge_pipeline.matching.roster import Roster
 from merge_pipeline.sources.members import Members
 
 
@@ -27,6 +29,10 @@ class Clusters:
     outcome: Ints  # for each member
     doubts: pa.Table  # see review.py
     ids: Hashes  # for each cluster
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.members, self.cluster)
 
     @property
     def count(self) -> int:

@@ -29,7 +29,10 @@ class Doubts:
         self.book = book
         self._tables: list[pa.Table] = []
 
-    def table(self) -> pa.Table:
+    def finish(self, members: Members, cluster: Ints, holders: Ints, day: dt.date) -> pa.Table:
+        self._add_conflicts(cluster, holders)
+        self._add_disagreements(cluster)
+        self._add_corrections(members, day)
         return combine(self._tables)
 
     def add(self, kind: str, on: str, item: Ints, members: Ints) -> None:
@@ -44,7 +47,7 @@ class Doubts:
         involved = groups.among(item, item[: len(arrivals.index)])
         self.add(kind, self.book.tiers[tier].label, item[involved], self.book.member[rows[involved]])
 
-    def add_conflicts(self, cluster: Ints, holders: Ints) -> None:
+    def _add_conflicts(self, cluster: Ints, holders: Ints) -> None:
         """A lower key that clusters share although a higher one differs."""
         for tier, codes in list(enumerate(self.book.tier_codes))[1:]:
             size = groups.size(codes)
@@ -57,14 +60,14 @@ class Doubts:
             rows = rows[conflicting[codes[rows]]]
             self.add("conflict", self.book.tiers[tier].label, codes[rows], self.book.member[rows])
 
-    def add_disagreements(self, cluster: Ints) -> None:
+    def _add_disagreements(self, cluster: Ints) -> None:
         for name, padded in self.book.field_codes.items():
             codes = padded[:-1]
             if (differs := groups.varies(cluster, codes, groups.size(cluster))).any():
                 rows = np.flatnonzero(differs[cluster] & (codes >= 0))
                 self.add("key_disagreement", name, cluster[rows], self.book.member[rows])
 
-    def add_corrections(self, members: Members, day: dt.date) -> None:
+    def _add_corrections(self, members: Members, day: dt.date) -> None:
         if (corrected := arrays.filled(members.column(CORRECTED))).any():
             chosen = np.flatnonzero(corrected & (members.numbers(SNAPSHOT) == arrays.day_number(day)))
             self.add("key_corrected", self.book.tiers[0].label, chosen, chosen)

@@ -1,6 +1,7 @@
 """Folding members into clusters, one wave at a time."""
 
 import datetime as dt
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -43,12 +44,12 @@ class Matcher:
         self.place(*self.waves[-1])
         keyless = np.flatnonzero(self.cluster < 0)
         self.cluster[keyless] = self.holders.shape[1] + np.arange(len(keyless))
-        self.doubts.add_conflicts(self.cluster, self.holders)
-        self.doubts.add_disagreements(self.cluster)
-        self.doubts.add_corrections(self.members, self.day)
-        cluster, tier, outcome = (self._in_member_order(one) for one in (self.cluster, self.tier, self.outcome))
-        cluster = groups.renumber(cluster)[0]
-        return Clusters(self.members, cluster, tier, outcome, self.doubts.table(), ids.mint(self.members, cluster))
+        with ThreadPoolExecutor(1) as background:
+            doubts = background.submit(self.doubts.finish, self.members, self.cluster, self.holders, self.day)
+            cluster, tier, outcome = (self._in_member_order(one) for one in (self.cluster, self.tier, self.outcome))
+            cluster = groups.renumber(cluster)[0]
+            minted = ids.mint(self.members, cluster)
+        return Clusters(self.members, cluster, tier, outcome, doubts.result(), minted)
 
     def _in_member_order(self, values: Ints) -> Ints:
         ordered = np.empty_like(values)

@@ -73,7 +73,7 @@ class ShardedRun(DayRun):
             )
             for shard in range(-(-record.count // size))
         ]
-        return workers.start(_write_merged, self.folder, record, new_prefix(self.day), decided, shard_of, size)
+        return workers.start(_write_merged, self.folder, record, new_prefix(self.day), decided)
 
 
 def _widened_types(members: Members) -> dict[str, pa.DataType]:
@@ -151,15 +151,13 @@ def _decide(
     return Decided(golden, shuffle.write_part(folder, name, merged.verdicts), merged.recipe)
 
 
-def _write_merged(
-    folder: Folder, record: ClustersDay, prefix: str, shards: Sequence[Decided], shard_of: Ints, size: int
-) -> Merged:
+def _write_merged(folder: Folder, record: ClustersDay, prefix: str, shards: Sequence[Decided]) -> Merged:
     parts, recipe = [shard.verdicts for shard in shards], shards[0].recipe
     verdicts = ArrowRows(folder, f"{prefix}.verdicts.arrow")
-    write_arrow_stream(folder, verdicts.name, shuffle.extremes_of(parts).schema, shuffle.gather(parts, shard_of))
+    write_arrow_stream(folder, verdicts.name, shuffle.extremes_of(parts).schema, shuffle.end_to_end(parts))
     if not (parts := [shard.golden for shard in shards if shard.golden]):
         return masters_as_golden(read_clusters(folder, record), verdicts, recipe)
-    extremes, owner = shuffle.extremes_of(parts), (np.arange(record.count) // size).astype(np.uint16)
+    extremes = shuffle.extremes_of(parts)
     golden = ParquetRows(folder, f"{prefix}.golden.parquet", decimal_scales(extremes.schema))
-    write_parquet_stream(folder, golden.name, extremes, shuffle.gather(parts, owner))
+    write_parquet_stream(folder, golden.name, extremes, shuffle.end_to_end(parts))
     return Merged(read_clusters(folder, record), golden, verdicts, recipe)

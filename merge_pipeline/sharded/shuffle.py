@@ -115,3 +115,7 @@ def gather(parts: Sequence[Part], owner: Ints) -> Iterator[pa.Table]:
         runs = pa.concat_tables(run_of(part, count) for part, count in enumerate(counts) if count)
         taken += counts
         yield runs.take(np.argsort(np.argsort(owners, kind="stable")))
+
+
+def end_to_end(parts: Sequence[Part]) -> Iterator[pa.Table]:
+    return gather(parts, np.repeat(np.arange(len(parts), dtype=np.uint16), [part.rows.num_rows for part in parts]))

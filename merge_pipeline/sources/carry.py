@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -46,11 +47,18 @@ def between_snapshots(source: Source, snapshot: dt.date, day: dt.date, state: pa
 
 def _first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
     """A live source's rows date from when they were seen, so it makes no difference on which day they were read."""
-    first_seen = rows[LAST_SEEN]
-    if source.static and spec.start_date > dt.date.min:
-        first_seen = pc.min_element_wise(first_seen, pa.scalar(spec.start_date))
-    rows = with_columns(rows, {FIRST_SEEN: first_seen, BORN: first_seen if source.is_live else rows[SNAPSHOT]})
-    return _in_member_order(with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)}))
+
+    def with_dates(some: pa.Table) -> pa.Table:
+        first_seen = some[LAST_SEEN]
+        if source.static and spec.start_date > dt.date.min:
+            first_seen = pc.min_element_wise(first_seen, pa.scalar(spec.start_date))
+        return with_columns(some, {FIRST_SEEN: first_seen, BORN: first_seen if source.is_live else some[SNAPSHOT]})
+
+    with ThreadPoolExecutor(1) as background:
+        origins = background.submit(mint_origins, spec, source, with_dates(rows))
+        order = _member_order(rows)
+        ordered = with_dates(_reordered(rows, order))
+    return with_columns(ordered, {ORIGIN: origins.result()[slice(None) if order is None else order]})
 
 
 def undated_state(spec: Spec, source: Source, day: dt.date, rows: pa.Table) -> pa.Table:
@@ -122,11 +130,21 @@ def _corrections(old: pa.Table, new: pa.Table, replacement: Replacement) -> dict
 
 
 def _in_member_order(rows: pa.Table) -> pa.Table:
-    """Newest last_seen first. The sort is stable, so file order and then newer snapshots break ties."""
+    return _reordered(rows, _member_order(rows))
+
+
+def _member_order(rows: pa.Table) -> Ints | None:
+    """Newest last_seen first, or None if they are. The sort is stable, so newer snapshots, then file order, break ties."""
     last_seen = day_numbers(rows[LAST_SEEN])
     if (last_seen[1:] <= last_seen[:-1]).all():
-        return rows
+        return None
     staleness = last_seen.max() - last_seen
-    # NumPy has a radix sort for 16-bit values.
-    order = pa.array(np.argsort(staleness.astype(np.min_scalar_type(staleness.max())), kind="stable"))
-    return pa.table(arrays.in_parallel(lambda column: whole(column).take(order), rows.columns), rows.column_names)
+    # NumPy has a radix sort for small integers.
+    return np.argsort(staleness.astype(np.min_scalar_type(staleness.max())), kind="stable")
+
+
+def _reordered(rows: pa.Table, order: Ints | None) -> pa.Table:
+    if order is None:
+        return rows
+    columns = arrays.in_parallel(lambda column: pc.take(whole(column), order, boundscheck=False), rows.columns)
+    return pa.table(columns, rows.column_names)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import TEXT, Ints
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.errors import MergeError
@@ -79,10 +79,8 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
     is_data[list(not_data)] = False
     wanted &= is_data
     # A value that fails its type may be just why the filter dropped its row, so that is still listed.
-    reasons = {
-        name: np.where(is_data if name in source.filter else wanted, c.reason, -1) for name, c in cleaned.items()
-    }
-    rejects = [_rejects(source, raw, name, columns[name], reason) for name, reason in reasons.items()]
+    reasons = {name: (c.reason, is_data if name in source.filter else wanted) for name, c in cleaned.items()}
+    rejects = [_rejects(source, raw, name, columns[name], *reason) for name, reason in reasons.items()]
     rejected = {name: some.num_rows for name, some in zip(reasons, rejects, strict=True)}
     listed = [(source.name, raw.name, row + 1, None, text, why) for row, (text, why) in not_data.items()]
     rejects.append(pa.Table.from_pylist([dict(zip(REJECTS.names, row, strict=True)) for row in listed], REJECTS))
@@ -159,8 +157,8 @@ def _spelling(
     return Spelling(spec.timezone, source.decimal_mark, source.date_format, raw.plain_is_point, columns_of_type)
 
 
-def _rejects(source: Source, raw: RawTable, field: str, column: pa.ChunkedArray, reason: Ints) -> pa.Table:
-    rows = np.flatnonzero(reason >= 0)
+def _rejects(source: Source, raw: RawTable, field: str, column: pa.ChunkedArray, reason: Ints, among: Mask) -> pa.Table:
+    rows = np.flatnonzero((reason >= 0) & among)
     if not len(rows):
         return REJECTS.empty_table()
     source_name, file, field_name = (

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Ints, Mask, Rows
+from merge_pipeline.columns.arrays import Ints, Rows
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.sources.layout import BORN, BORN_AT, LAST_SEEN, fields_in
 
@@ -34,9 +34,6 @@ class Members:
     def stored_types(self, name: str) -> set[pa.DataType]:
         schemas = (rows.schema for rows in self.sources.values())
         return {arrays.value_type(schema.field(name).type) for schema in schemas if name in schema.names}
-
-    def has_column(self, name: str) -> Mask:
-        return np.repeat([name in rows.schema.names for rows in self.sources.values()], self.sizes)
 
     def numbers(self, name: str) -> np.ndarray:
         """One of our own columns, which are never null. Dates come as day numbers."""

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Ints, by_distinct, filled, is_text, only, plain, whole
-from merge_pipeline.columns.text import as_text, fold_case, matching
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask, by_distinct, filled, is_text, mask, only, plain, whole
+from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes
 from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
 
@@ -35,13 +36,16 @@ def clean_column(
         column = pc.dictionary_encode(by_distinct(column, lambda values: _replaced(values, replacements)))
     if not pa.types.is_dictionary(column.type):
         return _clean(column, field, is_key, spelling)
-    # A dictionary can hold values that no row uses, and those must not count as evidence of a spelling.
-    codes = column.indices.fill_null(-1).to_numpy() if column.null_count else column.indices.to_numpy()
-    used = np.zeros(len(column.dictionary) + 1, bool)
-    used[codes] = True
-    distinct = _clean(only(_storable(column.dictionary), used[:-1]), field, is_key, spelling)
-    reason = np.append(distinct.reason, np.int8(-1))[codes]
+    written = _storable(column.dictionary)
+    if field.type not in (None, "text", "vin"):  # a value that no row uses must not count as evidence of a spelling
+        written = only(written, groups.among(np.arange(len(written)), column.indices.fill_null(-1).to_numpy()))
+    distinct = _clean(written, field, is_key, spelling)
+    reason = np.full(len(column), -1, np.int8)
+    if (distinct.reason >= 0).any():
+        reason = pa.array(distinct.reason).take(column.indices).fill_null(-1).to_numpy()
     values = pc.dictionary_encode(distinct.values) if is_text(distinct.values.type) else distinct.values
+    if is_text(values.type) and values.dictionary.equals(written):
+        return Cleaned(pa.DictionaryArray.from_arrays(column.indices.cast(pa.int32()), written, safe=False), reason)
     return Cleaned(values.take(column.indices), reason)
 
 
@@ -90,9 +94,7 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
     if is_key and field.placeholders is not None:
         values = rejecting("placeholder", values, _without(values, field.placeholders))
     elif is_key and is_text(values.type):
-        values = rejecting(
-            "placeholder", values, only(values, pc.invert(pc.match_substring_regex(values, _PLACEHOLDER)))
-        )
+        values = rejecting("placeholder", values, only(values, ~_is_placeholder(values)))
     written = values
     values = rejecting("type", values, convert(values, field, spelling))
     if field.pattern:
@@ -112,11 +114,25 @@ def first_mangled_key(column: pa.Array | pa.ChunkedArray) -> int | None:
     """The first row whose key a spreadsheet or a float has rounded, as in 1.23E+15."""
     if pa.types.is_floating(column.type):
         suspect = pc.greater(pc.abs(column), 2.0**53)
-    elif is_text(column.type) and pc.any(pc.match_substring(text := as_text(column), "+")).as_py():
-        suspect = pc.match_substring_regex(text, r"^\s*\d([.,]\d+)?[eE]\+\d\d+\s*$")
+    elif is_text(column.type) and _may_hold_a_plus(column):
+        suspect = pc.match_substring_regex(as_text(column), r"^\s*\d([.,]\d+)?[eE]\+\d\d+\s*$")
     else:
         return None
     return row if (row := pc.index(suspect, True).as_py()) >= 0 else None
+
+
+def _may_hold_a_plus(column: pa.Array | pa.ChunkedArray) -> bool:
+    chunks = (getattr(chunk, "dictionary", chunk) for chunk in getattr(column, "chunks", [column]))
+    return any((np.frombuffer(data or b"", np.uint8) == ord("+")).any() for c in chunks for data in c.buffers()[2:])
+
+
+def _is_placeholder(text: pa.Array) -> Mask:
+    """None ends in a digit from 1 to 9, as most keys do, which spares those the pattern."""
+    data, offsets = raw_bytes(text)
+    last = data[np.maximum(offsets[1:] - 1, 0)] if len(data) else np.zeros(len(text), np.uint8)
+    suspects = filled(text) & ((last < ord("1")) | (last > ord("9")))
+    suspects[suspects] = mask(pc.match_substring_regex(text.filter(suspects), _PLACEHOLDER))
+    return suspects
 
 
 def _without(values: pa.Array, unwanted: tuple[str, ...]) -> pa.Array:

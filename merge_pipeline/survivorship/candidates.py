@@ -4,6 +4,7 @@ import dataclasses
 import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import pyarrow as pa
 
@@ -23,14 +24,18 @@ class Candidates:
     fields: tuple[str, ...]
     """The fields being decided. When choosing the master, all of them."""
     clusters: Clusters
-    rows: Ints
+    seats: Ints
     cluster: Ints
     """A number that is equal for candidates of the same cluster."""
     member_column: Callable[[str], pa.Array]
-    is_master: Mask | None = None
+    is_master: Mask | None = None  # by seat
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.seats)
+
+    @cached_property
+    def rows(self) -> Ints:
+        return self.clusters.roster.member[self.seats]
 
     def column(self, field: str) -> pa.Array:
         known = [*self.clusters.members.fields, *(name for _, name in self.spec.field_uses())]
@@ -40,8 +45,7 @@ class Candidates:
 
     def compact_column(self, field: str) -> pa.Array:
         """Like `column`, but repetitive text may come as a dictionary array."""
-        column = self.member_column(field)
-        return column if len(self.rows) == len(column) else column.take(self.rows)
+        return self.member_column(field).take(self.rows)
 
     @property
     def values(self) -> pa.Array:
@@ -50,12 +54,12 @@ class Candidates:
 
     @property
     def source(self) -> pa.Array:
-        return arrays.plain(self.clusters.members.source_names().take(self.rows))
+        return arrays.plain(arrays.labels(self.clusters.members.sources, self.clusters.roster.source[self.seats]))
 
     @property
     def last_seen(self) -> pa.Array:
-        return arrays.dates(self.clusters.members.last_seen[self.rows])
+        return arrays.dates(self.clusters.roster.last_seen[self.seats])
 
     def where(self, keep: Mask) -> "Candidates":
         chosen = keep.nonzero()[0]
-        return dataclasses.replace(self, rows=self.rows[chosen], cluster=self.cluster[chosen])
+        return dataclasses.replace(self, seats=self.seats[chosen], cluster=self.cluster[chosen])

@@ -39,9 +39,9 @@ class GoldenBuilder:
     @cached_property
     def is_master(self) -> Mask:
         verdict = self.verdicts[MASTER] = np.zeros(self.members.count, np.uint8)
-        everyone = np.arange(self.members.count, dtype=np.int32)
+        everyone = np.arange(self.members.count)
         candidates = Candidates(
-            self.spec, self.day, self.fields, self.clusters, everyone, self.clusters.cluster, self._column
+            self.spec, self.day, self.fields, self.clusters, everyone, self.clusters.roster.cluster, self._column
         )
         verdicts.choose_first(
             verdicts.narrow(candidates, master_rules(self.spec.merge), rules.MASTER_RULES, verdict), verdict
@@ -78,13 +78,14 @@ class GoldenBuilder:
         column = functools.cache(self._column)
         verdict = np.zeros(self.members.count, np.uint8)
         has_value = np.logical_or.reduce([arrays.filled(column(field)) for field in policy.fields])
-        rows = self._eligible(policy, has_value, is_master, verdict)
-        cluster = self.clusters.cluster[rows]
-        candidates = Candidates(self.spec, self.day, policy.fields, self.clusters, rows, cluster, column, is_master)
+        has_value = arrays.reorder(has_value, self.clusters.roster.member)
+        seats = self._eligible(policy, has_value, is_master, verdict)
+        cluster = self.clusters.roster.cluster[seats]
+        candidates = Candidates(self.spec, self.day, policy.fields, self.clusters, seats, cluster, column, is_master)
         if policy.aggregate:
             left = verdicts.narrow(candidates, policy.rules[:-1], rules.COLUMN_RULES, verdict, ["other_column_equals"])
-            left = left.where(has_value[left.rows])
-            verdict[left.rows] = verdicts.WON
+            left = left.where(has_value[left.seats])
+            verdict[left.seats] = verdicts.WON
             self.columns[policy.fields[0]] = aggregate(policy.aggregate, left)
         else:
             # The first candidate is chosen anyway, so a closing `priority` need not run.
@@ -96,10 +97,13 @@ class GoldenBuilder:
     def _eligible(self, policy: Policy, has_value: Mask, is_master: Mask, verdict: Verdicts) -> Ints:
         eligible = has_value
         if policy.keep_empty or policy.rules[0].name == "from_master":
-            has_column = np.logical_or.reduce([self.members.has_column(field) for field in policy.fields])
+            columns = (rows.schema.names for rows in self.members.sources.values())
+            has_column = np.array([not set(names).isdisjoint(policy.fields) for names in columns])[
+                self.clusters.roster.source
+            ]
             eligible = has_column if policy.keep_empty else has_value | (has_column & is_master)
         if policy.evict_stale:
-            is_stale = self.members.last_seen != arrays.day_number(self.day)
+            is_stale = self.clusters.roster.last_seen != arrays.day_number(self.day)
             verdict[eligible & is_stale] = verdicts.STALE
             eligible = eligible & ~is_stale
-        return np.flatnonzero(eligible).astype(np.int32)
+        return np.flatnonzero(eligible)

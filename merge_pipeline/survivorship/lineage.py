@@ -18,15 +18,16 @@ def lineage_table(merged: Merged) -> pa.Table:
 
 def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.Table:
     """A row for each member behind a value, in cluster order. By default, of the clusters that have a value."""
-    clusters, members, verdict = merged.clusters, merged.clusters.members, merged.verdict(field)
+    clusters, verdict = merged.clusters, merged.verdict(field)
+    members, roster = clusters.members, clusters.roster
     if wanted is None:
         wanted = np.flatnonzero(arrays.filled(merged.golden.column(field)))
-    winners = np.flatnonzero((verdict == WON) & groups.among(clusters.cluster, wanted))
-    unsourced = wanted[~groups.among(wanted, clusters.cluster[winners])]  # such as a count of zero
-    cluster = np.concatenate([clusters.cluster[winners], unsourced])
+    winners = np.flatnonzero((verdict == WON) & groups.among(roster.cluster, wanted))
+    unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # such as a count of zero
+    cluster = np.concatenate([roster.cluster[winners], unsourced])
     order = np.argsort(cluster, kind="stable")
-    cluster, member = cluster[order], np.concatenate([winners, np.full(len(unsourced), -1)])[order]
-    decided_by = deciding_rule(merged.recipe.decision(field), clusters.cluster, verdict, clusters.count)
+    cluster, member = cluster[order], np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
+    decided_by = deciding_rule(merged.recipe.decision(field), roster.cluster, verdict, clusters.count)
     disagreed = groups.varies(clusters.cluster, groups.encode(members.column(field)), clusters.count)
     return pa.table(
         {
@@ -59,12 +60,10 @@ def deciding_rule(decision: Decision, cluster: Ints, verdict: Verdicts, count: i
 
 def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int]:
     """How many golden values of the field each source gave, or had a share in."""
-    clusters, won, wins = merged.clusters, merged.verdict(field) == WON, {}
-    is_aggregate = merged.recipe.decision(field).rules[-1] in AGGREGATES
-    is_one_each = not is_aggregate and np.count_nonzero(won) == np.count_nonzero(has_value)
-    for name, span in clusters.members.spans.items():
-        gave = won[span]
-        if not is_one_each:
-            gave = has_value & groups.among(np.arange(clusters.count), clusters.cluster[span][gave])
-        wins[name] = int(np.count_nonzero(gave))
-    return {name: count for name, count in wins.items() if count}
+    roster, names = merged.clusters.roster, list(merged.clusters.members.sources)
+    seats = np.flatnonzero(merged.verdict(field) == WON)
+    cluster, source = roster.cluster[seats], roster.source[seats]
+    counts = has_value[cluster] & (
+        (np.diff(cluster, prepend=np.int32(-1)) > 0) | (np.diff(source, prepend=np.int16(-1)) > 0)
+    )
+    return {name: int(wins) for name, wins in zip(names, np.bincount(source[counts]), strict=False) if wins}

@@ -49,7 +49,7 @@ class Recipe(Record):
 class Merged:
     clusters: Clusters
     golden: Rows  # a row for each cluster, in their order
-    verdicts: Rows  # a row for each member, and a column for the master and for each decision's first field
+    verdicts: Rows  # a row for each seat, and a column for the master and for each decision's first field
     recipe: Recipe
 
     def verdict(self, field: str) -> Verdicts:
@@ -57,7 +57,10 @@ class Merged:
 
     @property
     def is_master(self) -> Mask:
-        return self.verdict(MASTER) == WON
+        """By member."""
+        flags = np.zeros(self.clusters.members.count, bool)
+        flags[self.clusters.roster.member[self.verdict(MASTER) == WON]] = True
+        return flags
 
 
 def golden_table(clusters: Clusters, fields: dict[str, pa.Array]) -> pa.Table:
@@ -65,25 +68,27 @@ def golden_table(clusters: Clusters, fields: dict[str, pa.Array]) -> pa.Table:
 
 
 def _seen(clusters: Clusters) -> dict[str, pa.Array]:
-    members, cluster, count = clusters.members, clusters.cluster, clusters.count
-    last_seen = members.last_seen
-    seen = {
-        "first_seen": arrays.dates(groups.least(cluster, members.numbers(FIRST_SEEN), count, _NO_DAY.max)),
-        "last_seen": arrays.dates(groups.greatest(cluster, last_seen, count, _NO_DAY.min)),
-    }
-    for name, span in members.spans.items():
-        latest = groups.greatest(cluster[span], last_seen[span], count, _NO_DAY.min)
-        seen[f"{name}_last_seen"] = arrays.dates(latest, missing=latest == _NO_DAY.min)
-    return seen
+    members, roster, count = clusters.members, clusters.roster, clusters.count
+    by_source, starts = np.argsort(roster.source, kind="stable"), members.starts
+
+    def last_seen_in(source: int) -> pa.Array:
+        seats = by_source[starts[source] : starts[source + 1]]
+        latest = groups.greatest(roster.cluster[seats], roster.last_seen[seats], count, _NO_DAY.min)
+        return arrays.only(arrays.dates(latest), latest != _NO_DAY.min)
+
+    first_seen = members.numbers(FIRST_SEEN)[roster.member]
+    return {
+        "first_seen": arrays.dates(groups.least(roster.cluster, first_seen, count, _NO_DAY.max)),
+        "last_seen": arrays.dates(groups.greatest(roster.cluster, roster.last_seen, count, _NO_DAY.min)),
+    } | {f"{name}_last_seen": last_seen_in(source) for source, name in enumerate(members.sources)}
 
 
 class MasterRows:
     """The golden table of `member_is_preferred`: the masters' own rows, fetched when a column is asked for."""
 
-    def __init__(self, clusters: Clusters, is_master: Mask, fields: Sequence[str]) -> None:
+    def __init__(self, clusters: Clusters, is_master_seat: Mask, fields: Sequence[str]) -> None:
         self.clusters, self.fields, self.num_rows = clusters, fields, clusters.count
-        masters = np.flatnonzero(is_master)
-        self.masters = groups.first(clusters.cluster[masters], masters, clusters.count)
+        self.masters = clusters.roster.member[is_master_seat]
 
     @cached_property
     def _own_columns(self) -> pa.Table:

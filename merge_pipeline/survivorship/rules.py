@@ -20,21 +20,22 @@ Scores: TypeAlias = NDArray[Any] | pa.Array
 
 
 def priority(candidates: Candidates) -> Scores:
-    return -candidates.rows
+    return -candidates.seats
 
 
 def latest(candidates: Candidates) -> Scores:
-    return candidates.clusters.members.last_seen[candidates.rows]
+    return candidates.clusters.roster.last_seen[candidates.seats]
 
 
 def earliest(candidates: Candidates) -> Scores:
-    return -candidates.clusters.members.last_seen[candidates.rows]
+    return -candidates.clusters.roster.last_seen[candidates.seats]
 
 
 def source_order(candidates: Candidates, order: Sequence[str]) -> Scores:
-    members = candidates.clusters.members
-    places = np.array([order.index(name) if name in order else len(order) for name in members.sources])
-    return -places[members.source[candidates.rows]]
+    places = np.array(
+        [order.index(name) if name in order else len(order) for name in candidates.clusters.members.sources]
+    )
+    return -places[candidates.clusters.roster.source[candidates.seats]]
 
 
 def prefer_master(candidates: Candidates) -> Scores:
@@ -43,7 +44,7 @@ def prefer_master(candidates: Candidates) -> Scores:
 
 def from_master(candidates: Candidates) -> NDArray[np.bool_]:
     assert candidates.is_master is not None
-    return candidates.is_master[candidates.rows]
+    return candidates.is_master[candidates.seats]
 
 
 def most_filled(candidates: Candidates) -> Scores:
@@ -66,12 +67,12 @@ def modal_exact(candidates: Candidates) -> Scores:
 
 
 def most_modal_fields(candidates: Candidates) -> Scores:
-    def is_modal(column: pa.Array) -> NDArray[np.bool_]:
-        frequency = _frequency(candidates, groups.encode(column))
+    total = np.zeros(len(candidates), np.int32)
+    for field in candidates.fields:
+        frequency = _frequency(candidates, groups.encode(candidates.compact_column(field)))
         commonest = groups.greatest(candidates.cluster, frequency, candidates.clusters.count, 2)
-        return frequency == commonest[candidates.cluster]
-
-    return _total(candidates, is_modal)
+        total += frequency == commonest[candidates.cluster]
+    return total
 
 
 def column_max(candidates: Candidates, field: str | None = None) -> Scores:
@@ -130,6 +131,8 @@ def ordinal(scores: Scores) -> Ints:
         return np.zeros(len(scores), np.int8)
     if pa.types.is_date32(scores.type) or pa.types.is_boolean(scores.type) or scores.type == pa.int32():
         return scores.cast(pa.int32()).cast(pa.int64()).fill_null(-(2**40)).to_numpy()
+    if scores.type == pa.int64() and (pc.min(scores).as_py() or 0) > -(2**63):
+        return scores.fill_null(-(2**63)).to_numpy()
     ranks = by_distinct(pc.dictionary_encode(scores), lambda distinct: pc.rank(distinct, tiebreaker="dense"))
     return ranks.cast(pa.int64()).fill_null(0).to_numpy()
 
@@ -139,10 +142,11 @@ def _has_value(candidates: Candidates) -> NDArray[np.bool_]:
 
 
 def _total(candidates: Candidates, measure: Callable[[pa.Array], NDArray[Any]]) -> Ints:
-    total = np.zeros(len(candidates), np.int32)
+    """A measure of each member's value, summed over the fields."""
+    total = np.zeros(candidates.clusters.members.count, np.int32)
     for field in candidates.fields:
-        total += measure(candidates.compact_column(field))
-    return total
+        total += measure(candidates.member_column(field))
+    return total[candidates.rows]
 
 
 def _length(column: pa.Array) -> Ints:

@@ -11,14 +11,14 @@ from merge_pipeline.spec import Rule
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.rules import Scores, ordinal
 
-Verdicts = NDArray[np.uint8]
+Verdicts = NDArray[np.uint8]  # by seat
 
 # In the order in which members drop out, so that a cluster's highest losing verdict is the one that decided.
 EMPTY = 0
 STALE = 1
 FIRST_RULE = 2  # plus the rule's place in the chain
 LATER_IN_ORDER = 254
-WON = 255
+WON = LATER_IN_ORDER + 1
 
 
 def narrow(
@@ -37,14 +37,15 @@ def narrow(
         floor = 1 if rule.name in filters else np.iinfo(scores.dtype).min
         best = groups.greatest(candidates.cluster, scores, candidates.clusters.count, floor)
         stays = scores == best[candidates.cluster]
-        verdicts[candidates.rows[~stays]] = FIRST_RULE + place
+        verdicts[candidates.seats[~stays]] = FIRST_RULE + place
         candidates = candidates.where(stays)
     return candidates
 
 
 def choose_first(candidates: Candidates, verdicts: Verdicts) -> Ints:
-    """Each cluster's first remaining candidate, or -1."""
-    winners = groups.first(candidates.cluster, candidates.rows, candidates.clusters.count)
-    verdicts[candidates.rows] = LATER_IN_ORDER
-    verdicts[winners[winners >= 0]] = WON
+    """Each cluster's first remaining candidate, as a member, or -1."""
+    is_first = np.diff(candidates.cluster, prepend=np.int32(-1)) > 0
+    verdicts[candidates.seats] = is_first + np.uint8(LATER_IN_ORDER)
+    chosen, winners = candidates.where(is_first), np.full(candidates.clusters.count, -1, np.int32)
+    winners[chosen.cluster] = chosen.rows
     return winners

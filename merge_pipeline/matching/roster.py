@@ -1,0 +1,26 @@
+"""Members listed cluster by cluster, in member order within each. A place in this list is a *seat*.
+
+Jumping about in memory costs far more than arithmetic. By seat, whatever is gathered for a cluster is read in sequence.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.sources.members import Members
+
+
+class Roster:
+    def __init__(self, members: Members, cluster: Ints) -> None:
+        self._members = members
+        self.member, self.cluster = groups.sort_by(cluster)
+
+    @cached_property
+    def source(self) -> Ints:
+        return (np.searchsorted(self._members.starts, self.member, side="right") - 1).astype(np.int16)
+
+    @cached_property
+    def last_seen(self) -> Ints:
+        return self._members.last_seen[self.member]
