@@ -2,8 +2,10 @@
 
 import datetime as dt
 import difflib
+import os
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -37,6 +39,12 @@ class MergeResult:
         if table not in (*TABLES, "rejects"):
             raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
         return self._rejects if table == "rejects" else TABLES[table](self._merged)
+
+    def export(self, path: str | os.PathLike[str], table: str = "golden") -> None:
+        """Write a table as .parquet, .csv, .xlsx or .jsonl."""
+        from merge_pipeline.destinations.files import write_file
+
+        write_file(self.arrow(table), Path(path))
 
     @cached_property
     def golden(self) -> pd.DataFrame:

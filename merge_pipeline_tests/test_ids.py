@@ -5,6 +5,7 @@ import pytest
 
 import merge_pipeline
 from merge_pipeline.spec import Spec
+from merge_pipeline_tests.helpers import merge
 from merge_pipeline_tests.project import Project, date
 
 TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes")
@@ -188,3 +189,9 @@ def test_a_live_sources_ids_do_not_depend_on_the_order(tmp_path, monkeypatch, se
         project.run(*order)
         tables += [project.values(day, "golden_id", "first_seen") for day in order]
     assert tables == [tables[0]] * 4
+
+
+def test_an_id_does_not_depend_on_the_rows_beside_it():
+    spec, keys = {"merge": {"match_on": [["k"]]}}, ["a", "exactly8", "1C4HJXDG0MW500001", "Zoë " * 9]
+    together = merge(spec, a=[{"k": key} for key in keys]).golden["golden_id"].tolist()
+    assert together == [merge(spec, a=[{"k": key}]).golden["golden_id"][0] for key in keys]

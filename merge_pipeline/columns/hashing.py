@@ -8,10 +8,10 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import Hashes, Ints, by_distinct, filled, whole
+from merge_pipeline.columns.arrays import Hashes, Ints, filled, whole
 from merge_pipeline.columns.text import as_text, raw_bytes
 
-_BLOCK = 1 << 14  # rows hashed together, so that their intermediates stay in the processor's cache
+_BLOCK = 1 << 15  # rows hashed together, so that their intermediates stay in the processor's cache
 _LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 
 
@@ -19,10 +19,12 @@ def mix(hashes: Hashes, more: Hashes | Ints | int) -> Hashes:
     """Fold `more` into each hash, with the SplitMix64 finaliser."""
     mixed = hashes * np.uint64(0x9E3779B97F4A7C15)
     mixed += np.asarray(more).astype(np.uint64, copy=False)
-    for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        mixed ^= mixed >> np.uint64(shift)
-        mixed *= np.uint64(multiplier)
-    mixed ^= mixed >> np.uint64(31)
+    for start in range(0, len(mixed), _BLOCK):
+        block = mixed[start : start + _BLOCK]
+        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+            block ^= block >> np.uint64(shift)
+            block *= np.uint64(multiplier)
+        block ^= block >> np.uint64(31)
     return mixed
 
 
@@ -32,23 +34,28 @@ def hash_word(word: str) -> int:
 
 def hash_values(column: pa.Array) -> Hashes:
     """The hash of each value's text. Null gives 0."""
-    hashed = by_distinct(whole(column), lambda values: _hash_text(as_text(values)))
-    return hashed.fill_null(0).to_numpy()
-
-
-def _hash_text(text: pa.Array) -> pa.Array:
-    hashes = np.zeros(len(text), np.uint64)
-    if text.null_count < len(text):
-        data, offsets = raw_bytes(text)
-        for start in range(0, len(text), _BLOCK):
+    column = whole(column)
+    if pa.types.is_dictionary(column.type):
+        return np.append(hash_values(column.dictionary), np.uint64(0))[column.indices.fill_null(-1).to_numpy()]
+    hashes = np.zeros(len(column), np.uint64)
+    if column.null_count < len(column):
+        data, offsets = raw_bytes(as_text(column))
+        for start in range(0, len(column), _BLOCK):
             hashes[start : start + _BLOCK] = _hash_block(data, offsets[start : start + _BLOCK + 1])
-    return pa.array(hashes * filled(text))
+    if column.null_count:
+        hashes *= filled(column)
+    return hashes
 
 
 def _hash_block(data: Ints, offsets: Ints) -> Hashes:
     padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(8, np.uint8)])
     word_at = np.ndarray(len(padded) - 7, "<u8", padded.data, strides=(1,))
     position, left = offsets[:-1] - offsets[0], np.diff(offsets)
+    if (width := int(left[0])) and (left == width).all():  # as with most codes: then no word needs looking up
+        hashes = np.repeat(mix(np.ones(1, np.uint64), width), len(left))
+        for at in range(0, width, 8):
+            hashes = mix(hashes, word_at[at::width][: len(left)] & _LOW_BYTES[min(width - at, 8)])
+        return hashes
     hashes = mix(np.ones(len(left), np.uint64), left)
     rows = np.flatnonzero(left)
     position, left, running = position[rows], left[rows], hashes[rows]

@@ -19,7 +19,7 @@ class Roster:
 
     @cached_property
     def source(self) -> Ints:
-        return (np.searchsorted(self._members.starts, self.member, side="right") - 1).astype(np.int16)
+        return np.searchsorted(self._members.starts[1:].astype(np.int32), self.member, side="right").astype(np.int16)
 
     @cached_property
     def last_seen(self) -> Ints:

@@ -60,9 +60,11 @@ class Matcher:
         rows = self.book.wave(source, wave)
         if not len(rows):
             return
-        group, leaders = groups.renumber(self.book.tier_codes[wave][rows])
+        # Codes and clusters are both numbered roughly by first appearance, so in this order look-ups run in sequence.
+        order, codes = groups.sort_by(self.book.tier_codes[wave][rows])
+        rows, group = rows[0] + order, np.cumsum(np.diff(codes, prepend=codes[0]) > 0, dtype=np.int32)
         self._refuse_crowded_key(rows, group, wave)
-        holders = self.book.holders(rows, group, len(leaders))
+        holders = self.book.holders(rows, group, int(group[-1]) + 1)
         target, claimed_at = self._claim(holders)
 
         founders = np.flatnonzero(target < 0)

@@ -134,7 +134,7 @@ def _in_member_order(rows: pa.Table) -> pa.Table:
 
 
 def _member_order(rows: pa.Table) -> Ints | None:
-    """Newest last_seen first, or None if they are. The sort is stable, so newer snapshots, then file order, break ties."""
+    """Newest last_seen first, or None if it is so. Newer snapshots, then file order, break ties."""
     last_seen = day_numbers(rows[LAST_SEEN])
     if (last_seen[1:] <= last_seen[:-1]).all():
         return None

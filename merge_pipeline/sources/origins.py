@@ -19,15 +19,20 @@ def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
     best = keys.best_tier([_has(rows, fields) for fields in tiers])
     hashes = np.zeros(rows.num_rows, np.uint64)
     for tier, fields in enumerate(tiers):
-        chosen = np.flatnonzero(best == tier)
-        for field in fields if len(chosen) else ():
-            values = whole(rows[field]).take(chosen)
-            key = values if field == source.id else keys.comparable(values, spec.field(field))
-            hashes[chosen] = mix(hashes[chosen] ^ np.uint64(hash_word(field)), hash_values(key))
+        if (chosen := best == tier).any():
+            hashes[chosen] = _key_hashes(spec, source, rows.select(fields).filter(chosen))
     keyless = np.flatnonzero(best == len(tiers))
     hashes[keyless] = content_hashes(rows, keyless)
     hashes = mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
     return mix(hashes, groups.place_among_equals(hashes))
+
+
+def _key_hashes(spec: Spec, source: Source, key: pa.Table) -> Hashes:
+    hashes = np.zeros(key.num_rows, np.uint64)
+    for field in key.column_names:
+        values = key[field] if field == source.id else keys.comparable(key[field], spec.field(field))
+        hashes = mix(hashes ^ np.uint64(hash_word(field)), hash_values(values))
+    return hashes
 
 
 def content_hashes(rows: pa.Table, chosen: Ints) -> Hashes:

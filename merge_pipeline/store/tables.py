@@ -14,7 +14,7 @@ from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.store.folder import Folder
 
 # Rows are in no useful order, so statistics would skip nothing. A column of keys soon gives up on its dictionary.
-_PARQUET = {"store_schema": False, "write_statistics": False, "dictionary_pagesize_limit": 1 << 16}
+PARQUET_SETTINGS = {"store_schema": False, "write_statistics": False, "dictionary_pagesize_limit": 1 << 16}
 BATCH_ROWS = 1 << 18
 # Readers of several days take the first file's type and round to it, so decimals are stored at a steady scale.
 STEADY_SCALES = (9, 18)
@@ -92,7 +92,7 @@ def write_parquet(folder: Folder, name: str, table: pa.Table) -> None:
 def write_parquet_stream(folder: Folder, name: str, extremes: pa.Table, tables: Iterable[pa.Table]) -> None:
     """`extremes` has the types, and the largest numbers, of all the tables."""
     schema = pa.schema((_stored_name(name), _steady_type(extremes[name])) for name in extremes.column_names)
-    with folder.create(name) as file, pq.ParquetWriter(file, schema, **_PARQUET) as writer:
+    with folder.create(name) as file, pq.ParquetWriter(file, schema, **PARQUET_SETTINGS) as writer:
         for table in tables:
             writer.write_table(table.rename_columns(schema.names).cast(schema), BATCH_ROWS)
 

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -22,6 +23,7 @@ from merge_pipeline.survivorship.merged import (
     Recipe,
     golden_table,
     masters_as_golden,
+    own_columns,
 )
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
 from merge_pipeline.survivorship.verdicts import Verdicts
@@ -55,7 +57,9 @@ class GoldenBuilder:
         return [field for policy in waiting for field in policy.fields]
 
     def finish(self) -> Merged:
-        self.decide()
+        with ThreadPoolExecutor(1) as background:
+            own = background.submit(own_columns, self.clusters) if self.policies else None
+            self.decide()
         recipe = Recipe(
             tiers=[tier.fields for tier in self.spec.merge.match_on],
             fields=self.fields,
@@ -63,9 +67,9 @@ class GoldenBuilder:
             decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
         )
         all_verdicts = pa.table(dict(sorted(self.verdicts.items())))
-        if not self.policies:
+        if not own:
             return masters_as_golden(self.clusters, all_verdicts, recipe)
-        golden = golden_table(self.clusters, {field: self.columns[field] for field in self.fields})
+        golden = golden_table(own.result(), {field: self.columns[field] for field in self.fields})
         return Merged(self.clusters, golden, all_verdicts, recipe)
 
     def _column(self, field: str) -> pa.Array:

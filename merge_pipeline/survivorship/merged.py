@@ -63,11 +63,12 @@ class Merged:
         return flags
 
 
-def golden_table(clusters: Clusters, fields: dict[str, pa.Array]) -> pa.Table:
-    return pa.table({"golden_id": id_text(clusters.ids)} | fields | _seen(clusters))
+def golden_table(own: pa.Table, fields: dict[str, pa.Array]) -> pa.Table:
+    return pa.table({"golden_id": own[0]} | fields | {name: own[name] for name in own.column_names[1:]})
 
 
-def _seen(clusters: Clusters) -> dict[str, pa.Array]:
+def own_columns(clusters: Clusters) -> pa.Table:
+    """The id, and when each cluster was seen."""
     members, roster, count = clusters.members, clusters.roster, clusters.count
     by_source, starts = np.argsort(roster.source, kind="stable"), members.starts
 
@@ -77,10 +78,14 @@ def _seen(clusters: Clusters) -> dict[str, pa.Array]:
         return arrays.only(arrays.dates(latest), latest != _NO_DAY.min)
 
     first_seen = members.numbers(FIRST_SEEN)[roster.member]
-    return {
+    columns = {
+        "golden_id": id_text(clusters.ids),
         "first_seen": arrays.dates(groups.least(roster.cluster, first_seen, count, _NO_DAY.max)),
         "last_seen": arrays.dates(groups.greatest(roster.cluster, roster.last_seen, count, _NO_DAY.min)),
-    } | {f"{name}_last_seen": last_seen_in(source) for source, name in enumerate(members.sources)}
+    }
+    return pa.table(
+        columns | {f"{name}_last_seen": last_seen_in(source) for source, name in enumerate(members.sources)}
+    )
 
 
 class MasterRows:
@@ -92,7 +97,7 @@ class MasterRows:
 
     @cached_property
     def _own_columns(self) -> pa.Table:
-        return golden_table(self.clusters, {})
+        return own_columns(self.clusters)
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -107,7 +112,7 @@ class MasterRows:
         chosen, order = np.unique(self.masters[rows], return_inverse=True)
         masters, own = self.clusters.members.take(chosen), self._own_columns.take(rows)
         fields = {name: as_type(masters.column(name).take(order), self._type(name)) for name in self.fields}
-        return pa.table({"golden_id": own[0]} | fields | {name: own[name] for name in own.column_names[1:]})
+        return golden_table(own, fields)
 
     def _type(self, name: str) -> pa.DataType:
         kind = self.clusters.members.type_of(name)
