@@ -1,0 +1,133 @@
+"""Speed and memory, as ratios within one run. usage: python -m benchmarks.speed [PART...]"""
+
+import tempfile
+from pathlib import Path
+
+import click
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from benchmarks import feeds
+from benchmarks.feeds import DAY, NEXT_DAY, write_feeds, write_spec
+from benchmarks.timing import Timing, megabytes, show, timed, timed_run
+
+MASTER = {"master_selection": ["most_filled", {"column_max": "mileage"}]}
+RULES = MASTER | {
+    "column_selection": {
+        "trim": ["most_data", "modal_exact"],
+        "color": ["modal_exact"],
+        "dealer": {"fields": ["dealer_code", "status"], "rules": ["latest"]},
+        "price": ["sum"],
+    }
+}
+
+
+class Bench:
+    def __init__(self, folder: Path, vehicles: int, repeats: int) -> None:
+        self.folder, self.store, self.vehicles, self.repeats = folder, folder / "store", vehicles, repeats
+
+    def run(self, spec: Path) -> Timing:
+        return timed_run(spec, self.store, "--date", DAY, repeats=self.repeats)
+
+    def contents(self, file: Path | None = None) -> tuple[int, int]:
+        """The number of golden rows, and a hash of their values in any order."""
+        file = file or self.store / f"vehicles/golden/date={DAY}/data.parquet"
+        return duckdb.sql(f"select count(*), sum(hash({', '.join(feeds.FIELDS)}, last_seen)) from '{file}'").fetchall()[
+            0
+        ]
+
+    def peers(self) -> None:
+        write_feeds(self.folder, self.vehicles, all_forms=True)
+        spec, results, timings = write_spec(self.folder, "coalesce"), {}, {}
+        for name in ("duckdb", "polars", "merge", "pandas", "splink"):
+            output = self.folder / f"{name}.parquet"
+            timings[name] = timed(
+                "benchmarks.peers",
+                name,
+                self.folder,
+                output,
+                repeats=1 if name in ("pandas", "splink") else self.repeats,
+            )
+            results[name] = self.contents(output)
+            show(name, timings[name], timings["duckdb"], "DuckDB")
+        first = show("run", self.run(spec), timings["duckdb"], "DuckDB")
+        expected, splink_rows = self.contents(), results.pop("splink")[0]
+        assert set(results.values()) == {expected}, results
+        assert 0.99 < splink_rows / expected[0] <= 1
+
+        def back_to_the_first_day() -> None:
+            timed_run(spec, self.store, "--date", DAY)
+
+        arguments = ("merge_pipeline", "run", spec, "--store", self.store, "--date", NEXT_DAY)
+        show("a second day", timed(*arguments, before=back_to_the_first_day, repeats=self.repeats), first, "the run")
+        show("as CSV", self.run(write_spec(self.folder, "csv", extension="csv")), first, "the run")
+        assert self.contents() == expected
+        show("master, modal, most data and sum", self.run(write_spec(self.folder, "rules", RULES)), first, "the run")
+        write_feeds(self.folder / "tenth", self.vehicles // 10)
+        tenth = show("a tenth of the rows", self.run(write_spec(self.folder / "tenth", "coalesce")))
+        show("ten times those rows", first, tenth, "that")
+
+    def options(self) -> None:
+        write_feeds(self.folder, self.vehicles)
+        timings = []
+        for options in ([], ["member_is_preferred"], ["member_is_preferred", "member_quick_select"]):
+            timings.append(self.run(write_spec(self.folder, "options", MASTER | {"options": options})))
+            size = megabytes(self.store / "vehicles/publications")
+            show(f"{options[-1] if options else 'no option'}: {size:.0f} MB published", timings[-1], timings[0])
+
+    def shapes(self) -> None:
+        """Each shape, and the same at a quarter of its size."""
+
+        def columns(folder: Path, scale: int) -> Path:
+            write_feeds(folder, self.vehicles // 10, more_columns=50 * scale - 12)
+            return write_spec(folder, "spec")
+
+        def sources(folder: Path, scale: int) -> Path:
+            names = [f"feed_{i}" for i in range(10 * scale)]
+            for seed, name in enumerate(names):
+                feeds.write_feed(feeds.make_feed(self.vehicles // 10, 0.5, 0.9, 0.8, seed), folder, name)
+            return write_spec(folder, "spec", sources=names)
+
+        def shared_key(folder: Path, scale: int) -> Path:
+            count = 12_500 * scale
+            for i, name in enumerate(feeds.SOURCES[:2]):
+                vins = feeds.serial("1ZZMP4AB", np.arange(count) + i * count)
+                feeds.write_feed(pa.table({"vin": vins, "von": ["O7"] * count}), folder, name)
+            return write_spec(folder, "spec", {}, sources=feeds.SOURCES[:2])
+
+        for what, make in (("200 columns", columns), ("40 sources", sources), ("100,000 rows on one VON", shared_key)):
+            quarter, full = (self.run(make(self.folder / f"{make.__name__}{scale}", scale)) for scale in (1, 4))
+            show(what, full, quarter, "a quarter of it")
+
+    def dask(self) -> None:
+        """Three times the rows. Dask kills a worker that passes its limit."""
+        write_feeds(self.folder, self.vehicles * 304 // 100)
+        golden = self.store / f"vehicles/golden/date={DAY}/data.parquet"
+        identity = f"select count(*), sum(hash(t)) from read_parquet('{golden}', file_row_number = true) t"
+        embedded = show("embedded", timed_run(write_spec(self.folder, "embedded"), self.store, "--date", DAY))
+        expected = duckdb.sql(identity).fetchall()
+        spec = write_spec(self.folder, "dask", engine={"run_on": "dask", "workers": 2, "worker_memory": "4GB"})
+        show("two workers of 4 GB", timed_run(spec, self.store, "--date", DAY), embedded, "embedded")
+        assert duckdb.sql(identity).fetchall() == expected
+
+    def backfill(self) -> None:
+        spec = Path(__file__).parents[2] / "shared/data/sp500/spec.yaml"
+        for what, ends in (("forwards", ("2024-10-01", "2024-12-01")), ("backwards", ("2024-12-01", "2024-10-01"))):
+            timing = timed_run(spec, self.store, "--date", ends[0], "--to", ends[1])
+            show(f"62 days of sp500, {what}: {timing.seconds / 62:.2f} s a day", timing)
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(["peers", "options", "shapes", "dask", "backfill"]))
+@click.option("--vehicles", default=4_500_000, show_default=True)
+@click.option("--repeats", default=3, show_default=True)
+def main(parts: tuple[str, ...], vehicles: int, repeats: int) -> None:
+    for part in parts or ["peers"]:
+        with tempfile.TemporaryDirectory() as folder:
+            print(f"\n| {part} | time | ratio | peak memory |\n| --- | --- | --- | --- |", flush=True)
+            getattr(Bench(Path(folder), vehicles, repeats), part)()
+
+
+if __name__ == "__main__":
+    main()
