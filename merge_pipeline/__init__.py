@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from merge_pipeline.frames import MergeResult, merge
     from merge_pipeline.orchestration.build import build_definitions
     from merge_pipeline.orchestration.component import MergePipelineComponent
-    from merge_pipeline.published import read_table, resolve_id
+    from merge_pipeline.published import explain, read_table, resolve_id
     from merge_pipeline.survivorship.candidates import Candidates
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "MergeResult",
     "SpecError",
     "build_definitions",
+    "explain",
     "merge",
     "read_table",
     "resolve_id",
@@ -28,6 +29,7 @@ _MODULES = {
     "MergePipelineComponent": "orchestration.component",
     "MergeResult": "frames",
     "build_definitions": "orchestration.build",
+    "explain": "published",
     "merge": "frames",
     "read_table": "published",
     "resolve_id": "published",

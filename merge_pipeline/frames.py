@@ -3,6 +3,7 @@
 import datetime as dt
 import difflib
 import os
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,8 @@ import pyarrow as pa
 from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching.waves import Matcher
+from merge_pipeline.matching.corrections import correct
+from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.sources.carry import undated_state
 from merge_pipeline.sources.clean import REJECTS, clean
 from merge_pipeline.sources.formats.cells import numbers_of
@@ -85,7 +87,10 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
-    clusters = Matcher(loaded, members, day).finish()
+    clusters = correct(loaded, Matcher(loaded, members, day).finish(), day)
+    for one in clusters.corrections:
+        if one.problem:
+            warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
     return MergeResult(GoldenBuilder(loaded, clusters, day).finish(), pa.concat_tables(rejects))
 
 

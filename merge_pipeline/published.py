@@ -1,12 +1,15 @@
 """Reading a store from Python. Without a date, each function answers for the latest published day."""
 
 import datetime as dt
+from collections.abc import Mapping
+from typing import Any
 
 import pandas as pd
 
 from merge_pipeline.columns.frames import to_frame
 from merge_pipeline.days import retired_ids
 from merge_pipeline.days.tables import published_table
+from merge_pipeline.reporting import explain as explanations
 from merge_pipeline.spec import Spec, load_spec
 from merge_pipeline.spec.load import SpecLike, as_day
 from merge_pipeline.store.records import Manifest
@@ -25,6 +28,18 @@ def resolve_id(spec: SpecLike, golden_id: str, date: Date = None, store: StoreLo
     """The id itself, or the one that it was merged into, or None if its entity is gone."""
     loaded, opened, manifest = _open(spec, date, store)
     return retired_ids.resolve(loaded, opened, golden_id, manifest)
+
+
+def explain(
+    spec: SpecLike,
+    query: str | Mapping[str, object],
+    date: Date = None,
+    store: StoreLocation = None,
+    history: bool = False,
+) -> list[dict[str, Any]]:
+    """What `explain --json` prints, for `"vin=V1"`, `{"vin": "V1"}` or a golden id."""
+    terms = [query] if isinstance(query, str) else [f"{field}={value}" for field, value in query.items()]
+    return explanations.explain(*_open(spec, date, store), explanations.parse_query(terms), history)
 
 
 def _open(

@@ -10,9 +10,8 @@ from click.testing import CliRunner
 
 from merge_pipeline.cli import main
 from merge_pipeline.columns.frames import to_frame
-from merge_pipeline.days.run import DayRun
 from merge_pipeline.days.tables import published_table
-from merge_pipeline.sharded.run import ShardedRun
+from merge_pipeline.sharded import start_run
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import Store
 from merge_pipeline_tests.helpers import records
@@ -28,7 +27,7 @@ def cli(*arguments):
 
 def run_day(spec, store, day):
     """The steps of the Dagster job, without the second that Dagster takes."""
-    run = ShardedRun(spec, store, day) if spec.engine.is_sharded else DayRun(spec, store, day)
+    run = start_run(spec, store, day)
     with contextlib.closing(run.engine):
         for source in spec.sources:
             run.build_source(source)

@@ -1,5 +1,6 @@
 import datetime as dt
 import zoneinfo
+from pathlib import Path
 
 import dagster as dg
 import numpy as np
@@ -40,6 +41,7 @@ def test_the_checkout_loads_every_spec_with_its_ops_named(monkeypatch):
     names = {op.name for job in loaded.jobs for op in loaded.resolve_job_def(job.name).graph.iterate_op_defs()}
     assert names >= {
         *("vehicles_match_orders_tier1_vin", "vehicles_match_listings_tier2_von"),
+        *("vehicles_link_and_separate", "vehicles_set_values"),
         *("vehicles_use_latest", "vehicles_evict_stale", "vehicles_priority"),
         *("customers_select_master", "customers_column_address", "customers_column_spent"),
     }
@@ -59,6 +61,8 @@ def test_materializations_describe_their_tables(project, instance):
     assert shown["golden"]["preview"].records[0].data["vin"] == "V1"
     assert "price" in [column.name for column in shown["golden"]["dagster/column_schema"].schema.columns]
     assert shown["clusters"]["matches by source and tier"].records[1].data["joined on von"] == 1
+    assert shown["golden"]["summary"].value.startswith("2 golden rows from 3")
+    assert "<h2>Review</h2>" in Path(shown["golden"]["report"].value).read_text()
     fields = {record.data["field"]: record.data for record in shown["golden"]["fields"].records}
     assert (fields["vin"]["filled"], fields["price"]["won by"]) == ("50.0%", "a 1, b 1")
 

@@ -57,6 +57,19 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
     assert_same_on_dask(project, cluster, [2, 4])
 
 
+def test_overrides_and_options_give_identical_tables(project, cluster):
+    project.write(
+        "o.yaml",
+        "- {link: [{vin: V1}, {von: O5}, {vin: V7}], reason: r}\n- {separate: {source: b, von: O2}, reason: r}\n"
+        "- {set: {price: 2.75}, where: {vin: V4}, reason: r}\n- {master: {source: c, vin: V6}, reason: r}\n",
+    )
+    project.define("abc", {"master_selection": ["most_filled"]}, fields={"price": "decimal"}, overrides="o.yaml")
+    write_random_history(project, random.Random(4), wild=False)
+    assert_same_on_dask(project, cluster, [5])
+    assert all(one.clusters for one in project.store.require_manifest(None).clusters.corrections)
+    assert "Nothing would change" in project.cli("plan").stdout
+
+
 def test_large_files_are_read_in_pieces(project, cluster):
     project.define({"a": {"footer_rows": 1}, "b": {"path": "b/{date}.parquet"}}, fields={"n": "integer"})
     rows = [f'V{n},O{n % 90},{n if n % 9 else "x"},"two\nlines {n}"' for n in range(150)]

@@ -128,7 +128,7 @@ def imports_of(file):
 
 def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
     layers = ["columns", "spec", "sources", "matching", "survivorship", "quality", "store", "days"]
-    layers += ["sharded", "destinations", "drafting", "orchestration", "cli"]
+    layers += ["sharded", "reporting", "destinations", "drafting", "orchestration", "cli"]
     for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):
         layer = file.relative_to(ROOT).parts[1]
         later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])

@@ -31,6 +31,8 @@ merge:
     use_latest: [price, status]
     evict_stale: [offer]
 
+overrides: vehicles/overrides.yaml
+
 checks:
   golden:
     - {unique: vin, blocking: true}

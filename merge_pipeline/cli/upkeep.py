@@ -26,7 +26,7 @@ def status(spec_file: Path, store_location: str | None) -> None:
     for (state, reason), alike in itertools.groupby(days, lambda day: (day.state, " ".join(day.reason.split()))):
         dates = [str(one.day) for one in alike]
         for shown in dates if len(dates) <= 31 else [f"{dates[0]} to {dates[-1]}"]:
-            click.echo(f"{shown}  {click.style(f'{state:11}', COLOURS.get(state))}  {printable(reason)}".rstrip())
+            click.echo(f"{shown}  {click.style(state.ljust(11 if reason else 0), COLOURS.get(state))}  {printable(reason)}".rstrip())
     counts = ", ".join(f"{count} {state}" for state, count in Counter(day.state for day in days).items())
     advice = " `run --outdated` builds what is not current." if any(day.needs_run for day in days) else ""
     click.echo(f"{counts}.{advice}" if days else f"The first day is {spec.start_date}.")

@@ -5,9 +5,11 @@ import datetime as dt
 import numpy as np
 
 from merge_pipeline.days.checks import check_clusters
-from merge_pipeline.days.fingerprints import spec_version
+from merge_pipeline.days.fingerprints import overrides_version, spec_version
 from merge_pipeline.matching.clusters import Clusters, flow_by_source
+from merge_pipeline.matching.corrections import correct
 from merge_pipeline.matching.ids import keep_published
+from merge_pipeline.matching.review import count_by_kind
 from merge_pipeline.quality.merged import ClustersSubject
 from merge_pipeline.quality.results import SAMPLE_ROWS, preview
 from merge_pipeline.spec import Spec
@@ -21,9 +23,12 @@ def record_clusters(
     spec: Spec, store: Store, day: dt.date, sources: list[SourceDay], near: list[Manifest], minted: Clusters
 ) -> ClustersDay:
     published = (read_clusters(store.folder, manifest.clusters) for manifest in near)
-    clusters = keep_published(spec, minted, published, day) if near else minted
+    clusters = correct(spec, keep_published(spec, minted, published, day) if near else minted, day)
     return ClustersDay(
         spec=spec_version(spec),
+        overrides=overrides_version(spec, day),
+        corrections=list(clusters.corrections),
+        doubt_counts=count_by_kind(clusters.doubts),
         sources=sources,
         count=clusters.count,
         flows=flow_by_source(clusters, [tier.label for tier in spec.merge.match_on]),

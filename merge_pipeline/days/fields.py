@@ -5,7 +5,7 @@ from collections.abc import Collection
 from merge_pipeline.days.history import History
 from merge_pipeline.sources.headers import assign_fields, require_columns
 from merge_pipeline.spec import Spec
-from merge_pipeline.spec.consistency import require_fields
+from merge_pipeline.spec.consistency import named_fields, require_fields
 from merge_pipeline.store.store import Store
 
 
@@ -13,7 +13,7 @@ def check_fields(spec: Spec, store: Store, seen: Collection[str] = ()) -> list[s
     """Look for fields not `seen` in each source's newest file. Gives the sources that have none, and so leave doubt."""
     present = list(seen)
     unseen: list[str] = []
-    if all(field in present for _, field in [*spec.field_uses(), *spec.checked_fields()]):
+    if named_fields(spec) <= set(present):
         return unseen
     for source in spec.sources:
         history = History(spec, source, store)

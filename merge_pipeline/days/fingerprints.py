@@ -1,5 +1,7 @@
 """Fingerprints of the spec. Settings left at their default do not count, so a new setting changes none."""
 
+import datetime as dt
+
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.functions import function_code
@@ -24,4 +26,11 @@ def spec_version(spec: Spec) -> str:
         spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
         spec.model_dump(exclude_defaults=True, include={"checks"}),
         [function_code(name, spec.folder) for name in functions],
+    )
+
+
+def overrides_version(spec: Spec, day: dt.date) -> str:
+    """Of those that hold on the day, so that an edit outdates only the days that it covers."""
+    return fingerprint(
+        [one.model_dump(exclude_defaults=True, exclude={"first_day", "last_day"}) for one in spec.overrides_on(day)]
     )

@@ -5,11 +5,11 @@ import copy
 import datetime as dt
 from functools import cached_property
 
-from merge_pipeline.days.fingerprints import spec_version
+from merge_pipeline.days.fingerprints import overrides_version, spec_version
 from merge_pipeline.days.history import History, Snapshot, chain, stamp_of, undated_inputs
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.records import Manifest, SourceDay
+from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
 from merge_pipeline.store.store import Store
 
 
@@ -24,6 +24,13 @@ class Inputs:
     @cached_property
     def spec_version(self) -> str:
         return spec_version(self.spec)
+
+    def spec_changes(self, made: ClustersDay, day: dt.date) -> list[str]:
+        versions = {
+            "spec": (made.spec, self.spec_version),
+            "overrides": (made.overrides, overrides_version(self.spec, day)),
+        }
+        return [f"the {what} changed" for what, (then, now) in versions.items() if then != now]
 
     def up_to(self, horizon: dt.date) -> "Inputs":
         """The same view of the files, reaching to another day."""
@@ -60,7 +67,10 @@ class Inputs:
             h.present() for name, h in self.histories.items() if h.source.is_watched and not self.of(name, day)[0]
         ]
         return fingerprint(
-            self.spec_version, [self.of(name, day)[1] for name in self.histories], [s and s.digest for s in stand_ins]
+            self.spec_version,
+            overrides_version(self.spec, day),
+            [self.of(name, day)[1] for name in self.histories],
+            [s and s.digest for s in stand_ins],
         )
 
     def changed(self, manifest: Manifest) -> list[SourceDay]:

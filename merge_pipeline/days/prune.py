@@ -11,7 +11,7 @@ from merge_pipeline.days.retired_ids import record_retired_ids
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.publication import read_clusters
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
-from merge_pipeline.store.store import Store, public_file
+from merge_pipeline.store.store import Store, public_file, report_file
 
 PRUNABLE = ("publications/", "state/", "snapshots/", "tmp/")
 
@@ -36,7 +36,9 @@ def plan_pruning(store: Store, before: dt.date | None, spare_hours: float) -> Pr
         *(name for day in set(store.days_in("days")) - old_days for name in _noted_files(store, day)),
         *_snapshot_files(store),
     }
-    of_old_days = {name for manifest in old for name in (*manifest.files(), public_file(manifest.day))}
+    of_old_days = {
+        name for manifest in old for name in (*manifest.files(), public_file(manifest.day), report_file(manifest.day))
+    }
     of_old_days |= {name for name in files if name.startswith(tuple(f"days/{day}/" for day in old_days))}
     unneeded = {name: info for name, info in files.items() if name not in needed}
     # A recent file may be one that a run is about to publish, or that a reader still has open.

@@ -16,7 +16,9 @@ def neighbours(inputs: Inputs, store: Store, day: dt.date, sources: list[SourceD
     near = [one for one in (store.manifest(day), store.manifest_before(day), store.manifest_after(day)) if one]
     now = inputs.up_to(max([day, *(manifest.day for manifest in near)]))
     is_as_minted = all(
-        manifest.clusters.ids_are_minted and manifest.clusters.spec == now.spec_version and not now.changed(manifest)
+        manifest.clusters.ids_are_minted
+        and not now.spec_changes(manifest.clusters, manifest.day)
+        and not now.changed(manifest)
         for manifest in near
     )
     all_sources = [*sources, *(source for manifest in near for source in manifest.clusters.sources)]

@@ -16,13 +16,13 @@ from merge_pipeline.days.clustering import record_clusters
 from merge_pipeline.days.engine import Engine
 from merge_pipeline.days.fetch import Delivery, fetch
 from merge_pipeline.days.fields import check_fields
-from merge_pipeline.days.fingerprints import source_settings, spec_version
+from merge_pipeline.days.fingerprints import source_settings
 from merge_pipeline.days.inputs import Inputs
 from merge_pipeline.days.publish import publish
 from merge_pipeline.days.published_ids import neighbours
 from merge_pipeline.days.source_day import SourceBuilder
 from merge_pipeline.errors import MergeError
-from merge_pipeline.matching.waves import Matcher
+from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.quality.results import CheckResult
 from merge_pipeline.sources.feed import path_on
 from merge_pipeline.sources.members import Members
@@ -92,7 +92,7 @@ class DayRun:
     @cached_property
     def clusters_day(self) -> ClustersDay:
         noted = self.store.noted(self.day, "clusters", ClustersDay)
-        if not noted or noted.spec != spec_version(self.spec):
+        if not noted or self.inputs.spec_changes(noted, self.day):
             raise MergeError(f"clusters has not been materialized for {self.day} with this spec. Do that first.")
         for then, now in zip(noted.sources, self.sources, strict=True):
             if then.version != now.version:
@@ -120,9 +120,8 @@ class DayRun:
     def publish(self) -> Manifest:
         refuse_blocked(self.golden_results)
         log.info("publishing")
-        return self.engine.call(
-            publish, self.spec, self.store, self.day, self.clusters_day, self.merged, self.golden_results
-        )
+        arguments = (self.spec, self.store, self.day, self.clusters_day, self.merged, self.golden_results)
+        return self.engine.call(publish, *arguments)
 
     def record_failure(self, message: str) -> None:
         # What failed the day, such as a full disk, may fail this too.

@@ -50,8 +50,7 @@ def statuses(inputs: Inputs, store: Store, days: Sequence[dt.date]) -> Iterator[
 
 def _reasons(inputs: Inputs, store: Store, manifest: Manifest, changed: list[SourceDay]) -> list[str]:
     reasons = [reason for then in changed for reason in _file_reasons(inputs, manifest.day, then)]
-    if manifest.clusters.spec != inputs.spec_version:
-        reasons.append("the spec changed")
+    reasons += inputs.spec_changes(manifest.clusters, manifest.day)
     if store.noted(manifest.day, "exposed", Exposed) != Exposed(id=manifest.id):
         reasons.append("its run was cut short")
     return reasons

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pyarrow.compute as pc
-import yaml
 
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.drafting.profile import Column
@@ -18,6 +17,7 @@ from merge_pipeline.sources.feed import find_files
 from merge_pipeline.sources.read import read_file
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.consistency import RESERVED_SOURCE_NAMES
+from merge_pipeline.spec.document import inline
 from merge_pipeline.spec.scalars import snake_case
 
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d([-_./]?)(?:0[1-9]|1[0-2])\1[0-3]\d(?!\d)")
@@ -30,11 +30,6 @@ class Feed:
     path: str
     first_day: dt.date | None
     columns: list[Column]
-
-
-def inline(value: object) -> str:
-    """A value as YAML on one line, quoted as needed."""
-    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=10**9)[1:-2]
 
 
 def first_spec(files: Sequence[Path], folder: Path, name: str) -> str:

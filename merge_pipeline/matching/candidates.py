@@ -38,6 +38,11 @@ class Candidates:
     example: Ints  # for each group, one of its candidates, as a position in `clusters`
     suitors: Ints  # for each cluster, how many groups have it as a candidate
 
+    @property
+    def is_mutual(self) -> Mask:
+        """For each group, whether it and a cluster are each other's only candidate."""
+        return (self.count == 1) & (np.append(self.suitors, 0)[self.example] == 1)
+
 
 def side(book: KeyBook, holders: Ints, tier: int) -> Side:
     return Side(holders, np.arange(holders.shape[1], dtype=np.int32), book.key(holders, tier))

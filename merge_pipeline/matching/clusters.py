@@ -8,9 +8,11 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints
 from merge_pipeline.matching.roster import Roster
+from merge_pipeline.records import Record
 from merge_pipeline.sources.members import Members
 
 
@@ -19,6 +21,33 @@ class Outcome(IntEnum):
     JOINED = 1
     AMBIGUOUS = 2
     KEYLESS = 3
+    LINKED = 4
+    SEPARATED = 5
+
+
+class Correction(Record):
+    """An override, as it came out on one day."""
+
+    action: str
+    place: str
+    reason: str
+    author: str | None
+    problem: str | None
+    clusters: list[int]  # those that it is applied to
+    values: dict[str, str | None]
+    master: int | None  # the pinned member's place in its cluster
+
+    @property
+    def note(self) -> str:
+        return f"{self.reason} ({self.author})" if self.author else self.reason
+
+    def within(self, chosen: Ints) -> "Correction":
+        """For a merge of only these clusters, which are in rising order."""
+        places = np.searchsorted(chosen, np.array(self.clusters, chosen.dtype)).tolist()
+        kept = [
+            at for at, cluster in zip(places, self.clusters, strict=True) if at < len(chosen) and chosen[at] == cluster
+        ]
+        return self.model_copy(update={"clusters": kept})
 
 
 @dataclass(frozen=True)
@@ -27,8 +56,10 @@ class Clusters:
     cluster: Ints  # for each member. Clusters are numbered in the order of their first members
     tier: Ints  # for each member: the tier that claimed it, or else its best, or -1
     outcome: Ints  # for each member
+    score: NDArray[np.float32]  # for each member that a similarity tier placed, and otherwise 0
     doubts: pa.Table  # see review.py
     ids: Hashes  # for each cluster
+    corrections: Sequence[Correction] = ()
 
     @cached_property
     def roster(self) -> Roster:
@@ -55,9 +86,10 @@ def parse_id(text: str) -> int | None:
 def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[str, int]]:
     """How each source's rows were placed."""
     members, flows = clusters.members, {}
+    shown = [o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (clusters.outcome == o).any())]
     for name, span in members.spans.items():
         outcome, tier = clusters.outcome[span], clusters.tier[span]
         joined = np.bincount(tier[outcome == Outcome.JOINED], minlength=len(tiers)).tolist()
-        others = {o.name.lower(): int(np.count_nonzero(outcome == o)) for o in Outcome if o != Outcome.JOINED}
+        others = {o.name.lower(): int(np.count_nonzero(outcome == o)) for o in shown}
         flows[name] = {f"joined on {label}": count for label, count in zip(tiers, joined, strict=True)} | others
     return flows

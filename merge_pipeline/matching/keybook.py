@@ -4,20 +4,21 @@ The keys of a group or a cluster are kept as *holders*: for each tier, and each 
 first row to arrive that has it. So the holders of a union are the element-wise minimum, and the left side wins.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 
 
 class KeyBook:
-    def __init__(self, spec: Spec, members: Members) -> None:
-        self.tiers = spec.merge.match_on
+    def __init__(self, spec: Spec, members: Members, codes: dict[str, Ints]) -> None:
+        self.tiers = spec.merge.tiers
         self.nobody = members.count  # the holder of a key that no row has
-        codes = keys.field_codes(spec, members.column)
         best = keys.best_tier([np.logical_and.reduce([codes[f] >= 0 for f in tier.fields]) for tier in self.tiers])
         wave = members.source * np.int16(len(self.tiers) + 1) + best
         self.member = np.argsort(wave, kind="stable").astype(np.int32)
@@ -26,6 +27,13 @@ class KeyBook:
         self.tier_codes = keys.tier_codes(spec, self.field_codes)
         self._parts = list(dict.fromkeys(f for tier in self.tiers if len(tier.fields) > 1 for f in tier.fields))
         self._slots = self.tier_codes + [self.field_codes[name] for name in self._parts]
+
+    @cached_property
+    def arrival(self) -> Ints:
+        """Each member's place in the order of arrival."""
+        places = np.empty_like(self.member)
+        places[self.member] = np.arange(len(places), dtype=np.int32)
+        return places
 
     def wave(self, source: int, tier: int) -> Ints:
         """The source's rows whose best tier this is. One past the last tier gives the rows with none."""
@@ -52,6 +60,14 @@ class KeyBook:
         )
         key[:, (key < 0).any(axis=0)] = -1
         return key
+
+    def differ(self, ours: Ints, theirs: Ints, above: int | None = None) -> Mask:
+        """For pairs of holders, whether both have one of the tiers above this one, with different keys."""
+        differs = np.zeros(ours.shape[1], bool)
+        for tier in range(len(self.tiers))[:above]:
+            left, right = self.key(ours, tier), self.key(theirs, tier)
+            differs |= (left[0] >= 0) & (right[0] >= 0) & (left != right).any(axis=0)
+        return differs
 
     def witness(self, holders: Ints, tier: int) -> Ints:
         """A row to show for the key: the one that holds it, or else the first."""

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -11,41 +12,58 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, whole
 from merge_pipeline.columns.text import join
 from merge_pipeline.matching.candidates import Side
-from merge_pipeline.matching.clusters import Clusters, id_text
+from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.keybook import KeyBook
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.layout import CORRECTED, ROW, SNAPSHOT
 from merge_pipeline.sources.members import Members
+from merge_pipeline.spec.overrides import ReviewKind
 
-KINDS = ("ambiguous", "conflict", "bridge", "key_corrected", "key_disagreement")
+KINDS = get_args(ReviewKind)
 _NAME = pa.dictionary(pa.int32(), TEXT)
-DOUBTS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAME, "on": _NAME})
+DOUBTS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAME, "on": _NAME, "score": pa.float32()})
 _LIST = pa.large_list(TEXT)
-REVIEW = pa.schema({"kind": TEXT, "on": TEXT, "golden_ids": _LIST, "rows": _LIST, "keys": _LIST})
+REVIEW = pa.schema({"kind": TEXT, "on": TEXT, "golden_ids": _LIST, "rows": _LIST, "keys": _LIST, "score": pa.float64()})
 
 
 class Doubts:
     def __init__(self, book: KeyBook) -> None:
         self.book = book
         self._tables: list[pa.Table] = []
+        self.ambiguities: list[tuple[Ints, Ints, int]] = []  # items, rows, and how many of those are the arrivals'
 
-    def finish(self, members: Members, cluster: Ints, holders: Ints, day: dt.date) -> pa.Table:
+    def finish(self, members: Members, cluster: Ints, holders: Ints, outcome: Ints, day: dt.date) -> pa.Table:
+        self._drop_settled(cluster)
         self._add_conflicts(cluster, holders)
-        self._add_disagreements(cluster)
+        self._add_disagreements(cluster, vouched_for=cluster[outcome == Outcome.LINKED])
         self._add_corrections(members, day)
         return combine(self._tables)
 
-    def add(self, kind: str, on: str, item: Ints, members: Ints) -> None:
+    def add(self, kind: str, on: str, item: Ints, members: Ints, score: np.ndarray | None = None) -> None:
         """Members with the same `item` code make one doubt."""
         if len(members):
             names = (arrays.labels([name], np.zeros(len(item), np.int32)) for name in (kind, on))
-            self._tables.append(pa.table([groups.renumber(item)[0], members, *names], schema=DOUBTS))
+            self._tables.append(
+                pa.table(
+                    [groups.renumber(item)[0], members, *names, pa.nulls(len(item)) if score is None else score],
+                    schema=DOUBTS,
+                )
+            )
 
     def add_rivals(self, kind: str, tier: int, arrivals: Side, clusters: Side) -> None:
         item = groups.combine(np.hstack([arrivals.key, clusters.key]))
         rows = np.concatenate([self.book.witness(one.holders[:, one.index], tier) for one in (arrivals, clusters)])
         involved = groups.among(item, item[: len(arrivals.index)])
         self.add(kind, self.book.tiers[tier].label, item[involved], self.book.member[rows[involved]])
+        if kind == "ambiguous":
+            self.ambiguities.append((groups.renumber(item[involved])[0], rows[involved], len(arrivals.index)))
+
+    def _drop_settled(self, cluster: Ints) -> None:
+        """Rivals that have since become one cluster leave no doubt."""
+        for i, table in enumerate(self._tables):
+            item, rows = table["item"].to_numpy(), self.book.arrival[table["member"].to_numpy()]
+            is_open = groups.varies(item, cluster[rows], groups.size(item))[item]
+            self._tables[i] = table.filter(is_open | arrays.mask(pc.equal(table["kind"], "oversized_block")))
 
     def _add_conflicts(self, cluster: Ints, holders: Ints) -> None:
         """A lower key that clusters share although a higher one differs."""
@@ -60,10 +78,12 @@ class Doubts:
             rows = rows[conflicting[codes[rows]]]
             self.add("conflict", self.book.tiers[tier].label, codes[rows], self.book.member[rows])
 
-    def _add_disagreements(self, cluster: Ints) -> None:
+    def _add_disagreements(self, cluster: Ints, vouched_for: Ints) -> None:
         for name, padded in self.book.field_codes.items():
             codes = padded[:-1]
-            if (differs := groups.varies(cluster, codes, groups.size(cluster))).any():
+            differs = groups.varies(cluster, codes, groups.size(cluster))
+            differs[vouched_for] = False
+            if differs.any():
                 rows = np.flatnonzero(differs[cluster] & (codes >= 0))
                 self.add("key_disagreement", name, cluster[rows], self.book.member[rows])
 
@@ -109,4 +129,5 @@ def review_table(clusters: Clusters, match_fields: Sequence[str], doubts: pa.Tab
         "keys": join(described, former, separator=" ", skip_nulls=True),
     }
     named = {name: arrays.plain(doubts[name].take(leaders)) for name in ("kind", "on")}
-    return pa.table(named | {name: groups.lists(item, values, len(leaders)) for name, values in listed.items()})
+    lists = {name: groups.lists(item, values, len(leaders)) for name, values in listed.items()}
+    return pa.table(named | lists | {"score": pc.round(doubts["score"].take(leaders).cast(pa.float64()), 3)})

@@ -1,5 +1,7 @@
 """Following clusters from one merge to another: another day, or the same day under another spec."""
 
+from merge_pipeline.columns.hashing import hash_values
+from merge_pipeline.sources.layout import ROW
 import contextlib
 from dataclasses import dataclass
 
@@ -29,10 +31,10 @@ class Succession:
 
 
 def succession(spec: Spec, old: Clusters, new: Clusters) -> Succession:
-    same_row = groups.index_in(old.members.numbers(ORIGIN), new.members.numbers(ORIGIN))
+    same_row = _same_rows(old.members, new.members)
     destination = np.append(new.cluster, np.int32(-1))[same_row]
     age = old.members.age()
-    # A late file or an edited spec changes how rows were first seen. Their keys still say who they are.
+    # Where no row of a cluster is found again, its keys still say who it is.
     is_traced = np.zeros(old.count, bool)
     is_traced[old.cluster[same_row >= 0]] = True
     if len(lost := np.flatnonzero(~is_traced[old.cluster])):
@@ -41,6 +43,27 @@ def succession(spec: Spec, old: Clusters, new: Clusters) -> Succession:
     remaining = np.flatnonzero(destination >= 0)
     oldest = np.append(remaining, -1)[groups.argmin(old.cluster[remaining], age[remaining], old.count)]
     return Succession(destination, np.append(destination, -1)[oldest], np.append(age, 0)[oldest])
+
+
+def _same_rows(old: Members, new: Members) -> Ints:
+    """A late file or an edited spec changes a row's origin, but not where it stands in its snapshot."""
+    same = groups.index_in(old.numbers(ORIGIN), new.numbers(ORIGIN)).copy()
+    if not len(ours := np.flatnonzero(same < 0)):
+        return same
+    theirs = np.flatnonzero(~groups.among(np.arange(new.count), same))
+    fields = [field for field in old.fields if old.stored_types(field) == new.stored_types(field)]
+    # On too few fields, rows that differ could look alike.
+    fields = fields if len(fields) * 2 > len(old.fields) else []
+
+    def places(members: Members, rows: Ints) -> Hashes:
+        hashes = mix(_file_hashes(members)[rows], members.numbers(ROW)[rows])
+        for field in fields:  # so that a row does not pass for another that a corrected file has in its place
+            hashes = mix(hashes, hash_values(members.column(field).take(rows)))
+        return hashes
+
+    if fields and len(theirs):
+        same[ours] = np.append(theirs, -1)[groups.index_in(places(old, ours), places(new, theirs))]
+    return same
 
 
 def _by_key(spec: Spec, old: Clusters, lost: Ints, new: Clusters, traced: Ints) -> Ints:

@@ -9,8 +9,10 @@ import dagster as dg
 from merge_pipeline.columns.frames import from_frame
 from merge_pipeline.days.fetch import Delivery
 from merge_pipeline.days.run import DayRun
+from merge_pipeline.matching import matcher
 from merge_pipeline.orchestration import checks, metadata
 from merge_pipeline.orchestration.pipeline import Pipeline, Step
+from merge_pipeline.reporting.report import store_report
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.models import Publish
 from merge_pipeline.survivorship import policies
@@ -76,17 +78,15 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     # Numbered, because a source may have any name.
     inputs = {f"source_{i}": source.name for i, source in enumerate(spec.sources, 1)}
 
-    def place(source: str, tier: int, context: dg.OpExecutionContext, run: DayRun) -> Events:
-        yield dg.Output(None, metadata=run.matcher.place(source, tier))
+    def take(step: str, context: dg.OpExecutionContext, run: DayRun) -> Events:
+        run.matcher.run_through(step)
+        yield dg.Output(None, metadata=run.matcher.progress())
 
     def waves(**sources: Any) -> dict[str, Any]:
         after = sources
-        for source in () if spec.engine.is_sharded else spec.sources:
-            for number, tier in enumerate(spec.merge.match_on):
-                name = f"match_{source.name}_tier{number + 1}_{'_'.join(tier.fields)}"
-                description = f"Place the rows of `{source.name}` whose best tier is `{tier.label}`."
-                wave = pipeline.op(name, description, functools.partial(place, source.name, number), list(after))
-                after = {"earlier_waves": wave(**after)}
+        for step in () if spec.engine.is_sharded else matcher.steps(spec):
+            op = pipeline.op(step.name, step.description, functools.partial(take, step.name), list(after))
+            after = {"so_far": op(**after)}
         return after
 
     def finish(context: dg.OpExecutionContext, run: DayRun) -> Events:
@@ -109,6 +109,12 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     def decide(step: str, context: dg.OpExecutionContext, run: DayRun) -> Events:
         yield dg.Output(None, metadata={"fields": ", ".join(run.golden_builder.decide(step))})
 
+    def set_values(context: dg.OpExecutionContext, run: DayRun) -> Events:
+        fields = [
+            f for f in run.golden_builder.corrected if any(f in one.values for one in run.clusters_day.corrections)
+        ]
+        yield dg.Output(None, metadata={"fields": ", ".join(fields)})
+
     def check(context: dg.OpExecutionContext, run: DayRun) -> Events:
         yield dg.Output(None, metadata={"checks failed": sum(not result.passed for result in run.golden_results)})
 
@@ -123,12 +129,19 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
             pipeline.op(step, description, functools.partial(decide, step), ["master"])(**after)
             for step, description in policies.steps(merge).items()
         ]
+        if pipeline.spec.overrides:
+            steps = [
+                pipeline.op("set_values", "Apply the overrides that set values.", set_values, ["values"])(
+                    values=steps or after["master"]
+                )
+            ]
         audit = pipeline.op("check_golden", "Run the checks, before anything is published.", check, ["values"])
         return {"checked": audit(values=steps or after["master"])}
 
     def publish(context: dg.OpExecutionContext, run: DayRun) -> Events:
         if not any(result.blocks for result in run.golden_results):
             manifest = run.publish()
+            run.engine.call(store_report, run.spec, run.store, manifest)
             yield dg.Output(None, metadata=metadata.of_golden(run, manifest))
         yield from checks.report(pipeline, run.golden_results)
 

@@ -9,9 +9,10 @@ import dagster as dg
 
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.quality.results import SAMPLE_ROWS, Preview, preview
+from merge_pipeline.reporting.report import summary
 from merge_pipeline.sources.layout import LAST_SEEN, ROW, fields_in
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
-from merge_pipeline.store.store import public_file
+from merge_pipeline.store.store import public_file, report_file
 from merge_pipeline.store.tables import ArrowRows
 
 
@@ -55,7 +56,8 @@ def of_golden(run: DayRun, manifest: Manifest) -> dict[str, Any]:
         for field, count in manifest.filled.items()
     ]
     path = {"path": dg.MetadataValue.path(run.folder.shown(public_file(run.day)))} if manifest.golden_file else {}
-    return path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)
+    report = {"summary": summary(manifest), "report": dg.MetadataValue.path(run.folder.shown(report_file(run.day)))}
+    return report | path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)
 
 
 def _row_count(count: int) -> dict[str, Any]:

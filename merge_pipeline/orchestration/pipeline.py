@@ -11,6 +11,7 @@ import dagster as dg
 from merge_pipeline.days.fingerprints import spec_version
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.errors import MergeError
+from merge_pipeline.sharded import start_run
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.store.store import Store
@@ -96,11 +97,3 @@ class Pipeline:
 
         # The graph's name has the prefix already, and the UI cuts long names short.
         return compute.alias(compute.name.removeprefix(self.name("")))
-
-
-def start_run(spec: Spec, store: Store, day: dt.date) -> DayRun:
-    if spec.engine.is_sharded:
-        from merge_pipeline.sharded.run import ShardedRun
-
-        return ShardedRun(spec, store, day)
-    return DayRun(spec, store, day)

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints, filled
+from merge_pipeline.columns.arrays import Ints, filled, only
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.matching import review
 from merge_pipeline.matching.clusters import Clusters
@@ -32,10 +32,13 @@ class GoldenSubject:
 
 
 def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
-    return [
+    checks = [
         Check("clusters", "every_row_in_one_cluster", "No usable row is lost or doubled.", rows_clustered, True),
         Check("clusters", "nothing_to_review", "Matching met nothing that a person should look at.", nothing_to_review),
     ]
+    if spec.overrides:
+        checks.append(Check("clusters", "overrides_apply", "Every override finds just what it names.", overrides_apply))
+    return checks
 
 
 def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
@@ -64,6 +67,15 @@ def nothing_to_review(subject: ClustersSubject) -> Finding:
     return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
 
 
+def overrides_apply(subject: ClustersSubject) -> Finding:
+    corrections = subject.clusters.corrections
+    if not (faulty := [one for one in corrections if one.problem]):
+        return Finding(True, f"Applied {counted(len(corrections), 'override')}.")
+    rows = pa.Table.from_pylist([one.model_dump(include={"place", "action", "problem", "reason"}) for one in faulty])
+    more = f" And {len(faulty) - 3:,} more." if len(faulty) > 3 else ""
+    return Finding(False, " ".join(f"{one.place} {one.problem}." for one in faulty[:3]) + more, len(faulty), rows)
+
+
 def ids_unique(subject: GoldenSubject) -> Finding:
     repeats = np.flatnonzero(groups.place_among_equals(subject.merged.clusters.ids))
     return _no_repeats(subject, repeats, "golden_id")
@@ -72,6 +84,10 @@ def ids_unique(subject: GoldenSubject) -> Finding:
 def first_tier_key_unique(subject: GoldenSubject) -> Finding:
     tier = subject.spec.merge.match_on[0]
     columns = [keys.comparable(subject.merged.golden.column(name), subject.spec.field(name)) for name in tier.fields]
+    if separated := [
+        c for one in subject.merged.clusters.corrections if one.action == "separate" for c in one.clusters
+    ]:
+        columns[0] = only(columns[0], ~groups.among(np.arange(len(columns[0])), np.array(separated)))
     return _no_repeats(subject, repeated_rows(columns), tier.label)
 
 

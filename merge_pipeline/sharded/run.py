@@ -12,9 +12,9 @@ import pyarrow as pa
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints, with_columns
 from merge_pipeline.days.run import DayRun, refuse_blocked
-from merge_pipeline.matching import review
+from merge_pipeline.matching import review, steering
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.matching.waves import Matcher
+from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.sharded import components, shuffle
 from merge_pipeline.sharded.engine import ShardedEngine
 from merge_pipeline.sharded.shuffle import POSITION, Block, Part, Spill
@@ -53,8 +53,16 @@ class ShardedRun(DayRun):
         hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
         shards = workers.shard_count(self.members.count)
         names = {name for rows in self.members.sources.values() for name in rows.schema.names}
-        columns = names - set(fields_in(names)) | set(spec.merge.match_fields)
-        spills = workers.scatter(blocks, columns, workers.by_components(hashes, shards), shards)
+        columns = names - set(fields_in(names)) | {
+            *spec.merge.match_fields,
+            *(f for one in spec.overrides_on(self.day) for f in one.fields),
+        }
+        spills = workers.scatter(
+            blocks,
+            columns,
+            workers.by_components(hashes, shards, workers.start(_linked, spec, self.members, self.day)),
+            shards,
+        )
         del hashes
         matched = [workers.start(_match, spec, self.day, spills, shard) for shard in range(shards)]
         return workers.start(_assemble, self.members, matched)
@@ -74,6 +82,12 @@ class ShardedRun(DayRun):
             for shard in range(-(-record.count // size))
         ]
         return workers.start(_write_merged, self.folder, record, new_prefix(self.day), decided)
+
+
+def _linked(spec: Spec, members: Members, day: dt.date) -> Ints:
+    """Components before any key is looked at: rows that an override links must share a shard."""
+    pairs = steering.link_pairs(steering.chosen_rows(spec, members, day, "link"))
+    return groups.join_sets(np.arange(members.count, dtype=np.int32), *pairs)
 
 
 def _widened_types(members: Members) -> dict[str, pa.DataType]:
@@ -116,7 +130,15 @@ def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
     ids = np.empty(len(leaders), np.uint64)
     for shard in shards:
         ids[cluster[shard.position[shard.position == shard.first_member]]] = shard.ids
-    return Clusters(members, cluster, tier, outcome, review.combine([shard.doubts for shard in shards]), ids)
+    return Clusters(
+        members,
+        cluster,
+        tier,
+        outcome,
+        np.zeros(members.count, np.float32),
+        review.combine([shard.doubts for shard in shards]),
+        ids,
+    )
 
 
 def _shard_by_cluster(folder: Folder, record: ClustersDay, size: int) -> Ints:
@@ -141,11 +163,15 @@ def _decide(
     name: str,
 ) -> Decided:
     members = _members(spec, spills, shard)
-    cluster, tier, outcome = (
+    cluster, tier, outcome, score = (
         c.to_numpy() for c in ArrowRows(folder, record.file).take(members.numbers(POSITION)).columns
     )
     ids = ArrowRows(folder, record.ids_file).slice(shard * size, min((shard + 1) * size, record.count))["id"].to_numpy()
-    clusters = Clusters(members, cluster - shard * size, tier, outcome, review.DOUBTS.empty_table(), ids)
+    own = np.arange(len(ids)) + shard * size
+    corrections = [one.within(own) for one in record.corrections]
+    clusters = Clusters(
+        members, cluster - shard * size, tier, outcome, score, review.DOUBTS.empty_table(), ids, corrections
+    )
     merged = GoldenBuilder(spec, clusters, day).finish()
     golden = shuffle.write_part(folder, f"{name}.golden", merged.golden) if merged.recipe.decisions else None
     return Decided(golden, shuffle.write_part(folder, name, merged.verdicts), merged.recipe)

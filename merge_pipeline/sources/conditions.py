@@ -59,17 +59,28 @@ def require_declared(spec: Spec, field: str, column: pa.Array, verb: str) -> Non
         )
 
 
-def _alike(spec: Spec, field: str, column: pa.Array, written: Sequence[str]) -> tuple[pa.Array, pa.Array]:
-    kind = next((name for name, test in _TYPE_NAMES.items() if test(column.type)), None)
-    as_kind = Field.model_validate({"type": kind, "date_format": spec.field(field).date_format})
+def read_as(spec: Spec, field: str, kind: pa.DataType, written: Sequence[str | None]) -> pa.Array:
+    """Null where a value does not fit."""
+    name = next((name for name, test in _TYPE_NAMES.items() if test(kind)), None)
+    as_kind = Field.model_validate({"type": name, "date_format": spec.field(field).date_format})
     try:
-        wanted = convert(pa.array(written, arrays.TEXT), as_kind, Spelling(spec.timezone, "."))
+        values = convert(pa.array(written, arrays.TEXT), as_kind, Spelling(spec.timezone, "."))
     except AmbiguousError as error:
-        raise MergeError(f"the spec compares '{field}' with '{error.value}'. Write dates as YYYY-MM-DD.") from None
+        raise MergeError(f"'{error.value}', given for '{field}', can be read in two ways. Write YYYY-MM-DD.") from None
+    if spec.field(field).type == "vin":
+        return pc.ascii_upper(values)
+    if pa.types.is_timestamp(kind) and not kind.tz:
+        return pc.local_timestamp(values.cast(pa.timestamp("us", spec.timezone)))
+    return convert(values, Field(type="integer"), Spelling()) if pa.types.is_integer(kind) else values
+
+
+def _alike(spec: Spec, field: str, column: pa.Array, written: Sequence[str]) -> tuple[pa.Array, pa.Array]:
+    kind = pa.decimal128(38, 0) if pa.types.is_integer(column.type) else column.type
+    wanted = read_as(spec, field, kind, written)
     if wanted.null_count:
         value = written[wanted.is_null().to_pylist().index(True)]
         raise MergeError(f"the spec compares '{field}' with '{value}', which is not of its type. Correct the value.")
-    return convert(column, as_kind, Spelling(spec.timezone)) if kind == "timestamp" else column, wanted
+    return column.cast(wanted.type, safe=False) if pa.types.is_timestamp(kind) else column, wanted
 
 
 def _comparable(values: pa.Array, limit: pa.Array) -> tuple[pa.Array, pa.Scalar]:

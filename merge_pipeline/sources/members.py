@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Ints, Rows
+from merge_pipeline.columns.arrays import Ints, Mask, Rows
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.sources.layout import BORN, BORN_AT, LAST_SEEN, fields_in
 
@@ -45,12 +46,9 @@ class Members:
     def take(self, members: Ints) -> "Members":
         """Only these members, which must be in rising order."""
         cuts = np.searchsorted(members, self.starts)
-        return Members(
-            {
-                name: rows.take(members[cuts[i] : cuts[i + 1]] - self.starts[i])
-                for i, (name, rows) in enumerate(self.sources.items())
-            }
-        )
+        wanted = [members[cuts[i] : cuts[i + 1]] - start for i, start in enumerate(self.starts[:-1])]
+        taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), zip(self.sources.values(), wanted, strict=True))
+        return Members(dict(zip(self.sources, taken, strict=True)))
 
     @cached_property
     def source(self) -> Ints:
@@ -62,6 +60,9 @@ class Members:
 
     def source_names(self) -> pa.Array:
         return arrays.labels(self.sources, self.source)
+
+    def is_from(self, name: str | None, rows: Ints) -> Mask:
+        return arrays.mask(pc.equal(self.source_names().take(rows), name or ""))
 
     def age(self) -> Ints:
         """Lower is older. Ties are broken as things stood when the rows were first seen, so the order never shifts."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from merge_pipeline.errors import MergeError, SpecError, suggest
+from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.functions import find_function
 from merge_pipeline.spec.models import Merge, Spec
@@ -29,12 +29,32 @@ def faults(spec: Spec) -> Faults:
             yield location, str(error)
 
 
+def override_problems(spec: Spec) -> Iterator[Problem]:
+    names = [source.name for source in spec.sources]
+    for override in spec.all_overrides:
+        if override.set and "member_is_preferred" in spec.merge.options:
+            yield override.problem("member_is_preferred takes the master whole. Pin a `master` instead of `set`.")
+        for name in {selector.get("source", names[0]) for selector in override.selectors} - set(names) if names else ():
+            yield override.problem(f"there is no source '{name}'. {suggest(name, names)}")
+
+
+def named_fields(spec: Spec) -> set[str]:
+    in_overrides = (field for override in spec.all_overrides for field in override.fields)
+    return {*in_overrides, *(field for _, field in [*spec.field_uses(), *spec.checked_fields()])}
+
+
 def require_fields(spec: Spec, present: Collection[str]) -> None:
     """Refuse a spec that names a field outside `present`, the fields of all its sources."""
     present = [*present, *(field for source in spec.sources for field in source.optional)]
     problems = [
         spec.problem(location, f"no source has a field '{field}'. {suggest(field, present)}")
         for location, field in [*spec.field_uses(), *spec.checked_fields()]
+        if field not in present
+    ]
+    problems += [
+        override.problem(f"no source has a field '{field}'. {suggest(field, present)}")
+        for override in spec.all_overrides
+        for field in override.fields
         if field not in present
     ]
     if problems:

@@ -16,6 +16,7 @@ from merge_pipeline.spec.base import describe
 from merge_pipeline.spec.definition import Definition
 from merge_pipeline.spec.document import Document, Location, read_document
 from merge_pipeline.spec.models import Field, Spec
+from merge_pipeline.spec.overrides import load_overrides
 from merge_pipeline.spec.scalars import snake_case
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
@@ -40,6 +41,11 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
     if spec:
         spec._document, spec._folder = document, folder
         problems += [document.problem(*fault) for fault in consistency.faults(spec)]
+        try:
+            spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
+            problems += consistency.override_problems(spec)
+        except SpecError as error:
+            problems += error.problems
     if problems or not spec:
         raise SpecError(problems)
     return spec
@@ -51,7 +57,7 @@ def load_folder(folder: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
     broken: dict[Path, MergeError] = {}
     for file in sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")]):
         try:
-            if file.stem in ("dagster", "workspace") or isinstance(read_document(file).data, list):
+            if file.stem in ("dagster", "workspace") or isinstance(read_document(file).data or [], list):
                 continue
             spec = load_spec(file)
             if specs.setdefault(spec.name, spec) is not spec:

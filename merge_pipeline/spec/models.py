@@ -14,6 +14,7 @@ from merge_pipeline.errors import MergeError, Problem, suggest
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition, Gate
 from merge_pipeline.spec.document import Document, Location
+from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
 from merge_pipeline.spec.scalars import (
     DATE_IN_PATH,
@@ -166,6 +167,10 @@ class Merge(Model):
     """Which of its MERGE-DEFINITIONs, if it has several."""
 
     @property
+    def tiers(self) -> tuple[Tier, ...]:
+        return self.match_on
+
+    @property
     def match_fields(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(field for tier in self.match_on for field in tier.fields))
 
@@ -225,12 +230,23 @@ class Spec(Model):
     merge: Merge
     checks: dict[str, Some[Gate]] = {}
     """For `golden`, or a source by its name."""
+    overrides: str | None = None
+    """A YAML file of corrections."""
     engine: EngineSettings = EngineSettings()
     publish: Publish | None = None
     """A SQL table that gets each day's golden rows."""
 
     _document: Document = pydantic.PrivateAttr(default_factory=lambda: Document("spec"))
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
+
+    _overrides: tuple[Override, ...] = pydantic.PrivateAttr(())
+
+    @property
+    def all_overrides(self) -> tuple[Override, ...]:
+        return self._overrides
+
+    def overrides_on(self, day: dt.date) -> list[Override]:
+        return [override for override in self._overrides if override.first_day <= day <= override.last_day]
 
     @property
     def folder(self) -> Path:

@@ -37,7 +37,9 @@ def read_rejects(folder: Folder, sources: Sequence[SourceDay]) -> pa.Table:
 def write_clusters(folder: Folder, day: dt.date, clusters: Clusters) -> dict[str, str]:
     prefix = new_prefix(day)
     tables = {
-        "file": pa.table({"cluster": clusters.cluster, "tier": clusters.tier, "outcome": clusters.outcome}),
+        "file": pa.table(
+            {"cluster": clusters.cluster, "tier": clusters.tier, "outcome": clusters.outcome, "score": clusters.score}
+        ),
         "ids_file": pa.table({"id": clusters.ids}),
         "doubts_file": clusters.doubts,
     }
@@ -55,9 +57,11 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
     def numbers(file: str) -> list[np.ndarray]:
         return [whole(column).to_numpy() for column in ArrowRows(folder, file).read().columns]
 
-    (cluster, tier, outcome), (ids,) = numbers(record.file), numbers(record.ids_file)
+    (cluster, tier, outcome, score), (ids,) = numbers(record.file), numbers(record.ids_file)
     doubts = ArrowRows(folder, record.doubts_file).read()
-    return Clusters(read_members(folder, record.sources), cluster, tier, outcome, doubts, ids)
+    return Clusters(
+        read_members(folder, record.sources), cluster, tier, outcome, score, doubts, ids, record.corrections
+    )
 
 
 def read_merged(folder: Folder, manifest: Manifest) -> Merged:

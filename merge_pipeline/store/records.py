@@ -2,6 +2,7 @@
 
 import datetime as dt
 
+from merge_pipeline.matching.clusters import Correction
 from merge_pipeline.quality.results import CheckResult, Preview
 from merge_pipeline.records import Record
 from merge_pipeline.sources.clean import SnapshotCounts
@@ -49,6 +50,9 @@ class ClustersDay(Record):
     """What the clusters asset made for one day."""
 
     spec: str
+    overrides: str
+    corrections: list[Correction]
+    doubt_counts: dict[str, int]
     sources: list[SourceDay]
     file: str
     ids_file: str

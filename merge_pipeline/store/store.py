@@ -24,6 +24,10 @@ def public_file(day: dt.date) -> str:
     return f"golden/date={day}/data.parquet"
 
 
+def report_file(day: dt.date) -> str:
+    return f"reports/{day}.html"
+
+
 class Store:
     def __init__(self, spec: Spec, location: StoreLocation = None) -> None:
         self.location = store_location(spec, location)

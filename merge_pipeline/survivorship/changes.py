@@ -18,10 +18,11 @@ from merge_pipeline.matching.succession import Succession, succession
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.lineage import field_lineage
 from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.overrides import reasons
 
 AUDIT = pa.schema(
     {"day": pa.date32(), "run_time": pa.timestamp("us", "UTC")}
-    | dict.fromkeys(["golden_id", "field", "old", "new", "source", "rule"], TEXT)
+    | dict.fromkeys(["golden_id", "field", "old", "new", "source", "rule", "reason"], TEXT)
 )
 
 
@@ -92,10 +93,10 @@ class Comparison:
         )
 
     def audit(self, day: dt.date, run_time: dt.datetime) -> pa.Table:
-        def rows(ids: pa.Array, field: str, old: pa.Array, new: pa.Array, source: pa.Array, rule: pa.Array) -> pa.Table:
+        def rows(ids: pa.Array, field: str, *columns: pa.Array) -> pa.Table:
             same = (pa.repeat(pa.scalar(v, t), len(ids)) for v, t in zip((day, run_time), AUDIT.types, strict=False))
             name = pa.repeat(pa.scalar(field, TEXT), len(ids))
-            return pa.table([*same, ids, name, *map(as_text, (old, new, source, rule))], schema=AUDIT)
+            return pa.table([*same, ids, name, *map(as_text, columns)], schema=AUDIT)
 
         tables = [AUDIT.empty_table()]
         for change in filter(lambda change: len(change.clusters), self.field_changes()):
@@ -106,20 +107,24 @@ class Comparison:
             values = arrays.whole(former[field])
             had = arrays.filled(values)
             nothing = pa.nulls(int(had.sum()))
-            reason = arrays.labels(["removed", "merged"], (self.survivors[had] >= 0).astype(np.int32))
+            why = reasons(self.new.clusters.corrections, None, self.survivors[had])
+            rule = arrays.labels(["removed", "merged"], (self.survivors[had] >= 0).astype(np.int32))
             tables.append(
-                rows(id_text(self.old_ids[self.gone[had]]), field, values.filter(had), nothing, nothing, reason)
+                rows(id_text(self.old_ids[self.gone[had]]), field, values.filter(had), nothing, nothing, rule, why)
             )
         return pa.concat_tables(tables)
 
-    def _provenance(self, change: FieldChange, ids: pa.Array) -> tuple[pa.Array, pa.Array]:
-        """The sources of each new value, and the rule that decided it."""
+    def _provenance(self, change: FieldChange, ids: pa.Array) -> list[pa.Array]:
+        """The sources of each new value, the rule that decided it, and an override's reason."""
         if change.field not in self.new.recipe.fields:
-            return pa.nulls(len(ids)), pa.nulls(len(ids))
+            return [pa.nulls(len(ids))] * 3
         lineage = field_lineage(self.new, change.field, change.clusters)
         value, leaders = groups.renumber(groups.encode(lineage["golden_id"]))
         sources = pc.binary_join(groups.lists(value, arrays.plain(lineage["source"]), len(ids)), pa.scalar(", ", TEXT))
-        return arrays.only(sources, pc.not_equal(sources, "")), arrays.plain(lineage["rule"]).take(leaders)
+        return [
+            arrays.only(sources, pc.not_equal(sources, "")),
+            *(lineage[n].take(leaders) for n in ("rule", "reason")),
+        ]
 
 
 def _differ(old: pa.Array, new: pa.Array) -> Mask:

@@ -13,7 +13,7 @@ from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sources.convert import ARROW_TYPES
 from merge_pipeline.spec import Spec
-from merge_pipeline.survivorship import rules, verdicts
+from merge_pipeline.survivorship import overrides, rules, verdicts
 from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.merged import (
@@ -33,6 +33,7 @@ class GoldenBuilder:
     def __init__(self, spec: Spec, clusters: Clusters, day: dt.date) -> None:
         self.spec, self.clusters, self.day, self.members = spec, clusters, day, clusters.members
         named = [field for _, field in spec.field_uses()]
+        named += [field for one in spec.overrides_on(day) for field in one.set or ()]
         self.fields = tuple(dict.fromkeys([*spec.merge.match_fields, *self.members.fields, *named]))
         self.policies = policies(spec.merge, self.fields)
         self.columns: dict[str, pa.Array] = {}
@@ -48,6 +49,7 @@ class GoldenBuilder:
         verdicts.choose_first(
             verdicts.narrow(candidates, master_rules(self.spec.merge), rules.MASTER_RULES, verdict), verdict
         )
+        overrides.pin_masters(self.clusters, verdict)
         return verdict == verdicts.WON
 
     def decide(self, step: str | None = None) -> list[str]:
@@ -56,6 +58,17 @@ class GoldenBuilder:
         arrays.in_parallel(functools.partial(self._apply, is_master=self.is_master), waiting)
         return [field for policy in waiting for field in policy.fields]
 
+    @cached_property
+    def corrected(self) -> dict[str, pa.Array]:
+        """Every field, with the values that overrides set."""
+        self.decide()
+        corrections = self.clusters.corrections
+        return {
+            f: overrides.set_values(self.spec, corrections, f, self.columns[f])
+            for f in self.fields
+            if f in self.columns
+        }
+
     def finish(self) -> Merged:
         with ThreadPoolExecutor(1) as background:
             own = background.submit(own_columns, self.clusters) if self.policies else None
@@ -63,13 +76,14 @@ class GoldenBuilder:
         recipe = Recipe(
             tiers=[tier.fields for tier in self.spec.merge.match_on],
             fields=self.fields,
+            normalized={},
             master_rules=[rule.name for rule in master_rules(self.spec.merge)],
             decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
         )
         all_verdicts = pa.table(dict(sorted(self.verdicts.items())))
         if not own:
             return masters_as_golden(self.clusters, all_verdicts, recipe)
-        golden = golden_table(own.result(), {field: self.columns[field] for field in self.fields})
+        golden = golden_table(own.result(), self.corrected)
         return Merged(self.clusters, golden, all_verdicts, recipe)
 
     def _column(self, field: str) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, Mask
@@ -9,6 +10,7 @@ from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.sources.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
 from merge_pipeline.survivorship.merged import Decision, Merged
+from merge_pipeline.survivorship.overrides import reasons, setting
 from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, LATER_IN_ORDER, STALE, WON, Verdicts
 
 
@@ -22,8 +24,16 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     members, roster = clusters.members, clusters.roster
     if wanted is None:
         wanted = np.flatnonzero(arrays.filled(merged.golden.column(field)))
-    winners = np.flatnonzero((verdict == WON) & groups.among(roster.cluster, wanted))
-    unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # such as a count of zero
+        wanted = (
+            np.union1d(wanted, list(cleared)).astype(np.int64)
+            if (cleared := setting(clusters.corrections, field))
+            else wanted
+        )
+    overridden = np.array(list(setting(clusters.corrections, field)), np.int32)
+    winners = np.flatnonzero(
+        (verdict == WON) & groups.among(roster.cluster, wanted) & ~groups.among(roster.cluster, overridden)
+    )
+    unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # an override, or a count of zero
     cluster = np.concatenate([roster.cluster[winners], unsourced])
     order = np.argsort(cluster, kind="stable")
     cluster, member = cluster[order], np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
@@ -36,8 +46,13 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
             "source": arrays.pick(members.source_names(), member),
             "file": arrays.pick(members.column(FILE), member),
             "row": arrays.pick(members.column(ROW), member),
-            "rule": decided_by.take(cluster),
+            "rule": pc.if_else(
+                groups.among(cluster, overridden),
+                pa.scalar("override", arrays.TEXT),
+                arrays.plain(decided_by.take(cluster)),
+            ),
             "disagreed": disagreed[cluster],
+            "reason": reasons(clusters.corrections, field, cluster),
         }
     )
 
@@ -61,6 +76,8 @@ def deciding_rule(decision: Decision, cluster: Ints, verdict: Verdicts, count: i
 def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int]:
     """How many golden values of the field each source gave, or had a share in."""
     roster, names = merged.clusters.roster, list(merged.clusters.members.sources)
+    has_value = has_value.copy()
+    has_value[list(setting(merged.clusters.corrections, field))] = False
     seats = np.flatnonzero(merged.verdict(field) == WON)
     cluster, source = roster.cluster[seats], roster.source[seats]
     counts = has_value[cluster] & (

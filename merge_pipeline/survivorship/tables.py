@@ -10,6 +10,7 @@ from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.sources.layout import FILE, FIRST_SEEN, LAST_SEEN, ROW
 from merge_pipeline.survivorship.lineage import lineage_table
 from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.overrides import reasons
 
 
 def golden(merged: Merged) -> pa.Table:
@@ -18,12 +19,15 @@ def golden(merged: Merged) -> pa.Table:
 
 def clusters(merged: Merged) -> pa.Table:
     everyone = np.arange(merged.clusters.members.count)
-    return arrays.with_columns(membership(merged.clusters, everyone), {"is_master": merged.is_master})
+    return arrays.with_columns(
+        membership(merged.clusters, everyone),
+        {"is_master": merged.is_master, "reason": reasons(merged.clusters.corrections, None, merged.clusters.cluster)},
+    )
 
 
 def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
     members = clusters.members if len(chosen) == clusters.members.count else clusters.members.take(chosen)
-    tier = clusters.tier[chosen].astype(np.int32)
+    tier, score = clusters.tier[chosen].astype(np.int32), clusters.score[chosen]
     return pa.table(
         {
             "golden_id": id_text(clusters.ids[clusters.cluster[chosen]]),
@@ -34,6 +38,7 @@ def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
             "last_seen": members.column(LAST_SEEN),
             "tier": pa.array(tier + 1, mask=tier < 0),
             "outcome": arrays.labels([outcome.name.lower() for outcome in Outcome], clusters.outcome[chosen]),
+            "score": arrays.only(pa.array(score.astype(np.float64).round(3)), score > 0),
         }
     )
 

@@ -1,0 +1,74 @@
+"""An explained entity, in the terminal."""
+
+import sys
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from merge_pipeline.cli.common import printable
+
+MEMBERS_ACROSS = 5
+
+
+def print_entity(entity: dict[str, Any]) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 250)
+    console.print(f"{entity['golden_id']} on {entity['date']}", style="bold")
+    for start in range(0, len(entity["members"]), MEMBERS_ACROSS):
+        console.print(_side_by_side(entity, slice(start, start + MEMBERS_ACROSS)))
+    notes = [f"compared: {field} by {', '.join(steps)}" for field, steps in entity["normalized"].items()]
+    for one in entity["overrides"]:
+        notes.append(
+            f"override: {one['action']}, {one['place']}: {one['reason']}"
+            + (f" ({one['author']})" if one["author"] else "")
+        )
+    for doubt in entity["review"]:
+        score = f" ({doubt['score']:.2f})" if doubt["score"] is not None else ""
+        notes.append(f"review: {doubt['kind']} on {doubt['on']}{score}: {'; '.join(doubt['keys'][:6])}")
+    before: dict[str, Any] = {}
+    for day in entity.get("history", ()):
+        changed = [f"{field}={value or ''}" for field, value in day["values"].items() if value != before.get(field)]
+        notes += [f"{day['date']}  {', '.join(changed)}"] if changed else []
+        before = day["values"]
+    console.print(printable("\n".join(notes)), soft_wrap=True)
+
+
+def _side_by_side(entity: dict[str, Any], some: slice) -> Table:
+    members, table = entity["members"][some], Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("", "golden", "rule", *(f"{member['source']} row {member['row']}" for member in members)):
+        table.add_column(_text(heading), overflow="fold")
+    table.add_row("placed", "", "", *(_text(_placed(member)) for member in members))
+    table.add_row("last seen", "", "", *(member["last_seen"] for member in members))
+    table.add_row(
+        "master",
+        "",
+        entity["master_rule"].replace("only_value", ""),
+        *("yes" * m["is_master"] for m in members),
+        end_section=True,
+    )
+    for name, field in entity["fields"].items():
+        if field["value"] is not None or field["rule"]:
+            cells = map(_candidate, field["candidates"][some])
+            table.add_row(_text(name), _text(field["value"], "bold"), field["rule"], *cells)
+    return table
+
+
+def _placed(member: dict[str, Any]) -> str:
+    if not member["tier"]:
+        return member["outcome"]
+    score = f", score {member['score']:.2f}" if member["score"] else ""
+    return f"{member['outcome']}, tier {member['tier']}{score}\n{member['key']}"
+
+
+def _candidate(candidate: dict[str, Any]) -> Text:
+    if candidate["outcome"] == "won":
+        return _text(f"{candidate['value'] or ''} (won)".strip(), "green")
+    return Text.assemble(
+        _text(f"{candidate['value']} " if candidate["value"] else ""), (f"({candidate['outcome']})", "dim")
+    )
+
+
+def _text(value: str | None, style: str = "") -> Text:
+    return Text(printable(value or ""), style)

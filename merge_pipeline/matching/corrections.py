@@ -1,0 +1,88 @@
+"""What each override comes to on one day's clusters."""
+
+import dataclasses
+import datetime as dt
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.matching.clusters import Clusters, Correction, Outcome, parse_id
+from merge_pipeline.sources.selection import select
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import Override
+
+
+def find_members(spec: Spec, clusters: Clusters, selectors: Sequence[Mapping[str, str | None]]) -> list[Ints]:
+    def of_id(rows: Ints, golden_id: str | None) -> Ints:
+        has_id = clusters.ids == np.uint64(parse_id(golden_id or "") or 0)
+        return rows[clusters.cluster[rows] == has_id.argmax()] if has_id.any() else rows[:0]
+
+    found = zip(selectors, select(spec, clusters.members, selectors), strict=True)
+    return [of_id(rows, selector["golden_id"]) if "golden_id" in selector else rows for selector, rows in found]
+
+
+def correct(spec: Spec, clusters: Clusters, day: dt.date) -> Clusters:
+    """The clusters with their corrections, and without the doubts that were dismissed."""
+    overrides = spec.overrides_on(day)
+    found = iter(find_members(spec, clusters, [selector for override in overrides for selector in override.selectors]))
+    corrections, doubts = [], clusters.doubts
+    for override in overrides:
+        chosen = [next(found) for _ in override.selectors]
+        rows = np.unique(np.concatenate(chosen))
+        problem = _problem(override, clusters, chosen)
+        if override.dismiss and not problem:
+            item = doubts["item"].to_numpy()
+            is_about = arrays.mask(pc.equal(doubts["kind"], override.dismiss)) & np.isin(
+                doubts["member"].to_numpy(), rows
+            )
+            problem = None if is_about.any() else f"finds no {override.dismiss} to dismiss"
+            doubts = doubts.filter(~groups.among(item, item[is_about]))
+        corrections.append(_correction(override, clusters, rows, problem))
+    return dataclasses.replace(clusters, doubts=doubts, corrections=list(_without_clashes(corrections)))
+
+
+def _problem(override: Override, clusters: Clusters, chosen: list[Ints]) -> str | None:
+    for selector, rows in zip(override.selectors, chosen, strict=True):
+        if not len(rows):
+            return "matches no row with " + ", ".join(f"{name}={value or ''}" for name, value in selector.items())
+        if override.link and (clusters.outcome[rows] == Outcome.SEPARATED).any():
+            return "links a row that another override separates"
+    if override.action in ("set", "master") and (count := len(np.unique(clusters.cluster[chosen[0]]))) > 1:
+        return f"matches {count:,} entities, so it is applied to none"
+    return None
+
+
+def _correction(override: Override, clusters: Clusters, rows: Ints, problem: str | None) -> Correction:
+    touched = [] if problem and not override.link else np.unique(clusters.cluster[rows]).tolist()
+    is_pin = override.master and touched
+    return Correction(
+        action=override.action,
+        place=override.place,
+        reason=override.reason,
+        author=override.author,
+        problem=problem,
+        clusters=touched,
+        values=override.set or {},
+        master=int(np.count_nonzero(clusters.cluster[: rows[0]] == touched[0])) if is_pin else None,
+    )
+
+
+def _without_clashes(corrections: list[Correction]) -> Iterator[Correction]:
+    """Overrides that name one entity in different ways may still contradict each other. Neither is applied."""
+    claims: dict[tuple[int, str], list[tuple[Correction, object]]] = {}
+    for one in corrections:
+        wishes = {"the master": one.master} if one.action == "master" else one.values
+        for cluster, (what, value) in itertools.product(one.clusters, wishes.items()):
+            claims.setdefault((cluster, what), []).append((one, value))
+    clashes = {
+        id(one): f"contradicts {other.place} on {what}"
+        for (_, what), rivals in claims.items()
+        for (one, ours), (other, theirs) in itertools.permutations(rivals, 2)
+        if ours != theirs
+    }
+    for one in corrections:
+        yield one.model_copy(update={"problem": clashes[id(one)], "clusters": []}) if id(one) in clashes else one

@@ -1,0 +1,138 @@
+"""Why a golden record says what it says. The answer is plain data, ready for JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.days.retired_ids import resolve
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching import review
+from merge_pipeline.matching.clusters import id_text, parse_id
+from merge_pipeline.matching.corrections import find_members
+from merge_pipeline.reporting.excerpt import excerpt, texts
+from merge_pipeline.sources import keys
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import NOT_FIELDS
+from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.store.publication import read_merged
+from merge_pipeline.store.records import Manifest
+from merge_pipeline.store.store import Store
+from merge_pipeline.survivorship import tables
+from merge_pipeline.survivorship.lineage import deciding_rule, verdict_names
+from merge_pipeline.survivorship.merged import MASTER, Merged
+from merge_pipeline.survivorship.overrides import setting
+from merge_pipeline.survivorship.verdicts import EMPTY, WON
+
+MAX_ENTITIES = 20
+_LOSSES = {
+    "only_value": "empty",
+    "evict_stale": "stale",
+    "latest": "older",
+    "earliest": "newer",
+    "priority": "lower priority",
+    **dict.fromkeys(["from_master", "prefer_master", "member_is_preferred"], "not the master"),
+}
+Json = dict[str, Any]
+
+
+def parse_query(terms: list[str]) -> dict[str, str]:
+    """`vin=V1`, or a golden id."""
+    query = {}
+    for term in terms:
+        field, equals, value = term.partition("=")
+        if not equals and parse_id(term) is None:
+            raise MergeError(f"'{term}' is neither FIELD=VALUE nor a golden id.")
+        query[snake_case(field) if equals else "golden_id"] = value if equals else term
+    return query
+
+
+def explain(spec: Spec, store: Store, manifest: Manifest, query: Mapping[str, str], history: bool) -> list[Json]:
+    """Every entity that has a member with these values."""
+    for field in query.keys() - {*manifest.recipe.fields, *NOT_FIELDS}:
+        raise MergeError(f"there is no field '{field}'. {suggest(field, manifest.recipe.fields)}")
+    merged = read_merged(store.folder, manifest)
+    if "golden_id" in query:
+        query = {**query, "golden_id": resolve(spec, store, query["golden_id"], manifest) or ""}
+    chosen = np.unique(merged.clusters.cluster[find_members(spec, merged.clusters, [query])[0]])
+    asked = ", ".join(f"{field}={value}" for field, value in query.items())
+    if not len(chosen):
+        raise MergeError(f"no entity of {manifest.day} has {asked}.")
+    if len(chosen) > MAX_ENTITIES:
+        raise MergeError(f"{len(chosen):,} entities have {asked}. Add another FIELD=VALUE.")
+    doubts, small = _review(merged, chosen), excerpt(merged, chosen)
+    entities = [
+        {"date": str(manifest.day)} | _entity(excerpt(small, np.array([i])), doubts) for i in range(len(chosen))
+    ]
+    for entity in entities if history else ():
+        entity["history"] = _history(store, manifest, entity["golden_id"])
+    return entities
+
+
+def _review(merged: Merged, chosen: Ints) -> list[Json]:
+    doubts = merged.clusters.doubts
+    item, cluster = doubts["item"].to_numpy(), merged.clusters.cluster[doubts["member"].to_numpy()]
+    doubts = doubts.filter(groups.among(item, item[np.isin(cluster, chosen)]))[:1000]
+    return review.review_table(merged.clusters, merged.recipe.match_fields, doubts).to_pylist()
+
+
+def _entity(one: Merged, doubts: list[Json]) -> Json:
+    """`one` has a single cluster, so its seats are its members."""
+    clusters, recipe = one.clusters, one.recipe
+    golden_id = str(id_text(clusters.ids)[0])
+    table = tables.clusters(one).drop_columns(["golden_id", "reason"])
+    members: list[Json] = [
+        {k: v if isinstance(v, int | float | None) else str(v) for k, v in row.items()} for row in table.to_pylist()
+    ]
+    values = {field: texts(clusters.members.column(field)) for field in recipe.fields}
+    tier_keys = [texts(keys.describe(fields, clusters.members.column)) for fields in recipe.tiers]
+    for i, member in enumerate(members):
+        member["key"] = tier_keys[member["tier"] - 1][i] if member["tier"] else None
+        member["values"] = {field: column[i] for field, column in values.items()}
+    is_pinned = any(correction.action == "master" and correction.clusters for correction in clusters.corrections)
+    master_rule = verdict_names(list(recipe.master_rules))[int(max(one.verdict(MASTER) % WON))]
+    return {
+        "golden_id": golden_id,
+        "members": members,
+        "master_rule": "override" if is_pinned else master_rule,
+        "fields": {field: _field(one, field, values[field], members) for field in recipe.fields},
+        "normalized": {field: list(steps) for field, steps in recipe.normalized.items()},
+        "overrides": [
+            c.model_dump(include={"action", "place", "reason", "author"}) for c in clusters.corrections if c.clusters
+        ],
+        "review": [doubt for doubt in doubts if golden_id in doubt["golden_ids"]],
+    }
+
+
+def _field(one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
+    decision, verdict = one.recipe.decision(field), one.verdict(field)
+    override, names = setting(one.clusters.corrections, field).get(0), verdict_names(list(decision.rules))
+
+    def outcome(code: int) -> str:
+        if code == WON:
+            return "overridden" if override else "won"
+        rule = "member_is_preferred" if decision.fields[0] == MASTER else names[code]
+        return _LOSSES.get(rule, f"lost on {rule}")
+
+    rule = deciding_rule(decision, one.clusters.roster.cluster, verdict, 1)[0].as_py()
+    return {
+        "value": texts(one.golden.column(field))[0],
+        "rule": "override" if override else rule if (verdict != EMPTY).any() else None,
+        "reason": override.note if override else None,
+        "candidates": [
+            {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}
+            for member, value, code in zip(members, values, verdict, strict=True)
+        ],
+    }
+
+
+def _history(store: Store, last: Manifest, golden_id: str) -> list[Json]:
+    days = []
+    for day in (day for day in store.published_days() if day <= last.day):
+        merged = read_merged(store.folder, store.require_manifest(day))
+        if len(found := np.flatnonzero(merged.clusters.ids == np.uint64(parse_id(golden_id) or 0))):
+            row = merged.golden.take(found)
+            days.append({"date": str(day), "values": {field: texts(row[field])[0] for field in merged.recipe.fields}})
+    return days

@@ -1,0 +1,93 @@
+"""What an edited spec would change of a published day."""
+
+import contextlib
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.quality.results import CheckResult
+from merge_pipeline.reporting.excerpt import texts
+from merge_pipeline.sharded import start_run
+from merge_pipeline.sources import keys
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.overlay import Overlay
+from merge_pipeline.store.publication import read_merged
+from merge_pipeline.store.records import Manifest
+from merge_pipeline.store.store import Store
+from merge_pipeline.survivorship.changes import Comparison
+from merge_pipeline.survivorship.merged import Merged
+
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Difference:
+    count: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows_before: int
+    rows_after: int
+    entities: dict[str, Difference]  # merged, split, added, removed
+    values: dict[str, Difference]  # by field, of entities that keep their id
+
+
+def plan(spec: Spec, store: Store, published: Manifest) -> tuple[Plan, list[CheckResult]]:
+    """The differences, and the checks that would fail. The store is left as it was."""
+    trial = copy.copy(store)
+    trial.folder = overlay = Overlay(store.folder)
+    run = start_run(spec, trial, published.day)
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(overlay.discard)
+        cleanup.callback(run.engine.close)
+        checks = [check for source in spec.sources for check in run.build_source(source).checks]
+        checks += [*run.build_clusters().checks, *run.golden_results]
+        return run.engine.call(_compare, spec, store, published, run.merged), [c for c in checks if not c.passed]
+
+
+def _compare(spec: Spec, store: Store, published: Manifest, new: Merged) -> Plan:
+    old = read_merged(store.folder, published)
+    comparison = Comparison(spec, old, new)
+    is_new, is_merged = comparison.before < 0, comparison.survivors >= 0
+    split = np.flatnonzero(comparison.parents >= 0)
+
+    def pairs(ours: Merged, these: Ints, verb: str, theirs: Merged, those: Ints) -> Difference:
+        named = zip(_named(ours, these), _named(theirs, those), strict=True)
+        return Difference(len(these), [f"{one} {verb} {other}" for one, other in named])
+
+    def alone(merged: Merged, these: Ints) -> Difference:
+        return Difference(len(these), _named(merged, these))
+
+    entities = {
+        "merged": pairs(old, comparison.gone[is_merged], "into", new, comparison.survivors[is_merged]),
+        "split": pairs(new, split, "from", old, comparison.parents[split]),
+        "added": alone(new, np.flatnonzero(is_new & (comparison.parents < 0))),
+        "removed": alone(old, comparison.gone[~is_merged]),
+    }
+    values = {}
+    for change in comparison.field_changes():
+        kept = np.flatnonzero(~is_new[change.clusters])
+        before, after = (texts(column.take(kept[:EXAMPLES])) for column in (change.old, change.new))
+        shown = zip(_named(new, change.clusters[kept]), before, after, strict=True)
+        values[change.field] = Difference(
+            len(kept), [f"{who}: {was or '(empty)'} -> {now or '(empty)'}" for who, was, now in shown]
+        )
+    return Plan(old.clusters.count, new.clusters.count, _only_some(entities), _only_some(values))
+
+
+def _only_some(differences: dict[str, Difference]) -> dict[str, Difference]:
+    return {name: difference for name, difference in differences.items() if difference.count}
+
+
+def _named(merged: Merged, clusters: Ints) -> list[str]:
+    if not len(clusters):
+        return []
+    rows = merged.golden.take(clusters[:EXAMPLES])
+    described = texts(keys.describe(merged.recipe.match_fields, rows.column))
+    return [
+        f"{golden_id} ({key or 'no key'})" for golden_id, key in zip(texts(rows["golden_id"]), described, strict=True)
+    ]

@@ -1,0 +1,110 @@
+"""One day as a self-contained HTML page."""
+
+import base64
+import functools
+import hashlib
+from dataclasses import dataclass
+from importlib import resources
+
+import jinja2
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.reporting.queue import review_queue
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.publication import read_clusters
+from merge_pipeline.store.records import Manifest
+from merge_pipeline.store.store import Store, report_file
+
+SAMPLE_ENTITIES, TREND_DAYS, MAX_SOURCES = 20_000, 30, 12
+
+
+@dataclass(frozen=True)
+class Trend:
+    title: str
+    values: list[float]
+    form: str
+
+    @property
+    def points(self) -> list[tuple[float, float]]:
+        """In a box of 100 by 30."""
+        low, high = min(self.values), max(self.values)
+        across = np.linspace(0, 100, len(self.values)) if len(self.values) > 1 else [50]
+        return [
+            (round(x, 1), round(30 * (high - v) / (high - low) if high > low else 15, 1))
+            for x, v in zip(across, self.values, strict=True)
+        ]
+
+
+def summary(manifest: Manifest) -> str:
+    failed, doubts = (
+        sum(not check.passed for check in manifest.all_checks()),
+        sum(manifest.clusters.doubt_counts.values()),
+    )
+    return (
+        f"{manifest.golden_rows:,} golden rows from {manifest.clusters.member_count:,} source rows. "
+        f"{doubts:,} to review. {failed} of {len(manifest.all_checks())} checks warned."
+    )
+
+
+def store_report(spec: Spec, store: Store, manifest: Manifest) -> None:
+    with store.folder.create(report_file(manifest.day)) as file:
+        file.write(render_report(spec, store, manifest).encode())
+
+
+def render_report(spec: Spec, store: Store, manifest: Manifest) -> str:
+    clusters = read_clusters(store.folder, manifest.clusters)
+    stride = -(-clusters.count // SAMPLE_ENTITIES)
+    rows = np.flatnonzero(clusters.cluster % stride == 0)
+    members, cluster = clusters.members.take(rows), clusters.cluster[rows] // stride
+    count = groups.size(cluster)
+    sources = list(members.sources)[:MAX_SOURCES]
+    holds = np.array([groups.among(np.arange(count), cluster[members.spans[name]]) for name in sources], np.float32)
+    earlier = [day for day in store.published_days() if day < manifest.day][1 - TREND_DAYS :]
+    days = [*filter(None, map(store.manifest, earlier)), manifest]
+    script = _asset("report.js")
+    return _template().render(
+        name=spec.name,
+        manifest=manifest,
+        summary=summary(manifest),
+        sample=count if stride > 1 else None,
+        sources=sources,
+        overlap=(holds @ holds.T / np.maximum(holds.sum(axis=1), 1)[:, None]).tolist(),
+        disagreed={
+            f: groups.varies(cluster, groups.encode(members.column(f)), count).mean() for f in manifest.recipe.fields
+        },
+        winners=list(dict.fromkeys([*members.sources, *(name for wins in manifest.wins.values() for name in wins)])),
+        days=[day.day for day in days],
+        trends=_trends(days),
+        queue=review_queue(clusters, manifest.recipe),
+        style=_asset("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _trends(days: list[Manifest]) -> list[Trend]:
+    trends = [
+        Trend("Golden rows", [day.golden_rows for day in days], ",.0f"),
+        Trend("Source rows", [day.clusters.member_count for day in days], ",.0f"),
+        Trend("To review", [sum(day.clusters.doubt_counts.values()) for day in days], ",.0f"),
+        Trend("Checks that warned", [sum(not check.passed for check in day.all_checks()) for day in days], ",.0f"),
+    ]
+    fills = [
+        Trend(f"{field} filled", [d.filled.get(field, 0) / d.golden_rows for d in days], ".1%")
+        for field in days[-1].filled
+    ]
+    return trends + sorted(fills, key=lambda trend: min(trend.values) - max(trend.values))[:4]
+
+
+def _asset(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text("utf-8")
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["as"] = format
+    return environment.from_string(_asset("report.html"))

@@ -1,0 +1,119 @@
+"""A steward's corrections: the file that the spec's `overrides` names."""
+
+import datetime as dt
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+import pydantic
+
+from merge_pipeline.errors import Problem, SpecError
+from merge_pipeline.spec.base import Model, describe
+from merge_pipeline.spec.document import read_document
+from merge_pipeline.spec.scalars import Day, Name, Text
+
+# Rows by their values, where null means empty. `source` and `golden_id` narrow them further.
+Selector = Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)]
+ReviewKind = Literal[
+    "ambiguous",
+    "conflict",
+    "bridge",
+    "close_rival",
+    "near_miss",
+    "oversized_block",
+    "key_corrected",
+    "key_disagreement",
+]
+NOT_FIELDS = ("source", "golden_id")
+ACTIONS = ("set", "link", "separate", "master", "dismiss")
+
+
+class Override(Model):
+    set: Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)] | None = None
+    link: tuple[Selector, ...] | None = None
+    separate: Selector | None = None
+    master: Selector | None = None
+    dismiss: ReviewKind | None = None
+    where: Selector | None = None
+    reason: Annotated[str, pydantic.Field(min_length=1)]
+    author: str | None = None
+    first_day: Day = pydantic.Field(dt.date.min, alias="from")
+    last_day: Day = pydantic.Field(dt.date.max, alias="until")
+
+    _file: str = pydantic.PrivateAttr("")
+    _line: int = pydantic.PrivateAttr(0)
+
+    @pydantic.model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if len(self.model_fields_set.intersection(ACTIONS)) != 1:
+            raise ValueError(f"an override does exactly one of: {', '.join(ACTIONS)}.")
+        if bool(self.where) != (self.action in ("set", "dismiss")):
+            raise ValueError("`where` goes with `set` and `dismiss`, and they need it.")
+        if self.link is not None and len(self.link) < 2:
+            raise ValueError("a link needs two or more rows.")
+        if any(selector.keys() == {"source"} for selector in self.selectors):
+            raise ValueError("a source alone would choose all its rows. Name a key too.")
+        if self.action in ("link", "separate") and any("golden_id" in selector for selector in self.selectors):
+            raise ValueError("ids come from matching, so they cannot steer it. Name the rows by their keys.")
+        if self.last_day < self.first_day:
+            raise ValueError("`until` is before `from`.")
+        return self
+
+    @property
+    def action(self) -> str:
+        return next(action for action in ACTIONS if action in self.model_fields_set)
+
+    @property
+    def selectors(self) -> Sequence[dict[str, str | None]]:
+        return self.link or list(filter(None, [self.where, self.separate, self.master]))
+
+    @property
+    def fields(self) -> list[str]:
+        chosen_by = (name for selector in self.selectors for name in selector if name not in NOT_FIELDS)
+        return [*chosen_by, *(self.set or ())]
+
+    @property
+    def place(self) -> str:
+        return f"{Path(self._file).name}:{self._line}"
+
+    def problem(self, message: str) -> Problem:
+        return Problem(self._file, self._line, message)
+
+
+def load_overrides(path: Path) -> tuple[Override, ...]:
+    document = read_document(path)
+    if not isinstance(document.data or [], list):
+        raise SpecError([document.problem((), "should be a list of overrides. Start each with a dash.")])
+    overrides, problems = [], document.problems
+    for i, entry in enumerate(document.data or []):
+        keys_beside: dict[str, list[str]] = {}
+        try:
+            overrides.append(override := Override.model_validate(entry, context=keys_beside))
+            override._file, override._line = str(path), document.lines[i,]
+        except pydantic.ValidationError as invalid:
+            for error in invalid.errors():
+                line = document.lines[document.as_written((i, *error["loc"]))]
+                problems.append(Problem(str(path), line, describe(error, keys_beside)))
+    if problems := [*problems, *_contradictions(overrides)]:
+        raise SpecError(problems)
+    return tuple(overrides)
+
+
+def _contradictions(overrides: Sequence[Override]) -> Iterator[Problem]:
+    about: dict[frozenset[tuple[str, str | None]], list[Override]] = {}
+    for override in overrides:
+        for selector in override.selectors:
+            rows = frozenset((name, value and value.strip().casefold()) for name, value in selector.items())
+            about.setdefault(rows, []).append(override)
+    for one, other in (pair for same_rows in about.values() for pair in itertools.combinations(same_rows, 2)):
+        if max(one.first_day, other.first_day) > min(one.last_day, other.last_day):
+            continue
+        remedy = "Remove one, or part them with `from` and `until`."
+        if {one.action, other.action} == {"link", "separate"}:
+            yield other.problem(f"links and separates the same rows as line {one._line}. {remedy}")
+        for field, value in (one.set or {}).items():
+            if (other.set or {}).get(field, value) != value:
+                yield other.problem(
+                    f"sets '{field}' of the same entity as line {one._line}, to another value. {remedy}"
+                )

@@ -1,0 +1,29 @@
+"""A view of a store that can be written to without changing it."""
+
+import uuid
+from typing import IO
+
+from merge_pipeline.store.folder import SCRATCH, Folder
+
+
+class Overlay(Folder):
+    """Writes go to a scratch folder. Reads fall through to the store."""
+
+    def __init__(self, base: Folder) -> None:
+        self.base, self._scratch = base, f"{SCRATCH}/{uuid.uuid4().hex}"
+        super().__init__(f"{base.location}/{self._scratch}")
+
+    def exists(self, name: str) -> bool:
+        return super().exists(name) or self.base.exists(name)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted({*super().names(folder), *self.base.names(folder)})
+
+    def open(self, name: str) -> IO[bytes]:
+        return super().open(name) if super().exists(name) else self.base.open(name)
+
+    def read_bytes(self, name: str) -> bytes:
+        return super().read_bytes(name) if super().exists(name) else self.base.read_bytes(name)
+
+    def discard(self) -> None:
+        self.base.delete_folder(self._scratch)

@@ -1,0 +1,55 @@
+"""The report, in a real browser."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+HOSTILE = '</td><img src=x onerror="document.title=1"><script>document.title=1</script>'
+
+
+@pytest.fixture
+def page():
+    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+        chromium = playwright.chromium.launch(executable_path=browser, args=quiet)
+        yield chromium.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+
+
+def test_search_for_an_item_and_copy_the_override_that_settles_it(project, page):
+    project.write("overrides.yaml", "")
+    project.define(overrides="overrides.yaml")
+    rows = [
+        {"vin": vin, "von": von, "note": HOSTILE}
+        for vin, von in [("V1", "O1"), ("V2", "O1"), (HOSTILE, "007"), ("a\nb", "007")]
+    ]
+    project.feed_records("a", 1, rows, ["vin", "von", "note"])
+    project.run(1, 2)
+    assert project.cli("report", "-o", project.folder / "report.html").exit_code == 0
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: errors.append(message.text))
+    page.goto((project.folder / "report.html").as_uri())
+
+    assert page.locator("h2").count() == 6
+    assert page.locator("article:visible").count() == 2
+    page.fill("#search", "007")
+    assert page.locator("article:visible").count() == 1
+    assert HOSTILE in page.locator("article:visible td").all_text_contents()
+    page.locator("article:visible button").first.click()
+    page.get_by_text("Copied").wait_for()
+    project.write("overrides.yaml", page.evaluate("navigator.clipboard.readText()"))
+    assert (page.title(), page.locator("img").count(), len(requests), errors) == ("cars, 2026-03-02", 0, 1, [])
+    assert project.run(2).golden_rows == 3
+
+
+def test_a_large_day_is_sampled_and_says_so(project):
+    project.feed("a", 1, *(f"V{n},O{n // 2}x,1" for n in range(50_000)))
+    project.run(1)
+    project.cli("report", "-o", project.folder / "report.html")
+    text = (project.folder / "report.html").read_text()
+    assert len(text) < 500_000
+    assert "from a sample of 16,667 entities" in text
+    assert "This is a sample of 200" in text
