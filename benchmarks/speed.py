@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from benchmarks import feeds
 from benchmarks.feeds import DAY, NEXT_DAY, write_feeds, write_spec
-from benchmarks.timing import Timing, megabytes, show, timed, timed_run
+from benchmarks.timing import DATA, Timing, megabytes, show, timed, timed_run
 
 MASTER = {"master_selection": ["most_filled", {"column_max": "mileage"}]}
 RULES = MASTER | {
@@ -55,6 +55,12 @@ class Bench:
         expected, splink_rows = self.contents(), results.pop("splink")[0]
         assert set(results.values()) == {expected}, results
         assert 0.99 < splink_rows / expected[0] <= 1
+
+        [vin] = duckdb.sql(f"select max(vin) from '{self.folder}/merge.parquet'").fetchall()[0]
+        show(
+            "explain",
+            timed("merge_pipeline", "explain", spec, f"vin={vin}", "--store", self.store, repeats=self.repeats),
+        )
 
         def back_to_the_first_day() -> None:
             timed_run(spec, self.store, "--date", DAY)
@@ -112,7 +118,7 @@ class Bench:
         assert duckdb.sql(identity).fetchall() == expected
 
     def backfill(self) -> None:
-        spec = Path(__file__).parents[2] / "shared/data/sp500/spec.yaml"
+        spec = DATA / "sp500/spec.yaml"
         for what, ends in (("forwards", ("2024-10-01", "2024-12-01")), ("backwards", ("2024-12-01", "2024-10-01"))):
             timing = timed_run(spec, self.store, "--date", ends[0], "--to", ends[1])
             show(f"62 days of sp500, {what}: {timing.seconds / 62:.2f} s a day", timing)

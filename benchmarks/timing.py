@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+DATA = Path(__file__).parents[2] / "shared" / "data"
 # A child's peak memory starts at its parent's, so a small process starts it.
 _GO_BETWEEN = """
 import resource, subprocess, sys

@@ -99,7 +99,7 @@ def _with_sources(spec: Spec, names: list[str]) -> Spec:
         raise MergeError("merge() was given no sources. Pass a mapping of names to frames.")
     if not spec.sources:
         spec = spec.model_copy(update={"sources": tuple(Source.model_construct(name=name) for name in names)})
-    ordered = [name for _, rule in spec.merge.rules() if rule.name == "source_order" for name in rule.argument]
+    ordered = [name for _, rule in spec.merge.rules() for name in rule.sources if spec.names_all_sources]
     for name in (*names, *ordered):
         spec.source(name)
     return spec
@@ -107,7 +107,7 @@ def _with_sources(spec: Spec, names: list[str]) -> Spec:
 
 def _may_be_absent(spec: Spec, present: list[str]) -> list[str]:
     """A frame built from records has no column for a key that none of its rows has. A near miss is a typo, though."""
-    if set(present).isdisjoint(spec.merge.match_fields):
+    if set(present).isdisjoint(spec.merge.compared_fields):
         return []
     unused = set(present) - {field for _, field in spec.field_uses()}
     return [name for name in (*spec.fields, *spec.merge.match_fields) if not difflib.get_close_matches(name, unused)]

@@ -41,7 +41,9 @@ def assert_same_on_dask(project, cluster, days, tables=TABLES, shard_rows=6):
 MERGES = [
     {"coalesce": {"use_latest": ["price"]}},
     {
-        "match_on": [["vin", "price"], ["von"]],
+        "match_on": [["vin", "price"], {"fields": "von", "decisive": False}],
+        "match_aliases": True,
+        "link_bridges": True,
         "master_selection": ["modal_exact"],
         "column_selection": {"price": ["sum"]},
     },
@@ -63,7 +65,10 @@ def test_overrides_and_options_give_identical_tables(project, cluster):
         "- {link: [{vin: V1}, {von: O5}, {vin: V7}], reason: r}\n- {separate: {source: b, von: O2}, reason: r}\n"
         "- {set: {price: 2.75}, where: {vin: V4}, reason: r}\n- {master: {source: c, vin: V6}, reason: r}\n",
     )
-    project.define("abc", {"master_selection": ["most_filled"]}, fields={"price": "decimal"}, overrides="o.yaml")
+    options = {"match_aliases": True, "link_bridges": True, "on_ambiguous": "freshest"}
+    project.define(
+        "abc", {"master_selection": ["most_filled"]} | options, fields={"price": "decimal"}, overrides="o.yaml"
+    )
     write_random_history(project, random.Random(4), wild=False)
     assert_same_on_dask(project, cluster, [5])
     assert all(one.clusters for one in project.store.require_manifest(None).clusters.corrections)

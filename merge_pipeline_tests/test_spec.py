@@ -68,6 +68,10 @@ def test_anchors_share_settings(project):
         (HEAD + MERGE + "publish: {url: 'postgresql://u:hunter2@h/d', table: t}", "holds a password"),
         (HEAD + MERGE + "checks: {gold: [{not_null: x}]}", "Did you mean 'golden'"),
         (HEAD + MERGE + "checks: {golden: [{not_null: x, unique: x}]}", "exactly one kind"),
+        (HEAD + "engine: dask\nmerge: {match_on: [{similar: n, block_on: [z], threshold: 0.5}]}", "cannot be sharded"),
+        (HEAD + "merge: {match_on: [{similar: n, block_on: [z], threshold: 0.5}, [vin]]}", "List it after them"),
+        (HEAD + "merge: {match_on: [{similar: n, block_on: [z], treshold: 0.5}]}", "Did you mean 'threshold'"),
+        (HEAD + MERGE + "fields: {p: {normalize: phone, phone_region: UK}}", "not a country code"),
         (HEAD + MERGE + "schedule: 25:00", "HH:MM"),
         (HEAD + MERGE + "fields: {x: {pattern: '('}}", "RE2"),
         (HEAD.replace("{date}", "{day}") + MERGE, "Did you mean {date}"),
@@ -128,7 +132,7 @@ def imports_of(file):
 
 def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
     layers = ["columns", "spec", "sources", "matching", "survivorship", "quality", "store", "days"]
-    layers += ["sharded", "reporting", "destinations", "drafting", "orchestration", "cli"]
+    layers += ["sharded", "reporting", "trust", "destinations", "drafting", "orchestration", "cli"]
     for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):
         layer = file.relative_to(ROOT).parts[1]
         later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])

@@ -25,8 +25,9 @@ def status(spec_file: Path, store_location: str | None) -> None:
     days = list(statuses(Inputs(spec, store, spec.last_day()), store, spec.days()))
     for (state, reason), alike in itertools.groupby(days, lambda day: (day.state, " ".join(day.reason.split()))):
         dates = [str(one.day) for one in alike]
+        label = click.style(state.ljust(11 if reason else 0), COLOURS.get(state))
         for shown in dates if len(dates) <= 31 else [f"{dates[0]} to {dates[-1]}"]:
-            click.echo(f"{shown}  {click.style(state.ljust(11 if reason else 0), COLOURS.get(state))}  {printable(reason)}".rstrip())
+            click.echo(f"{shown}  {label}  {printable(reason)}".rstrip())
     counts = ", ".join(f"{count} {state}" for state, count in Counter(day.state for day in days).items())
     advice = " `run --outdated` builds what is not current." if any(day.needs_run for day in days) else ""
     click.echo(f"{counts}.{advice}" if days else f"The first day is {spec.start_date}.")

@@ -166,3 +166,9 @@ def sort_by(codes: Ints) -> tuple[Ints, Ints]:
     packed |= np.arange(len(codes), dtype=np.int32)
     packed.sort()
     return packed.astype(np.int32), (packed >> 32).astype(np.int32)
+
+
+def spread(counts: Ints) -> tuple[Ints, Ints]:
+    """Each position as many times as its count, beside 0, 1, 2... for each."""
+    which = np.repeat(np.arange(len(counts)), counts)
+    return which, np.arange(len(which)) - (np.cumsum(counts) - counts)[which]

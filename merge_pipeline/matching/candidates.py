@@ -35,7 +35,7 @@ class Candidates:
     groups: Side
     clusters: Side
     count: Ints  # for each group
-    example: Ints  # for each group, one of its candidates, as a position in `clusters`
+    example: Ints  # for each group, the last of its candidates, as a position in `clusters`
     suitors: Ints  # for each cluster, how many groups have it as a candidate
 
     @property
@@ -48,10 +48,11 @@ def side(book: KeyBook, holders: Ints, tier: int) -> Side:
     return Side(holders, np.arange(holders.shape[1], dtype=np.int32), book.key(holders, tier))
 
 
-def find_candidates(book: KeyBook, seekers: Side, clusters: Side, tier: int) -> Candidates:
-    """Clusters with the same key, except those that differ from the group at a higher tier that both have."""
-    clusters = clusters.sharing_a_key_with(seekers)
-    seekers = seekers.sharing_a_key_with(clusters)
+def find_candidates(book: KeyBook, seekers: Side, clusters: Side, tier: int, prefiltered: bool = False) -> Candidates:
+    """Clusters with the same key, except those that differ from the group at a higher, decisive tier that both have."""
+    if not prefiltered:
+        clusters = clusters.sharing_a_key_with(seekers)
+        seekers = seekers.sharing_a_key_with(clusters)
     found = Candidates(
         seekers,
         clusters,
@@ -74,7 +75,7 @@ def find_candidates(book: KeyBook, seekers: Side, clusters: Side, tier: int) -> 
 
 
 def _higher_keys(book: KeyBook, one: Side, tier: int) -> dict[int, Ints]:
-    return {higher: book.key(one.holders[:, one.index], higher) for higher in range(tier)}
+    return {higher: book.key(one.holders[:, one.index], higher) for higher in book.decisive(tier)}
 
 
 def _by_tiers_held(keys: dict[int, Ints], count: int) -> list[tuple[set[int], Ints]]:

@@ -23,6 +23,9 @@ class Outcome(IntEnum):
     KEYLESS = 3
     LINKED = 4
     SEPARATED = 5
+    ALIAS = 6
+    FRESHEST = 7
+    BRIDGE = 8
 
 
 class Correction(Record):

@@ -19,14 +19,17 @@ class KeyBook:
     def __init__(self, spec: Spec, members: Members, codes: dict[str, Ints]) -> None:
         self.tiers = spec.merge.tiers
         self.nobody = members.count  # the holder of a key that no row has
-        best = keys.best_tier([np.logical_and.reduce([codes[f] >= 0 for f in tier.fields]) for tier in self.tiers])
+        best = keys.best_tier(
+            [np.logical_and.reduce([codes[f] >= 0 for f in tier.fields]) for tier in self.tiers], members.count
+        )
         wave = members.source * np.int16(len(self.tiers) + 1) + best
         self.member = np.argsort(wave, kind="stable").astype(np.int32)
         self._wave_starts = np.cumsum([0, *np.bincount(wave, minlength=len(members.sizes) * (len(self.tiers) + 1))])
         self.field_codes = {name: np.append(code[self.member], np.int32(-1)) for name, code in codes.items()}
         self.tier_codes = keys.tier_codes(spec, self.field_codes)
         self._parts = list(dict.fromkeys(f for tier in self.tiers if len(tier.fields) > 1 for f in tier.fields))
-        self._slots = self.tier_codes + [self.field_codes[name] for name in self._parts]
+        # Without any exact tier, one slot that nobody holds keeps the shape.
+        self._slots = self.tier_codes + [self.field_codes[name] for name in self._parts] or [np.full(self.nobody, -1)]
 
     @cached_property
     def arrival(self) -> Ints:
@@ -61,10 +64,13 @@ class KeyBook:
         key[:, (key < 0).any(axis=0)] = -1
         return key
 
+    def decisive(self, above: int | None = None) -> list[int]:
+        return [number for number, tier in enumerate(self.tiers[:above]) if tier.decisive]
+
     def differ(self, ours: Ints, theirs: Ints, above: int | None = None) -> Mask:
-        """For pairs of holders, whether both have one of the tiers above this one, with different keys."""
+        """For pairs of holders, whether both have a decisive tier above this one, with different keys."""
         differs = np.zeros(ours.shape[1], bool)
-        for tier in range(len(self.tiers))[:above]:
+        for tier in self.decisive(above):
             left, right = self.key(ours, tier), self.key(theirs, tier)
             differs |= (left[0] >= 0) & (right[0] >= 0) & (left != right).any(axis=0)
         return differs

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,24 +14,26 @@ from merge_pipeline.matching import ids, steering
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.keybook import KeyBook
 from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.second_chances import choose_freshest, link_bridges, match_aliases
 from merge_pipeline.matching.waves import Wave
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.tiers import SimilarTier
 
 
 @dataclass(frozen=True)
 class Step:
     name: str
     description: str
-    run: Callable[["Matcher"], None]
+    run: Callable[["Matcher"], object]
 
 
 class Matcher:
     def __init__(self, spec: Spec, members: Members, day: dt.date) -> None:
         self.spec, self.members, self.day = spec, members, day
         self._steps, self._done = {step.name: step for step in steps(spec)}, 0
-        self.wave: Wave | None = None
+        self.wave: Wave
 
     @functools.cached_property
     def placement(self) -> Placement:
@@ -67,23 +70,59 @@ class Matcher:
 
 
 def steps(spec: Spec) -> Iterator[Step]:
-    for source, name in enumerate(source.name for source in spec.sources):
-        for number, tier in enumerate(spec.merge.tiers):
-            description = f"Place the rows of `{name}` whose best tier is `{tier.label}`."
-            yield Step(
-                f"match_{name}_tier{number + 1}_{'_'.join(tier.fields)}",
-                description,
-                functools.partial(_wave, source, number),
-            )
+    if normalized := [name for name in spec.merge.match_fields if spec.field(name).normalize]:
+        yield Step(
+            "normalize_keys", f"Bring `{', '.join(normalized)}` to the form that is compared.", lambda m: m.placement
+        )
+    for source, tier in itertools.product(range(len(spec.sources)), range(len(spec.merge.tiers))):
+        yield from _wave_steps(spec, source, tier)
+    for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
+        description = f"Join clusters that score {similar.threshold} or more on `{', '.join(similar.fields)}`."
+        yield Step(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
     if spec.overrides:
-        yield Step("link_and_separate", "Apply the overrides that steer matching.", _steer)
+        yield Step(
+            "link_and_separate", "Apply the overrides that steer matching.", lambda m: steering.link(m.placement, m.day)
+        )
 
 
-def _wave(source: int, tier: int, matcher: Matcher) -> None:
-    wave = Wave(matcher.placement, source, tier)
-    wave.claim()
-    wave.close()
+def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
+    merge, name, tier = spec.merge, spec.sources[source].name, spec.merge.tiers[number]
+    wave = f"{name}_tier{number + 1}"
+
+    def claim(matcher: Matcher) -> None:
+        matcher.wave = Wave(matcher.placement, source, number)
+        matcher.wave.claim()
+
+    placing = [
+        Step(
+            f"match_{wave}_{'_'.join(tier.fields)}",
+            f"Place the rows of `{name}` whose best tier is `{tier.label}`.",
+            claim,
+        )
+    ]
+    if merge.match_aliases:
+        placing.append(
+            Step(f"aliases_{wave}", "Try the rest on keys that any member holds.", lambda m: match_aliases(m.wave))
+        )
+    if merge.on_ambiguous == "freshest":
+        placing.append(
+            Step(f"freshest_{wave}", "Give ambiguous rows the key seen last.", lambda m: choose_freshest(m.wave))
+        )
+    last = placing.pop()
+    placing.append(Step(last.name, last.description, functools.partial(_then_close, last)))
+    if merge.link_bridges and number < len(merge.tiers) - 1:
+        placing.append(
+            Step(f"bridges_{wave}", "Join clusters that these rows show to be one.", lambda m: link_bridges(m.wave))
+        )
+    return placing
 
 
-def _steer(matcher: Matcher) -> None:
-    steering.link(matcher.placement, matcher.day)
+def _then_close(step: Step, matcher: Matcher) -> None:
+    step.run(matcher)
+    matcher.wave.close()
+
+
+def _similar(tier: SimilarTier, number: int, matcher: Matcher) -> None:
+    from merge_pipeline.matching.similarity import match_similar
+
+    match_similar(matcher.placement, tier, number, steering.separated_rows(matcher.spec, matcher.members, matcher.day))

@@ -72,7 +72,7 @@ class Doubts:
             rows = np.flatnonzero(codes >= 0)
             rows = rows[groups.varies(codes[rows], cluster[rows], size)[codes[rows]]]
             conflicting = np.zeros(size, bool)
-            for higher in range(tier):
+            for higher in self.book.decisive(tier):
                 higher_key = groups.combine(self.book.key(holders[:, cluster[rows]], higher))
                 conflicting |= groups.varies(codes[rows], higher_key, size)
             rows = rows[conflicting[codes[rows]]]
@@ -88,7 +88,7 @@ class Doubts:
                 self.add("key_disagreement", name, cluster[rows], self.book.member[rows])
 
     def _add_corrections(self, members: Members, day: dt.date) -> None:
-        if (corrected := arrays.filled(members.column(CORRECTED))).any():
+        if self.book.tiers and (corrected := arrays.filled(members.column(CORRECTED))).any():
             chosen = np.flatnonzero(corrected & (members.numbers(SNAPSHOT) == arrays.day_number(day)))
             self.add("key_corrected", self.book.tiers[0].label, chosen, chosen)
 
@@ -125,7 +125,7 @@ def review_table(clusters: Clusters, match_fields: Sequence[str], doubts: pa.Tab
     former = arrays.only(join("(was ", members.column(CORRECTED), ")").take(position), is_correction)
     listed = {
         "golden_ids": id_text(clusters.ids[clusters.cluster[chosen]]).take(position),
-        "rows": join(members.source_names(), ":", members.column(ROW)).take(position),
+        "rows": join(members.source_names, ":", members.column(ROW)).take(position),
         "keys": join(described, former, separator=" ", skip_nulls=True),
     }
     named = {name: arrays.plain(doubts[name].take(leaders)) for name in ("kind", "on")}

@@ -22,6 +22,10 @@ def chosen_rows(spec: Spec, members: Members, day: dt.date, action: str) -> list
     return [np.concatenate([next(found) for _ in override.selectors]) for override in overrides]
 
 
+def separated_rows(spec: Spec, members: Members, day: dt.date) -> Ints:
+    return np.concatenate([_NOBODY, *chosen_rows(spec, members, day, "separate")])
+
+
 def keep_apart(spec: Spec, members: Members, day: dt.date, codes: dict[str, Ints]) -> dict[str, Ints]:
     """Separated rows get keys that only rows of the same override can share."""
     if not (separated := chosen_rows(spec, members, day, "separate")):
@@ -43,7 +47,7 @@ def link_pairs(linked: list[Ints]) -> tuple[Ints, Ints]:
 def link(placement: Placement, day: dt.date) -> None:
     placement.place_keyless()
     spec, members, arrival = placement.spec, placement.members, placement.book.arrival
-    separated = np.concatenate([_NOBODY, *chosen_rows(spec, members, day, "separate")])
+    separated = separated_rows(spec, members, day)
     linked = [np.setdiff1d(rows, separated) for rows in chosen_rows(spec, members, day, "link")]
     left, right = (arrival[rows] for rows in link_pairs(linked))
     placement.unite(placement.cluster[left], placement.cluster[right])

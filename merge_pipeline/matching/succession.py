@@ -1,7 +1,5 @@
 """Following clusters from one merge to another: another day, or the same day under another spec."""
 
-from merge_pipeline.columns.hashing import hash_values
-from merge_pipeline.sources.layout import ROW
 import contextlib
 from dataclasses import dataclass
 
@@ -10,12 +8,12 @@ import pyarrow as pa
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints
-from merge_pipeline.columns.hashing import hash_word, mix
+from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.convert import AmbiguousError, Spelling
-from merge_pipeline.sources.layout import ORIGIN, SNAPSHOT
+from merge_pipeline.sources.layout import ORIGIN, ROW, SNAPSHOT
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.values import clean_column
 from merge_pipeline.spec import Spec

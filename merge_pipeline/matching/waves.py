@@ -24,7 +24,7 @@ class Wave:
         count = groups.size(self.group[-1:])
         self.holders = self.book.holders(self.rows, self.group, count)
         # For each group:
-        self.target = np.full(count, -1, np.int32)
+        self.target: Ints = np.full(count, -1, np.int32)
         self.claimed_at = np.full(count, -1, np.int8)
         self.outcome = np.full(count, Outcome.FOUNDED, np.int8)
         # For each tier, the groups that may be ambiguous or bridges there:
@@ -103,7 +103,7 @@ class Wave:
             example = self.placement.members.take(self.book.member[self.rows[self.group == sizes.argmax()][:1]])
             fields = self.book.tiers[self.tier].fields
             raise MergeError(
-                f"source '{example.source_names()[0]}' has {sizes.max():,} rows with the key "
+                f"source '{example.source_names[0]}' has {sizes.max():,} rows with the key "
                 f"{keys.describe(fields, example.column)[0]}, and the limit is {limit:,}. If it is a placeholder, list "
                 f"it in fields.{fields[0]}.placeholders or .null_values. If it is real, raise merge.max_rows_per_key."
             )

@@ -151,8 +151,8 @@ def match_rate(gate: Gate, asset: str, subject: ClustersSubject) -> Finding:
     rate = 1 - len(alone) / len(counted_rows) if len(counted_rows) else 0
     message = f"{rate:.1%} of {counted(len(counted_rows), 'row')} meet another source; expected {gate.argument:.0%}."
     examples = members.take(np.sort(alone[:SAMPLE_ROWS]))
-    shown = {"source": examples.source_names(), "row": examples.column(ROW)}
-    shown |= {field: examples.column(field) for field in subject.spec.merge.match_fields}
+    shown = {"source": examples.source_names, "row": examples.column(ROW)}
+    shown |= {field: examples.column(field) for field in subject.spec.merge.compared_fields}
     return Finding(rate >= gate.argument - 1e-9, message, len(alone), pa.table(shown))
 
 

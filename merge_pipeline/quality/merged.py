@@ -42,11 +42,12 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
 
 
 def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
-    key = spec.merge.match_on[0].label
-    return [
-        Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True),
-        Check("golden", "first_tier_key_unique", f"No two golden rows share a {key}.", first_tier_key_unique),
-    ]
+    checks = [Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True)]
+    for tier in spec.merge.tiers[:1]:
+        checks.append(
+            Check("golden", "first_tier_key_unique", f"No two golden rows share a {tier.label}.", first_tier_key_unique)
+        )
+    return checks
 
 
 def rows_clustered(subject: ClustersSubject) -> Finding:
@@ -62,7 +63,7 @@ def nothing_to_review(subject: ClustersSubject) -> Finding:
     if not kinds:
         return Finding(True, "Nothing to review.")
     shown = doubts.filter(pc.is_in(doubts["item"], pc.unique(doubts["item"])[:SAMPLE_ROWS]))[: 50 * SAMPLE_ROWS]
-    items = review.review_table(subject.clusters, subject.spec.merge.match_fields, shown)
+    items = review.review_table(subject.clusters, subject.spec.merge.compared_fields, shown)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
 
@@ -82,7 +83,7 @@ def ids_unique(subject: GoldenSubject) -> Finding:
 
 
 def first_tier_key_unique(subject: GoldenSubject) -> Finding:
-    tier = subject.spec.merge.match_on[0]
+    tier = subject.spec.merge.tiers[0]
     columns = [keys.comparable(subject.merged.golden.column(name), subject.spec.field(name)) for name in tier.fields]
     if separated := [
         c for one in subject.merged.clusters.corrections if one.action == "separate" for c in one.clusters

@@ -58,7 +58,7 @@ def review_queue(clusters: Clusters, recipe: Recipe) -> list[Item]:
 def _rows(clusters: Clusters, recipe: Recipe, chosen: np.ndarray) -> list[Row]:
     members = clusters.members.take(chosen)
     own = [
-        members.source_names(),
+        members.source_names,
         members.column(ROW),
         id_text(clusters.ids[clusters.cluster[chosen]]),
         members.column(LAST_SEEN),

@@ -27,7 +27,7 @@ def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> Hashes:
 
 def keyless_hashes(spec: Spec, block: Block) -> Hashes:
     """A row with no key is known by its content."""
-    keyed = np.logical_or.reduce([key_hashes(spec, block, tier.fields) != 0 for tier in spec.merge.match_on])
+    keyed = np.logical_or.reduce([key_hashes(spec, block, tier.fields) != 0 for tier in spec.merge.tiers])
     hashes = np.zeros(len(keyed), np.uint64)
     if not keyed.all():
         hashes[~keyed] = content_hashes(block.load(), np.flatnonzero(~keyed))

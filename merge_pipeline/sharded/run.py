@@ -49,7 +49,7 @@ class ShardedRun(DayRun):
 
     def match(self) -> Future:
         spec, workers, blocks = self.spec, self.workers, self._blocks
-        fields = {self.engine.call(components.most_telling, spec, blocks, tier.fields) for tier in spec.merge.match_on}
+        fields = {self.engine.call(components.most_telling, spec, blocks, tier.fields) for tier in spec.merge.tiers}
         hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
         shards = workers.shard_count(self.members.count)
         names = {name for rows in self.members.sources.values() for name in rows.schema.names}

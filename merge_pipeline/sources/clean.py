@@ -16,7 +16,7 @@ from merge_pipeline.records import Record
 from merge_pipeline.sources import headers
 from merge_pipeline.sources.conditions import satisfies
 from merge_pipeline.sources.convert import AmbiguousError, Spelling
-from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, ROW
+from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, ROW, SOURCE
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.values import REASONS, Cleaned, clean_column, first_mangled_key
 from merge_pipeline.spec import Field, Source, Spec
@@ -91,6 +91,10 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
         | values
         | {FILE: file, ROW: np.arange(1, count + 1, dtype=np.int32)}
     )
+    if source.source_column in values:
+        rows = rows.append_column(
+            SOURCE, pc.dictionary_encode(as_text(values[source.source_column]).fill_null(source.name))
+        )
     rows = rows if (usable & wanted).all() else rows.filter(usable & wanted)
     filled = {name: rows.num_rows - rows[name].null_count for name in values}
     counts = SnapshotCounts(

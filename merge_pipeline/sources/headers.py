@@ -72,16 +72,16 @@ def require_columns(
     """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
     needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
     needed |= {field: field for field in [*source.filter, *source.maps] if field not in source.constants}
-    needed |= ({source.id: source.id} if source.id else {}) | mapped_columns(source)
+    needed |= {field: field for field in (source.id, source.source_column) if field} | mapped_columns(source)
     for field, column in needed.items():
         if field not in (*found, *source.optional, *source.constants):
             raise MergeError(
                 f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
                 f"If source '{source.name}' may lack it, set `optional: [{field}]`."
             )
-    if source.path and {*found, *source.constants, *source.optional}.isdisjoint(spec.merge.match_fields):
+    if source.path and {*found, *source.constants, *source.optional}.isdisjoint(spec.merge.compared_fields):
         raise MergeError(
-            f"{where}: no column is a match field ({', '.join(spec.merge.match_fields)}). The headers found are: "
+            f"{where}: no column is a match field ({', '.join(spec.merge.compared_fields)}). The headers found are: "
             f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`."
         )
 

@@ -1,5 +1,7 @@
 """Keys: the form in which match fields are compared."""
 
+import functools
+import unicodedata
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -8,18 +10,21 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, Mask, by_distinct, in_parallel
-from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join
+from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join, rewrite
+from merge_pipeline.sources.normalize import normalize
 from merge_pipeline.spec import Field, Spec
 
 ColumnOf = Callable[[str], pa.Array]
 
 
-def comparable(column: pa.Array, field: Field) -> pa.Array:
-    text = as_text(column)
+def comparable(column: pa.Array, field: Field, composed: bool = False) -> pa.Array:
+    """`composed` keeps an accented letter one character, for measuring edits."""
+    text = normalize(as_text(column), field) if field.normalize else as_text(column)
     if field.type == "vin":
         return text
     if not is_ascii(text):
         text = pc.replace_substring(pc.utf8_normalize(text, "NFD"), "\N{NO-BREAK SPACE}", " ")
+        text = rewrite(text, functools.partial(unicodedata.normalize, "NFC")) if composed else text
     return text if field.case_sensitive else fold_case(text)
 
 
@@ -36,12 +41,12 @@ def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
 
 
 def tier_codes(spec: Spec, codes: dict[str, Ints]) -> list[Ints]:
-    return [groups.combine([codes[field] for field in tier.fields]) for tier in spec.merge.match_on]
+    return [groups.combine([codes[field] for field in tier.fields]) for tier in spec.merge.tiers]
 
 
-def best_tier(has_tier: Sequence[Mask]) -> Ints:
+def best_tier(has_tier: Sequence[Mask], count: int) -> Ints:
     """The first tier that each row has, or the number of tiers if it has none."""
-    best = np.full(len(has_tier[0]), len(has_tier), np.int8)
+    best = np.full(count, len(has_tier), np.int8)
     for tier in reversed(range(len(has_tier))):
         best[has_tier[tier]] = tier
     return best

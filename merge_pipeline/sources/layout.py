@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 FILE = "_file"
 ROW = "_row"  # from 1, among its file's data rows
+SOURCE = "_source"  # only where a column names each row's source
 SNAPSHOT = "_snapshot"
 LAST_SEEN = "_last_seen"
 FIRST_SEEN = "_first_seen"

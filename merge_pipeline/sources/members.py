@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask, Rows
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.sources.layout import BORN, BORN_AT, LAST_SEEN, fields_in
+from merge_pipeline.sources.layout import BORN, BORN_AT, LAST_SEEN, SOURCE, fields_in
 
 
 class Members:
@@ -58,11 +58,18 @@ class Members:
     def last_seen(self) -> Ints:
         return self.numbers(LAST_SEEN)
 
-    def source_names(self) -> pa.Array:
-        return arrays.labels(self.sources, self.source)
+    @cached_property
+    def source_names(self) -> pa.DictionaryArray:
+        """Each member's source. Where a file holds many, that is the one that its column names."""
+        names = arrays.labels(self.sources, self.source)
+        if not self.stored_types(SOURCE):
+            return names
+        return pc.dictionary_encode(
+            pc.coalesce(arrays.plain(self.column(SOURCE)).cast(arrays.TEXT), arrays.plain(names))
+        )
 
     def is_from(self, name: str | None, rows: Ints) -> Mask:
-        return arrays.mask(pc.equal(self.source_names().take(rows), name or ""))
+        return arrays.mask(pc.equal(self.source_names.take(rows), name or ""))
 
     def age(self) -> Ints:
         """Lower is older. Ties are broken as things stood when the rows were first seen, so the order never shifts."""

@@ -15,14 +15,16 @@ from merge_pipeline.spec import Source, Spec
 
 
 def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
-    tiers = ([(source.id,)] if source.id else []) + [tier.fields for tier in spec.merge.match_on]
-    best = keys.best_tier([_has(rows, fields) for fields in tiers])
+    tiers = ([(source.id,)] if source.id else []) + [tier.fields for tier in spec.merge.tiers]
+    best = keys.best_tier([_has(rows, fields) for fields in tiers], rows.num_rows)
     hashes = np.zeros(rows.num_rows, np.uint64)
     for tier, fields in enumerate(tiers):
         if (chosen := best == tier).any():
             hashes[chosen] = _key_hashes(spec, source, rows.select(fields).filter(chosen))
     keyless = np.flatnonzero(best == len(tiers))
     hashes[keyless] = content_hashes(rows, keyless)
+    if source.source_column:
+        hashes = mix(hashes, hash_values(column_or_nulls(rows, source.source_column)))
     hashes = mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
     return mix(hashes, groups.place_among_equals(hashes))
 

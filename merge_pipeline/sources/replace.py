@@ -45,7 +45,10 @@ def replace(spec: Spec, source: Source, old: pa.Table, new: pa.Table, in_previou
     tiers = [groups.encode(both(source.id))] if source.id else []
     first_tier = len(tiers)
     tiers += keys.tier_codes(spec, codes)
-    best = keys.best_tier([key >= 0 for key in tiers])
+    if source.source_column:  # each of the file's sources replaces only its own rows
+        voice = groups.encode(both(source.source_column)) + 1
+        tiers = [groups.combine([voice, key]) for key in tiers]
+    best = keys.best_tier([key >= 0 for key in tiers], split + new.num_rows)
     old_best, new_best = best[:split], best[split:]
     old_age, old_first_seen = age(old), day_numbers(old[FIRST_SEEN])
     result = Replacement(old_best == len(tiers), np.full(new.num_rows, NEVER, np.int32), codes)
@@ -82,7 +85,7 @@ def replace(spec: Spec, source: Source, old: pa.Table, new: pa.Table, in_previou
         one_to_one = (groups.tally(old_key, count) == 1) & (groups.tally(new_key, count) == 1)
         old_rows = old_rows[one_to_one[old_key]]
         new_rows = groups.first(new_key, new_rows, count)[key[old_rows]]
-        higher = dict.fromkeys(name for tier in spec.merge.match_on[:number] for name in tier.fields)
+        higher = dict.fromkeys(name for tier in spec.merge.tiers[:number] for name in tier.fields)
         result.pairs.append(Pairs(old_rows, new_rows, tuple(higher)))
         result.first_seen[new_rows] = old_first_seen[old_rows]
         result.gone[old_rows] = True

@@ -15,6 +15,8 @@ RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
 def faults(spec: Spec) -> Faults:
     if spec.end_date and spec.end_date < spec.start_date:
         yield ("end_date",), "is before start_date. Swap them, or leave end_date out."
+    if spec.engine.is_sharded and spec.merge.similar_tiers:
+        yield ("engine",), "a similarity tier cannot be sharded, since its blocks connect all rows. Use `embedded`."
     yield from _fields(spec)
     yield from _checks(spec)
     yield from _sources(spec)
@@ -34,7 +36,9 @@ def override_problems(spec: Spec) -> Iterator[Problem]:
     for override in spec.all_overrides:
         if override.set and "member_is_preferred" in spec.merge.options:
             yield override.problem("member_is_preferred takes the master whole. Pin a `master` instead of `set`.")
-        for name in {selector.get("source", names[0]) for selector in override.selectors} - set(names) if names else ():
+        for name in (
+            {one.get("source") for one in override.selectors} - {None, *names} if spec.names_all_sources else ()
+        ):
             yield override.problem(f"there is no source '{name}'. {suggest(name, names)}")
 
 
@@ -65,6 +69,16 @@ def _fields(spec: Spec) -> Faults:
     for name, field in spec.fields.items():
         if field.check_digit and field.type != "vin":
             yield ("fields", name, "check_digit"), "only a VIN has a check digit. Add `type: vin`."
+        if field.phone_region and "phone" not in field.normalize:
+            yield ("fields", name, "phone_region"), "it is used by `normalize: phone`. Add that."
+        elif field.phone_region:
+            import phonenumbers
+
+            if field.phone_region not in phonenumbers.SUPPORTED_REGIONS:
+                yield (
+                    ("fields", name, "phone_region"),
+                    f"'{field.phone_region}' is not a country code, such as US or GB.",
+                )
         if field.sticky and name not in spec.merge.match_fields:
             yield ("fields", name, "sticky"), f"only a match field can be sticky. Add '{name}' to match_on."
     for location, name in spec.merge.field_uses():
@@ -97,16 +111,17 @@ def _sources(spec: Spec) -> Faults:
     for asset in spec.checks.keys() - {"golden", *names} if names else ():
         yield ("checks", asset), f"there is no source '{asset}'. {suggest(asset, ['golden', *names])}"
     for location, rule in spec.merge.rules():
-        if rule.name == "source_order" and names:
-            for name in set(rule.argument) - set(names):
-                yield location, f"there is no source '{name}'. {suggest(name, names)}"
+        for name in set(rule.sources) - set(names) if spec.names_all_sources else ():
+            yield location, f"there is no source '{name}'. {suggest(name, names)}"
 
 
 def _tiers(merge: Merge) -> Faults:
     for i, tier in enumerate(merge.match_on):
+        if i < len(merge.tiers) and tier in merge.similar_tiers:
+            yield ("merge", "match_on", i), "a similarity tier works on what the exact tiers leave. List it after them."
         if len(set(tier.fields)) < len(tier.fields):
             yield ("merge", "match_on", i), "a field is in this tier twice. Remove one."
-        if any(set(tier.fields) == set(higher.fields) for higher in merge.match_on[:i]):
+        if i < len(merge.tiers) and any(set(tier.fields) == set(higher.fields) for higher in merge.match_on[:i]):
             yield ("merge", "match_on", i), f"the tier {tier.label} is listed twice. Remove one."
 
 

@@ -35,6 +35,7 @@ from merge_pipeline.spec.scalars import (
     Url,
     Zone,
 )
+from merge_pipeline.spec.tiers import AnyTier, SimilarTier, Tier
 
 FieldType = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "vin"]
 Option = Literal["member_is_preferred", "member_quick_select", "audit_preferred"]
@@ -52,6 +53,10 @@ class Field(Model):
     placeholders: Some[Text] | None = None
     """In a match field, values that are no key. Replaces the built-in list."""
     case_sensitive: bool = False
+    normalize: Some[Literal["alphanumeric", "accents", "leading_zeros", "email", "phone"]] = ()
+    """For comparing only."""
+    phone_region: Annotated[str, pydantic.Field(pattern="^[A-Z]{2}$")] | None = None
+    """The country of phone numbers that are written without one, such as US."""
     check_digit: bool = False
     """For a vin, also test the ninth character."""
     sticky: bool = False
@@ -90,6 +95,8 @@ class Source(Model):
     """The column that says when a row was observed."""
     id: Name | None = None
     """The field that identifies a row from one snapshot to the next."""
+    source_column: Name | None = None
+    """For a file that holds many sources: the field that names each row's."""
     forget_after: NonNegativeInt | None = None
     """Days after its last_seen for which a row is carried."""
     required: bool = False
@@ -125,15 +132,6 @@ class Source(Model):
         return self.path is not None
 
 
-class Tier(Model):
-    shorthand = "fields"
-    fields: Annotated[Some[Name], NOT_EMPTY]
-
-    @property
-    def label(self) -> str:
-        return "+".join(self.fields)
-
-
 class Coalesce(Model):
     use_latest: Some[Name] = ()
     """Fields taken from the member that was seen last."""
@@ -151,10 +149,15 @@ class ColumnSelection(Model):
 
 
 class Merge(Model):
-    match_on: Annotated[tuple[Tier, ...], pydantic.Field(min_length=1, max_length=30)]
+    match_on: Annotated[tuple[AnyTier, ...], pydantic.Field(min_length=1, max_length=30)]
     """Tiers of keys, strongest first."""
     fall_through: bool = True
     """Try lower tiers when the best one finds nothing."""
+    match_aliases: bool = False
+    """Let a row match a key that any member holds, when no cluster's own key matches."""
+    link_bridges: bool = False
+    """Join clusters that a later row shows to be the same."""
+    on_ambiguous: Literal["review", "freshest"] = "review"
     max_rows_per_key: PositiveInt = 100
     coalesce: Coalesce = Coalesce()
     master_selection: Annotated[Some[MasterRule], pydantic.Field(max_length=100)] = ()
@@ -168,11 +171,20 @@ class Merge(Model):
 
     @property
     def tiers(self) -> tuple[Tier, ...]:
-        return self.match_on
+        """The exact ones. Similarity tiers come after them."""
+        return tuple(tier for tier in self.match_on if isinstance(tier, Tier))
+
+    @property
+    def similar_tiers(self) -> tuple[SimilarTier, ...]:
+        return tuple(tier for tier in self.match_on if isinstance(tier, SimilarTier))
+
+    @property
+    def compared_fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field for tier in self.match_on for field in tier.fields))
 
     @property
     def match_fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(field for tier in self.match_on for field in tier.fields))
+        return tuple(dict.fromkeys(field for tier in self.tiers for field in tier.fields))
 
     def rules(self) -> Iterator[tuple[Location, Rule]]:
         for key, rules in (("master_selection", self.master_selection), ("default_rules", self.default_rules)):
@@ -184,6 +196,8 @@ class Merge(Model):
         """Every field that matching or a rule names, and where."""
         for t, tier in enumerate(self.match_on):
             yield from ((("merge", "match_on", t, "fields", i), field) for i, field in enumerate(tier.fields))
+            for block in tier.block_on if isinstance(tier, SimilarTier) else ():
+                yield from ((("merge", "match_on", t, "block_on"), field) for field in block)
         for policy, fields in self.coalesce:
             yield from ((("merge", "coalesce", policy, i), field) for i, field in enumerate(fields))
         for name, entry in self.column_selection.items():
@@ -262,6 +276,11 @@ class Spec(Model):
 
     def field(self, name: str) -> Field:
         return self.fields.get(name) or Field()
+
+    @property
+    def names_all_sources(self) -> bool:
+        """Not so where a column names them."""
+        return bool(self.sources) and not any(source.source_column for source in self.sources)
 
     def source(self, name: str) -> Source:
         sources = {source.name: source for source in self.sources}

@@ -26,6 +26,14 @@ class Ranking(Model):
     values: Some[Text]
 
 
+class Vote(Model):
+    weights: dict[str, pydantic.NonNegativeFloat] = {}
+    """By source."""
+    default_weight: pydantic.NonNegativeFloat = 1
+    half_life: pydantic.PositiveFloat | None = None
+    """Days after which a value's weight has halved."""
+
+
 def _function_name(name: str) -> str:
     module, _, function = name.partition(":")
     if not all(part.isidentifier() for part in [*module.split("."), function]):
@@ -59,6 +67,7 @@ FORMS = {
     "column_equals": Form(MASTER, Equals),
     "from_master": Form(COLUMN),
     "prefer_master": Form(COLUMN),
+    "weighted_vote": Form(COLUMN, Vote),
     "least_data": Form(COLUMN),
     "max": Form(COLUMN),
     "min": Form(COLUMN),
@@ -85,6 +94,16 @@ class Rule:
             return self.argument.column
         return self.argument if FORMS[self.name].argument is Name else None
 
+    @property
+    def sources(self) -> list[str]:
+        return list(
+            self.argument
+            if self.name == "source_order"
+            else self.argument.weights
+            if self.name == "weighted_vote"
+            else ()
+        )
+
     def written(self) -> Any:
         argument = self.argument.model_dump() if isinstance(self.argument, Model) else self.argument
         return self.name if argument is None else {self.name: argument}
@@ -104,11 +123,13 @@ def _parser(step: Step) -> pydantic.PlainValidator:
             if argument is not None:
                 raise ValueError(f"'{name}' takes no argument. Write just its name.")
             return Rule(name)
+        if argument is None and name == "weighted_vote":
+            return Rule(name, Vote())
         if argument is None:
             raise ValueError(f"'{name}' needs an argument. Write {{{name}: ...}}.")
         return Rule(name, forms[name].adapter.validate_python(entry, context=info.context)[name])
 
-    bare: Any = Literal[tuple(name for name, form in forms.items() if form.argument is None)]
+    bare: Any = Literal[tuple(name for name, form in forms.items() if form.argument in (None, Vote))]
     arguments: dict[str, Any] = {name: (form.argument, None) for name, form in forms.items() if form.argument}
     as_mapping = pydantic.create_model(f"{step.title()}Rule", __base__=Model, **arguments)
     return pydantic.PlainValidator(parse, json_schema_input_type=bare | as_mapping)

@@ -54,7 +54,7 @@ class Candidates:
 
     @property
     def source(self) -> pa.Array:
-        return arrays.plain(arrays.labels(self.clusters.members.sources, self.clusters.roster.source[self.seats]))
+        return arrays.plain(self.clusters.roster.source_names.take(self.seats))
 
     @property
     def last_seen(self) -> pa.Array:

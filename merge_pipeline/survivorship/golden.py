@@ -34,7 +34,7 @@ class GoldenBuilder:
         self.spec, self.clusters, self.day, self.members = spec, clusters, day, clusters.members
         named = [field for _, field in spec.field_uses()]
         named += [field for one in spec.overrides_on(day) for field in one.set or ()]
-        self.fields = tuple(dict.fromkeys([*spec.merge.match_fields, *self.members.fields, *named]))
+        self.fields = tuple(dict.fromkeys([*spec.merge.compared_fields, *self.members.fields, *named]))
         self.policies = policies(spec.merge, self.fields)
         self.columns: dict[str, pa.Array] = {}
         self.verdicts: dict[str, Verdicts] = {}
@@ -76,7 +76,7 @@ class GoldenBuilder:
         recipe = Recipe(
             tiers=[tier.fields for tier in self.spec.merge.match_on],
             fields=self.fields,
-            normalized={},
+            normalized={name: field.normalize for name, field in self.spec.fields.items() if field.normalize},
             master_rules=[rule.name for rule in master_rules(self.spec.merge)],
             decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
         )

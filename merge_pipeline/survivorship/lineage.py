@@ -43,7 +43,7 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
         {
             "golden_id": id_text(clusters.ids[cluster]),
             "field": arrays.labels([field], np.zeros(len(cluster), np.int32)),
-            "source": arrays.pick(members.source_names(), member),
+            "source": arrays.pick(members.source_names, member),
             "file": arrays.pick(members.column(FILE), member),
             "row": arrays.pick(members.column(ROW), member),
             "rule": pc.if_else(
@@ -75,11 +75,12 @@ def deciding_rule(decision: Decision, cluster: Ints, verdict: Verdicts, count: i
 
 def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int]:
     """How many golden values of the field each source gave, or had a share in."""
-    roster, names = merged.clusters.roster, list(merged.clusters.members.sources)
+    roster = merged.clusters.roster
+    names = roster.source_names.dictionary.to_pylist()
     has_value = has_value.copy()
     has_value[list(setting(merged.clusters.corrections, field))] = False
     seats = np.flatnonzero(merged.verdict(field) == WON)
-    cluster, source = roster.cluster[seats], roster.source[seats]
+    cluster, source = roster.cluster[seats], roster.source_names.indices.to_numpy()[seats]
     counts = has_value[cluster] & (
         (np.diff(cluster, prepend=np.int32(-1)) > 0) | (np.diff(source, prepend=np.int16(-1)) > 0)
     )

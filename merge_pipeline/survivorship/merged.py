@@ -37,10 +37,6 @@ class Recipe(Record):
     def match_fields(self) -> list[str]:
         return list(dict.fromkeys(field for tier in self.tiers for field in tier))
 
-    @property
-    def tier_labels(self) -> list[str]:
-        return ["+".join(tier) for tier in self.tiers]
-
     def decision(self, field: str) -> Decision:
         whole_master = Decision(fields=[MASTER], rules=["member_is_preferred"])
         return next((decision for decision in self.decisions if field in decision.fields), whole_master)

@@ -1,6 +1,6 @@
 """The rules. Each scores all candidates at once: the highest in each cluster stay, and a null never wins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +12,7 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, by_distinct, filled
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.sources.conditions import place_in, require_declared
-from merge_pipeline.spec.rules import Equals, Ranking
+from merge_pipeline.spec.rules import Equals, Ranking, Vote
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.python_rule import call_python_rule
 
@@ -32,10 +32,24 @@ def earliest(candidates: Candidates) -> Scores:
 
 
 def source_order(candidates: Candidates, order: Sequence[str]) -> Scores:
-    places = np.array(
-        [order.index(name) if name in order else len(order) for name in candidates.clusters.members.sources]
-    )
-    return -places[candidates.clusters.roster.source[candidates.seats]]
+    return _by_source(candidates, {name: -place for place, name in reversed(list(enumerate(order)))}, -len(order))
+
+
+def weighted_vote(candidates: Candidates, vote: Vote) -> Scores:
+    weights = _by_source(candidates, vote.weights, vote.default_weight).astype(np.float64)
+    if vote.half_life:
+        # Counted from the cluster's newest value, which ranks alike and keeps old ones from all rounding to nothing.
+        seen = latest(candidates)
+        age = (
+            groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)[
+                candidates.cluster
+            ]
+            - seen
+        )
+        weights *= 0.5 ** (age / vote.half_life)
+    pairs = groups.combine([candidates.cluster, _value_codes(candidates)])
+    votes = np.bincount(pairs + 1, weights)[pairs + 1]
+    return pa.array(votes.astype(np.float32), mask=pairs < 0)  # coarse enough that 0.1 + 0.2 ties with 0.3
 
 
 def prefer_master(candidates: Candidates) -> Scores:
@@ -61,9 +75,7 @@ def least_data(candidates: Candidates) -> Scores:
 
 
 def modal_exact(candidates: Candidates) -> Scores:
-    codes = [groups.encode(candidates.compact_column(field)) for field in candidates.fields]
-    value = groups.combine([code + 1 for code in codes])
-    return _frequency(candidates, np.where(np.max(codes, axis=0) >= 0, value, -1))
+    return _frequency(candidates, _value_codes(candidates))
 
 
 def most_modal_fields(candidates: Candidates) -> Scores:
@@ -108,6 +120,7 @@ COLUMN_RULES: dict[str, Callable[..., Scores]] = {
     "most_data": most_data,
     "least_data": least_data,
     "modal_exact": modal_exact,
+    "weighted_vote": weighted_vote,
     "max": column_max,
     "min": column_min,
     "other_column_max": column_max,
@@ -135,6 +148,19 @@ def ordinal(scores: Scores) -> Ints:
         return scores.fill_null(-(2**63)).to_numpy()
     ranks = by_distinct(pc.dictionary_encode(scores), lambda distinct: pc.rank(distinct, tiebreaker="dense"))
     return ranks.cast(pa.int64()).fill_null(0).to_numpy()
+
+
+def _by_source(candidates: Candidates, values: Mapping[str, float], default: float) -> NDArray[Any]:
+    names = candidates.clusters.roster.source_names
+    return np.array([values.get(name, default) for name in names.dictionary.to_pylist()])[
+        names.indices.to_numpy()[candidates.seats]
+    ]
+
+
+def _value_codes(candidates: Candidates) -> Ints:
+    """Equal where all the fields are, and -1 where all are empty."""
+    codes = [groups.encode(candidates.compact_column(field)) for field in candidates.fields]
+    return np.where(np.max(codes, axis=0) >= 0, groups.combine([code + 1 for code in codes]), -1)
 
 
 def _has_value(candidates: Candidates) -> NDArray[np.bool_]:

@@ -31,7 +31,7 @@ def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
     return pa.table(
         {
             "golden_id": id_text(clusters.ids[clusters.cluster[chosen]]),
-            "source": members.source_names(),
+            "source": members.source_names,
             "file": members.column(FILE),
             "row": members.column(ROW),
             "first_seen": members.column(FIRST_SEEN),

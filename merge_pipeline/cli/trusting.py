@@ -1,0 +1,89 @@
+"""Commands that compare a day with verified records."""
+
+import dataclasses
+import datetime as dt
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
+
+TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command()
+@spec_argument
+@click.option("--truth", "files", type=TruthFile, required=True, multiple=True, help="True entities, or true values.")
+@published_day_option
+@click.option("--json", "as_json", is_flag=True)
+@store_option
+def evaluate(
+    spec_file: Path, files: tuple[Path, ...], day: dt.date | None, as_json: bool, store_location: str | None
+) -> None:
+    """Score a published day's clusters or golden values against a truth file."""
+    from merge_pipeline.store.publication import read_merged
+    from merge_pipeline.trust.evaluate import score_clusters, score_values
+    from merge_pipeline.trust.truth import ENTITY, read_truth, true_entities, verified_values
+
+    spec, store = open_spec(spec_file, store_location)
+    merged = read_merged(store.folder, store.require_manifest(day))
+    scores: dict[str, Any] = {}
+    lines = []
+    for truth in (read_truth(spec, file) for file in files):
+        if ENTITY in truth.column_names and ENTITY not in merged.recipe.fields:
+            pairs = score_clusters(merged.clusters.cluster, true_entities(spec, merged, truth))
+            scores["clusters"] = dataclasses.asdict(pairs)
+            rates = f"precision {pairs.precision:.4f}, recall {pairs.recall:.4f}, F1 {pairs.f1:.4f}"
+            lines.append(f"Pairs among {pairs.rows:,} rows: {rates}")
+            continue
+        verified = verified_values(spec, merged, truth)
+        fields = score_values(merged, verified)
+        fields["all values"] = (sum(right for right, _ in fields.values()), sum(known for _, known in fields.values()))
+        scores["values"] = {field: {"right": right, "known": known} for field, (right, known) in fields.items()}
+        scores["not_found"] = verified.not_found
+        lines += [f"{field}: {_share(right, known)} right" for field, (right, known) in fields.items()]
+        lines += [f"Not scored: {verified.not_found:,} records that fit no one entity."] * bool(verified.not_found)
+    click.echo(json.dumps(scores, indent=1) if as_json else "\n".join(lines))
+
+
+@click.command()
+@spec_argument
+@click.option("--truth", "file", type=TruthFile, required=True, help="Keys and true values of a few entities.")
+@published_day_option
+@store_option
+def learn(spec_file: Path, file: Path, day: dt.date | None, store_location: str | None) -> None:
+    """Measure each source's accuracy for each field, and print rules to paste into the spec."""
+    from merge_pipeline.spec.document import inline
+    from merge_pipeline.store.publication import read_merged
+    from merge_pipeline.trust.learn import FOLDS, learn
+    from merge_pipeline.trust.truth import read_truth, verified_values
+
+    spec, store = open_spec(spec_file, store_location)
+    manifest = store.require_manifest(day)
+    merged = read_merged(store.folder, manifest)
+    verified = verified_values(spec, merged, read_truth(spec, file))
+    lessons = learn(spec, merged, verified, manifest.day)
+    known, before, after = map(
+        sum, zip(*((one.known, one.right_before, one.right_after) for one in lessons), strict=True)
+    )
+    lines = [
+        f"# Learned from {len(verified.clusters):,} verified entities of {manifest.day}.",
+        f"# Right with the published rules: {_share(before, known)}.",
+        f"# Right with these, on held-out records ({FOLDS} folds): {_share(after, known)}.",
+        "# Paste them under `merge`, in place of those fields' rules." if after > before else "# That is no gain.",
+        "column_selection:",
+    ]
+    for lesson in lessons:
+        ranked = sorted(lesson.accuracy.items(), key=lambda entry: -entry[1][0] / entry[1][1])
+        lines.append(
+            "  # " + " ".join(", ".join(f"{source} {right}/{count}" for source, (right, count) in ranked).split())
+        )
+        gain = f"{lesson.right_before} -> {lesson.right_after} of {lesson.known}"
+        lines.append(f"  {inline(lesson.field)}: {inline(lesson.rules)} # {gain}")
+    click.echo(printable("\n".join(lines)))
+
+
+def _share(right: int, known: int) -> str:
+    return f"{right / max(known, 1):.3f} ({right:,} of {known:,})"

@@ -1,0 +1,1 @@
+"""Measuring a merge against records that are known to be right, and learning from them."""

@@ -1,0 +1,105 @@
+"""A file of verified records, and the members or clusters that each is about."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import id_text
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.clean import clean
+from merge_pipeline.sources.headers import expected_headers
+from merge_pipeline.sources.layout import ROW, fields_in
+from merge_pipeline.sources.read import read_file
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.survivorship.merged import Merged
+
+ENTITY = "entity"
+
+
+def read_truth(spec: Spec, path: Path) -> pa.Table:
+    """Read as a source is, in the spec's types."""
+    source = Source.model_construct(name="truth")
+    raws = list(read_file(source, str(path), path.read_bytes(), {*expected_headers(spec, source), ENTITY}))
+    # A source may not have a column of this name, but here it says which golden row is meant.
+    raws = [
+        dataclasses.replace(
+            raw, table=raw.table.rename_columns([n.replace("golden_id", "of_id") for n in raw.table.column_names])
+        )
+        for raw in raws
+    ]
+    cleaned = clean(spec, source, raws)
+    for reject in cleaned.rejects.filter(pc.equal(cleaned.rejects["reason"], "type"))[:1].to_pylist():
+        raise MergeError(
+            f"{path}: row {reject['row']}: '{reject['value']}' does not fit the type of {reject['field']}."
+        )
+    return cleaned.rows.select(fields_in(cleaned.rows.column_names))
+
+
+def same_keys(spec: Spec, fields: Sequence[str], truth: pa.Table, columns: Sequence[pa.Array]) -> tuple[Ints, Ints]:
+    """Codes for the truth's rows and for ours, equal where all the fields are."""
+    both = (stack([truth[field], column]) for field, column in zip(fields, columns, strict=True))
+    codes = groups.combine(
+        [groups.encode(keys.comparable(c, spec.field(f))) for f, c in zip(fields, both, strict=True)]
+    )
+    return codes[: truth.num_rows], codes[truth.num_rows :]
+
+
+def is_equal(ours: pa.Array, truth: pa.Array) -> Mask:
+    both = as_text(stack([ours, truth]))
+    return arrays.mask(pc.equal(both[: len(ours)], both[len(ours) :]))
+
+
+@dataclass(frozen=True)
+class Verified:
+    """True values for some clusters, which are in rising order."""
+
+    clusters: Ints
+    values: pa.Table
+    not_found: int
+
+
+def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
+    """A record is about the cluster with its golden id, or else the one that holds its key at the best tier."""
+    clusters, names = merged.clusters, set(truth.column_names)
+    tiers = [tier.fields for tier in spec.merge.tiers if names >= set(tier.fields)]
+    if not tiers and "of_id" not in names:
+        raise MergeError("the truth file needs a golden_id column, or the fields of an exact tier.")
+    cluster = groups.index_in(as_text(column_or_nulls(truth, "of_id")), id_text(clusters.ids)).copy()
+    for tier in tiers:
+        ours, theirs = same_keys(spec, tier, truth, [clusters.members.column(field) for field in tier])
+        held, size = theirs >= 0, groups.size(ours, theirs) + 1
+        owner = groups.first(theirs[held], clusters.cluster[held], size)
+        owner[groups.varies(theirs[held], clusters.cluster[held], size)] = -1
+        cluster = np.where(cluster < 0, owner[ours], cluster)
+    fields = [name for name in truth.column_names if name not in ("of_id", *spec.merge.match_fields)]
+    for field in set(fields) - set(merged.recipe.fields):
+        raise MergeError(f"the truth file has '{field}', which is not a field. {suggest(field, merged.recipe.fields)}")
+    found = np.flatnonzero(cluster >= 0)
+    chosen, first = np.unique(cluster[found], return_index=True)
+    if not len(chosen) or not fields:
+        raise MergeError("the truth file has no value of any entity of this day. Check its keys, and --date.")
+    return Verified(chosen, truth.select(fields).take(found[first]), truth.num_rows - len(found))
+
+
+def true_entities(spec: Spec, merged: Merged, truth: pa.Table) -> Ints:
+    """For each member, a code for its true entity, or -1. Every other column of the truth helps to name the row."""
+    members, fields = merged.clusters.members, [name for name in truth.column_names if name != ENTITY]
+    own = {"source": members.source_names, "row": members.column(ROW)}
+    if not fields or set(fields) - {*own, *members.fields}:
+        raise MergeError(f"beside '{ENTITY}', the truth file needs source and row, or fields that name each row.")
+    ours, theirs = same_keys(spec, fields, truth, [own[f] if f in own else members.column(f) for f in fields])
+    entity, named = groups.encode(truth[ENTITY]), ours >= 0
+    size = groups.size(ours, theirs) + 1
+    if groups.varies(ours[named], entity[named], size).any():
+        raise MergeError(f"the truth file gives one {', '.join(fields)} two entities. Add a column, such as source.")
+    return groups.greatest(ours[named], entity[named], size, -1)[theirs]
