@@ -18,10 +18,11 @@ from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.corrections import correct
 from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.sources.carry import undated_state
-from merge_pipeline.sources.clean import REJECTS, clean
+from merge_pipeline.sources.clean import clean
 from merge_pipeline.sources.formats.cells import numbers_of
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.sources.rejects import REJECTS
 from merge_pipeline.spec import Source, Spec, load_spec
 from merge_pipeline.spec.consistency import require_fields
 from merge_pipeline.spec.load import SpecLike, as_day

@@ -59,10 +59,7 @@ class Server:
 def serving(specs, store):
     port = free_port()
     command = [sys.executable, "-m", "merge_pipeline", "ui", specs, "--store", store, "--port", str(port)]
-    # A process started in the background inherits SIGINT as ignored.
-    process = subprocess.Popen(
-        command, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
-    )
+    process = subprocess.Popen(command, start_new_session=True)
     try:
         server = Server(port)
         eventually(lambda: server.ask("{assetNodes {id}}"))

@@ -34,7 +34,7 @@ def test_normalizing_is_for_comparing_only(field, same, different):
     }
 
 
-@pytest.mark.parametrize("junk", ["no phone", "000-000-0000"])
+@pytest.mark.parametrize("junk", ["no phone", "000-000-0000", "ext 1"])
 def test_a_phone_with_no_number_in_it_is_no_key(junk):
     fields = {"k": {"normalize": "phone", "phone_region": "US"}}
     assert clusters({"match_on": [["k"]]}, fields, a=[{"k": junk}] * 2) == {"a1", "a2"}
@@ -162,3 +162,18 @@ def test_goog_reaches_alphabet(tmp_path):
     [alphabet] = explain(tmp_path / "spec.yaml", "ticker=GOOG")
     prices = [(m["values"]["ticker"], m["outcome"]) for m in alphabet["members"] if m["values"]["price"]]
     assert (alphabet["fields"]["cik"]["value"], prices) == ("1652044", [("GOOGL", "joined"), ("GOOG", "alias")])
+
+
+def test_an_id_outlasts_an_edit_of_the_oldest_keyless_member(project):
+    project.define("ab", {"match_on": [{"similar": ["price"], "block_on": [["von"]], "threshold": 0.7}]})
+    project.feed("a", 1, ",O1,1000")
+    project.feed("b", 1, ",O1,1001")
+    project.feed("a", 2, ",O1,1002")
+    project.run(1, 2)
+    assert project.ids(2) == project.ids(1)
+
+
+def test_placeholders_are_not_alike():
+    assert len(alike("UNKNOWN", "UNKNOWN", *[{"name": "Ann", "zip": "N/A"}] * 2)[0]) == 4
+    fields = {"k": {"normalize": "alphanumeric"}}
+    assert clusters({"match_on": [["k"]]}, fields, a=[{"k": "un-known"}, {"k": "unknown."}]) == {"a1", "a2"}

@@ -1,10 +1,14 @@
+import itertools
 from decimal import Decimal
 
 import pandas as pd
 import pytest
 
+from merge_pipeline.days.tables import published_table
+from merge_pipeline.spec import load_spec
+from merge_pipeline.store.store import Store
 from merge_pipeline_tests.helpers import DATA, needs_data
-from merge_pipeline_tests.project import cli
+from merge_pipeline_tests.project import cli, run_day
 
 pytestmark = needs_data
 SPEC = DATA / "sp500" / "spec.yaml"
@@ -39,3 +43,15 @@ def test_blackrock_changes_its_cik(tmp_path):
     assert set(review[review["keys"].astype(str).str.contains(r"ticker=BLK\b")]["kind"]) >= {"conflict", "ambiguous"}
     blackrock = table_on("2024-10-24", tmp_path).query("ticker == 'BLK'")
     assert (blackrock["cik"].tolist(), blackrock["price"].count()) == ([2012383], 1)
+
+
+def test_all_days_forwards_and_backwards(tmp_path):
+    spec = load_spec(SPEC)
+    forwards, backwards = Store(spec, tmp_path / "forwards"), Store(spec, tmp_path / "backwards")
+    for one_way, other_way in zip(spec.days(), reversed(spec.days()), strict=True):
+        run_day(spec, forwards, one_way)
+        run_day(spec, backwards, other_way)
+    assert len(forwards.published_days()) == 62
+    for day, table in itertools.product(spec.days(), ("golden", "clusters", "review")):
+        ours, theirs = (published_table(spec, store, table, store.manifest(day)) for store in (forwards, backwards))
+        assert ours.equals(theirs), (day, table)

@@ -49,6 +49,8 @@ def test_evaluate_scores_pairs_and_values(project):
         ("price\n1\n", "needs a golden_id"),
         ("vin,prise\nV1,1\n", "Did you mean 'price'"),
         ("vin,price\nV1,1\n", "needs 5 or more"),
+        ("vin,price\nV1,1\nV1,2\n", "two values of 'price'"),
+        ("vin\nV1\n", "only keys"),
     ],
 )
 def test_a_truth_file_that_cannot_be_used(project, truth, message):
@@ -78,3 +80,12 @@ def test_the_gain_is_measured_on_records_that_were_held_out(project):
     project.run(1)
     truth = project.write("truth.csv", "vin,price\n" + "".join(f"V{n},right\n" for n in range(5)))
     assert "0.000 (0 of 5).\n# That is no gain" in project.cli("learn", "--truth", truth).stdout
+
+
+def test_a_misspelt_source_in_one_file_is_warned_of(project):
+    project.define({"a": {"source_column": "von"}}, {"default_rules": [{"source_order": ["Shop"]}]}).feed(
+        "a", 1, "V1,shop,1"
+    )
+    assert [c.message for c in project.run(1).all_checks() if not c.passed] == [
+        "No row has the source Shop. Did you mean 'shop'?"
+    ]

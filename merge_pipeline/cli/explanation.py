@@ -19,6 +19,7 @@ def print_entity(entity: dict[str, Any]) -> None:
     for start in range(0, len(entity["members"]), MEMBERS_ACROSS):
         console.print(_side_by_side(entity, slice(start, start + MEMBERS_ACROSS)))
     notes = [f"compared: {field} by {', '.join(steps)}" for field, steps in entity["normalized"].items()]
+    notes += [f"not decisive: {tier}" for tier in entity["not_decisive"]]
     for one in entity["overrides"]:
         notes.append(
             f"override: {one['action']}, {one['place']}: {one['reason']}"
@@ -51,8 +52,15 @@ def _side_by_side(entity: dict[str, Any], some: slice) -> Table:
     for name, field in entity["fields"].items():
         if field["value"] is not None or field["rule"]:
             cells = map(_candidate, field["candidates"][some])
-            table.add_row(_text(name), _text(field["value"], "bold"), field["rule"], *cells)
+            table.add_row(_text(name), _text(field["value"], "bold"), _decided_by(field), *cells)
     return table
+
+
+def _decided_by(field: dict[str, Any]) -> str:
+    """The rules that left a tie, and then the one that broke it."""
+    rules, last = field["rules"], field["rule"] or ""
+    tied = rules[: rules.index(last)] if last in rules else rules if last == "priority" else []
+    return ", then ".join([*tied, last])
 
 
 def _placed(member: dict[str, Any]) -> str:

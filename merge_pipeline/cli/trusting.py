@@ -36,7 +36,7 @@ def evaluate(
             pairs = score_clusters(merged.clusters.cluster, true_entities(spec, merged, truth))
             scores["clusters"] = dataclasses.asdict(pairs)
             rates = f"precision {pairs.precision:.4f}, recall {pairs.recall:.4f}, F1 {pairs.f1:.4f}"
-            lines.append(f"Pairs among {pairs.rows:,} rows: {rates}")
+            lines.append(f"Pairs among {pairs.rows:,} rows, of {truth.num_rows:,} in the file: {rates}")
             continue
         verified = verified_values(spec, merged, truth)
         fields = score_values(merged, verified)
@@ -44,7 +44,9 @@ def evaluate(
         scores["values"] = {field: {"right": right, "known": known} for field, (right, known) in fields.items()}
         scores["not_found"] = verified.not_found
         lines += [f"{field}: {_share(right, known)} right" for field, (right, known) in fields.items()]
-        lines += [f"Not scored: {verified.not_found:,} records that fit no one entity."] * bool(verified.not_found)
+        lines += [f"Records that fit no one entity, and are not scored: {verified.not_found:,}"] * bool(
+            verified.not_found
+        )
     click.echo(json.dumps(scores, indent=1) if as_json else "\n".join(lines))
 
 

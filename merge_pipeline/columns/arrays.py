@@ -37,6 +37,13 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(work, items))
 
 
+def both(one: Callable[[], T], other: Callable[[], R]) -> tuple[T, R]:
+    """Two jobs at once."""
+    with ThreadPoolExecutor(1) as background:
+        others = background.submit(other)
+        return one(), others.result()
+
+
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column

@@ -13,6 +13,7 @@ def source_settings(spec: Spec, source: Source) -> str:
         source.model_dump(exclude_defaults=True, exclude={"path", "query", "url", "asset", "required"}),
         spec.model_dump(exclude_defaults=True, include={"fields", "timezone"}),
         [tier.fields for tier in spec.merge.tiers],
+        sorted(spec.merge.key_fields),
         sorted({field for _, field in spec.field_uses()}),
         spec.start_date if source.static else None,
     )

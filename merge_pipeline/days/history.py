@@ -29,10 +29,6 @@ class Snapshot:
     new_files: list[InputFile] = field(default_factory=list)
     withdrawn: bool = False
 
-    @property
-    def is_new(self) -> bool:
-        return not self.entry or self.entry.digest != self.digest
-
 
 def chain(snapshots: list[Snapshot]) -> list[str]:
     """The fingerprint of no snapshot, of the first, of the first two, and so on."""
@@ -47,7 +43,7 @@ def undated_inputs(present: Snapshot) -> str:
 
 
 class History:
-    """Only `tables` and `keep` write. A file is read only if its stamp has changed."""
+    """Only `copies` and `keep` write. A file is read only if its stamp has changed."""
 
     def __init__(self, spec: Spec, source: Source, store: Store) -> None:
         self.spec, self.source, self.folder = spec, source, store.folder
@@ -97,11 +93,6 @@ class History:
         snapshots = (self._snapshot(date, files.get(date, [])) for date in dates)
         return self.present() or next((one for one in snapshots if one and not one.withdrawn), None)
 
-    @property
-    def reading(self) -> Source:
-        """The settings by which its files are read."""
-        return self.source if self.source.path else self.source.model_copy(update={"format": "parquet"})
-
     def copies(self, snapshot: Snapshot) -> dict[str, str]:
         """Where the store has each file. New ones are copied first, so that what is kept is what is read."""
         while snapshot.new_files:
@@ -117,7 +108,7 @@ class History:
             with originals[name].open() if name in originals else self.folder.open(self.kept.file_name(digest)) as file:
                 refuse_oversized(name, size := file.seek(0, os.SEEK_END), size)
                 file.seek(0)
-                yield from read_file(self.reading, name, file.read(), expected_headers(self.spec, self.source))
+                yield from read_file(self.source, name, file.read(), expected_headers(self.spec, self.source))
 
     def keep(self, snapshot: Snapshot) -> None:
         """Enter the snapshot in the record. Called once it has been read, so a broken file replaces no sound one."""

@@ -1,12 +1,11 @@
 """Writing a merged day's files, and then switching the day to them."""
 
 import datetime as dt
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import filled
+from merge_pipeline.columns.arrays import both, filled
 from merge_pipeline.days.retired_ids import record_retired_ids
 from merge_pipeline.errors import MergeError
 from merge_pipeline.quality.results import CheckResult, preview
@@ -25,24 +24,19 @@ def publish(
 ) -> Manifest:
     folder, golden, prefix, now = store.folder, merged.golden, new_prefix(day), dt.datetime.now(dt.UTC)
     replaced = store.manifest(day)
-    earlier_runs = replaced or store.pruned_manifest(day)
-    audit_files = earlier_runs.audit_files if earlier_runs else []
-    if "audit_preferred" in spec.merge.options:
-        baseline = replaced or store.manifest_before(day)
-        audit = Comparison(spec, read_merged(folder, baseline) if baseline else None, merged).audit(day, now)
-        audit_files = [*audit_files, f"{prefix}.audit.arrow"]
-        write_arrow(folder, audit_files[-1], audit)
     # A sharded run has written its tables already.
     golden_file = golden.name if isinstance(golden, ParquetRows) else f"{prefix}.golden.parquet"
     verdicts_file = merged.verdicts.name if isinstance(merged.verdicts, ArrowRows) else f"{prefix}.verdicts.arrow"
-    with ThreadPoolExecutor(1) as background:
-        writing = (
-            background.submit(write_parquet, folder, golden_file, golden) if isinstance(golden, pa.Table) else None
-        )
+
+    def write_golden() -> None:
+        if isinstance(golden, pa.Table):
+            write_parquet(folder, golden_file, golden)
+
+    def describe() -> Manifest:
         if isinstance(merged.verdicts, pa.Table):
             write_arrow(folder, verdicts_file, merged.verdicts)
         has_value = {field: filled(golden.column(field)) for field in merged.recipe.fields}
-        manifest = Manifest(
+        return Manifest(
             id=prefix.rpartition("/")[2],
             day=day,
             published_at=now,
@@ -55,14 +49,27 @@ def publish(
             preview=preview(golden),
             decimal_scales=decimal_scales(golden.schema),
             verdicts_file=verdicts_file,
-            audit_files=audit_files,
+            audit_files=_extend_audit(spec, store, day, now, merged, f"{prefix}.audit.arrow"),
             checks=checks,
         )
-        if writing:
-            writing.result()
+
+    manifest, _ = both(describe, write_golden)
     if replaced:
         record_retired_ids(spec, store, day, read_clusters(folder, replaced.clusters), merged.clusters)
     if not all(map(folder.exists, manifest.files())):
         raise MergeError("this run's files were pruned before it could publish them. Run the day again.")
     store.publish(manifest)
     return manifest
+
+
+def _extend_audit(spec: Spec, store: Store, day: dt.date, now: dt.datetime, merged: Merged, file: str) -> list[str]:
+    """The day's audit files, with this run's if one is kept."""
+    replaced = store.manifest(day)
+    earlier_runs = replaced or store.pruned_manifest(day)
+    files = earlier_runs.audit_files if earlier_runs else []
+    if "audit_preferred" not in spec.merge.options:
+        return files
+    baseline = replaced or store.manifest_before(day)
+    old = read_merged(store.folder, baseline) if baseline else None
+    write_arrow(store.folder, file, Comparison(spec, old, merged).audit(day, now))
+    return [*files, file]

@@ -3,6 +3,7 @@
 import datetime as dt
 
 from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.spec import Spec
 from merge_pipeline.store.records import Manifest, SourceDay
 from merge_pipeline.store.store import Store
 
@@ -22,5 +23,11 @@ def neighbours(inputs: Inputs, store: Store, day: dt.date, sources: list[SourceD
         for manifest in near
     )
     all_sources = [*sources, *(source for manifest in near for source in manifest.clusters.sources)]
-    may_drift = any(s.forget_after is not None for s in inputs.spec.sources) or any(s.is_undated for s in all_sources)
-    return [] if is_as_minted and not may_drift else near
+    has_stand_in = any(source.is_undated for source in all_sources)
+    return [] if is_as_minted and not has_stand_in and not _may_lose_members(inputs.spec) else near
+
+
+def _may_lose_members(spec: Spec) -> bool:
+    """A cluster's oldest member can vanish if it is forgotten, or if it has no key and so ends with its snapshot."""
+    forgets = any(source.forget_after is not None for source in spec.sources)
+    return forgets or bool(spec.merge.similar_tiers) or any(override.link for override in spec.all_overrides)

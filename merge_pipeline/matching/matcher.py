@@ -4,12 +4,13 @@ import datetime as dt
 import functools
 import itertools
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Hashes, Ints, both
 from merge_pipeline.matching import ids, steering
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.keybook import KeyBook
@@ -56,17 +57,19 @@ class Matcher:
         self.run_through()
         placed = self.placement
         placed.place_keyless()
-        with ThreadPoolExecutor(1) as background:
-            doubts = background.submit(
-                placed.doubts.finish, self.members, placed.cluster, placed.holders, placed.outcome, self.day
-            )
-            cluster, tier, outcome = [
-                placed.in_member_order(one) for one in (placed.cluster, placed.tier, placed.outcome)
-            ]
-            cluster = groups.renumber(cluster)[0]
-            minted = ids.mint(self.members, cluster)
+
+        def number_clusters() -> tuple[Ints, Hashes]:
+            cluster = groups.renumber(placed.in_member_order(placed.cluster))[0]
+            return cluster, ids.mint(self.members, cluster)
+
+        def list_doubts() -> pa.Table:
+            return placed.doubts.finish(self.members, placed.cluster, placed.holders, placed.outcome, self.day)
+
+        numbered, doubts = both(number_clusters, list_doubts)
+        cluster, minted = numbered
+        tier, outcome = placed.in_member_order(placed.tier), placed.in_member_order(placed.outcome)
         score = placed.in_member_order(placed.score) if placed.score.any() else placed.score
-        return Clusters(self.members, cluster, tier, outcome, score, doubts.result(), minted)
+        return Clusters(self.members, cluster, tier, outcome, score, doubts, minted)
 
 
 def steps(spec: Spec) -> Iterator[Step]:

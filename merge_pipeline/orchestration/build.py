@@ -8,7 +8,7 @@ from pathlib import Path
 import dagster as dg
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.orchestration import assets, automation
+from merge_pipeline.orchestration import assets, automation, graphs
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.spec import Spec, load_spec
 from merge_pipeline.spec.load import SpecLike, load_folder
@@ -41,8 +41,8 @@ def _of_spec(spec: Spec, store: StoreLocation, is_mounted: bool) -> dg.Definitio
     pipeline = Pipeline(spec, store_location(spec, store), is_mounted)
     merge_assets = [
         *(assets.source_asset(pipeline, source) for source in spec.sources),
-        assets.clusters_asset(pipeline),
-        assets.golden_asset(pipeline),
+        graphs.clusters_asset(pipeline),
+        graphs.golden_asset(pipeline),
         *([assets.published_asset(pipeline, spec.publish)] if spec.publish else []),
     ]
     return dg.Definitions(

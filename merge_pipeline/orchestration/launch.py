@@ -2,6 +2,7 @@
 
 import datetime as dt
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -76,6 +77,7 @@ def serve(specs: Path, store_location: str, home: Path, port: int) -> NoReturn:
         "-p",
         str(port),
     ]
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell starts background jobs with it ignored
     os.execve(
         sys.executable, [*command, "--log-level", "warning"], os.environ | {k: str(v) for k, v in settings.items()}
     )

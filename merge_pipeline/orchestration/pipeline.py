@@ -16,7 +16,8 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.store.store import Store
 
-Step = Callable[[dg.OpExecutionContext, DayRun], Iterator[Any]]
+Events = Iterator[Any]
+Step = Callable[[dg.OpExecutionContext, DayRun], Events]
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,10 @@ class Pipeline:
     @cached_property
     def version(self) -> str:
         return spec_version(self.spec)
+
+    @property
+    def asset_settings(self) -> dict[str, Any]:
+        return {"group_name": self.spec.name, "partitions_def": self.partitions, "code_version": self.version}
 
     @cached_property
     def resources(self) -> dict[str, dg.ResourceDefinition]:

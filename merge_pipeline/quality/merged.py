@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, filled, only
 from merge_pipeline.columns.hashing import hash_values, mix
+from merge_pipeline.errors import suggest
 from merge_pipeline.matching import review
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, counted
@@ -36,6 +37,10 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
         Check("clusters", "every_row_in_one_cluster", "No usable row is lost or doubled.", rows_clustered, True),
         Check("clusters", "nothing_to_review", "Matching met nothing that a person should look at.", nothing_to_review),
     ]
+    if not spec.names_all_sources and any(rule.sources for _, rule in spec.merge.rules()):
+        checks.append(
+            Check("clusters", "rules_name_real_sources", "Each source that a rule names has rows.", sources_exist)
+        )
     if spec.overrides:
         checks.append(Check("clusters", "overrides_apply", "Every override finds just what it names.", overrides_apply))
     return checks
@@ -66,6 +71,15 @@ def nothing_to_review(subject: ClustersSubject) -> Finding:
     items = review.review_table(subject.clusters, subject.spec.merge.compared_fields, shown)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
+
+
+def sources_exist(subject: ClustersSubject) -> Finding:
+    """Where a column names the sources, only the data can show a misspelt one."""
+    present = subject.clusters.members.source_names.dictionary.to_pylist()
+    absent = sorted({name for _, rule in subject.spec.merge.rules() for name in rule.sources} - set(present))
+    if not absent:
+        return Finding(True, "Every source that a rule names has rows.")
+    return Finding(False, f"No row has the source {', '.join(absent[:5])}. {suggest(absent[0], present)}", len(absent))
 
 
 def overrides_apply(subject: ClustersSubject) -> Finding:

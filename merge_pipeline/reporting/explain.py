@@ -99,6 +99,7 @@ def _entity(one: Merged, doubts: list[Json]) -> Json:
         "master_rule": "override" if is_pinned else master_rule,
         "fields": {field: _field(one, field, values[field], members) for field in recipe.fields},
         "normalized": {field: list(steps) for field, steps in recipe.normalized.items()},
+        "not_decisive": list(recipe.not_decisive),
         "overrides": [
             c.model_dump(include={"action", "place", "reason", "author"}) for c in clusters.corrections if c.clusters
         ],
@@ -120,6 +121,7 @@ def _field(one: Merged, field: str, values: list[str | None], members: list[Json
     return {
         "value": texts(one.golden.column(field))[0],
         "rule": "override" if override else rule if (verdict != EMPTY).any() else None,
+        "rules": list(decision.rules),
         "reason": override.note if override else None,
         "candidates": [
             {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}

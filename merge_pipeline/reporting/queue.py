@@ -1,10 +1,12 @@
 """The report's review queue: each item's rows side by side, and the overrides that would settle it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.reporting.excerpt import texts
 from merge_pipeline.sources.layout import LAST_SEEN, ROW
@@ -55,7 +57,7 @@ def review_queue(clusters: Clusters, recipe: Recipe) -> list[Item]:
     ]
 
 
-def _rows(clusters: Clusters, recipe: Recipe, chosen: np.ndarray) -> list[Row]:
+def _rows(clusters: Clusters, recipe: Recipe, chosen: Ints) -> list[Row]:
     members = clusters.members.take(chosen)
     own = [
         members.source_names,
@@ -65,12 +67,12 @@ def _rows(clusters: Clusters, recipe: Recipe, chosen: np.ndarray) -> list[Row]:
     ]
     values = zip(*(texts(members.column(field)) for field in recipe.fields), strict=True)
     return [
-        Row(*map(str, heading), dict(zip(recipe.fields, row, strict=True)))  # type: ignore[call-arg, arg-type]
-        for heading, row in zip(zip(*map(texts, own), strict=True), values, strict=True)
+        Row(str(source), str(number), str(golden_id), str(seen), dict(zip(recipe.fields, row, strict=True)))
+        for source, number, golden_id, seen, row in zip(*map(texts, own), values, strict=True)
     ]
 
 
-def _item(heading: dict, rows: list[Row], row_count: int, recipe: Recipe) -> Item:
+def _item(heading: dict[str, Any], rows: list[Row], row_count: int, recipe: Recipe) -> Item:
     def selector(row: Row) -> dict[str, str | None]:
         return {"source": row.source} | {field: row.values[field] for field in recipe.match_fields}
 

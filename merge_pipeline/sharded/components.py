@@ -1,5 +1,6 @@
 """Which rows could ever meet: those that are connected by shared keys. Only hashes of keys leave the blocks."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,8 +20,8 @@ def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> Hashes:
     table = block.load(fields)
     hashes, is_whole = np.ones(table.num_rows, np.uint64), np.ones(table.num_rows, bool)
     for name in fields:
-        column = whole(column_or_nulls(table, name))
-        hashed = hash_values(by_distinct(column, lambda values: keys.comparable(values, spec.field(name))))  # noqa: B023
+        comparable = functools.partial(keys.comparable, field=spec.field(name))
+        hashed = hash_values(by_distinct(whole(column_or_nulls(table, name)), comparable))
         hashes, is_whole = mix(hashes, hashed), is_whole & (hashed != 0)
     return hashes * is_whole
 

@@ -43,7 +43,7 @@ class ShardedEngine(Engine):
         self.workers.close()
 
     def read(self, history: History, snapshot: Snapshot, earlier_fields: Collection[str], rejects_file: str) -> Reading:
-        workers, spec, source, folder = self.workers, history.spec, history.reading, history.folder
+        workers, spec, source, folder = self.workers, history.spec, history.source, history.folder
         expected = expected_headers(spec, source)
         cuts = [
             workers.start(pieces.cut, folder, source, name, stored, spec.engine.shard_rows, expected)

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import functools
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -54,11 +53,11 @@ def _first_state(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
             first_seen = pc.min_element_wise(first_seen, pa.scalar(spec.start_date))
         return with_columns(some, {FIRST_SEEN: first_seen, BORN: first_seen if source.is_live else some[SNAPSHOT]})
 
-    with ThreadPoolExecutor(1) as background:
-        origins = background.submit(mint_origins, spec, source, with_dates(rows))
-        order = _member_order(rows)
-        ordered = with_dates(_reordered(rows, order))
-    return with_columns(ordered, {ORIGIN: origins.result()[slice(None) if order is None else order]})
+    order = _member_order(rows)
+    ordered, origins = arrays.both(
+        lambda: _reordered(rows, order), lambda: mint_origins(spec, source, with_dates(rows))
+    )
+    return with_columns(with_dates(ordered), {ORIGIN: origins if order is None else origins[order]})
 
 
 def undated_state(spec: Spec, source: Source, day: dt.date, rows: pa.Table) -> pa.Table:

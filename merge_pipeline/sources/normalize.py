@@ -8,15 +8,20 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import by_distinct, only
 from merge_pipeline.columns.text import is_ascii, rewrite
+from merge_pipeline.sources.values import PLACEHOLDER
 from merge_pipeline.spec import Field
+
+SHORTEST_PHONE = 4
 
 
 def normalize(text: pa.Array, field: Field) -> pa.Array:
-    """A value of which nothing is left but zeros is no key."""
+    """A value of which nothing but a placeholder is left is no key."""
     for name, step in _STEPS.items():
         if name in field.normalize:
             text = step(text, field)
-    return only(text, pc.invert(pc.match_substring_regex(text, r"^(\+?00+)?$")))
+    return only(
+        text, pc.invert(pc.match_substring_regex(text, "^$" if field.placeholders is not None else f"^$|{PLACEHOLDER}"))
+    )
 
 
 def _each_distinct(text: pa.Array, spell: Callable[[str], str]) -> pa.Array:
@@ -37,10 +42,12 @@ def _phone(text: pa.Array, field: Field) -> pa.Array:
     import phonenumbers
 
     def international(written: str) -> str:
+        if len(digits := phonenumbers.normalize_digits_only(written)) < SHORTEST_PHONE:
+            return ""
         try:
             number = phonenumbers.parse(written, field.phone_region)
         except phonenumbers.NumberParseException:
-            return phonenumbers.normalize_digits_only(written)
+            return digits
         extension = f"x{number.extension}" if number.extension else ""
         return (
             phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) + extension

@@ -14,7 +14,7 @@ from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
 
 REASONS = ("placeholder", "type", "pattern")
-_PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
+PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
 _SAMPLE = 20_000
 
 
@@ -131,7 +131,7 @@ def _is_placeholder(text: pa.Array) -> Mask:
     data, offsets = raw_bytes(text)
     last = data[np.maximum(offsets[1:] - 1, 0)] if len(data) else np.zeros(len(text), np.uint8)
     suspects = filled(text) & ((last < ord("1")) | (last > ord("9")))
-    suspects[suspects] = mask(pc.match_substring_regex(text.filter(suspects), _PLACEHOLDER))
+    suspects[suspects] = mask(pc.match_substring_regex(text.filter(suspects), PLACEHOLDER))
     return suspects
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.functions import find_function
-from merge_pipeline.spec.models import Merge, Spec
+from merge_pipeline.spec.merge import Merge
+from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.rules import AGGREGATES, Rule
 
 Faults = Iterator[tuple[Location, str]]

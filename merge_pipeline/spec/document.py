@@ -29,7 +29,7 @@ class Document:
         for length in range(len(short), 0, -1):
             if short[:length] in self.borrowed:
                 return Problem(*self.borrowed[short[:length]], message)
-        written = self.as_written(location) if self.lines else location
+        written = self.as_written(location) if self.lines else tuple(p for p in location if str(p)[:1] != "<")
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in written[:-1])
         path += "".join(f".{part}" for part in written[-1:] if isinstance(part, str))
         return Problem(self.name, self.lines.get(written, 0), f"{path.lstrip('.')}: {message}" if path else message)

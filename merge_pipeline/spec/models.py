@@ -1,208 +1,32 @@
-"""The spec. Attribute docstrings are what editors show."""
+"""The spec as a whole."""
 
 import datetime as dt
-import re
 import zoneinfo
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import pydantic
-from pydantic import NonNegativeInt, PositiveInt
+from pydantic import PositiveInt
 
 from merge_pipeline.errors import MergeError, Problem, suggest
 from merge_pipeline.spec.base import Model
-from merge_pipeline.spec.checks import Condition, Gate
+from merge_pipeline.spec.checks import Gate
 from merge_pipeline.spec.document import Document, Location
+from merge_pipeline.spec.inputs import Field, Source
+from merge_pipeline.spec.merge import Merge
 from merge_pipeline.spec.overrides import Override
-from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
 from merge_pipeline.spec.scalars import (
-    DATE_IN_PATH,
     Clock,
-    DateFormat,
     Day,
-    Encoding,
     EngineName,
-    HeaderRow,
     Identifier,
     Name,
-    PathPattern,
-    Regex,
-    Separator,
     Some,
     TableName,
-    Text,
     Url,
     Zone,
 )
-from merge_pipeline.spec.tiers import AnyTier, SimilarTier, Tier
-
-FieldType = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "vin"]
-Option = Literal["member_is_preferred", "member_quick_select", "audit_preferred"]
-NOT_EMPTY = pydantic.Field(min_length=1)
-
-
-class Field(Model):
-    shorthand = "type"
-    type: FieldType | None = None
-    """Without one, a column of a text file is text and a column of a typed source keeps its type."""
-    pattern: Regex | None = None
-    """A value that does not match in full is rejected."""
-    null_values: Some[Text] = ()
-    """Values that mean empty, in any case."""
-    placeholders: Some[Text] | None = None
-    """In a match field, values that are no key. Replaces the built-in list."""
-    case_sensitive: bool = False
-    normalize: Some[Literal["alphanumeric", "accents", "leading_zeros", "email", "phone"]] = ()
-    """For comparing only."""
-    phone_region: Annotated[str, pydantic.Field(pattern="^[A-Z]{2}$")] | None = None
-    """The country of phone numbers that are written without one, such as US."""
-    check_digit: bool = False
-    """For a vin, also test the ninth character."""
-    sticky: bool = False
-    """Keep this key when a later snapshot of the row leaves it empty."""
-    date_format: DateFormat | None = None
-    """How dates are written, such as %d/%m/%Y."""
-    decimal_mark: Literal[".", ","] | None = None
-
-    @property
-    def is_numeric(self) -> bool:
-        return self.type in ("integer", "decimal", "float")
-
-
-class Source(Model):
-    name: Identifier
-    path: PathPattern | None = None
-    """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
-    query: str | None = None
-    """SQL to run at `url`. :date is bound to the day."""
-    url: Url | None = None
-    """A SQLAlchemy URL. ${NAME} is read from the environment."""
-    asset: Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] | None = None
-    """The key of an asset in your own Dagster project, such as raw/orders."""
-    columns: dict[Name, Text] = {}
-    """Field: the column that holds it."""
-    ignore: Some[Text] = ()
-    constants: dict[Name, Text] = {}
-    """Fields that have one value in every row."""
-    maps: dict[Name, dict[str, Text | None]] = {}
-    """For a field, values to replace, in any case."""
-    filter: dict[Name, Condition] = {}
-    """Only the rows that meet every condition are read."""
-    optional: Some[Name] = ()
-    """Fields that the spec needs, but whose column a snapshot may lack."""
-    last_seen: str | None = None
-    """The column that says when a row was observed."""
-    id: Name | None = None
-    """The field that identifies a row from one snapshot to the next."""
-    source_column: Name | None = None
-    """For a file that holds many sources: the field that names each row's."""
-    forget_after: NonNegativeInt | None = None
-    """Days after its last_seen for which a row is carried."""
-    required: bool = False
-    """Fail a day that has no file."""
-    static: bool = False
-    """A reference list, which holds on every day."""
-    format: Literal["csv", "excel", "json", "jsonl", "parquet"] | None = None
-    """For files whose extension does not say."""
-    encoding: Encoding | None = None
-    """Needed for text that is not UTF-8, Windows-1252, or UTF-16 with a byte order mark."""
-    separator: Separator | None = None
-    sheet: Text | None = None
-    """A name, or a number from 1."""
-    records: str | None = None
-    """In JSON, where the list of rows is, such as data.items."""
-    quotes: bool | None = None
-    """With false, a double quote is a character like any other."""
-    header_row: HeaderRow | None = None
-    """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
-    footer_rows: NonNegativeInt = 0
-    """Lines to leave out at the end."""
-    date_format: DateFormat | None = None
-    """How dates are written, such as %d/%m/%Y."""
-    decimal_mark: Literal[".", ","] | None = None
-
-    @property
-    def is_live(self) -> bool:
-        return not (DATE_IN_PATH.search(self.path or "") or re.search(r"(?<![:\w\\]):date\b", self.query or ""))
-
-    @property
-    def is_watched(self) -> bool:
-        """Whether a change shows without reading the source."""
-        return self.path is not None
-
-
-class Coalesce(Model):
-    use_latest: Some[Name] = ()
-    """Fields taken from the member that was seen last."""
-    evict_stale: Some[Name] = ()
-    """Fields taken only from members seen on the day."""
-
-
-class ColumnSelection(Model):
-    shorthand = "rules"
-    rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
-    fields: Some[Name] = ()
-    """A group: all of them come from one member."""
-    keep_empty: bool = False
-    """Let a source clear the value."""
-
-
-class Merge(Model):
-    match_on: Annotated[tuple[AnyTier, ...], pydantic.Field(min_length=1, max_length=30)]
-    """Tiers of keys, strongest first."""
-    fall_through: bool = True
-    """Try lower tiers when the best one finds nothing."""
-    match_aliases: bool = False
-    """Let a row match a key that any member holds, when no cluster's own key matches."""
-    link_bridges: bool = False
-    """Join clusters that a later row shows to be the same."""
-    on_ambiguous: Literal["review", "freshest"] = "review"
-    max_rows_per_key: PositiveInt = 100
-    coalesce: Coalesce = Coalesce()
-    master_selection: Annotated[Some[MasterRule], pydantic.Field(max_length=100)] = ()
-    column_selection: dict[Name, ColumnSelection] = {}
-    default_rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
-    options: Some[Option] = ()
-    definition: str | None = None
-    """An Informatica definition file, which gives the master and column selection."""
-    definition_name: str | None = None
-    """Which of its MERGE-DEFINITIONs, if it has several."""
-
-    @property
-    def tiers(self) -> tuple[Tier, ...]:
-        """The exact ones. Similarity tiers come after them."""
-        return tuple(tier for tier in self.match_on if isinstance(tier, Tier))
-
-    @property
-    def similar_tiers(self) -> tuple[SimilarTier, ...]:
-        return tuple(tier for tier in self.match_on if isinstance(tier, SimilarTier))
-
-    @property
-    def compared_fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(field for tier in self.match_on for field in tier.fields))
-
-    @property
-    def match_fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(field for tier in self.tiers for field in tier.fields))
-
-    def rules(self) -> Iterator[tuple[Location, Rule]]:
-        for key, rules in (("master_selection", self.master_selection), ("default_rules", self.default_rules)):
-            yield from ((("merge", key, i), rule) for i, rule in enumerate(rules))
-        for name, entry in self.column_selection.items():
-            yield from ((("merge", "column_selection", name, "rules", i), rule) for i, rule in enumerate(entry.rules))
-
-    def field_uses(self) -> Iterator[tuple[Location, str]]:
-        """Every field that matching or a rule names, and where."""
-        for t, tier in enumerate(self.match_on):
-            yield from ((("merge", "match_on", t, "fields", i), field) for i, field in enumerate(tier.fields))
-            for block in tier.block_on if isinstance(tier, SimilarTier) else ():
-                yield from ((("merge", "match_on", t, "block_on"), field) for field in block)
-        for policy, fields in self.coalesce:
-            yield from ((("merge", "coalesce", policy, i), field) for i, field in enumerate(fields))
-        for name, entry in self.column_selection.items():
-            yield from ((("merge", "column_selection", name), field) for field in entry.fields or [name])
-        yield from ((location, rule.column) for location, rule in self.rules() if rule.column)
 
 
 class Schedule(Model):
@@ -252,7 +76,6 @@ class Spec(Model):
 
     _document: Document = pydantic.PrivateAttr(default_factory=lambda: Document("spec"))
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
-
     _overrides: tuple[Override, ...] = pydantic.PrivateAttr(())
 
     @property

@@ -56,10 +56,10 @@ def _kind(written: Any) -> str:
     is_similar = isinstance(written, SimilarTier) or (
         isinstance(written, dict) and written.keys() & {"similar", "block_on"}
     )
-    return "by similarity" if is_similar else "exact"
+    return "<similar>" if is_similar else "<exact>"
 
 
 AnyTier = Annotated[
-    Annotated[Tier, pydantic.Tag("exact")] | Annotated[SimilarTier, pydantic.Tag("by similarity")],
+    Annotated[Tier, pydantic.Tag("<exact>")] | Annotated[SimilarTier, pydantic.Tag("<similar>")],
     pydantic.Discriminator(_kind),
 ]

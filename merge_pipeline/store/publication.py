@@ -9,8 +9,8 @@ import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Rows, whole
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.sources.clean import REJECTS
 from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.rejects import REJECTS
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
 from merge_pipeline.store.tables import ArrowRows, ParquetRows, write_arrow

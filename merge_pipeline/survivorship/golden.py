@@ -2,7 +2,7 @@
 
 import datetime as dt
 import functools
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -42,13 +42,9 @@ class GoldenBuilder:
     @cached_property
     def is_master(self) -> Mask:
         verdict = self.verdicts[MASTER] = np.zeros(self.members.count, np.uint8)
-        everyone = np.arange(self.members.count)
-        candidates = Candidates(
-            self.spec, self.day, self.fields, self.clusters, everyone, self.clusters.roster.cluster, self._column
-        )
-        verdicts.choose_first(
-            verdicts.narrow(candidates, master_rules(self.spec.merge), rules.MASTER_RULES, verdict), verdict
-        )
+        everyone = self._candidates(self.fields, np.arange(self.members.count), self._column)
+        left = verdicts.narrow(everyone, master_rules(self.spec.merge), rules.MASTER_RULES, verdict)
+        verdicts.choose_first(left, verdict)
         overrides.pin_masters(self.clusters, verdict)
         return verdict == verdicts.WON
 
@@ -62,29 +58,23 @@ class GoldenBuilder:
     def corrected(self) -> dict[str, pa.Array]:
         """Every field, with the values that overrides set."""
         self.decide()
-        corrections = self.clusters.corrections
-        return {
-            f: overrides.set_values(self.spec, corrections, f, self.columns[f])
-            for f in self.fields
-            if f in self.columns
-        }
+        decided = (field for field in self.fields if field in self.columns)
+        return {f: overrides.set_values(self.spec, self.clusters.corrections, f, self.columns[f]) for f in decided}
 
     def finish(self) -> Merged:
-        with ThreadPoolExecutor(1) as background:
-            own = background.submit(own_columns, self.clusters) if self.policies else None
-            self.decide()
         recipe = Recipe(
             tiers=[tier.fields for tier in self.spec.merge.match_on],
             fields=self.fields,
             normalized={name: field.normalize for name, field in self.spec.fields.items() if field.normalize},
+            not_decisive=[tier.label for tier in self.spec.merge.tiers if not tier.decisive],
             master_rules=[rule.name for rule in master_rules(self.spec.merge)],
             decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
         )
-        all_verdicts = pa.table(dict(sorted(self.verdicts.items())))
-        if not own:
-            return masters_as_golden(self.clusters, all_verdicts, recipe)
-        golden = golden_table(own.result(), self.corrected)
-        return Merged(self.clusters, golden, all_verdicts, recipe)
+        if not self.policies:
+            self.decide()
+            return masters_as_golden(self.clusters, pa.table(self.verdicts), recipe)
+        fields, own = arrays.both(lambda: self.corrected, lambda: own_columns(self.clusters))
+        return Merged(self.clusters, golden_table(own, fields), pa.table(dict(sorted(self.verdicts.items()))), recipe)
 
     def _column(self, field: str) -> pa.Array:
         column = self.members.column(field)
@@ -92,14 +82,19 @@ class GoldenBuilder:
             return pa.nulls(len(column), ARROW_TYPES.get(self.spec.field(field).type or "", TEXT))
         return column
 
+    def _candidates(
+        self, fields: tuple[str, ...], seats: Ints, column: Callable[[str], pa.Array], is_master: Mask | None = None
+    ) -> Candidates:
+        cluster = self.clusters.roster.cluster[seats]
+        return Candidates(self.spec, self.day, fields, self.clusters, seats, cluster, column, is_master)
+
     def _apply(self, policy: Policy, is_master: Mask) -> None:
         column = functools.cache(self._column)
         verdict = np.zeros(self.members.count, np.uint8)
         has_value = np.logical_or.reduce([arrays.filled(column(field)) for field in policy.fields])
         has_value = arrays.reorder(has_value, self.clusters.roster.member)
         seats = self._eligible(policy, has_value, is_master, verdict)
-        cluster = self.clusters.roster.cluster[seats]
-        candidates = Candidates(self.spec, self.day, policy.fields, self.clusters, seats, cluster, column, is_master)
+        candidates = self._candidates(policy.fields, seats, column, is_master)
         if policy.aggregate:
             left = verdicts.narrow(candidates, policy.rules[:-1], rules.COLUMN_RULES, verdict, ["other_column_equals"])
             left = left.where(has_value[left.seats])
@@ -116,9 +111,8 @@ class GoldenBuilder:
         eligible = has_value
         if policy.keep_empty or policy.rules[0].name == "from_master":
             columns = (rows.schema.names for rows in self.members.sources.values())
-            has_column = np.array([not set(names).isdisjoint(policy.fields) for names in columns])[
-                self.clusters.roster.source
-            ]
+            by_source = np.array([not set(names).isdisjoint(policy.fields) for names in columns])
+            has_column = by_source[self.clusters.roster.source]
             eligible = has_column if policy.keep_empty else has_value | (has_column & is_master)
         if policy.evict_stale:
             is_stale = self.clusters.roster.last_seen != arrays.day_number(self.day)

@@ -30,6 +30,7 @@ class Recipe(Record):
     tiers: Sequence[Sequence[str]]
     fields: Sequence[str]
     normalized: dict[str, Sequence[str]]
+    not_decisive: Sequence[str]
     master_rules: Sequence[str]
     decisions: Sequence[Decision]  # none, where the golden record is the master whole
 

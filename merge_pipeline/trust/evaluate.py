@@ -25,11 +25,13 @@ def score_clusters(cluster: Ints, entity: Ints) -> PairScores:
     if not len(entity):
         raise MergeError("the truth file names no row of this day. Check its columns, and --date.")
     ours, true, right = map(_pairs, (cluster, entity, groups.combine([cluster, entity])))
+    if not true:
+        raise MergeError(f"no two of the {len(entity):,} rows found are the same entity, so there is no pair to score.")
     return PairScores(
         len(entity),
         right / ours if ours else 1,
-        right / true if true else 1,
-        2 * right / (ours + true) if ours + true else 1,
+        right / true,
+        2 * right / (ours + true),
     )
 
 

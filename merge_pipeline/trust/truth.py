@@ -72,6 +72,8 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
     """A record is about the cluster with its golden id, or else the one that holds its key at the best tier."""
     clusters, names = merged.clusters, set(truth.column_names)
     tiers = [tier.fields for tier in spec.merge.tiers if names >= set(tier.fields)]
+    if ENTITY in names - set(merged.recipe.fields):
+        raise MergeError(f"a file with the column '{ENTITY}' scores clusters. This needs true values.")
     if not tiers and "of_id" not in names:
         raise MergeError("the truth file needs a golden_id column, or the fields of an exact tier.")
     cluster = groups.index_in(as_text(column_or_nulls(truth, "of_id")), id_text(clusters.ids)).copy()
@@ -86,8 +88,14 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
         raise MergeError(f"the truth file has '{field}', which is not a field. {suggest(field, merged.recipe.fields)}")
     found = np.flatnonzero(cluster >= 0)
     chosen, first = np.unique(cluster[found], return_index=True)
-    if not len(chosen) or not fields:
-        raise MergeError("the truth file has no value of any entity of this day. Check its keys, and --date.")
+    if not fields:
+        raise MergeError("the truth file has only keys. Add a column of true values.")
+    if not len(chosen):
+        raise MergeError("the truth file names no entity of this day. Check its keys, and --date.")
+    for field in fields:
+        if (differs := groups.varies(cluster[found], groups.encode(truth[field].take(found)), clusters.count)).any():
+            rows = ", ".join(str(row + 1) for row in found[differs[cluster[found]]][:4])
+            raise MergeError(f"the truth file gives one entity two values of '{field}' (records {rows}). Keep one.")
     return Verified(chosen, truth.select(fields).take(found[first]), truth.num_rows - len(found))
 
 

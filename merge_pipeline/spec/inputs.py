@@ -1,0 +1,116 @@
+"""How fields and sources are written."""
+
+import re
+from typing import Annotated, Literal
+
+import pydantic
+from pydantic import NonNegativeInt
+
+from merge_pipeline.spec.base import Model
+from merge_pipeline.spec.checks import Condition
+from merge_pipeline.spec.scalars import (
+    DATE_IN_PATH,
+    DateFormat,
+    Encoding,
+    HeaderRow,
+    Identifier,
+    Name,
+    PathPattern,
+    Regex,
+    Separator,
+    Some,
+    Text,
+    Url,
+)
+
+FieldType = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "vin"]
+
+
+class Field(Model):
+    shorthand = "type"
+    type: FieldType | None = None
+    """Without one, a column of a text file is text and a column of a typed source keeps its type."""
+    pattern: Regex | None = None
+    """A value that does not match in full is rejected."""
+    null_values: Some[Text] = ()
+    """Values that mean empty, in any case."""
+    placeholders: Some[Text] | None = None
+    """In a match field, values that are no key. Replaces the built-in list."""
+    case_sensitive: bool = False
+    normalize: Some[Literal["alphanumeric", "accents", "leading_zeros", "email", "phone"]] = ()
+    """For comparing only."""
+    phone_region: Annotated[str, pydantic.Field(pattern="^[A-Z]{2}$")] | None = None
+    """The country of phone numbers that are written without one, such as US."""
+    check_digit: bool = False
+    """For a vin, also test the ninth character."""
+    sticky: bool = False
+    """Keep this key when a later snapshot of the row leaves it empty."""
+    date_format: DateFormat | None = None
+    """How dates are written, such as %d/%m/%Y."""
+    decimal_mark: Literal[".", ","] | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.type in ("integer", "decimal", "float")
+
+
+class Source(Model):
+    name: Identifier
+    path: PathPattern | None = None
+    """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
+    query: str | None = None
+    """SQL to run at `url`. :date is bound to the day."""
+    url: Url | None = None
+    """A SQLAlchemy URL. ${NAME} is read from the environment."""
+    asset: Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] | None = None
+    """The key of an asset in your own Dagster project, such as raw/orders."""
+    columns: dict[Name, Text] = {}
+    """Field: the column that holds it."""
+    ignore: Some[Text] = ()
+    constants: dict[Name, Text] = {}
+    """Fields that have one value in every row."""
+    maps: dict[Name, dict[str, Text | None]] = {}
+    """For a field, values to replace, in any case."""
+    filter: dict[Name, Condition] = {}
+    """Only the rows that meet every condition are read."""
+    optional: Some[Name] = ()
+    """Fields that the spec needs, but whose column a snapshot may lack."""
+    last_seen: str | None = None
+    """The column that says when a row was observed."""
+    id: Name | None = None
+    """The field that identifies a row from one snapshot to the next."""
+    source_column: Name | None = None
+    """For a file that holds many sources: the field that names each row's."""
+    forget_after: NonNegativeInt | None = None
+    """Days after its last_seen for which a row is carried."""
+    required: bool = False
+    """Fail a day that has no file."""
+    static: bool = False
+    """A reference list, which holds on every day."""
+    format: Literal["csv", "excel", "json", "jsonl", "parquet"] | None = None
+    """For files whose extension does not say."""
+    encoding: Encoding | None = None
+    """Needed for text that is not UTF-8, Windows-1252, or UTF-16 with a byte order mark."""
+    separator: Separator | None = None
+    sheet: Text | None = None
+    """A name, or a number from 1."""
+    records: str | None = None
+    """In JSON, where the list of rows is, such as data.items."""
+    quotes: bool | None = None
+    """With false, a double quote is a character like any other."""
+    header_row: HeaderRow | None = None
+    """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
+    footer_rows: NonNegativeInt = 0
+    """Lines to leave out at the end."""
+    date_format: DateFormat | None = None
+    """How dates are written, such as %d/%m/%Y."""
+    decimal_mark: Literal[".", ","] | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return not (DATE_IN_PATH.search(self.path or "") or re.search(r"(?<![:\w\\]):date\b", self.query or ""))
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a change shows without reading the source."""
+        return self.path is not None

@@ -1,0 +1,99 @@
+"""How the `merge` block is written."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+import pydantic
+from pydantic import PositiveInt
+
+from merge_pipeline.spec.base import Model
+from merge_pipeline.spec.document import Location
+from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
+from merge_pipeline.spec.scalars import (
+    Name,
+    Some,
+)
+from merge_pipeline.spec.tiers import AnyTier, SimilarTier, Tier
+
+Option = Literal["member_is_preferred", "member_quick_select", "audit_preferred"]
+
+
+class Coalesce(Model):
+    use_latest: Some[Name] = ()
+    """Fields taken from the member that was seen last."""
+    evict_stale: Some[Name] = ()
+    """Fields taken only from members seen on the day."""
+
+
+class ColumnSelection(Model):
+    shorthand = "rules"
+    rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
+    fields: Some[Name] = ()
+    """A group: all of them come from one member."""
+    keep_empty: bool = False
+    """Let a source clear the value."""
+
+
+class Merge(Model):
+    match_on: Annotated[tuple[AnyTier, ...], pydantic.Field(min_length=1, max_length=30)]
+    """Tiers of keys, strongest first."""
+    fall_through: bool = True
+    """Try lower tiers when the best one finds nothing."""
+    match_aliases: bool = False
+    """Let a row match a key that any member holds, when no cluster's own key matches."""
+    link_bridges: bool = False
+    """Join clusters that a later row shows to be the same."""
+    on_ambiguous: Literal["review", "freshest"] = "review"
+    max_rows_per_key: PositiveInt = 100
+    coalesce: Coalesce = Coalesce()
+    master_selection: Annotated[Some[MasterRule], pydantic.Field(max_length=100)] = ()
+    column_selection: dict[Name, ColumnSelection] = {}
+    default_rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
+    options: Some[Option] = ()
+    definition: str | None = None
+    """An Informatica definition file, which gives the master and column selection."""
+    definition_name: str | None = None
+    """Which of its MERGE-DEFINITIONs, if it has several."""
+
+    @property
+    def tiers(self) -> tuple[Tier, ...]:
+        """The exact ones. Similarity tiers come after them."""
+        return tuple(tier for tier in self.match_on if isinstance(tier, Tier))
+
+    @property
+    def similar_tiers(self) -> tuple[SimilarTier, ...]:
+        return tuple(tier for tier in self.match_on if isinstance(tier, SimilarTier))
+
+    @property
+    def compared_fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field for tier in self.match_on for field in tier.fields))
+
+    @property
+    def key_fields(self) -> set[str]:
+        """All that matching looks at, in which a placeholder therefore is no value."""
+        return {
+            *self.compared_fields,
+            *(field for tier in self.similar_tiers for block in tier.block_on for field in block),
+        }
+
+    @property
+    def match_fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(field for tier in self.tiers for field in tier.fields))
+
+    def rules(self) -> Iterator[tuple[Location, Rule]]:
+        for key, rules in (("master_selection", self.master_selection), ("default_rules", self.default_rules)):
+            yield from ((("merge", key, i), rule) for i, rule in enumerate(rules))
+        for name, entry in self.column_selection.items():
+            yield from ((("merge", "column_selection", name, "rules", i), rule) for i, rule in enumerate(entry.rules))
+
+    def field_uses(self) -> Iterator[tuple[Location, str]]:
+        """Every field that matching or a rule names, and where."""
+        for t, tier in enumerate(self.match_on):
+            yield from ((("merge", "match_on", t, "fields", i), field) for i, field in enumerate(tier.fields))
+            for block in tier.block_on if isinstance(tier, SimilarTier) else ():
+                yield from ((("merge", "match_on", t, "block_on"), field) for field in block)
+        for policy, fields in self.coalesce:
+            yield from ((("merge", "coalesce", policy, i), field) for i, field in enumerate(fields))
+        for name, entry in self.column_selection.items():
+            yield from ((("merge", "column_selection", name), field) for field in entry.fields or [name])
+        yield from ((location, rule.column) for location, rule in self.rules() if rule.column)
