@@ -13,7 +13,7 @@ def test_a_first_spec_for_the_sample_feeds_runs(tmp_path):
     assert [tier.fields for tier in spec.merge.match_on] == [("vin",), ("von",)]
     assert spec.source("orders").columns == {"von": "Order Number"}
     assert [spec.field(name).type for name in ("vin", "von", "price", "build_date")] == ["vin", None, "decimal", "date"]
-    assert "24 golden rows" in cli("run", tmp_path / "cars.yaml", "--date", "2026-03-02").stdout
+    assert "25 golden rows" in cli("run", tmp_path / "cars.yaml", "--date", "2026-03-02").stdout
     assert "exists already" in cli("init", *ROOT.glob("specs/vehicles/*/*-05.csv"), "-o", tmp_path / "cars.yaml").stderr
 
 

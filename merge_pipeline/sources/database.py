@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import sqlalchemy as sa
 
+from merge_pipeline.columns.arrays import is_text
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
@@ -55,6 +56,13 @@ def run_query(spec: Spec, source: Source, day: dt.date) -> pa.Table:
         numeric = numeric_positions(spec, source, names, f"source '{source.name}'")
         batches = [
             [(numbers_of if i in numeric else from_values)(cells) for i, cells in enumerate(zip(*rows, strict=True))]
-            for rows in result.partitions()
+            for rows in result.partitions(BATCH_ROWS)
         ]
-    return pa.table([stack([batch[i] for batch in batches]) for i in range(len(names))], names)
+
+    def column(i: int) -> pa.Array:
+        pieces = [batch[i] for batch in batches]
+        if i in numeric and len({is_text(piece.type) for piece in pieces}) > 1:  # SQLite types each cell on its own
+            return numbers_of([cell for piece in pieces for cell in piece.to_pylist()])
+        return stack(pieces)
+
+    return pa.table(list(map(column, range(len(names)))), names)
