@@ -1,9 +1,12 @@
 """Running days and the UI from the command line, on one Dagster instance, so that each sees the other's history."""
 
+import contextlib
 import datetime as dt
 import os
 import signal
+import sqlite3
 import sys
+import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -50,11 +53,26 @@ def run_days(spec: Spec, store_location: str, days: Sequence[dt.date]) -> Iterat
     """Each day as it ends, with the reason if it failed."""
     job = definitions(spec, store_location, is_mounted=False).resolve_job_def(job_name(Pipeline(spec, store_location)))
     tags = {".dagster/repository": f"__repository__@{LOCATION}"}  # so that the job's page lists the run
-    with dg.DagsterInstance.from_config(str(dagster_home(spec, store_location))) as instance:
+    home = dagster_home(spec, store_location)
+    with dg.DagsterInstance.from_config(str(home)) as instance:
         for day in days:
-            result = job.execute_in_process(_QUIET, instance, str(day), raise_on_error=False, tags=tags)
+            with _held_open(home / "history" / "runs", run_id := str(uuid.uuid4())):
+                result = job.execute_in_process(
+                    _QUIET, instance, str(day), raise_on_error=False, run_id=run_id, tags=tags
+                )
             reasons = [_reason(event) for event in result.get_step_failure_events()]
             yield day, None if result.success else "\n".join(dict.fromkeys(reasons)) or "the run was interrupted."
+
+
+@contextlib.contextmanager
+def _held_open(event_logs: Path, run_id: str) -> Iterator[None]:
+    """Dagster connects to SQLite anew for each event, and SQLite rewrites its file whenever the last connection
+    closes. An idle one prevents that, and saves a third of a small day's time."""
+    with contextlib.ExitStack() as connections:
+        for name in ("index", run_id) if (event_logs / "index.db").exists() else ():
+            idle = connections.enter_context(contextlib.closing(sqlite3.connect(event_logs / f"{name}.db", timeout=30)))
+            idle.executescript("PRAGMA journal_mode = WAL; SELECT count(*) FROM sqlite_master")
+        yield
 
 
 def serve(specs: Path, store_location: str, home: Path, port: int) -> NoReturn:

@@ -117,7 +117,13 @@ def _mapping(node: yaml.MappingNode, location: Location, document: Document) -> 
 def inline(value: object) -> str:
     """A value as YAML on one line, quoted as needed."""
     style = '"' if "\\" in repr(value) else None  # the only one in which a line break can be escaped
-    text = yaml.safe_dump(
-        [value], default_flow_style=True, default_style=style, allow_unicode=True, sort_keys=False, width=10**9
+    text = yaml.dump(
+        [value],
+        Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper),
+        default_flow_style=True,
+        default_style=style,
+        allow_unicode=True,
+        sort_keys=False,
+        width=10**9,
     )
     return text[1:-2].replace('!!null "null"', "null")
