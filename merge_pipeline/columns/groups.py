@@ -8,10 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, mask, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, in_parallel, mask, whole
 from merge_pipeline.columns.hashing import hash_values, mix
 
 _SORT_FROM = 100_000
+_PIECES = 32
 
 
 def encode(column: pa.Array | NDArray[Any]) -> Ints:
@@ -24,16 +25,26 @@ def encode(column: pa.Array | NDArray[Any]) -> Ints:
     # A hash table of millions misses the cache at every step. Sorting hashes is several times faster.
     rows = np.flatnonzero(filled(array)).astype(np.int32)
     values = array.drop_null()
-    hashes = hash_values(values) if values.type == TEXT else mix(values.to_numpy().astype(np.uint64), 0)
-    leader = first_with_same_hash(hashes)
+    leader = first_with_same_hash(_hashes(values))
     followers = np.flatnonzero(leader != np.arange(len(leader), dtype=np.int32))
-    collided = followers[mask(pc.not_equal(values.take(followers), values.take(leader[followers])))]
+
+    def unlike_their_leader(some: Ints) -> Ints:
+        return some[mask(pc.not_equal(values.take(some), values.take(leader[some])))]
+
+    collided = np.concatenate(in_parallel(unlike_their_leader, np.array_split(followers, _PIECES)))
     if len(collided):
         code = pc.dictionary_encode(values.take(collided)).indices.to_numpy()
         leader[collided] = first(code, collided, size(code))[code]
     codes = np.full(len(array), -1, np.int32)
     codes[rows] = (np.cumsum(leader == np.arange(len(leader), dtype=np.int32), dtype=np.int32) - 1)[leader]
     return codes
+
+
+def _hashes(values: pa.Array) -> Hashes:
+    if values.type != TEXT:
+        return mix(values.to_numpy().astype(np.uint64), 0)
+    ends = np.linspace(0, len(values), _PIECES + 1, dtype=int)
+    return np.concatenate(in_parallel(lambda i: hash_values(values[ends[i] : ends[i + 1]]), range(_PIECES)))
 
 
 def first_with_same_hash(hashes: Hashes) -> Ints:

@@ -18,7 +18,7 @@ import xlsxwriter
 from merge_pipeline.columns.arrays import TEXT, is_text, plain_table
 from merge_pipeline.columns.text import as_text, without_exponent
 from merge_pipeline.errors import MergeError
-from merge_pipeline.store.tables import PARQUET_SETTINGS
+from merge_pipeline.store.tables import parquet_settings
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
@@ -37,7 +37,7 @@ def write_file(table: pa.Table, path: Path) -> None:
 
 
 def _parquet(table: pa.Table, path: Path) -> None:
-    pq.write_table(table, path, **PARQUET_SETTINGS)
+    pq.write_table(table, path, **parquet_settings(table.schema))
 
 
 def _csv(table: pa.Table, path: Path) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Hashes, Ints, both
+from merge_pipeline.columns.arrays import Hashes, Ints, both, in_parallel
 from merge_pipeline.matching import ids, steering
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.keybook import KeyBook
@@ -40,6 +40,12 @@ class Matcher:
     def placement(self) -> Placement:
         codes = steering.keep_apart(self.spec, self.members, self.day, keys.field_codes(self.spec, self.members.column))
         return Placement(self.spec, self.members, KeyBook(self.spec, self.members, codes))
+
+    @functools.cached_property
+    def waiting(self) -> dict[tuple[int, int], Wave]:
+        """By source and tier. Grouping a wave's rows depends on no other wave, so all are grouped at once."""
+        placement, order = self.placement, list(_waves(self.spec))
+        return dict(zip(order, in_parallel(lambda wave: Wave(placement, *wave), order), strict=True))
 
     def run_through(self, name: str | None = None) -> None:
         """Take this step, and any before it that is still waiting. By default, all."""
@@ -77,7 +83,7 @@ def steps(spec: Spec) -> Iterator[Step]:
         yield Step(
             "normalize_keys", f"Bring `{', '.join(normalized)}` to the form that is compared.", lambda m: m.placement
         )
-    for source, tier in itertools.product(range(len(spec.sources)), range(len(spec.merge.tiers))):
+    for source, tier in _waves(spec):
         yield from _wave_steps(spec, source, tier)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
         description = f"Join clusters that score {similar.threshold} or more on `{', '.join(similar.fields)}`."
@@ -88,12 +94,16 @@ def steps(spec: Spec) -> Iterator[Step]:
         )
 
 
+def _waves(spec: Spec) -> Iterator[tuple[int, int]]:
+    return itertools.product(range(len(spec.sources)), range(len(spec.merge.tiers)))
+
+
 def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
     merge, name, tier = spec.merge, spec.sources[source].name, spec.merge.tiers[number]
     wave = f"{name}_tier{number + 1}"
 
     def claim(matcher: Matcher) -> None:
-        matcher.wave = Wave(matcher.placement, source, number)
+        matcher.wave = matcher.waiting.pop((source, number))
         matcher.wave.claim()
 
     placing = [

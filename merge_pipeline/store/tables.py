@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,8 +14,6 @@ from merge_pipeline.columns.arrays import TEXT, Ints, is_text, whole
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.store.folder import Folder
 
-# Rows are in no useful order, so statistics would skip nothing. A column of keys soon gives up on its dictionary.
-PARQUET_SETTINGS = {"store_schema": False, "write_statistics": False, "dictionary_pagesize_limit": 1 << 16}
 BATCH_ROWS = 1 << 18
 # Readers of several days take the first file's type and round to it, so decimals are stored at a steady scale.
 STEADY_SCALES = (9, 18)
@@ -92,9 +91,18 @@ def write_parquet(folder: Folder, name: str, table: pa.Table) -> None:
 def write_parquet_stream(folder: Folder, name: str, extremes: pa.Table, tables: Iterable[pa.Table]) -> None:
     """`extremes` has the types, and the largest numbers, of all the tables."""
     schema = pa.schema((_stored_name(name), _steady_type(extremes[name])) for name in extremes.column_names)
-    with folder.create(name) as file, pq.ParquetWriter(file, schema, **PARQUET_SETTINGS) as writer:
+    with folder.create(name) as file, pq.ParquetWriter(file, schema, **parquet_settings(schema)) as writer:
         for table in tables:
             writer.write_table(table.rename_columns(schema.names).cast(schema), BATCH_ROWS)
+
+
+def parquet_settings(schema: pa.Schema) -> dict[str, Any]:
+    return {
+        "store_schema": False,
+        "write_statistics": False,  # rows are in no useful order, so they would skip nothing
+        "dictionary_pagesize_limit": 1 << 16,  # a column of keys soon gives up
+        "compression": {field.name: "snappy" for field in schema if field.name != "golden_id"} or "snappy",
+    }
 
 
 def _stored_name(field: str) -> str:
