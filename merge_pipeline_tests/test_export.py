@@ -59,7 +59,7 @@ def test_json_lines_and_parquet_are_exact(export):
 def test_every_table_in_every_format(export, table):
     readers = {
         "csv": pd.read_csv,
-        "xlsx": lambda file: pd.read_excel(file, engine="calamine"),
+        "xlsx": lambda file: pd.read_excel(file, engine="openpyxl"),
         "parquet": pd.read_parquet,
     }
     lengths = {len(read(export(f"t.{extension}", "--table", table))) for extension, read in readers.items()}

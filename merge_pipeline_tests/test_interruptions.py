@@ -6,6 +6,9 @@ import multiprocessing
 import os
 import shutil
 import signal
+import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -89,3 +92,13 @@ def test_rival_runs_of_one_day(corrected, processes):
     assert [run.exitcode for run in runs] == [0] * 6
     assert whole_day(corrected) == NEW
     assert len(corrected.public(1)) == 2
+
+
+def test_a_killed_run_gives_up_its_place_in_dagsters_queue(project):
+    project.write("fatal.py", "import os\ndef rule(candidates):\n    os.kill(os.getpid(), 9)\n")
+    project.define(merge={"master_selection": [{"python": "fatal:rule"}]}).feed("a", 1, "V1,,1")
+    arguments = ["run", project.spec_file, "--date", str(date(1)), "--store", project.store_location]
+    assert subprocess.run([sys.executable, "-m", "merge_pipeline", *arguments]).returncode == -signal.SIGKILL
+    assert project.define().cli("run", "--date", date(1)).exit_code == 0
+    with sqlite3.connect(project.store_location / ".dagster/history/runs.db") as history:
+        assert history.execute("select status from runs order by id").fetchall() == [("FAILURE",), ("SUCCESS",)]

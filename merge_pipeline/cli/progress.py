@@ -26,7 +26,7 @@ class _StepNames(logging.Handler):
         self.progress.update(self.progress.task_ids[0], description=record.getMessage())
 
 
-def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date], *, warnings: bool = True) -> bool:
+def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date]) -> bool:
     """Whether every day was published."""
     console, errors = (
         Console(stderr=e, markup=False, highlight=False, emoji=False, soft_wrap=True) for e in (False, True)
@@ -52,7 +52,7 @@ def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date], *, warn
             published.append(manifest := store.require_manifest(day))
             failed = _warnings(manifest)
             console.print(f"{day}  {_counts(manifest)}" + (f", {counted(len(failed), 'warning')}" if failed else ""))
-            for warning in failed if warnings and len(days) == 1 else ():
+            for warning in failed if len(days) == 1 else ():
                 console.print(printable(f"  warning: {warning}"), style="yellow")
     console.print(f"Published {len(published)} of {counted(len(days), 'day')} in {time.monotonic() - started:.1f} s.")
     if published and published[-1].golden_file:

@@ -17,9 +17,7 @@ port_option = click.option("--port", type=click.IntRange(1, 65535), default=3000
 @spec_argument
 @click.option("--date", "first", type=Day(), help="[default: the day that the schedule builds today]")
 @click.option("--to", "last", type=Day(), help="Also run every day up to this one, forwards or backwards.")
-@click.option(
-    "--outdated", is_flag=True, help="Only the days that are out of date, failed or missing. [default: of all]"
-)
+@click.option("--outdated", is_flag=True, help="Only the days that are out of date, failed or missing.")
 @store_option
 def run(
     spec_file: Path, first: dt.date | None, last: dt.date | None, outdated: bool, store_location: str | None
@@ -104,4 +102,4 @@ def _serve(specs: Path, store_location: str | None, port: int) -> None:
         raise MergeError(f"port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
     location = Store(loaded[0], store_location).location
     click.echo(f"Starting the UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    launch.serve(specs, location, launch.dagster_home(loaded[0], location), port)
+    launch.serve(specs, loaded[0], location, port)

@@ -80,18 +80,16 @@ class Matcher:
 
 def steps(spec: Spec) -> Iterator[Step]:
     if normalized := [name for name in spec.merge.match_fields if spec.field(name).normalize]:
-        yield Step(
-            "normalize_keys", f"Bring `{', '.join(normalized)}` to the form that is compared.", lambda m: m.placement
-        )
+        description = f"Bring `{', '.join(normalized)}` to the form that is compared."
+        yield Step("normalize_keys", description, lambda matcher: matcher.placement)
     for source, tier in _waves(spec):
         yield from _wave_steps(spec, source, tier)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
         description = f"Join clusters that score {similar.threshold} or more on `{', '.join(similar.fields)}`."
         yield Step(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
     if spec.overrides:
-        yield Step(
-            "link_and_separate", "Apply the overrides that steer matching.", lambda m: steering.link(m.placement, m.day)
-        )
+        description = "Apply the overrides that steer matching."
+        yield Step("link_and_separate", description, lambda matcher: steering.link(matcher.placement, matcher.day))
 
 
 def _waves(spec: Spec) -> Iterator[tuple[int, int]]:
@@ -106,27 +104,18 @@ def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
         matcher.wave = matcher.waiting.pop((source, number))
         matcher.wave.claim()
 
-    placing = [
-        Step(
-            f"match_{wave}_{'_'.join(tier.fields)}",
-            f"Place the rows of `{name}` whose best tier is `{tier.label}`.",
-            claim,
-        )
-    ]
+    def optional(kind: str, description: str, work: Callable[[Wave], None]) -> Step:
+        return Step(f"{kind}_{wave}", description, lambda matcher: work(matcher.wave))
+
+    description = f"Place the rows of `{name}` whose best tier is `{tier.label}`."
+    placing = [Step(f"match_{wave}_{'_'.join(tier.fields)}", description, claim)]
     if merge.match_aliases:
-        placing.append(
-            Step(f"aliases_{wave}", "Try the rest on keys that any member holds.", lambda m: match_aliases(m.wave))
-        )
+        placing.append(optional("aliases", "Try the rest on the keys that any member holds.", match_aliases))
     if merge.on_ambiguous == "freshest":
-        placing.append(
-            Step(f"freshest_{wave}", "Give ambiguous rows the key seen last.", lambda m: choose_freshest(m.wave))
-        )
-    last = placing.pop()
-    placing.append(Step(last.name, last.description, functools.partial(_then_close, last)))
+        placing.append(optional("freshest", "Place ambiguous rows where their key was seen last.", choose_freshest))
+    placing[-1] = Step(placing[-1].name, placing[-1].description, functools.partial(_then_close, placing[-1]))
     if merge.link_bridges and number < len(merge.tiers) - 1:
-        placing.append(
-            Step(f"bridges_{wave}", "Join clusters that these rows show to be one.", lambda m: link_bridges(m.wave))
-        )
+        placing.append(optional("bridges", "Join the clusters that these rows show to be one.", link_bridges))
     return placing
 
 

@@ -26,7 +26,7 @@ Grid = list[list[Any]]
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
     try:
         has_padded_numbers = _inspect(content, name)
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
         sheet, grid = _choose_sheet(book, name, source, expected)
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
         raise MergeError(f"{name}: is not a whole workbook. It may be cut short, damaged or locked: {error}") from None
