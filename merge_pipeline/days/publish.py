@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import both, filled
+from merge_pipeline.columns.arrays import both, in_parallel
 from merge_pipeline.days.retired_ids import record_retired_ids
 from merge_pipeline.errors import MergeError
 from merge_pipeline.quality.results import CheckResult, preview
@@ -32,10 +32,14 @@ def publish(
         if isinstance(golden, pa.Table):
             write_parquet(folder, golden_file, golden)
 
+    def count(field: str) -> tuple[int, dict[str, int]]:
+        has_value = merged.has_value(field)
+        return int(np.count_nonzero(has_value)), wins_by_source(merged, field, has_value)
+
     def describe() -> Manifest:
         if isinstance(merged.verdicts, pa.Table):
             write_arrow(folder, verdicts_file, merged.verdicts)
-        has_value = {field: filled(golden.column(field)) for field in merged.recipe.fields}
+        filled, wins = zip(*in_parallel(count, merged.recipe.fields), strict=True)
         return Manifest(
             id=prefix.rpartition("/")[2],
             day=day,
@@ -44,10 +48,10 @@ def publish(
             recipe=merged.recipe,
             golden_file=golden_file if merged.recipe.decisions else None,
             golden_rows=golden.num_rows,
-            filled={field: int(np.count_nonzero(mask)) for field, mask in has_value.items()},
-            wins={field: wins_by_source(merged, field, mask) for field, mask in has_value.items()},
+            filled=dict(zip(merged.recipe.fields, filled, strict=True)),
+            wins=dict(zip(merged.recipe.fields, wins, strict=True)),
             preview=preview(golden),
-            decimal_scales=decimal_scales(golden.schema),
+            decimal_scales=decimal_scales(golden.schema) if merged.recipe.decisions else {},
             verdicts_file=verdicts_file,
             audit_files=_extend_audit(spec, store, day, now, merged, f"{prefix}.audit.arrow"),
             checks=checks,

@@ -53,6 +53,11 @@ class Merged:
     def verdict(self, field: str) -> Verdicts:
         return arrays.whole(self.verdicts.column(self.recipe.decision(field).fields[0])).to_numpy()
 
+    def has_value(self, field: str) -> Mask:
+        if isinstance(self.golden, MasterRows):  # far cheaper than fetching the values
+            return arrays.reorder(arrays.filled(self.clusters.members.column(field)), self.golden.masters)
+        return arrays.filled(self.golden.column(field))
+
     @property
     def is_master(self) -> Mask:
         """By member."""
@@ -91,7 +96,8 @@ class MasterRows:
 
     def __init__(self, clusters: Clusters, is_master_seat: Mask, fields: Sequence[str]) -> None:
         self.clusters, self.fields, self.num_rows = clusters, fields, clusters.count
-        self.masters = clusters.roster.member[is_master_seat]
+        self._seats = np.flatnonzero(is_master_seat)
+        self.masters = clusters.roster.member[self._seats]
 
     @cached_property
     def _own_columns(self) -> pa.Table:
@@ -107,10 +113,14 @@ class MasterRows:
         return pa.chunked_array([as_type(self.clusters.members.column(name).take(self.masters), self._type(name))])
 
     def take(self, rows: Ints) -> pa.Table:
-        chosen, order = np.unique(self.masters[rows], return_inverse=True)
-        masters, own = self.clusters.members.take(chosen), self._own_columns.take(rows)
-        fields = {name: as_type(masters.column(name).take(order), self._type(name)) for name in self.fields}
-        return golden_table(own, fields)
+        chosen, order = np.unique(rows, return_inverse=True)
+        few = self.clusters.only(chosen)
+        # A master is as far into its cluster's seats here as it is there.
+        roster = self.clusters.roster
+        depth = self._seats[chosen] - np.searchsorted(roster.cluster, chosen.astype(np.int32))
+        masters = few.roster.member[np.searchsorted(few.roster.cluster, np.arange(few.count)) + depth]
+        fields = {name: as_type(few.members.column(name).take(masters), self._type(name)) for name in self.fields}
+        return golden_table(own_columns(few), fields).take(order)
 
     def _type(self, name: str) -> pa.DataType:
         kind = self.clusters.members.type_of(name)

@@ -16,6 +16,7 @@ from merge_pipeline.spec.rules import Equals, Ranking, Vote
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.python_rule import call_python_rule
 
+_FIELDS_AT_ONCE = 4
 Scores: TypeAlias = NDArray[Any] | pa.Array
 
 
@@ -170,8 +171,10 @@ def _has_value(candidates: Candidates) -> NDArray[np.bool_]:
 def _total(candidates: Candidates, measure: Callable[[pa.Array], NDArray[Any]]) -> Ints:
     """A measure of each member's value, summed over the fields."""
     total = np.zeros(candidates.clusters.members.count, np.int32)
-    for field in candidates.fields:
-        total += measure(candidates.member_column(field))
+    for start in range(0, len(candidates.fields), _FIELDS_AT_ONCE):
+        fields = candidates.fields[start : start + _FIELDS_AT_ONCE]
+        for measured in arrays.in_parallel(lambda field: measure(candidates.member_column(field)), fields):
+            total += measured
     return total[candidates.rows]
 
 
