@@ -55,7 +55,7 @@ def _table_for(connection: sa.Connection, target: Publish, golden: Rows) -> sa.T
     wanted: list[sa.Column[Any]] = [
         sa.Column(DAY_COLUMN, sa.Date, primary_key=True),
         sa.Column("golden_id", sa.String(17), primary_key=True),
-        *(sa.Column(field.name, _sql_type(field.type, connection)) for field in list(golden.schema)[1:]),
+        *(sa.Column(field.name, _sql_type(field.type, connection), quote=True) for field in list(golden.schema)[1:]),
     ]
     table = sa.Table(target.table, sa.MetaData(), *wanted, schema=target.in_schema)
     table.create(connection, checkfirst=True)
@@ -65,7 +65,9 @@ def _table_for(connection: sa.Connection, target: Publish, golden: Rows) -> sa.T
     name = connection.dialect.identifier_preparer.format_table(table)
     for column in (column for column in wanted if column.name not in present):
         connection.exec_driver_sql(f"ALTER TABLE {name} ADD {sa.schema.CreateColumn(column).compile(connection)}")
-    return sa.Table(target.table, sa.MetaData(), autoload_with=connection, schema=target.in_schema)
+    # SQLAlchemy's own lists of reserved words are not complete.
+    quoted = [("column_reflect", lambda inspector, table, column: column.update(quote=True))]
+    return sa.Table(target.table, sa.MetaData(), autoload_with=connection, schema=target.in_schema, listeners=quoted)
 
 
 def _sql_type(kind: pa.DataType, connection: sa.Connection) -> sa.types.TypeEngine[Any]:
@@ -73,6 +75,8 @@ def _sql_type(kind: pa.DataType, connection: sa.Connection) -> sa.types.TypeEngi
         return (
             sa.Numeric() if connection.dialect.name in ("postgresql", "sqlite") else sa.Numeric(38, max(kind.scale, 9))
         )
+    if kind == pa.uint64():  # no SQL integer holds it
+        return sa.Text()
     if pa.types.is_timestamp(kind):
         return sa.DateTime(timezone=bool(kind.tz))
     tests = {pa.types.is_integer: sa.BigInteger, pa.types.is_floating: sa.Double, pa.types.is_boolean: sa.Boolean}

@@ -34,7 +34,7 @@ class Matcher:
     def __init__(self, spec: Spec, members: Members, day: dt.date) -> None:
         self.spec, self.members, self.day = spec, members, day
         self._steps, self._done = {step.name: step for step in steps(spec)}, 0
-        self.wave: Wave
+        self.wave: Wave | None = None  # the one being placed
 
     @functools.cached_property
     def placement(self) -> Placement:
@@ -54,9 +54,9 @@ class Matcher:
             self._done += 1
 
     def progress(self) -> dict[str, int]:
-        """The rows placed so far, by outcome."""
-        counts = np.bincount(self.placement.outcome[self.placement.cluster >= 0])
-        return {Outcome(outcome).name.lower(): int(count) for outcome, count in enumerate(counts) if count}
+        """The groups of the latest wave, by outcome."""
+        counts = np.bincount(self.wave.outcome) if self.wave else []
+        return {f"groups {Outcome(outcome).name.lower()}": int(count) for outcome, count in enumerate(counts) if count}
 
     def finish(self) -> Clusters:
         """The clusters, with newly minted ids."""
@@ -89,7 +89,7 @@ def steps(spec: Spec) -> Iterator[Step]:
         yield Step(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
     if spec.overrides:
         description = "Apply the overrides that steer matching."
-        yield Step("link_and_separate", description, lambda matcher: steering.link(matcher.placement, matcher.day))
+        yield Step("link_and_separate", description, _steer)
 
 
 def _waves(spec: Spec) -> Iterator[tuple[int, int]]:
@@ -101,11 +101,11 @@ def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
     wave = f"{name}_tier{number + 1}"
 
     def claim(matcher: Matcher) -> None:
-        matcher.wave = matcher.waiting.pop((source, number))
-        matcher.wave.claim()
+        matcher.wave = in_hand = matcher.waiting.pop((source, number))
+        in_hand.claim()
 
     def optional(kind: str, description: str, work: Callable[[Wave], None]) -> Step:
-        return Step(f"{kind}_{wave}", description, lambda matcher: work(matcher.wave))
+        return Step(f"{kind}_{wave}", description, lambda matcher: matcher.wave and work(matcher.wave))
 
     description = f"Place the rows of `{name}` whose best tier is `{tier.label}`."
     placing = [Step(f"match_{wave}_{'_'.join(tier.fields)}", description, claim)]
@@ -121,10 +121,17 @@ def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
 
 def _then_close(step: Step, matcher: Matcher) -> None:
     step.run(matcher)
+    assert matcher.wave
     matcher.wave.close()
+
+
+def _steer(matcher: Matcher) -> None:
+    matcher.wave = None
+    steering.link(matcher.placement, matcher.day)
 
 
 def _similar(tier: SimilarTier, number: int, matcher: Matcher) -> None:
     from merge_pipeline.matching.similarity import match_similar
 
+    matcher.wave = None
     match_similar(matcher.placement, tier, number, steering.separated_rows(matcher.spec, matcher.members, matcher.day))

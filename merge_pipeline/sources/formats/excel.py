@@ -26,7 +26,7 @@ Grid = list[list[Any]]
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
     try:
         has_padded_numbers = _inspect(content, name)
-        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content), load_merged_cells=False)
+        book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet, grid = _choose_sheet(book, name, source, expected)
     except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, OSError) as error:
         raise MergeError(f"{name}: is not a whole workbook. It may be cut short, damaged or locked: {error}") from None
@@ -72,7 +72,7 @@ def _choose_sheet(
     book: calamine.CalamineWorkbook, name: str, source: Source, expected: Collection[str]
 ) -> tuple[str, Grid]:
     def grid_of(sheet: str) -> Grid:
-        return book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(skip_empty_area=False)
 
     if source.sheet:
         numbered = {str(number): sheet for number, sheet in enumerate(book.sheet_names, 1)}
