@@ -28,13 +28,13 @@ class Step:
     name: str
     description: str
     run: Callable[["Matcher"], object]
+    wave: tuple[int, int] | None = None
 
 
 class Matcher:
     def __init__(self, spec: Spec, members: Members, day: dt.date) -> None:
         self.spec, self.members, self.day = spec, members, day
         self._steps, self._done = {step.name: step for step in steps(spec)}, 0
-        self.wave: Wave | None = None  # the one being placed
 
     @functools.cached_property
     def placement(self) -> Placement:
@@ -42,7 +42,7 @@ class Matcher:
         return Placement(self.spec, self.members, KeyBook(self.spec, self.members, codes))
 
     @functools.cached_property
-    def waiting(self) -> dict[tuple[int, int], Wave]:
+    def waves(self) -> dict[tuple[int, int], Wave]:
         """By source and tier. Grouping a wave's rows depends on no other wave, so all are grouped at once."""
         placement, order = self.placement, list(_waves(self.spec))
         return dict(zip(order, in_parallel(lambda wave: Wave(placement, *wave), order), strict=True))
@@ -53,14 +53,16 @@ class Matcher:
             step.run(self)
             self._done += 1
 
-    def progress(self) -> dict[str, int]:
-        """The groups of the latest wave, by outcome."""
-        counts = np.bincount(self.wave.outcome) if self.wave else []
-        return {f"groups {Outcome(outcome).name.lower()}": int(count) for outcome, count in enumerate(counts) if count}
+    def outcomes(self, name: str) -> dict[str, int]:
+        """The groups of this step's wave so far, by outcome."""
+        wave = self._steps[name].wave
+        counts = enumerate(np.bincount(self.waves[wave].outcome).tolist()) if wave else ()
+        return {f"groups {Outcome(outcome).name.lower()}": count for outcome, count in counts if count}
 
     def finish(self) -> Clusters:
         """The clusters, with newly minted ids."""
         self.run_through()
+        vars(self).pop("waves", None)
         placed = self.placement
         placed.place_keyless()
 
@@ -89,7 +91,7 @@ def steps(spec: Spec) -> Iterator[Step]:
         yield Step(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
     if spec.overrides:
         description = "Apply the overrides that steer matching."
-        yield Step("link_and_separate", description, _steer)
+        yield Step("link_and_separate", description, lambda matcher: steering.link(matcher.placement, matcher.day))
 
 
 def _waves(spec: Spec) -> Iterator[tuple[int, int]]:
@@ -100,38 +102,23 @@ def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
     merge, name, tier = spec.merge, spec.sources[source].name, spec.merge.tiers[number]
     wave = f"{name}_tier{number + 1}"
 
-    def claim(matcher: Matcher) -> None:
-        matcher.wave = in_hand = matcher.waiting.pop((source, number))
-        in_hand.claim()
-
-    def optional(kind: str, description: str, work: Callable[[Wave], None]) -> Step:
-        return Step(f"{kind}_{wave}", description, lambda matcher: matcher.wave and work(matcher.wave))
+    def step(step_name: str, description: str, *work: Callable[[Wave], None]) -> Step:
+        return Step(step_name, description, lambda m: [do(m.waves[source, number]) for do in work], (source, number))
 
     description = f"Place the rows of `{name}` whose best tier is `{tier.label}`."
-    placing = [Step(f"match_{wave}_{'_'.join(tier.fields)}", description, claim)]
+    placing: list[tuple[str, str, Callable[[Wave], None]]]
+    placing = [(f"match_{wave}_{'_'.join(tier.fields)}", description, Wave.claim)]
     if merge.match_aliases:
-        placing.append(optional("aliases", "Try the rest on the keys that any member holds.", match_aliases))
+        placing.append((f"aliases_{wave}", "Try the rest on the keys that any member holds.", match_aliases))
     if merge.on_ambiguous == "freshest":
-        placing.append(optional("freshest", "Place ambiguous rows where their key was seen last.", choose_freshest))
-    placing[-1] = Step(placing[-1].name, placing[-1].description, functools.partial(_then_close, placing[-1]))
+        placing.append((f"freshest_{wave}", "Place ambiguous rows where their key was seen last.", choose_freshest))
+    made = [*(step(*one) for one in placing[:-1]), step(*placing[-1], Wave.close)]
     if merge.link_bridges and number < len(merge.tiers) - 1:
-        placing.append(optional("bridges", "Join the clusters that these rows show to be one.", link_bridges))
-    return placing
-
-
-def _then_close(step: Step, matcher: Matcher) -> None:
-    step.run(matcher)
-    assert matcher.wave
-    matcher.wave.close()
-
-
-def _steer(matcher: Matcher) -> None:
-    matcher.wave = None
-    steering.link(matcher.placement, matcher.day)
+        made.append(step(f"bridges_{wave}", "Join the clusters that these rows show to be one.", link_bridges))
+    return made
 
 
 def _similar(tier: SimilarTier, number: int, matcher: Matcher) -> None:
     from merge_pipeline.matching.similarity import match_similar
 
-    matcher.wave = None
     match_similar(matcher.placement, tier, number, steering.separated_rows(matcher.spec, matcher.members, matcher.day))

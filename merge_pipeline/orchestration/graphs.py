@@ -21,7 +21,7 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
 
     def take(step: str, context: dg.OpExecutionContext, run: DayRun) -> Events:
         run.matcher.run_through(step)
-        yield dg.Output(None, metadata=run.matcher.progress())
+        yield dg.Output(None, metadata=run.matcher.outcomes(step))
 
     def waves(**sources: Any) -> dict[str, Any]:
         after = sources
