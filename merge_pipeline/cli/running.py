@@ -1,6 +1,7 @@
 """Commands that run the pipeline."""
 
 import datetime as dt
+import os
 import shutil
 import socket
 from pathlib import Path
@@ -85,7 +86,8 @@ def demo(folder: Path, with_ui: bool, store_location: str | None, port: int) -> 
             if not run_with_progress(spec, store, days):
                 raise click.exceptions.Exit(1)
     if with_ui:
-        _serve(folder, store_location, port)
+        os.chdir(folder)  # or Dagster warns of a checkout's dagster.yaml
+        _serve(Path(), store.location, port)
 
 
 def _serve(specs: Path, store_location: str | None, port: int) -> None:

@@ -47,7 +47,6 @@ def serve(specs: Path, first_spec: Spec, store_location: str, port: int) -> NoRe
     python = [sys.executable, "-W", "ignore:Function `dev_command`"]
     options = ["-w", str(workspace), "-h", "127.0.0.1", "-p", str(port), "--log-level", "warning"]
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell starts background jobs with it ignored
-    os.chdir(home)  # or Dagster warns of any dagster.yaml in the user's folder
     os.execv(sys.executable, [*python, "-m", "dagster", "dev", *options])
 
 
