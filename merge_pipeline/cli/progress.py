@@ -66,4 +66,4 @@ def _counts(manifest: Manifest) -> str:
 
 
 def _warnings(manifest: Manifest) -> list[str]:
-    return [f"{check.asset}: {check.name}: {check.message}" for check in manifest.all_checks() if not check.passed]
+    return [f"{check.asset}: {check.name}: {check.message}" for check in manifest.failed_checks()]

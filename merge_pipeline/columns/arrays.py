@@ -44,6 +44,10 @@ def both(one: Callable[[], T], other: Callable[[], R]) -> tuple[T, R]:
         return one(), others.result()
 
 
+def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+
+
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column

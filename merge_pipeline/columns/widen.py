@@ -6,7 +6,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Rows, is_text, plain, whole
+from merge_pipeline.columns.arrays import TEXT, Rows, chunks_of, is_text, plain, whole
 from merge_pipeline.columns.text import as_text
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -70,4 +70,4 @@ def as_type(column: Column, kind: pa.DataType) -> Column:
 
 def _stack_as(columns: Sequence[Column], kind: pa.DataType) -> pa.Array:
     typed = (as_type(column, kind) for column in columns)
-    return whole(pa.chunked_array([chunk for column in typed for chunk in getattr(column, "chunks", [column])], kind))
+    return whole(pa.chunked_array([chunk for column in typed for chunk in chunks_of(column)], kind))

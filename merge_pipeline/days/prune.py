@@ -9,11 +9,12 @@ from typing import Any
 
 from merge_pipeline.days.retired_ids import record_retired_ids
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.folder import SCRATCH
 from merge_pipeline.store.publication import read_clusters
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
 from merge_pipeline.store.store import Store, public_file, report_file
 
-PRUNABLE = ("publications/", "state/", "snapshots/", "tmp/")
+PRUNABLE = ("publications/", "state/", "snapshots/", f"{SCRATCH}/")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,8 @@ def plan_pruning(store: Store, before: dt.date | None, spare_hours: float) -> Pr
     of_old_days = {
         name for manifest in old for name in (*manifest.files(), public_file(manifest.day), report_file(manifest.day))
     }
-    of_old_days |= {name for name in files if name.startswith(tuple(f"days/{day}/" for day in old_days))}
+    old_notes = tuple(f"days/{day}/" for day in old_days)
+    of_old_days |= {name for name in files if name.startswith(old_notes)}
     unneeded = {name: info for name, info in files.items() if name not in needed}
     # A recent file may be one that a run is about to publish, or that a reader still has open.
     spared_since = time.time() - spare_hours * 3600

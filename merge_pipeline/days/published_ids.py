@@ -28,6 +28,6 @@ def neighbours(inputs: Inputs, store: Store, day: dt.date, sources: list[SourceD
 
 
 def _may_lose_members(spec: Spec) -> bool:
-    """A cluster's oldest member can vanish if it is forgotten, or if it has no key and so ends with its snapshot."""
+    """A cluster's oldest member can leave it by being forgotten, or when a similarity or a link no longer holds."""
     forgets = any(source.forget_after is not None for source in spec.sources)
     return forgets or bool(spec.merge.similar_tiers) or any(override.link for override in spec.all_overrides)

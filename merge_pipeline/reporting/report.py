@@ -37,10 +37,7 @@ class Trend:
 
 
 def summary(manifest: Manifest) -> str:
-    failed, doubts = (
-        sum(not check.passed for check in manifest.all_checks()),
-        sum(manifest.clusters.doubt_counts.values()),
-    )
+    failed, doubts = len(manifest.failed_checks()), manifest.clusters.doubt_count
     return (
         f"{manifest.golden_rows:,} golden rows from {manifest.clusters.member_count:,} source rows. "
         f"{doubts:,} to review. {failed} of {len(manifest.all_checks())} checks warned."
@@ -87,8 +84,8 @@ def _trends(days: list[Manifest]) -> list[Trend]:
     trends = [
         Trend("Golden rows", [day.golden_rows for day in days], ",.0f"),
         Trend("Source rows", [day.clusters.member_count for day in days], ",.0f"),
-        Trend("To review", [sum(day.clusters.doubt_counts.values()) for day in days], ",.0f"),
-        Trend("Checks that warned", [sum(not check.passed for check in day.all_checks()) for day in days], ",.0f"),
+        Trend("To review", [day.clusters.doubt_count for day in days], ",.0f"),
+        Trend("Checks that warned", [len(day.failed_checks()) for day in days], ",.0f"),
     ]
     fills = [
         Trend(f"{field} filled", [d.filled.get(field, 0) / d.golden_rows for d in days], ".1%")

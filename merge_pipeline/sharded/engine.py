@@ -75,7 +75,7 @@ class ShardedEngine(Engine):
             blocks += shuffle.blocks_of(
                 "old", ArrowRows(folder, old_file), new.counts.rows if new else 0, spec.engine.shard_rows
             )
-        keys = [tier.fields for tier in spec.merge.tiers] + ([(source.id,)] if source.id else [])
+        keys = spec.row_keys(source)
         hashes = [[workers.start(components.key_hashes, spec, block, fields) for block in blocks] for fields in keys]
         hashes.append([workers.start(components.keyless_hashes, spec, block) for block in blocks])
         shards = workers.shard_count(sum(block.stop - block.start for block in blocks))

@@ -15,7 +15,7 @@ from merge_pipeline.spec import Source, Spec
 
 
 def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
-    tiers = ([(source.id,)] if source.id else []) + [tier.fields for tier in spec.merge.tiers]
+    tiers = spec.row_keys(source)
     best = keys.best_tier([_has(rows, fields) for fields in tiers], rows.num_rows)
     hashes = np.zeros(rows.num_rows, np.uint64)
     for tier, fields in enumerate(tiers):

@@ -48,7 +48,7 @@ def _holders(spec: Spec, members: Members, field: str, values: list[str]) -> dic
         def place(some: pa.Array) -> pa.Array:
             return pc.index_in(keys.comparable(some, spec.field(field)), sought, skip_nulls=True)
 
-        chunks = getattr(column, "chunks", [column])
+        chunks = arrays.chunks_of(column)
         found = arrays.whole(pa.chunked_array([arrays.by_distinct(chunk, place) for chunk in chunks], pa.int32()))
         first_alike = pc.index_in(sought, sought, skip_nulls=True).fill_null(-1).to_numpy()
         return np.flatnonzero(arrays.filled(found)), found.drop_null().to_numpy(), first_alike

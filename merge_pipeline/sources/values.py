@@ -8,7 +8,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import TEXT, Ints, Mask, by_distinct, filled, is_text, mask, only, plain, whole
+from merge_pipeline.columns.arrays import (
+    TEXT,
+    Ints,
+    Mask,
+    by_distinct,
+    chunks_of,
+    filled,
+    is_text,
+    mask,
+    only,
+    plain,
+    whole,
+)
 from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes
 from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
@@ -122,7 +134,7 @@ def first_mangled_key(column: pa.Array | pa.ChunkedArray) -> int | None:
 
 
 def _may_hold_a_plus(column: pa.Array | pa.ChunkedArray) -> bool:
-    chunks = (getattr(chunk, "dictionary", chunk) for chunk in getattr(column, "chunks", [column]))
+    chunks = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column))
     return any((np.frombuffer(data or b"", np.uint8) == ord("+")).any() for c in chunks for data in c.buffers()[2:])
 
 

@@ -115,6 +115,10 @@ class Spec(Model):
         yield from ((("fields", name), name) for name in self.fields if name != "last_seen")
         yield from self.merge.field_uses()
 
+    def row_keys(self, source: Source) -> list[tuple[str, ...]]:
+        """What a source's row is known by from one snapshot to the next, strongest first."""
+        return ([(source.id,)] if source.id else []) + [tier.fields for tier in self.merge.tiers]
+
     def checked_fields(self) -> Iterator[tuple[Location, str]]:
         for asset, gates in self.checks.items():
             yield from ((("checks", asset, i), field) for i, gate in enumerate(gates) for field in gate.fields)

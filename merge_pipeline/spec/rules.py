@@ -96,13 +96,9 @@ class Rule:
 
     @property
     def sources(self) -> list[str]:
-        return list(
-            self.argument
-            if self.name == "source_order"
-            else self.argument.weights
-            if self.name == "weighted_vote"
-            else ()
-        )
+        if self.name == "weighted_vote":
+            return list(self.argument.weights)
+        return list(self.argument) if self.name == "source_order" else []
 
     def written(self) -> Any:
         argument = self.argument.model_dump() if isinstance(self.argument, Model) else self.argument

@@ -64,6 +64,10 @@ class ClustersDay(Record):
     checks: list[CheckResult] = []
 
     @property
+    def doubt_count(self) -> int:
+        return sum(self.doubt_counts.values())
+
+    @property
     def member_count(self) -> int:
         return sum(source.state.rows for source in self.sources if source.state)
 
@@ -89,6 +93,9 @@ class Manifest(Record):
     verdicts_file: str
     audit_files: list[str]
     checks: list[CheckResult]
+
+    def failed_checks(self) -> list[CheckResult]:
+        return [check for check in self.all_checks() if not check.passed]
 
     def all_checks(self) -> list[CheckResult]:
         return [

@@ -22,14 +22,11 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     """A row for each member behind a value, in cluster order. By default, of the clusters that have a value."""
     clusters, verdict = merged.clusters, merged.verdict(field)
     members, roster = clusters.members, clusters.roster
-    if wanted is None:
-        wanted = np.flatnonzero(arrays.filled(merged.golden.column(field)))
-        wanted = (
-            np.union1d(wanted, list(cleared)).astype(np.int64)
-            if (cleared := setting(clusters.corrections, field))
-            else wanted
-        )
     overridden = np.array(list(setting(clusters.corrections, field)), np.int32)
+    if wanted is None:
+        is_wanted = arrays.filled(merged.golden.column(field)).copy()
+        is_wanted[overridden] = True  # even where the override clears the value
+        wanted = np.flatnonzero(is_wanted)
     winners = np.flatnonzero(
         (verdict == WON) & groups.among(roster.cluster, wanted) & ~groups.among(roster.cluster, overridden)
     )

@@ -41,13 +41,8 @@ def weighted_vote(candidates: Candidates, vote: Vote) -> Scores:
     if vote.half_life:
         # Counted from the cluster's newest value, which ranks alike and keeps old ones from all rounding to nothing.
         seen = latest(candidates)
-        age = (
-            groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)[
-                candidates.cluster
-            ]
-            - seen
-        )
-        weights *= 0.5 ** (age / vote.half_life)
+        newest = groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)
+        weights *= 0.5 ** ((newest[candidates.cluster] - seen) / vote.half_life)
     pairs = groups.combine([candidates.cluster, _value_codes(candidates)])
     votes = np.bincount(pairs + 1, weights)[pairs + 1]
     return pa.array(votes.astype(np.float32), mask=pairs < 0)  # coarse enough that 0.1 + 0.2 ties with 0.3

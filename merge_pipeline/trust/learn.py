@@ -16,6 +16,7 @@ from merge_pipeline.spec import Merge, Spec
 from merge_pipeline.survivorship.golden import GoldenBuilder
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.policies import stated_policies
+from merge_pipeline.trust.evaluate import score_values
 from merge_pipeline.trust.truth import Verified, is_equal
 
 FOLDS = 5
@@ -53,12 +54,11 @@ def learn(spec: Spec, merged: Merged, verified: Verified, day: dt.date) -> list[
         for field, true in truth.items():
             after[field] += int(is_equal(arrays.whole(golden[field]), true)[fold == number].sum())
     rules = evidence.rules(fold >= 0)
-    before = {
-        field: int(is_equal(arrays.whole(small.golden.column(field)), true).sum()) for field, true in truth.items()
-    }
+    published = score_values(merged, verified)
     return [
-        Lesson(f, evidence.counts(f), rules[f], len(true) - true.null_count, before[f], after[f])
-        for f, true in truth.items()
+        Lesson(f, evidence.counts(f), rules[f], known, right, after[f])
+        for f, (right, known) in published.items()
+        if f in truth
     ]
 
 
