@@ -26,6 +26,28 @@ def test_an_id_is_a_fixed_hash(project):
     assert project.ids(1) == {"V1": "g13c65ef3a4ed6e68"}
 
 
+@pytest.mark.parametrize(
+    ("spec", "tier", "row", "golden_id"),
+    [
+        ({"fields": {"vin": "vin"}}, ["vin"], {"vin": "1zzmp4ab7td100111"}, "g05193b014765a7a2"),
+        ({}, ["name"], {"name": "Zoë Dvořák-Straße"}, "g17a8ac40d39e7456"),
+        ({"fields": {"name": {"normalize": "accents"}}}, ["name"], {"name": "Søren Müller"}, "gf3b23f170c749430"),
+        ({}, ["dealer", "stock"], {"dealer": "Oak Motors", "stock": "007"}, "g6a3116e1286cb4c6"),
+        ({}, ["cik"], {"cik": 2012383}, "g56322dce4dbe5fc1"),
+        (
+            {"sources": [{"name": "a", "id": "contact"}]},
+            ["email"],
+            {"contact": "001aB3kT", "email": "ida@example.org"},
+            "gdcef588369de1471",
+        ),
+        ({}, ["k"], {"k": None, "note": "no key"}, "g099a74a9729ed21e"),
+    ],
+    ids=["a VIN", "accents", "normalized accents", "two fields", "a number", "a source's id", "no key"],
+)
+def test_realistic_keys_have_their_released_ids(spec, tier, row, golden_id):
+    assert merge(spec | {"merge": {"match_on": [tier]}}, a=[row]).golden["golden_id"].tolist() == [golden_id]
+
+
 def test_an_order_keeps_its_id_when_its_vin_arrives(project):
     project.feed("a", 1, ",O1,1")
     project.feed("a", 2, "V1,O1,1", "V2,,")
