@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from merge_pipeline.frames import MergeResult, merge
     from merge_pipeline.orchestration.build import build_definitions
     from merge_pipeline.orchestration.component import MergePipelineComponent
-    from merge_pipeline.published import explain, read_table, resolve_id
+    from merge_pipeline.publications.publication import Publication
+    from merge_pipeline.published import explain, open_publication, read_table, resolve_id
     from merge_pipeline.survivorship.candidates import Candidates
 
 __all__ = [
@@ -17,10 +18,12 @@ __all__ = [
     "MergeError",
     "MergePipelineComponent",
     "MergeResult",
+    "Publication",
     "SpecError",
     "build_definitions",
     "explain",
     "merge",
+    "open_publication",
     "read_table",
     "resolve_id",
 ]
@@ -28,9 +31,11 @@ _MODULES = {
     "Candidates": "survivorship.candidates",
     "MergePipelineComponent": "orchestration.component",
     "MergeResult": "frames",
+    "Publication": "publications.publication",
     "build_definitions": "orchestration.build",
     "explain": "published",
     "merge": "frames",
+    "open_publication": "published",
     "read_table": "published",
     "resolve_id": "published",
 }

@@ -9,6 +9,14 @@ class MergeError(Exception):
     pass
 
 
+class TransientError(MergeError):
+    """Not the fault of the data: the same run may succeed later, or elsewhere. So it never refuses a snapshot."""
+
+
+class DamageError(TransientError):
+    """A file of the store is missing, or no longer what was written."""
+
+
 @dataclass(frozen=True, order=True)
 class Problem:
     file: str

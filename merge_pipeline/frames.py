@@ -12,12 +12,12 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from merge_pipeline.carrying.apply import undated_state
 from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.corrections import correct
 from merge_pipeline.matching.matcher import Matcher
-from merge_pipeline.sources.carry import undated_state
 from merge_pipeline.sources.clean import clean
 from merge_pipeline.sources.formats.cells import numbers_of
 from merge_pipeline.sources.members import Members
@@ -82,7 +82,7 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
         if source.name not in sources:
             return pa.table({}), REJECTS.empty_table()
         snapshot = clean(loaded, source, [_raw(source.name, sources[source.name])])
-        return undated_state(loaded, source, day, snapshot.rows), snapshot.rejects
+        return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
 
     states, rejects = zip(*in_parallel(read, loaded.sources), strict=True)
     members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})

@@ -1,33 +1,39 @@
-"""Reading a store from Python. Without a date, each function answers for the latest published day."""
+"""Reading a store from Python. Without a date, each function answers for the latest published day.
+
+Where one takes a spec, it uses only its name and its folder. The spec's own folder in the store will do as well.
+"""
 
 import datetime as dt
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from merge_pipeline.columns.frames import to_frame
-from merge_pipeline.days import retired_ids
-from merge_pipeline.days.tables import published_table
-from merge_pipeline.reporting import explain as explanations
-from merge_pipeline.spec import Spec, load_spec
-from merge_pipeline.spec.load import SpecLike, as_day
-from merge_pipeline.store.records import Manifest
-from merge_pipeline.store.store import Store, StoreLocation
+from merge_pipeline.publications.publication import Publication, Where, published_table
+from merge_pipeline.spec.load import SpecLike, as_day, name_and_folder
+from merge_pipeline.store.store import Store, StoreLocation, store_location
 
 Date = dt.date | str | None
 
 
-def read_table(spec: SpecLike, table: str = "golden", date: Date = None, store: StoreLocation = None) -> pd.DataFrame:
+def open_publication(spec: SpecLike, date: Date = None, store: StoreLocation = None) -> Publication:
+    """One published day, as in `open_publication("merge-store/vehicles", "2026-03-14")`."""
+    return Publication.open(find_store(spec, store), as_day(date) if date else None)
+
+
+def read_table(
+    spec: SpecLike, table: str = "golden", date: Date = None, store: StoreLocation = None, where: Where = None
+) -> pd.DataFrame:
     """golden, clusters, lineage, review, rejects, changes or audit."""
-    loaded, opened, manifest = _open(spec, date, store, even_if_pruned=table == "audit")
-    return to_frame(published_table(loaded, opened, table, manifest))
+    return to_frame(published_table(find_store(spec, store), table, as_day(date) if date else None, where)[1])
 
 
 def resolve_id(spec: SpecLike, golden_id: str, date: Date = None, store: StoreLocation = None) -> str | None:
     """The id itself, or the one that it was merged into, or None if its entity is gone."""
-    loaded, opened, manifest = _open(spec, date, store)
-    return retired_ids.resolve(loaded, opened, golden_id, manifest)
+    return open_publication(spec, date, store).resolve(golden_id)
 
 
 def explain(
@@ -38,13 +44,12 @@ def explain(
     history: bool = False,
 ) -> list[dict[str, Any]]:
     """What `explain --json` prints, for `"vin=V1"`, `{"vin": "V1"}` or a golden id."""
-    terms = [query] if isinstance(query, str) else [f"{field}={value}" for field, value in query.items()]
-    return explanations.explain(*_open(spec, date, store), explanations.parse_query(terms), history)
+    return open_publication(spec, date, store).entities(query, history)
 
 
-def _open(
-    spec: SpecLike, date: Date, store: StoreLocation, even_if_pruned: bool = False
-) -> tuple[Spec, Store, Manifest]:
-    loaded = load_spec(spec)
-    opened = Store(loaded, store)
-    return loaded, opened, opened.require_manifest(as_day(date) if date else None, even_if_pruned)
+def find_store(spec: SpecLike, store: StoreLocation) -> Store:
+    if isinstance(spec, str | os.PathLike) and ("://" in os.fspath(spec) or os.path.isdir(spec)):
+        location, _, name = store_location(Path(), spec).rpartition("/")
+        return Store(location, name)
+    name, folder = name_and_folder(spec)
+    return Store(store_location(folder, store), name)

@@ -1,5 +1,6 @@
 """The semantics a row at a time, written for plainness. It shares no code with the engine."""
 
+import datetime as dt
 from collections import Counter
 
 AGGREGATES = ("sum", "mean", "count", "collect")
@@ -161,26 +162,49 @@ def aggregate(name, values):
     return list(dict.fromkeys(values)) if name == "collect" else sum(values) / (len(values) if name == "mean" else 1)
 
 
-def carry(old, new, tiers, day, previous, sticky=(), forget_after=None):
-    """A source's rows after the snapshot `new` of `day`."""
-    if forget_after is not None:
-        old = [row for row in old if (day - row["last_seen"]).days - 1 <= forget_after]
-    new = [row | {"first_seen": day, "last_seen": day} for row in new]
-    pairs = [
-        (before, after, [])
-        for before in old
-        if (t := best_tier(before, tiers)) is not None
-        for after in new
-        if key_of([after], tiers[t]) == key_of([before], tiers[t])
+def alike(one, other, tiers):
+    def values(row):
+        keys = {field for tier in tiers for field in tier}
+        return {field: value.lower() for field, value in row["values"].items() if field not in keys and value}
+
+    return len(values(one)) >= 2 and values(one) == values(other)
+
+
+def carry(old, new, tiers, day, previous, forget_after=None):
+    """A source's rows after the snapshot `new` of `day`. Forgotten ones stay in the list, since they may come back."""
+
+    def is_remembered(row, on):
+        return forget_after is None or (on - row["last_seen"]).days <= forget_after
+
+    def is_free(row, side):
+        return not any(row is pair[side] for pair in pairs)
+
+    new = [
+        row | {"values": row, "place": f"{day.day}.{n}", "first_seen": day, "last_seen": day}
+        for n, row in enumerate(new, 1)
     ]
+    pairs = []
+    for has_departed in (False, True):
+        for t, tier in enumerate(tiers):
+            takers = [row for row in new if is_free(row, 1) or not has_departed]
+            pairs += [
+                (before, after, [])
+                for before in old
+                if best_tier(before, tiers) == t and is_remembered(before, previous) != has_departed
+                for after in takers
+                if key_of([after], tier) == key_of([before], tier)
+            ]
     for t, tier in enumerate(tiers):
-        olds = [row for row in old if row["last_seen"] == previous and not any(row is pair[0] for pair in pairs)]
-        news = [row for row in new if not any(row is pair[1] for pair in pairs)]
+        yesterday = day - dt.timedelta(1)
+        olds = [
+            row for row in old if row["last_seen"] == previous and is_remembered(row, yesterday) and is_free(row, 0)
+        ]
+        news = [row for row in new if is_free(row, 1)]
         for key in {key_of([row], tier) for row in olds} - {None}:
             before, after = ([row for row in side if key_of([row], tier) == key] for side in (olds, news))
-            if len(before) == len(after) == 1:
+            if len(before) == len(after) == 1 and alike(before[0], after[0], tiers):
                 pairs.append((before[0], after[0], [field for higher in tiers[:t] for field in higher]))
     for before, after, higher in pairs:
         after["first_seen"] = min(after["first_seen"], before["first_seen"])
-        after.update({field: before.get(field) for field in [*higher, *sticky] if after.get(field) is None})
-    return new + [row for row in old if best_tier(row, tiers) is not None and not any(row is p[0] for p in pairs)]
+        after.update({field: before.get(field) for field in higher if after.get(field) is None})
+    return new + [row for row in old if best_tier(row, tiers) is not None and is_free(row, 0)]

@@ -8,12 +8,12 @@ import json
 import pandas as pd
 from click.testing import CliRunner
 
+from merge_pipeline import read_table
 from merge_pipeline.cli import main
-from merge_pipeline.columns.frames import to_frame
-from merge_pipeline.days.tables import published_table
-from merge_pipeline.sharded import start_run
+from merge_pipeline.sharded import new_run
 from merge_pipeline.spec import load_spec
-from merge_pipeline.store.store import Store
+from merge_pipeline.store.store import open_store
+from merge_pipeline.upkeep.prune import apply_retention
 from merge_pipeline_tests.helpers import records
 
 
@@ -27,12 +27,15 @@ def cli(*arguments):
 
 def run_day(spec, store, day):
     """The steps of the Dagster job, without the second that Dagster takes."""
-    run = start_run(spec, store, day)
-    with contextlib.closing(run.engine):
+    run = new_run(spec, store, day)
+    run.start()
+    with contextlib.closing(run):
         for source in spec.sources:
             run.build_source(source)
         run.build_clusters()
-        return run.publish()
+        manifest = run.publish()
+        apply_retention(spec, store, day)
+        return manifest
 
 
 class Project:
@@ -56,7 +59,7 @@ class Project:
 
     @property
     def store(self):
-        return Store(self.spec, self.store_location)
+        return open_store(self.spec, self.store_location)
 
     def write(self, name, content):
         path = self.folder / name
@@ -73,14 +76,13 @@ class Project:
 
     def run(self, *days):
         spec = self.spec
-        return [run_day(spec, Store(spec, self.store_location), date(day)) for day in days][-1]
+        return [run_day(spec, open_store(spec, self.store_location), date(day)) for day in days][-1]
 
     def cli(self, command, *arguments):
         return cli(command, self.spec_file, *arguments, "--store", self.store_location)
 
     def table(self, day, name="golden"):
-        store = self.store
-        return records(to_frame(published_table(self.spec, store, name, store.require_manifest(date(day)))))
+        return records(read_table(self.spec_file, name, date(day), self.store_location))
 
     def values(self, day, *fields, table="golden"):
         return sorted((tuple(row[field] for field in fields) for row in self.table(day, table)), key=str)

@@ -32,8 +32,8 @@ def test_rows_are_carried_and_go_stale(project):
 
 
 def test_a_corrected_key_replaces_the_row_and_is_reviewed(project):
-    project.feed("a", 1, "V1,O1,1", "V2,O2,2")
-    project.feed("a", 2, "V9,O1,3", ",O2,4")
+    project.feed("a", 1, "V1,O1,3,Mesa", "V2,O2,4,Brio", header="vin,von,price,model")
+    project.feed("a", 2, "V9,O1,3,MESA", ",O2,4,Brio", header="vin,von,price,model")
     project.run(1, 2, 3)
     assert project.values(2, "vin", "von", "price") == [("V2", "O2", "4"), ("V9", "O1", "3")]
     assert project.ids(2, "von") == project.ids(1, "von")
@@ -78,15 +78,17 @@ def test_carrying_agrees_with_the_model(project, seed):
     for day in sorted({*rng.sample(range(1, 7), 4), 7}):
         rows = [
             {key: f"{key}{rng.randrange(6)}" if rng.random() < 0.6 else None for [key] in tiers}
-            | {"note": f"{day}.{n}"}
-            for n in range(1, rng.randint(2, 8))
+            for _ in range(1, rng.randint(2, 8))
         ]
-        project.feed_records("a", day, rows, ["vin", "von", "tag", "note"])
+        for n, row in enumerate(rows):
+            has_key = any(row.values())
+            row |= {"model": rng.choice(["mesa", "MESA", "brio", None]), "note": "red" if has_key else f"{day}.{n}"}
+        project.feed_records("a", day, rows, ["vin", "von", "tag", "model", "note"])
         state, previous = model.carry(state, rows, tiers, date(day), previous, forget_after=forget_after), date(day)
     project.run(7)
     state = [row for row in state if forget_after is None or (date(7) - row["last_seen"]).days <= forget_after]
     carried = {f"{row['last_seen'].day}.{row['row']}": row["first_seen"] for row in project.table(7, "clusters")}
-    assert carried == {row["note"]: row["first_seen"] for row in state}
+    assert carried == {row["place"]: row["first_seen"] for row in state}
     assert {row["vin"] for row in project.table(7)} - {None} == {row["vin"] for row in state} - {None}
 
 

@@ -137,8 +137,9 @@ def write_random_history(project, rng, wild):
             for car in rng.sample(range(8), rng.randint(1, 8)):
                 vin, von = (rng.randrange(8) if wild and rng.random() < 0.2 else car for _ in range(2))
                 has_vin, has_von = rng.random() < 0.2 * day, not wild or rng.random() < 0.7
-                rows.append(f"{f'V{vin}' * has_vin},{f'O{von}' * has_von},{rng.randrange(3)}")
-            project.feed(source, day, *rows)
+                price = rng.randrange(3) if wild else car
+                rows.append(f"{f'V{vin}' * has_vin},{f'O{von}' * has_von},{price},Mesa")
+            project.feed(source, day, *rows, header="vin,von,price,model")
 
 
 @pytest.mark.parametrize("seed", range(12))

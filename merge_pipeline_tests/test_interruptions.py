@@ -13,7 +13,7 @@ import sys
 import pytest
 
 from merge_pipeline.spec import load_spec
-from merge_pipeline.store.store import Store
+from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.project import date, run_day
 
 OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
@@ -48,7 +48,7 @@ def run_until(spec_file, store, write, how):
 
     os.replace = interrupted
     spec = load_spec(spec_file)
-    run_day(spec, Store(spec, store), date(1))
+    run_day(spec, open_store(spec, store), date(1))
 
 
 def whole_day(project):

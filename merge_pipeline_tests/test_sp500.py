@@ -4,9 +4,10 @@ from decimal import Decimal
 import pandas as pd
 import pytest
 
-from merge_pipeline.days.tables import published_table
+from merge_pipeline.columns.arrays import plain_table
+from merge_pipeline.publications.publication import Publication
 from merge_pipeline.spec import load_spec
-from merge_pipeline.store.store import Store
+from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.helpers import DATA, needs_data
 from merge_pipeline_tests.project import cli, run_day
 
@@ -26,9 +27,9 @@ def table_on(day, store, table="golden"):
     ("day", "rows", "with_cik", "with_price", "total"),
     [
         ("2024-10-01", 8008, 8008, 0, "0"),
-        ("2024-10-24", 9623, 8066, 501, "110437.6395"),
-        ("2024-10-26", 9645, 8090, 0, "0"),
-        ("2024-12-01", 9763, 8170, 501, "115061.160"),
+        ("2024-10-24", 9624, 8067, 501, "110437.6395"),
+        ("2024-10-26", 9646, 8091, 0, "0"),
+        ("2024-12-01", 9764, 8171, 501, "115061.160"),
     ],
 )
 def test_a_day_on_an_empty_store(tmp_path, day, rows, with_cik, with_price, total):
@@ -47,11 +48,11 @@ def test_blackrock_changes_its_cik(tmp_path):
 
 def test_all_days_forwards_and_backwards(tmp_path):
     spec = load_spec(SPEC)
-    forwards, backwards = Store(spec, tmp_path / "forwards"), Store(spec, tmp_path / "backwards")
+    forwards, backwards = open_store(spec, tmp_path / "forwards"), open_store(spec, tmp_path / "backwards")
     for one_way, other_way in zip(spec.days(), reversed(spec.days()), strict=True):
         run_day(spec, forwards, one_way)
         run_day(spec, backwards, other_way)
     assert len(forwards.published_days()) == 62
     for day, table in itertools.product(spec.days(), ("golden", "clusters", "review")):
-        ours, theirs = (published_table(spec, store, table, store.manifest(day)) for store in (forwards, backwards))
+        ours, theirs = (plain_table(Publication.open(store, day).arrow(table)) for store in (forwards, backwards))
         assert ours.equals(theirs), (day, table)

@@ -131,8 +131,9 @@ def imports_of(file):
 
 
 def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
-    layers = ["columns", "spec", "sources", "matching", "survivorship", "quality", "store", "days"]
-    layers += ["sharded", "reporting", "trust", "destinations", "drafting", "orchestration", "cli"]
+    layers = ["columns", "spec", "sources", "carrying", "matching", "identity", "survivorship", "quality", "store"]
+    layers += ["days", "sharded", "publications", "reporting", "trust", "destinations", "upkeep", "erasing"]
+    layers += ["drafting", "orchestration", "cli"]
     for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):
         layer = file.relative_to(ROOT).parts[1]
         later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])

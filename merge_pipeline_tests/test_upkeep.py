@@ -112,7 +112,11 @@ def test_prune_shows_first_and_changes_no_later_result(project):
     project.define({"a": {"forget_after": 1}, "b": {}}, {"options": ["audit_preferred"]}, end_date="2026-03-06")
     project.feed("a", 1, "V1,,1")
     project.feed("b", 2, "V1,,2")
-    project.run(1, 2, 3, 4, 4, 5)
+    mistake = project.feed("a", 4, "V9,,9")
+    project.run(1, 2, 3, 4)
+    project.cli("withdraw", "a", "--date", date(4))
+    mistake.unlink()
+    project.run(4, 5)
     before = {table: project.table(5, table) for table in ("golden", "clusters", "lineage", "changes")}
     files = set(project.store_location.rglob("*.*"))
     shown = project.cli("prune", "--before", date(5), "--spare-hours", "0").stdout
@@ -154,4 +158,5 @@ def test_a_days_reads_do_not_grow_with_history(project, monkeypatch):
     daily = [cost(day) for day in range(1, 31)]
     assert daily[29] == daily[2]
     shutil.rmtree(project.store_location)
-    assert cost(*range(30, 0, -1)) < sum(daily) * 1.5
+    # Backwards, each day is matched twice: once to hand its ids on, and once to publish it.
+    assert cost(*range(30, 0, -1)) < sum(daily) * 2

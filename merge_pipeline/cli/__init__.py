@@ -2,7 +2,7 @@
 
 import click
 
-from merge_pipeline.cli import asking, reading, running, specs, trusting, upkeep
+from merge_pipeline.cli import asking, erasing, reading, running, specs, trusting, upkeep
 from merge_pipeline.cli.common import Commands
 
 
@@ -12,7 +12,7 @@ def main() -> None:
     """Merge sources that disagree into one golden table a day."""
 
 
-for module in (running, specs, reading, asking, trusting, upkeep):
+for module in (running, specs, reading, asking, trusting, upkeep, erasing):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -7,29 +7,31 @@ from pathlib import Path
 
 import click
 
-from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
+from merge_pipeline.cli.common import (
+    open_spec,
+    printable,
+    published_argument,
+    published_day_option,
+    spec_argument,
+    store_option,
+)
 
 
 @click.command()
-@spec_argument
+@published_argument
 @click.argument("query", nargs=-1, required=True, metavar="FIELD=VALUE...|GOLDEN_ID")
 @published_day_option
 @click.option("--history", is_flag=True, help="Also show its values over the days.")
 @click.option("--json", "as_json", is_flag=True)
 @store_option
 def explain(
-    spec_file: Path,
-    query: tuple[str, ...],
-    day: dt.date | None,
-    history: bool,
-    as_json: bool,
-    store_location: str | None,
+    spec: str, query: tuple[str, ...], day: dt.date | None, history: bool, as_json: bool, store_location: str | None
 ) -> None:
     """Show an entity's members, and why each value won."""
-    from merge_pipeline.reporting.explain import explain, parse_query
+    from merge_pipeline.publications.explain import parse_query
+    from merge_pipeline.published import open_publication
 
-    spec, store = open_spec(spec_file, store_location)
-    entities = explain(spec, store, store.require_manifest(day), parse_query(list(query)), history)
+    entities = open_publication(spec, day, store_location).entities(parse_query(query), history)
     if as_json:
         click.echo(json.dumps(entities, indent=1))
         return
@@ -71,19 +73,20 @@ def plan(spec_file: Path, day: dt.date | None, store_location: str | None) -> No
 
 
 @click.command()
-@spec_argument
+@published_argument
 @published_day_option
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="[default: NAME-DATE.html]")
 @store_option
-def report(spec_file: Path, day: dt.date | None, output: Path | None, store_location: str | None) -> None:
+def report(spec: str, day: dt.date | None, output: Path | None, store_location: str | None) -> None:
     """Write a day as one self-contained HTML page."""
+    from merge_pipeline.destinations.files import replacing
+    from merge_pipeline.published import open_publication
     from merge_pipeline.reporting.report import render_report, summary
 
-    spec, store = open_spec(spec_file, store_location)
-    manifest = store.require_manifest(day)
-    output = output or Path(f"{spec.name}-{manifest.day}.html")
+    publication = open_publication(spec, day, store_location)
+    output = output or Path(f"{publication.store.name}-{publication.day}.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("should end in .html.", param_hint="--output")
-    output.parent.mkdir(parents=True, exist_ok=True)
-    output.write_text(render_report(spec, store, manifest), encoding="utf-8")
-    click.echo(f"{summary(manifest)}\nWrote {output}.")
+    with replacing(output, publication.store.folder.file_mode) as partial:
+        partial.write_text(render_report(publication), encoding="utf-8")
+    click.echo(f"{summary(publication.manifest)}\nWrote {output}.")

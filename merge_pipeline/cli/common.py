@@ -46,15 +46,17 @@ spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(path
 store_option = click.option(
     "--store", "store_location", metavar="DIR", help="A folder or URL. [default: merge-store, beside the spec]"
 )
+# For commands that only read. It may also be a spec's own folder in a store, on a disk or at a URL.
+published_argument = click.argument("spec", metavar="SPEC")
 published_day_option = click.option("--date", "day", type=Day(), help="[default: the latest published day]")
 
 
 def open_spec(spec_file: Path, store_location: str | None) -> tuple["Spec", "Store"]:
     from merge_pipeline.spec import load_spec
-    from merge_pipeline.store.store import Store
+    from merge_pipeline.store.store import open_store
 
     spec = load_spec(spec_file)
-    return spec, Store(spec, store_location)
+    return spec, open_store(spec, store_location)
 
 
 def printable(text: str) -> str:

@@ -3,7 +3,7 @@
 import datetime as dt
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import click
 from rich.console import Console
@@ -13,8 +13,9 @@ from merge_pipeline.cli.common import printable
 from merge_pipeline.orchestration.launch import run_days
 from merge_pipeline.quality.results import counted
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.records import Manifest
-from merge_pipeline.store.store import Store, public_file
+from merge_pipeline.store.store import Store
 
 
 class _StepNames(logging.Handler):
@@ -26,8 +27,10 @@ class _StepNames(logging.Handler):
         self.progress.update(self.progress.task_ids[0], description=record.getMessage())
 
 
-def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date]) -> bool:
-    """Whether every day was published."""
+def run_with_progress(
+    spec: Spec, store: Store, days: Sequence[dt.date], is_needed: Callable[[dt.date], bool] | None = None
+) -> bool:
+    """Whether no day failed. `is_needed` is asked of each day when its turn comes."""
     console, errors = (
         Console(stderr=e, markup=False, highlight=False, emoji=False, soft_wrap=True) for e in (False, True)
     )
@@ -38,14 +41,17 @@ def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date]) -> bool
         TimeElapsedColumn(),
         TextColumn("{task.description}"),
     )
-    started, published = time.monotonic(), []
+    started, published, tried = time.monotonic(), [], 0
+    if store.is_new:
+        console.print(f"Starting a new store in {store.folder.location}.")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task, logger = progress.add_task("starting", total=len(days)), logging.getLogger("merge_pipeline")
         logger.setLevel(logging.INFO)
         logger.addHandler(handler := _StepNames(progress))
         click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))
-        for day, failure in run_days(spec, store.location, days):
-            progress.advance(task)
+        for day, failure in run_days(spec, store.location, filter(is_needed, days)):
+            progress.update(task, completed=days.index(day) + 1)
+            tried += 1
             if failure:
                 errors.print(printable(f"{day}  failed: {failure}"), style="red")
                 continue
@@ -54,10 +60,12 @@ def run_with_progress(spec: Spec, store: Store, days: Sequence[dt.date]) -> bool
             console.print(f"{day}  {_counts(manifest)}" + (f", {counted(len(failed), 'warning')}" if failed else ""))
             for warning in failed if len(days) == 1 else ():
                 console.print(printable(f"  warning: {warning}"), style="yellow")
-    console.print(f"Published {len(published)} of {counted(len(days), 'day')} in {time.monotonic() - started:.1f} s.")
-    if published and published[-1].golden_file:
-        console.print(f"Golden table: {store.folder.shown(public_file(published[-1].day))}")
-    return len(published) == len(days)
+    console.print(f"Published {len(published)} of {counted(tried, 'day')} in {time.monotonic() - started:.1f} s.")
+    if tried < len(days):
+        console.print(f"That left {counted(len(days) - tried, 'other day')} current.")
+    if published and published[-1].recipe.has_golden_file:
+        console.print(f"Golden table: {store.folder.shown(golden_file(published[-1].day))}")
+    return len(published) == tried
 
 
 def _counts(manifest: Manifest) -> str:

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from merge_pipeline.cli.common import open_spec, published_day_option, spec_argument, store_option
+from merge_pipeline.cli.common import published_argument, published_day_option, store_option
 from merge_pipeline.errors import MergeError
 
 TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "audit")
 
 
 @click.command()
-@spec_argument
+@published_argument
 @published_day_option
 @click.option("--table", type=click.Choice(TABLES), default="golden", show_default=True)
 @click.option(
@@ -22,33 +22,45 @@ TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "audi
     type=click.Path(dir_okay=False, path_type=Path),
     help="Its extension chooses the format: .parquet, .csv, .xlsx or .jsonl.",
 )
+@click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only the rows with this value. May be repeated.")
 @store_option
-def export(spec_file: Path, day: dt.date | None, table: str, output: Path, store_location: str | None) -> None:
+def export(
+    spec: str, day: dt.date | None, table: str, output: Path, where: tuple[str, ...], store_location: str | None
+) -> None:
     """Write one of a day's tables to a file."""
-    from merge_pipeline.days.tables import published_table
     from merge_pipeline.destinations.files import write_file
+    from merge_pipeline.publications.explain import parse_query
+    from merge_pipeline.publications.publication import published_table
+    from merge_pipeline.published import find_store
     from merge_pipeline.quality.results import counted
-    from merge_pipeline.sources.feed import is_input
 
-    spec, store = open_spec(spec_file, store_location)
-    if output.resolve() == spec_file.resolve() or any(is_input(spec.folder, source, output) for source in spec.sources):
-        raise MergeError(f"{output} is one of the spec's own inputs. Choose another --output.")
-    manifest = store.require_manifest(day, even_if_pruned=table == "audit")
-    rows = published_table(spec, store, table, manifest)
-    write_file(rows, output)
-    click.echo(f"Wrote {counted(rows.num_rows, 'row')} of {table} for {manifest.day} to {output}.")
+    store = find_store(spec, store_location)
+    if output.resolve().is_relative_to(Path(store.folder.root).resolve()) or _is_an_input(spec, output):
+        raise MergeError(f"{output} is in the store, or is one of the spec's own inputs. Choose another --output.")
+    day, rows = published_table(store, table, day, {name: value or None for name, value in parse_query(where).items()})
+    write_file(rows, output, store.folder.file_mode)
+    click.echo(f"Wrote {counted(rows.num_rows, 'row')} of {table} for {day} to {output}.")
+
+
+def _is_an_input(spec: str, output: Path) -> bool:
+    from merge_pipeline.sources.feed import is_input
+    from merge_pipeline.spec.load import written_paths
+
+    return Path(spec).is_file() and any(
+        is_input(Path(spec).absolute().parent, path, output) for path in written_paths(Path(spec))
+    )
 
 
 @click.command()
-@spec_argument
+@published_argument
 @click.argument("golden_id")
 @published_day_option
 @store_option
-def resolve(spec_file: Path, golden_id: str, day: dt.date | None, store_location: str | None) -> None:
+def resolve(spec: str, golden_id: str, day: dt.date | None, store_location: str | None) -> None:
     """Print the id that an entity has now, following any merges."""
     from merge_pipeline.published import resolve_id
 
-    survivor = resolve_id(spec_file, golden_id, day, store_location)
+    survivor = resolve_id(spec, golden_id, day, store_location)
     if not survivor:
         raise MergeError(f"{golden_id} was removed, and not merged into another.")
     click.echo(survivor)

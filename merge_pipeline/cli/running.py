@@ -34,18 +34,18 @@ def run(
         spec.require_day(day)
     step = dt.timedelta(1 if last >= first else -1)
     days = [first + n * step for n in range(abs((last - first).days) + 1)]
+    backlog = None
     if outdated:
-        from merge_pipeline.days.inputs import Inputs
-        from merge_pipeline.days.status import statuses
+        from merge_pipeline.upkeep.backlog import Backlog
 
-        days = [status.day for status in statuses(Inputs(spec, store, max(days)), store, days) if status.needs_run]
-        if not days:
+        backlog = Backlog(spec, store, days)
+        if not (days := backlog.days):
             click.echo("Every day is current.")
             return
 
     from merge_pipeline.cli.progress import run_with_progress
 
-    if not run_with_progress(spec, store, days):
+    if not run_with_progress(spec, store, days, backlog.still_needs if backlog else None):
         raise click.exceptions.Exit(1)
 
 
@@ -93,7 +93,7 @@ def demo(folder: Path, with_ui: bool, store_location: str | None, port: int) -> 
 def _serve(specs: Path, store_location: str | None, port: int) -> None:
     from merge_pipeline.orchestration import launch
     from merge_pipeline.spec.load import load_folder, load_spec
-    from merge_pipeline.store.store import Store
+    from merge_pipeline.store.store import open_store
 
     loaded, broken = load_folder(specs) if specs.is_dir() else ([load_spec(specs)], {})
     if not loaded:
@@ -102,6 +102,6 @@ def _serve(specs: Path, store_location: str | None, port: int) -> None:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise MergeError(f"port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
-    location = Store(loaded[0], store_location).location
+    location = open_store(loaded[0], store_location).location
     click.echo(f"Starting the UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
     launch.serve(specs, loaded[0], location, port)

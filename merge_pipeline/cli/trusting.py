@@ -23,12 +23,12 @@ def evaluate(
     spec_file: Path, files: tuple[Path, ...], day: dt.date | None, as_json: bool, store_location: str | None
 ) -> None:
     """Score a published day's clusters or golden values against a truth file."""
-    from merge_pipeline.store.publication import read_merged
+    from merge_pipeline.publications.publication import Publication
     from merge_pipeline.trust.evaluate import score_clusters, score_values
     from merge_pipeline.trust.truth import ENTITY, read_truth, true_entities, verified_values
 
     spec, store = open_spec(spec_file, store_location)
-    merged = read_merged(store.folder, store.require_manifest(day))
+    merged = Publication.open(store, day).merged
     scores: dict[str, Any] = {}
     lines = []
     for truth in (read_truth(spec, file) for file in files):
@@ -57,21 +57,21 @@ def evaluate(
 @store_option
 def learn(spec_file: Path, file: Path, day: dt.date | None, store_location: str | None) -> None:
     """Measure each source's accuracy for each field, and print rules to paste into the spec."""
+    from merge_pipeline.publications.publication import Publication
     from merge_pipeline.spec.document import inline
-    from merge_pipeline.store.publication import read_merged
     from merge_pipeline.trust.learn import FOLDS, learn
     from merge_pipeline.trust.truth import read_truth, verified_values
 
     spec, store = open_spec(spec_file, store_location)
-    manifest = store.require_manifest(day)
-    merged = read_merged(store.folder, manifest)
+    publication = Publication.open(store, day)
+    merged = publication.merged
     verified = verified_values(spec, merged, read_truth(spec, file))
-    lessons = learn(spec, merged, verified, manifest.day)
+    lessons = learn(spec, merged, verified, publication.day)
     known, before, after = map(
         sum, zip(*((one.known, one.right_before, one.right_after) for one in lessons), strict=True)
     )
     lines = [
-        f"# Learned from {len(verified.clusters):,} verified entities of {manifest.day}.",
+        f"# Learned from {len(verified.clusters):,} verified entities of {publication.day}.",
         f"# Right with the published rules: {_share(before, known)}.",
         f"# Right with these, on held-out records ({FOLDS} folds): {_share(after, known)}.",
         "# Paste them under `merge`, in place of those fields' rules." if after > before else "# That is no gain.",

@@ -10,19 +10,21 @@ import click
 
 from merge_pipeline.cli.common import Day, open_spec, printable, spec_argument, store_option
 
-COLOURS = {"current": "green", "failed": "red", "out of date": "yellow"}
+COLOURS = {"current": "green", "failed": "red", "damaged": "red", "out of date": "yellow"}
 
 
 @click.command()
 @spec_argument
+@click.option("--verify", is_flag=True, help="Also read every file of the store, and compare it with its hash.")
 @store_option
-def status(spec_file: Path, store_location: str | None) -> None:
-    """Show each day as current, missing, failed or out of date, and why."""
+def status(spec_file: Path, verify: bool, store_location: str | None) -> None:
+    """Show each day as current, missing, failed, out of date or damaged, and why."""
     from merge_pipeline.days.inputs import Inputs
-    from merge_pipeline.days.status import statuses
+    from merge_pipeline.upkeep.damage import Inspection
+    from merge_pipeline.upkeep.status import statuses
 
     spec, store = open_spec(spec_file, store_location)
-    days = list(statuses(Inputs(spec, store, spec.last_day()), store, spec.days()))
+    days = list(statuses(Inputs(spec, store, spec.last_day()), spec.days(), Inspection(spec, store, verify)))
     for (state, reason), alike in itertools.groupby(days, lambda day: (day.state, " ".join(day.reason.split()))):
         dates = [str(one.day) for one in alike]
         label = click.style(state.ljust(11 if reason else 0), COLOURS.get(state))
@@ -41,10 +43,27 @@ def status(spec_file: Path, store_location: str | None) -> None:
 @store_option
 def withdraw(spec_file: Path, source: str, day: dt.date, undo: bool, store_location: str | None) -> None:
     """Take a source's bad snapshot out of history."""
-    from merge_pipeline.days.withdraw import withdraw
+    from merge_pipeline.upkeep.withdraw import restore, withdraw
 
-    withdraw(*open_spec(spec_file, store_location), source, day, undo=undo)
-    click.echo(f"{'Restored' if undo else 'Withdrew'} {source} for {day}. Rebuild with `run --outdated`.")
+    spec, store = open_spec(spec_file, store_location)
+    if undo:
+        restore(spec, store, source, day)
+        click.echo(f"Restored {source} for {day}. Rebuild with `run --outdated`.")
+        return
+    fallback = " Its earlier version counts again." if withdraw(spec, store, source, day) else ""
+    click.echo(f"Withdrew {source} for {day}.{fallback} Rebuild with `run --outdated`.")
+
+
+@click.command()
+@spec_argument
+@store_option
+def adopt(spec_file: Path, store_location: str | None) -> None:
+    """Give a store's folder to this spec, after the spec was moved or a source was dropped."""
+    from merge_pipeline.store.ownership import adopt
+
+    spec, store = open_spec(spec_file, store_location)
+    adopt(spec, store)
+    click.echo(f"{store.folder.location} now belongs to {spec_file}.")
 
 
 @click.command()
@@ -57,10 +76,11 @@ def prune(spec_file: Path, before: dt.date | None, spare_hours: float, yes: bool
     """Free old days and leftovers. Shows what would go, and asks."""
     from rich.filesize import decimal
 
-    from merge_pipeline.days.prune import plan_pruning, prune
+    from merge_pipeline.store.ownership import claim
+    from merge_pipeline.upkeep.prune import plan_pruning, prune
 
     spec, store = open_spec(spec_file, store_location)
-    pruning = plan_pruning(store, before, spare_hours)
+    pruning = plan_pruning(spec, store, before, spare_hours)
     if pruning.days:
         span = f"{pruning.days[0].day} to {pruning.days[-1].day}"
         click.echo(f"Published days, {span}: {len(pruning.days)} ({decimal(sum(pruning.day_files.values()))})")
@@ -70,6 +90,7 @@ def prune(spec_file: Path, before: dt.date | None, spare_hours: float, yes: bool
     if not pruning.days and not pruning.leftovers:
         click.echo("Nothing to prune.")
     elif yes or (sys.stdin.isatty() and click.confirm("Delete these?")):
+        claim(spec, store)
         prune(spec, store, pruning)
         click.echo("Deleted.")
     else:

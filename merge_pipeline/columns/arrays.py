@@ -16,6 +16,7 @@ Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 TEXT = pa.large_string()
 EPOCH = dt.date(1970, 1, 1)
+_WORTH_A_THREAD = 10_000  # rows
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -31,8 +32,10 @@ class Rows(Protocol):
     def take(self, rows: Ints) -> pa.Table: ...
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def in_parallel(work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A_THREAD) -> list[R]:
     """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped."""
+    if rows < _WORTH_A_THREAD:
+        return list(map(work, items))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         return list(pool.map(work, items))
 
@@ -59,6 +62,18 @@ def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
+def without_unused_values(column: pa.Array) -> pa.Array:
+    """A dictionary column whose dictionary has only what its rows hold. Any other column stays as it is."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    is_used = np.zeros(len(column.dictionary), bool)
+    is_used[column.indices.drop_null().to_numpy()] = True
+    if is_used.all():
+        return column
+    indices = pa.array(np.cumsum(is_used) - 1).cast(column.type.index_type).take(column.indices)
+    return pa.DictionaryArray.from_arrays(indices, column.dictionary.filter(is_used), safe=False)
+
+
 def plain_table(table: pa.Table) -> pa.Table:
     return pa.table({name: plain(table[name]) for name in table.column_names})
 
@@ -82,7 +97,7 @@ def by_distinct(column: pa.Array, work: Callable[[pa.Array], pa.Array]) -> pa.Ar
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> Mask:
     """Null counts as false."""
-    condition = whole(condition)
+    condition = whole(condition).cast(pa.bool_())
     condition = condition.fill_null(False) if condition.null_count else condition
     bits = np.unpackbits(np.frombuffer(condition.buffers()[1] or b"", np.uint8), bitorder="little")
     return bits[condition.offset : condition.offset + len(condition)].view(bool)
@@ -136,6 +151,21 @@ def dates(numbers: Ints) -> pa.Array:
 
 def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
+
+
+def read_all(rows: Rows) -> pa.Table:
+    if isinstance(rows, pa.Table):
+        return rows
+    return pa.table(in_parallel(rows.column, rows.schema.names, rows.num_rows), rows.schema.names)
+
+
+def without_columns(table: pa.Table, *names: str) -> pa.Table:
+    return table.drop_columns([name for name in names if name in table.column_names])
+
+
+def flags(rows: Rows, name: str) -> Mask:
+    """A column of truth values, which is left out where none is true."""
+    return mask(rows.column(name)) if name in rows.schema.names else np.zeros(rows.num_rows, bool)
 
 
 class Subset:

@@ -168,7 +168,15 @@ def lists(group: Ints, values: pa.Array, count: int) -> pa.Array:
 
 def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:
     """Where each value first stands in `others`, or -1."""
-    return whole(pc.index_in(pa.array(values), pa.array(others), skip_nulls=True)).fill_null(-1).to_numpy()
+    values, others = pa.array(values), pa.array(others)
+    if len(values) * 4 < len(others):  # a hash table of the few stays in the processor's cache
+        held = np.flatnonzero(mask(pc.is_in(others, values, skip_nulls=True)))
+        return np.append(held, -1).astype(np.int32)[_index_in(values, others.take(held))]
+    return _index_in(values, others)
+
+
+def _index_in(values: pa.Array, others: pa.Array) -> Ints:
+    return whole(pc.index_in(values, others, skip_nulls=True)).fill_null(-1).to_numpy()
 
 
 def sort_by(codes: Ints) -> tuple[Ints, Ints]:

@@ -3,12 +3,14 @@
 Arrow has no such kernel, and the dataframe libraries do not promise the same hash in their next version.
 """
 
+import contextlib
+import functools
 import hashlib
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import Hashes, Ints, filled, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, filled, whole
 from merge_pipeline.columns.text import as_text, raw_bytes
 
 _BLOCK = 1 << 15  # rows hashed together, so that their intermediates stay in the processor's cache
@@ -45,6 +47,29 @@ def hash_values(column: pa.Array) -> Hashes:
     if column.null_count:
         hashes *= filled(column)
     return hashes
+
+
+def hash_cells(name: str, column: pa.Array | pa.ChunkedArray) -> Hashes:
+    """The hash of each value with its column's name and type. Null gives 0, so a sum over columns hashes a row."""
+    column = whole(column)
+    if pa.types.is_dictionary(column.type):
+        return np.append(hash_cells(name, column.dictionary), np.uint64(0))[column.indices.fill_null(-1).to_numpy()]
+    if column.null_count == len(column):
+        return np.zeros(len(column), np.uint64)
+    if pa.types.is_decimal(column.type):  # whose scale is that of the day's longest fraction
+        with contextlib.suppress(pa.ArrowInvalid):
+            column = column.cast(pa.decimal128(38, 18))
+    salt = hash_word(f"{name} {column.type}")
+    if column.type == TEXT or pa.types.is_boolean(column.type):
+        hashes = mix(hash_values(column), salt)
+    else:
+        width = column.type.byte_width
+        words = np.frombuffer(
+            column.buffers()[1], f"u{min(width, 8)}", len(column) * max(width // 8, 1), column.offset * width
+        )
+        first, *others = words.reshape(len(column), -1).T
+        hashes = functools.reduce(mix, others, mix(first.astype(np.uint64, copy=False), salt))
+    return hashes * filled(column) if column.null_count else hashes
 
 
 def _hash_block(data: Ints, offsets: Ints) -> Hashes:

@@ -10,6 +10,10 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Ints, only, plain
 
+# Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
+_INVISIBLE = r"[\p{Cf}\x{fe00}-\x{fe0f}\x{e0100}-\x{e01ef}\x00-\x08\x0e-\x1f\x7f]"
+_SPACES = r"[\s\p{Z}\x0b\x85]+"
+
 
 def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The integer 7, the float 7.0 and the decimal 7.00 all give `7`."""
@@ -27,6 +31,12 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_decimal(kind) or pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         text = pc.replace_substring_regex(text, r"(?:\.0*|(\.\d*[1-9])0*)(Z|[+-]\d+)?$", r"\1\2")
     return text
+
+
+def texts(column: pa.Array | pa.ChunkedArray) -> list[str | None]:
+    """Values as people expect them: decimals keep their places."""
+    column = plain(column)
+    return (without_exponent(column.cast(TEXT)) if pa.types.is_decimal(column.type) else as_text(column)).to_pylist()
 
 
 def without_exponent(numbers: pa.Array) -> pa.Array:
@@ -61,6 +71,19 @@ def fold_case(text: pa.Array) -> pa.Array:
     if is_ascii(text):
         return pc.ascii_upper(text)
     return pc.utf8_upper(pc.replace_substring(pc.utf8_lower(text), "ß", "ss"))
+
+
+def visible(text: pa.Array) -> pa.Array:
+    """The text without invisible characters or outer spaces, and with each run of spaces as one."""
+    data = raw_bytes(text)[0]
+    lowest = data.min(initial=255)
+    if lowest >= ord(" ") and data.max(initial=0) <= ord("~"):  # as most keys are, which spares them the patterns
+        if lowest > ord(" "):
+            return text
+        if not pc.match_substring(text, "  ").true_count:
+            return pc.ascii_trim_whitespace(text)
+    text = pc.replace_substring_regex(text, _INVISIBLE, "")
+    return pc.ascii_trim_whitespace(pc.replace_substring_regex(text, _SPACES, " "))
 
 
 def is_ascii(text: pa.Array) -> bool:

@@ -1,18 +1,23 @@
 """Running each asset's checks: the built-in ones, then the spec's."""
 
 import datetime as dt
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import Subset, day_number, day_numbers, in_parallel
-from merge_pipeline.quality.gates import Earlier, Gated, match_gates, table_gates
+from merge_pipeline.carrying.versions import staying_rows
+from merge_pipeline.columns.arrays import Rows, Subset, day_number, day_numbers, in_parallel, read_all
+from merge_pipeline.days.engine import Reading
+from merge_pipeline.quality.gates import Gated, match_gates, table_gates
 from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks
-from merge_pipeline.quality.results import Check, CheckResult
-from merge_pipeline.quality.sources import SourceSubject, source_checks
+from merge_pipeline.quality.results import Check, CheckResult, Earlier
+from merge_pipeline.quality.sources import SnapshotSubject, SourceSubject, snapshot_checks, source_checks
+from merge_pipeline.sources.clean import NO_ROWS
 from merge_pipeline.sources.layout import SNAPSHOT
 from merge_pipeline.spec import Source, Spec
-from merge_pipeline.store.publication import read_rejects, source_rows
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.merges import read_rejects, source_rows
 from merge_pipeline.store.records import SourceDay
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.merged import Merged
@@ -21,34 +26,59 @@ from merge_pipeline.survivorship.merged import Merged
 def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
     if asset == "clusters":
         return [*cluster_checks(spec), *match_gates(spec)]
-    own: list[Check[Any]] = golden_checks(spec) if asset == "golden" else source_checks(spec.source(asset))
-    return [*own, *table_gates(spec, asset)]
+    if asset == "golden":
+        return [*golden_checks(spec), *table_gates(spec, asset)]
+    source = spec.source(asset)
+    return [*source_checks(source), *snapshot_checks(source), *table_gates(spec, asset)]
 
 
-def check_source(spec: Spec, store: Store, day: dt.date, source: Source, built: SourceDay) -> list[CheckResult]:
-    rows, state = source_rows(store.folder, built), built.state
-    rejects = read_rejects(store.folder, [built])
-    counts = (state.counts.rows, state.counts.filtered, rejects, state.counts.written) if state else (0, 0, rejects, {})
-    results = [check.run(SourceSubject(source, day, rows, built.arrived, *counts)) for check in source_checks(source)]
-    if not (gates := table_gates(spec, source.name)):
-        return results
-    if state and state.rows and not built.is_undated:
-        rows = Subset(rows, np.flatnonzero(day_numbers(rows.column(SNAPSHOT)) == day_number(state.snapshot)))
-    before, earlier = store.manifest_before(day), None
-    for then in before.clusters.sources if before else ():
-        if before and then.source == source.name and then.state:
-            earlier = Earlier(before.day, then.state.counts.rows, then.state.counts.filled)
-    return results + [gate.run(Gated(spec, day, rows, earlier)) for gate in gates]
+def check_snapshot(
+    spec: Spec, source: Source, date: dt.date, new: Reading, earlier: Earlier | None
+) -> list[CheckResult]:
+    """The blocking checks, which decide whether a snapshot is accepted."""
+    subject = SnapshotSubject(spec, source, new.counts, read_all(new.rejects), earlier)
+    results = [check.run(spec, subject) for check in snapshot_checks(source) if check.blocking]
+    if gates := [gate for gate in table_gates(spec, source.name) if gate.blocking]:
+        gated = Gated(spec, date, Subset(new.rows, staying_rows(source, new.rows)), earlier)
+        results += [gate.run(spec, gated) for gate in gates]
+    return results
+
+
+def check_source(
+    spec: Spec, folder: Folder, day: dt.date, built: SourceDay, left_out: Sequence[str]
+) -> list[CheckResult]:
+    """`left_out` says of each refused snapshot why the day goes on without it."""
+    source, state, rows = spec.source(built.source), built.state, source_rows(folder, built)
+    counts = state.counts if state else NO_ROWS
+    # A day without a file has nothing new to compare.
+    earlier = state and (
+        state.previous if state.snapshot == day else Earlier(day=state.snapshot, rows=counts.rows, filled=counts.filled)
+    )
+    of_day = SourceSubject(source, day, built.row_count, built.arrived, counts, left_out)
+    of_snapshot = SnapshotSubject(spec, source, counts, read_rejects(folder, [built]), earlier or None)
+    results = [check.run(spec, of_day) for check in source_checks(source)]
+    results += [check.run(spec, of_snapshot) for check in snapshot_checks(source)]
+    if gates := table_gates(spec, source.name):
+        passed = {result.name: result for result in state.checks} if state else {}
+        gated = Gated(spec, day, _of_latest_snapshot(built, rows), earlier or None)
+        results += [passed[g.name] if g.name in passed and not g.reads_the_day else g.run(spec, gated) for g in gates]
+    return results
+
+
+def _of_latest_snapshot(built: SourceDay, rows: Rows) -> Rows:
+    if not built.state or not built.row_count or built.is_undated:
+        return rows
+    return Subset(rows, np.flatnonzero(day_numbers(rows.column(SNAPSHOT)) == day_number(built.state.snapshot)))
 
 
 def check_clusters(subject: ClustersSubject) -> list[CheckResult]:
-    return [check.run(subject) for check in checks_of(subject.spec, "clusters")]
+    return [check.run(subject.spec, subject) for check in checks_of(subject.spec, "clusters")]
 
 
 def check_golden(spec: Spec, store: Store, day: dt.date, merged: Merged) -> list[CheckResult]:
     subject = GoldenSubject(spec, merged)
     before = store.manifest_before(day)
-    earlier = Earlier(before.day, before.golden_rows, before.filled) if before else None
+    earlier = Earlier(day=before.day, rows=before.golden_rows, filled=before.filled) if before else None
     gated = Gated(spec, day, merged.golden, earlier)
-    own = in_parallel(lambda check: check.run(subject), golden_checks(spec))
-    return own + in_parallel(lambda gate: gate.run(gated), table_gates(spec, "golden"))
+    own = in_parallel(lambda check: check.run(spec, subject), golden_checks(spec))
+    return own + in_parallel(lambda gate: gate.run(spec, gated), table_gates(spec, "golden"))

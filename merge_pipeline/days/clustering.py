@@ -1,39 +1,81 @@
 """From matched members to the clusters asset: ids, checks and files."""
 
+import dataclasses
 import datetime as dt
 
 import numpy as np
 
+from merge_pipeline.columns.arrays import read_all, with_columns
 from merge_pipeline.days.checks import check_clusters
-from merge_pipeline.days.fingerprints import overrides_version, spec_version
-from merge_pipeline.matching.clusters import Clusters, flow_by_source
+from merge_pipeline.days.fingerprints import key_spec, key_version, overrides_version, spec_version
+from merge_pipeline.days.neighbours import Nearby
+from merge_pipeline.identity.keep import Neighbours, keep_ids
+from merge_pipeline.identity.keyed import Keyed
+from merge_pipeline.identity.offers import Published
+from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source
 from merge_pipeline.matching.corrections import correct
-from merge_pipeline.matching.ids import keep_published
 from merge_pipeline.matching.review import count_by_kind
 from merge_pipeline.quality.merged import ClustersSubject
 from merge_pipeline.quality.results import SAMPLE_ROWS, preview
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.publication import read_clusters, write_clusters
-from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
-from merge_pipeline.store.store import Store
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.merges import read_clusters, write_clusters
+from merge_pipeline.store.records import ClustersDay, SourceDay
 from merge_pipeline.survivorship.tables import membership
 
 
 def record_clusters(
-    spec: Spec, store: Store, day: dt.date, sources: list[SourceDay], near: list[Manifest], minted: Clusters
+    spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], erasures: int, nearby: Nearby, minted: Clusters
 ) -> ClustersDay:
-    published = (read_clusters(store.folder, manifest.clusters) for manifest in near)
-    clusters = correct(spec, keep_published(spec, minted, published, day) if near else minted, day)
+    clusters = correct(spec, _with_published_ids(spec, folder, day, sources, nearby, minted), day)
     return ClustersDay(
         spec=spec_version(spec),
         overrides=overrides_version(spec, day),
+        key_spec=key_spec(spec),
+        erasures=erasures,
         corrections=list(clusters.corrections),
         doubt_counts=count_by_kind(clusters.doubts),
         sources=sources,
         count=clusters.count,
         flows=flow_by_source(clusters, [tier.label for tier in spec.merge.match_on]),
-        preview=preview(membership(clusters, np.arange(min(clusters.members.count, SAMPLE_ROWS)))),
-        ids_are_minted=bool((clusters.ids == minted.ids).all()),
-        checks=check_clusters(ClustersSubject(spec, clusters, {s.source: s.state.rows for s in sources if s.state})),
-        **write_clusters(store.folder, day, clusters),
+        preview=preview(spec, membership(clusters, np.arange(min(clusters.members.count, SAMPLE_ROWS)))),
+        checks=check_clusters(ClustersSubject(spec, clusters, {one.source: one.row_count for one in sources})),
+        **write_clusters(folder, clusters, nearby.earlier or nearby.same_day),
     )
+
+
+def _with_published_ids(
+    spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], nearby: Nearby, minted: Clusters
+) -> Clusters:
+    if not (nearby.same_day or nearby.earlier or nearby.later):
+        return minted
+    new, inputs = Keyed(spec, minted), {source.source: source.inputs for source in sources}
+    opened: list[tuple[ClustersDay, Published]] = []
+
+    def published(record: ClustersDay | None) -> Published | None:
+        known = next((one for other, one in opened if other == record), None)
+        if known or not record or not all(map(folder.is_sound, record.files())):
+            return known
+        with_same_files = [then.source for then in record.sources if inputs.get(then.source) == then.inputs]
+        opened.append((record, Published(_comparable(spec, folder, record), new, with_same_files)))
+        return opened[-1][1]
+
+    near = Neighbours(
+        same_day=published(nearby.same_day),
+        earlier=published(nearby.earlier),
+        later=lambda: published(nearby.later),
+        last=lambda: published(nearby.last),
+        is_last_outdated=nearby.is_last_outdated,
+    )
+    return keep_ids(new, near, day)
+
+
+def _comparable(spec: Spec, folder: Folder, record: ClustersDay) -> Clusters:
+    """The hashes of first-tier keys that a day remembers say nothing once that tier has been edited."""
+    clusters = read_clusters(folder, record)
+    if key_version(record.spec_of_keys()) == key_version(spec):
+        return clusters
+    absent = read_all(clusters.memory.absent)
+    absent = with_columns(absent, {"first_key": np.zeros(absent.num_rows, np.uint64)})
+    memory = IdMemory(np.zeros(clusters.count, np.uint64), clusters.memory.split_on, absent)
+    return dataclasses.replace(clusters, remembered=memory)

@@ -1,79 +1,99 @@
 """Writing a merged day's files, and then switching the day to them."""
 
+import contextlib
 import datetime as dt
+import logging
+import time
+import uuid
 
 import numpy as np
-import pyarrow as pa
 
-from merge_pipeline.columns.arrays import both, in_parallel
-from merge_pipeline.days.retired_ids import record_retired_ids
-from merge_pipeline.errors import MergeError
+from merge_pipeline.columns.arrays import in_parallel
+from merge_pipeline.errors import DamageError, MergeError
+from merge_pipeline.identity.retired import retired_ids
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.quality.results import CheckResult, preview
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.publication import new_prefix, read_clusters, read_merged
+from merge_pipeline.store.exposure import switch_and_expose
+from merge_pipeline.store.merges import read_clusters, read_merged, write_own_values, write_verdicts
 from merge_pipeline.store.records import ClustersDay, Manifest
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import ArrowRows, ParquetRows, decimal_scales, write_arrow, write_parquet
+from merge_pipeline.store.tables import StoredSchema, put_table, write_arrow
 from merge_pipeline.survivorship.changes import Comparison
 from merge_pipeline.survivorship.lineage import wins_by_source
 from merge_pipeline.survivorship.merged import Merged
+
+log = logging.getLogger(__name__)
 
 
 def publish(
     spec: Spec, store: Store, day: dt.date, clusters: ClustersDay, merged: Merged, checks: list[CheckResult]
 ) -> Manifest:
-    folder, golden, prefix, now = store.folder, merged.golden, new_prefix(day), dt.datetime.now(dt.UTC)
-    replaced = store.manifest(day)
-    # A sharded run has written its tables already.
-    golden_file = golden.name if isinstance(golden, ParquetRows) else f"{prefix}.golden.parquet"
-    verdicts_file = merged.verdicts.name if isinstance(merged.verdicts, ArrowRows) else f"{prefix}.verdicts.arrow"
+    folder, now, replaced = store.folder, dt.datetime.now(dt.UTC), store.manifest(day)
 
-    def write_golden() -> None:
-        if isinstance(golden, pa.Table):
-            write_parquet(folder, golden_file, golden)
+    def describe() -> Manifest:
+        filled, wins = count_values(merged)
+        manifest = Manifest(
+            id=uuid.uuid4().hex[:12],
+            day=day,
+            published_at=now,
+            clusters=clusters,
+            recipe=merged.recipe,
+            golden_columns=StoredSchema.of(merged.golden.schema),
+            filled=filled,
+            wins=wins,
+            preview=preview(spec, merged.golden),
+            verdicts_file=write_verdicts(folder, merged.verdicts),
+            values_file=write_own_values(folder, merged),
+            audit_files=_extend_audit(spec, store, day, now, merged),
+            checks=checks,
+        )
+        if replaced and replaced.clusters.ids_file != clusters.ids_file:
+            with contextlib.suppress(DamageError):
+                record_retired_ids(spec, store, day, read_clusters(folder, replaced.clusters), merged.clusters)
+        if clusters.erasures != len(store.erasures()):
+            raise MergeError("an entity was erased while this day was being built. Run the day again.")
+        if not all(map(folder.exists, manifest.files())):
+            raise MergeError("this run's files were pruned before it could publish them. Run the day again.")
+        return manifest
+
+    manifest = switch_and_expose(store, day, merged, describe)
+    store.forget(day, "failure")
+    folder.delete(f"drafts/{day}.json")
+    return manifest
+
+
+def count_values(merged: Merged) -> tuple[dict[str, int], dict[str, dict[str, int]]]:
+    """For each field, how many golden rows have a value, and how many of those each source gave."""
 
     def count(field: str) -> tuple[int, dict[str, int]]:
         has_value = merged.has_value(field)
         return int(np.count_nonzero(has_value)), wins_by_source(merged, field, has_value)
 
-    def describe() -> Manifest:
-        if isinstance(merged.verdicts, pa.Table):
-            write_arrow(folder, verdicts_file, merged.verdicts)
-        filled, wins = zip(*in_parallel(count, merged.recipe.fields), strict=True)
-        return Manifest(
-            id=prefix.rpartition("/")[2],
-            day=day,
-            published_at=now,
-            clusters=clusters,
-            recipe=merged.recipe,
-            golden_file=golden_file if merged.recipe.decisions else None,
-            golden_rows=golden.num_rows,
-            filled=dict(zip(merged.recipe.fields, filled, strict=True)),
-            wins=dict(zip(merged.recipe.fields, wins, strict=True)),
-            preview=preview(golden),
-            decimal_scales=decimal_scales(golden.schema) if merged.recipe.decisions else {},
-            verdicts_file=verdicts_file,
-            audit_files=_extend_audit(spec, store, day, now, merged, f"{prefix}.audit.arrow"),
-            checks=checks,
-        )
-
-    manifest, _ = both(describe, write_golden)
-    if replaced:
-        record_retired_ids(spec, store, day, read_clusters(folder, replaced.clusters), merged.clusters)
-    if not all(map(folder.exists, manifest.files())):
-        raise MergeError("this run's files were pruned before it could publish them. Run the day again.")
-    store.publish(manifest)
-    return manifest
+    counts = dict(zip(merged.recipe.fields, in_parallel(count, merged.recipe.fields), strict=True))
+    return {field: total for field, (total, _) in counts.items()}, {field: wins for field, (_, wins) in counts.items()}
 
 
-def _extend_audit(spec: Spec, store: Store, day: dt.date, now: dt.datetime, merged: Merged, file: str) -> list[str]:
+def record_retired_ids(spec: Spec, store: Store, day: dt.date, old: Clusters, new: Clusters) -> None:
+    """For when `old` is about to be replaced or pruned, and can no longer be compared."""
+    if (retired := retired_ids(spec, old, new)).num_rows:
+        with store.folder.create(f"retired/{day}_{time.time_ns()}.arrow") as file:
+            write_arrow(file, [retired], "zstd")
+
+
+def _extend_audit(spec: Spec, store: Store, day: dt.date, now: dt.datetime, merged: Merged) -> list[str]:
     """The day's audit files, with this run's if one is kept."""
     replaced = store.manifest(day)
-    earlier_runs = replaced or store.pruned_manifest(day)
+    earlier_runs = replaced or store.pruned(day)
     files = earlier_runs.audit_files if earlier_runs else []
+    for lost in (lost_files := [name for name in files if not store.folder.is_sound(name)]):
+        log.warning("%s is damaged, so the audit of %s goes on without it.", store.folder.shown(lost), day)
+    files = [name for name in files if name not in lost_files]
     if "audit_preferred" not in spec.merge.options:
         return files
-    baseline = replaced or store.manifest_before(day)
+    baselines = (one for one in (replaced, store.manifest_before(day)) if one)
+    baseline = next(
+        (one for one in baselines if all(map(store.folder.is_sound, one.files() - {*one.audit_files}))), None
+    )
     old = read_merged(store.folder, baseline) if baseline else None
-    write_arrow(store.folder, file, Comparison(spec, old, merged).audit(day, now))
-    return [*files, file]
+    return [*files, put_table(store.folder, "audit", "", Comparison(spec, old, merged).audit(day, now))]

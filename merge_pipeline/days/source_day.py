@@ -1,115 +1,135 @@
-"""A source's table for one day: from the nearest stored state that still holds, storing each state on the way."""
+"""A source's rows for one day: from the nearest stored state that still holds, storing each state on the way."""
 
+import contextlib
 import datetime as dt
-import functools
-import logging
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 
-from merge_pipeline.days.engine import Change, Engine, Reading
-from merge_pipeline.days.fingerprints import source_settings
-from merge_pipeline.days.history import History, Snapshot, chain, undated_inputs
+from merge_pipeline.days.engine import Engine
+from merge_pipeline.days.history import Snapshot
+from merge_pipeline.days.inputs import chain, undated_inputs
+from merge_pipeline.days.intake import Intake
+from merge_pipeline.days.timeline import START, Step, Timeline, Verdict
+from merge_pipeline.days.way_in import take_snapshot, take_stand_in
 from merge_pipeline.errors import MergeError
-from merge_pipeline.records import fingerprint
-from merge_pipeline.sources import carry
-from merge_pipeline.store.records import SourceDay, State
+from merge_pipeline.sources.feed import UNDATED, InputFile
+from merge_pipeline.sources.headers import respelled
+from merge_pipeline.store.records import Refusal, SourceDay, State
 
-log = logging.getLogger(__name__)
+Fetches = Mapping[dt.date, Callable[[], InputFile]]
 
 
 class SourceBuilder:
-    def __init__(self, history: History, engine: Engine) -> None:
-        self.engine = engine
-        self.history, self.spec, self.source, self.folder = history, history.spec, history.source, history.folder
-        self.settings = source_settings(self.spec, self.source)
+    def __init__(self, timeline: Timeline, engine: Engine, run_day: dt.date) -> None:
+        self.run_day = run_day
+        self.timeline, self.history, self.engine = timeline, timeline.history, engine
+        self.spec, self.source, self.store = self.history.spec, self.history.source, self.history.store
+        self.intake = Intake(self.spec, self.source, self.store.folder, self.store.erasures())
 
-    def build(self, day: dt.date) -> SourceDay:
-        snapshots = self.history.up_to(day)
-        if snapshots:
-            inputs = chain(snapshots)[-1]
-            state: State | None = self._on_day(self._carried(snapshots, day), inputs, day)
-            arrived = self.source.static or snapshots[-1].date == day
-        else:
-            present = self.history.present()
-            state = self._undated(present, day) if present else None
-            inputs, arrived = (undated_inputs(present), True) if present and state else ("", False)
-        return SourceDay(
+    def build(self, day: dt.date, fetches: Fetches | None = None) -> tuple[SourceDay, list[Step]]:
+        """The day without any refused snapshot, and the steps that led to it."""
+        for access in {file.access for files in self.history.found.values() for file in files if file.access}:
+            self.store.restrict_to_readers_of(self.spec, *access)
+        fetches = dict(fetches or {})
+        if UNDATED in fetches:
+            self.history.deliver(UNDATED, fetches.pop(UNDATED)())
+        steps, state = self._walk(day, fetches)
+        snapshots = [step.verdicts[0].snapshot for step in steps if step.verdicts]
+        inputs, content = chain(snapshots)[-1], steps[-1].content
+        stand_in = None if snapshots else self.history.stand_in()
+        if stand_in and (state := self._stand_in(stand_in, day)):
+            inputs, content = undated_inputs(stand_in), state.content
+        ages = self.source.static or self.source.forget_after is not None
+        built = SourceDay(
             source=self.source.name,
-            settings=self.settings,
+            settings=self.timeline.settings,
             inputs=inputs,
+            content=content,
             read_at=time.time_ns(),
             state=state,
-            arrived=arrived,
-            is_undated=bool(state and not snapshots),
+            day_rows=self.engine.rows_on(self.intake, state, day) if ages and state and state.snapshot < day else None,
+            arrived=state is not None and (self.source.static or state.snapshot == day),
+            is_undated=bool(stand_in and state),
         )
+        return built, steps
 
-    def _carried(self, snapshots: list[Snapshot], day: dt.date) -> State:
-        links, state, done = chain(snapshots), None, len(snapshots)
-        while done and not (state := self._stored(links[done])):
-            done -= 1
-        for snapshot in snapshots[:done]:
-            self.history.keep(snapshot)
-        for snapshot, link in zip(snapshots[done:], links[done + 1 :], strict=True):
-            try:
-                state = self._advance(state, snapshot, link)
-            except MergeError as error:
-                command = f"merge-pipeline withdraw SPEC {self.source.name} --date {snapshot.date}"
-                way_out = f"\nLater days build on it. To go on without it: {command}"
-                raise MergeError(f"{error}{way_out if snapshot.date < day else ''}") from None
-        assert state
+    def look_ahead(self, day: dt.date) -> None:
+        """Apply the next snapshot of a published day too. If that undoes a correction, later days are current again."""
+        last = max(self.store.published_days(), default=day)
+        for date in [date for date in self.history.dates_up_to(last) if date > day][:1]:
+            versions = self.history.versions(date, self.run_day)
+            is_settled = all(one.entry and one.stamp in ("", one.entry.stamp) for one in versions)
+            if is_settled and self.timeline.known_steps(last)[-1].date < date:
+                with contextlib.suppress(MergeError):  # that day will say so itself
+                    self._walk(date, {})
+
+    def _walk(self, day: dt.date, fetches: dict[dt.date, Callable[[], InputFile]]) -> tuple[list[Step], State | None]:
+        """Known steps are passed by their names alone. A state is loaded only to go on from it, or at the end."""
+        dates, steps = sorted({*self.history.dates_up_to(day), *fetches}), [START]
+        for date in dates:
+            if date in fetches:
+                self.history.deliver(date, fetches[date]())
+            versions = self.history.versions(date, self.run_day)
+            step = self.timeline.known_step(steps[-1], date, versions)
+            if step and not (max(date, self.spec.start_date) == day and self._has_damaged_copy(step)):
+                for newest in step.verdicts[:1]:
+                    self.history.record(newest.snapshot, "refused" if step.refused else "kept")
+            else:
+                state = self._state_after(steps)
+                step, _ = self._take(steps[-1], state, date, versions)
+            self._stop_at_lost_changes(step, day)
+            steps.append(step)
+        return steps, self._state_after(steps)
+
+    def _state_after(self, steps: list[Step]) -> State | None:
+        """The last step's state. Where that was pruned or is damaged, the steps from a sound one on are taken again."""
+        sound, state = len(steps) - 1, None
+        while (verdict := steps[sound].in_force) and not (state := self._stored(verdict)):
+            sound -= 1
+        for i in range(sound + 1, len(steps)):
+            steps[i], state = self._take(
+                steps[i - 1], state, steps[i].date, self.history.versions(steps[i].date, self.run_day)
+            )
         return state
 
-    def _advance(self, before: State | None, snapshot: Snapshot, link: str) -> State:
-        new = self._read(snapshot, before.counts.filled if before else (), link)
-        self.history.keep(snapshot)
-        if before and not new.counts.filled:  # a file without even a header does not excuse the next from any column
-            new = Reading(new.counts.model_copy(update={"filled": dict.fromkeys(before.counts.filled, 0)}), new.rows)
-        change = functools.partial(
-            carry.advance, self.spec, self.source, before.snapshot if before else None, snapshot.date
-        )
-        return self._store(link, change, before.file if before and before.rows else None, new, snapshot.date)
-
-    def _on_day(self, state: State, inputs: str, day: dt.date) -> State:
-        if state.snapshot == day or not (self.source.static or self.source.forget_after is not None):
-            return state
-        change = functools.partial(carry.between_snapshots, self.source, state.snapshot, day)
-        file = f"{self._prefix(fingerprint(inputs, day))}.arrow"
-        rows = self.engine.carry(self.history, lambda old, _: change(old), state.file, None, file)
-        return state.model_copy(update={"file": file, "rows": rows})
-
-    def _undated(self, present: Snapshot, day: dt.date) -> State | None:
-        """A live source on a past day that has no snapshot yet. History is not invented for one without dates."""
-        link = fingerprint(undated_inputs(present), day)
-        new = self._read(present, (), link)
-        if not (new.counts.has_last_seen or self.source.static):
+    def _stored(self, verdict: Verdict) -> State | None:
+        state = self.store.folder.read_cached(verdict.file, State)
+        if not state or state.erasures != len(self.intake.erasures):
             return None
-        self.history.keep(present)
-        change = functools.partial(carry.undated_state, self.spec, self.source, day)
-        return self._store(link, lambda _, rows: change(rows), None, new, day)
+        is_whole = all(map(self.store.folder.is_sound, state.files()))
+        return state if is_whole and not respelled(self.spec, self.source, state.rows.columns.load().names) else None
 
-    def _read(self, snapshot: Snapshot, earlier_fields: Collection[str], link: str) -> Reading:
-        log.info("reading %s", self.source.name)
-        return self.engine.read(self.history, snapshot, earlier_fields, f"{self._prefix(link)}.rejects.arrow")
+    def _take(
+        self, before: Step, state: State | None, date: dt.date, versions: list[Snapshot]
+    ) -> tuple[Step, State | None]:
+        """Try the date's versions, newest first, until one is accepted."""
+        verdicts: list[Verdict] = []
+        for snapshot in versions:
+            has_older = snapshot is not versions[-1]
+            outcome = take_snapshot(self.engine, self.intake, state, date, self.history.files_of(snapshot), has_older)
+            self.history.record(snapshot, "refused" if isinstance(outcome.result, Refusal) else "kept", outcome.copies)
+            verdicts.append(self.timeline.add(before, snapshot, outcome.result, outcome.heeds_other_names))
+            if isinstance(outcome.result, State):
+                return Step(date, tuple(verdicts), verdicts[-1]), outcome.result
+        return Step(date, tuple(verdicts), before.in_force), state
 
-    def _prefix(self, link: str) -> str:
-        return f"state/{self.source.name}/{fingerprint(self.settings, link)}"
+    def _stand_in(self, snapshot: Snapshot, day: dt.date) -> State | None:
+        outcome = take_stand_in(self.engine, self.intake, day, self.history.files_of(snapshot))
+        if isinstance(outcome.result, State):
+            self.history.record(snapshot, "kept", outcome.copies)
+            return outcome.result
+        return None
 
-    def _stored(self, link: str) -> State | None:
-        try:
-            state = self.folder.read(f"{self._prefix(link)}.json", State)
-        except MergeError:  # only a cache, so a damaged one is made again
-            return None
-        return state if state and self.folder.exists(state.file) and self.folder.exists(state.rejects_file) else None
+    def _has_damaged_copy(self, step: Step) -> bool:
+        """One that can be mended, since its original is still there."""
+        present = [one.snapshot for one in step.verdicts if one.snapshot.originals]
+        files = (name for one in present if one.entry for name in self.history.kept.files_of(one.entry))
+        return not all(map(self.store.folder.is_sound, files))
 
-    def _store(self, link: str, change: Change, old_file: str | None, new: Reading, date: dt.date) -> State:
-        prefix = self._prefix(link)
-        state = State(
-            file=f"{prefix}.arrow",
-            rejects_file=f"{prefix}.rejects.arrow",
-            cache_files=[f"{prefix}.arrow", f"{prefix}.json"],
-            rows=self.engine.carry(self.history, change, old_file, new, f"{prefix}.arrow"),
-            snapshot=date,
-            counts=new.counts,
-        )
-        self.folder.write(f"{prefix}.json", state)
-        return state
+    def _stop_at_lost_changes(self, step: Step, day: dt.date) -> None:
+        if self.source.sends_changes and step.refused and step.date < day:
+            raise MergeError(
+                f"the changes that {self.source.name} sent for {step.date} were refused, and later days would lack "
+                f"them: {self.timeline.refusal(step.refused).message}\nCorrect them, or go on without them: "
+                f"merge-pipeline withdraw SPEC {self.source.name} --date {step.date}"
+            )

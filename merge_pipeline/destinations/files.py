@@ -1,5 +1,6 @@
 """A table as a file. Text stays text, even where a spreadsheet opens it."""
 
+import contextlib
 import datetime as dt
 import json
 import os
@@ -18,19 +19,27 @@ import xlsxwriter
 from merge_pipeline.columns.arrays import TEXT, is_text, plain_table
 from merge_pipeline.columns.text import as_text, without_exponent
 from merge_pipeline.errors import MergeError
-from merge_pipeline.store.tables import parquet_settings
+from merge_pipeline.store.golden_file import parquet_settings
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
 
-def write_file(table: pa.Table, path: Path) -> None:
+def write_file(table: pa.Table, path: Path, mode: int = 0o666) -> None:
     writers = {".parquet": _parquet, ".csv": _csv, ".xlsx": _excel, ".jsonl": _json_lines, ".ndjson": _json_lines}
     if path.suffix.lower() not in writers:
         raise MergeError(f"{path}: the extension chooses the format. Use .parquet, .csv, .xlsx or .jsonl.")
+    with replacing(path, mode) as partial:
+        writers[path.suffix.lower()](table, partial)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, mode: int) -> Iterator[Path]:
+    """A file to write, which takes the path's place once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        writers[path.suffix.lower()](table, partial)
+        partial.touch(mode)
+        yield partial
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)

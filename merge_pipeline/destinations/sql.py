@@ -1,6 +1,7 @@
 """A day's golden table into a SQL table: its rows replace that day's, in one transaction."""
 
 import datetime as dt
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ import sqlalchemy as sa
 from merge_pipeline.columns.arrays import Rows, plain_table, value_type
 from merge_pipeline.columns.hashing import hash_word
 from merge_pipeline.columns.text import as_text
+from merge_pipeline.days.fingerprints import target_version
 from merge_pipeline.errors import MergeError
+from merge_pipeline.publications.publication import Publication
 from merge_pipeline.sources.database import connect
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import Publish
-from merge_pipeline.store.publication import read_merged
+from merge_pipeline.store.records import Sent
 from merge_pipeline.store.store import Store
 from merge_pipeline.store.tables import BATCH_ROWS
 
@@ -27,7 +30,7 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
     with connect(target.url, spec.folder, f"publishing to {target.table}") as connection:
         _take_turn(connection, target)
         # Read only now, so that of two rival runs the later one writes the later publication.
-        golden = read_merged(store.folder, store.require_manifest(day)).golden
+        golden = (publication := Publication.open(store, day)).arrow()
         table = _table_for(connection, target, golden)
         connection.execute(table.delete().where(table.c[DAY_COLUMN] == day))
         for start in range(0, golden.num_rows, BATCH_ROWS):
@@ -36,7 +39,20 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
             for batch in rows.to_batches(_INSERT_ROWS):
                 connection.execute(table.insert().values({DAY_COLUMN: day}), batch.to_pylist())
         connection.commit()
+    store.note(day, "sent", Sent(id=publication.manifest.id, target=target_version(target)))
     return golden.num_rows
+
+
+def erase_from_sql(spec: Spec, target: Publish, golden_ids: Sequence[str]) -> None:
+    """The rows of these ids, on every day."""
+    with connect(target.url, spec.folder, f"erasing from {target.table}") as connection:
+        if not sa.inspect(connection).has_table(target.table, target.in_schema):
+            return
+        table = sa.Table(target.table, sa.MetaData(), sa.Column("golden_id", sa.String), schema=target.in_schema)
+        connection.execute(table.delete().where(table.c.golden_id.in_(golden_ids)))
+        connection.commit()
+        if connection.dialect.name == "sqlite":  # or the rows would stay in the file's free pages
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
 
 
 def _take_turn(connection: sa.Connection, target: Publish) -> None:

@@ -1,7 +1,7 @@
 """What matching gives: a cluster for each member, and an id for each cluster."""
 
 import binascii
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
@@ -11,9 +11,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, with_columns
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, with_columns
 from merge_pipeline.matching.roster import Roster
 from merge_pipeline.records import Record
+from merge_pipeline.sources.layout import ORIGIN
 from merge_pipeline.sources.members import Members
 
 
@@ -54,6 +55,28 @@ class Correction(Record):
         return self.model_copy(update={"clusters": kept})
 
 
+NEVER_SPLIT = -(1 << 20)  # a day number before any date
+# A row for each member of an entity that is gone or merged away. The keys are hashes, as in identity/keyed.py.
+ABSENT = pa.schema(
+    dict.fromkeys([ORIGIN, "id", "first_key"], pa.uint64())
+    | {"held_first_key": pa.bool_(), "tying_key": pa.uint64(), "last_seen": pa.int32(), "age": pa.int64()}
+    | {"split_on": pa.int32(), "is_merged": pa.bool_()}
+)
+
+
+@dataclass(frozen=True)
+class IdMemory:
+    """What a day hands on to the next, beside its ids, so that none of them passes to another entity."""
+
+    former_key: Hashes  # for each cluster that has lost its first-tier key, that key, and otherwise 0
+    split_on: Ints  # for each cluster, the day on which its id was made for a split, or NEVER_SPLIT
+    absent: Rows
+
+    @classmethod
+    def blank(cls, count: int) -> "IdMemory":
+        return cls(np.zeros(count, np.uint64), np.full(count, NEVER_SPLIT, np.int32), ABSENT.empty_table())
+
+
 @dataclass(frozen=True)
 class Clusters:
     members: Members
@@ -64,6 +87,11 @@ class Clusters:
     doubts: pa.Table  # see review.py
     ids: Hashes  # for each cluster
     corrections: Sequence[Correction] = ()
+    remembered: IdMemory | None = None
+
+    @cached_property
+    def memory(self) -> IdMemory:
+        return self.remembered or IdMemory.blank(self.count)
 
     @cached_property
     def roster(self) -> Roster:
@@ -96,6 +124,10 @@ def id_text(ids: Hashes) -> pa.Array:
 def parse_id(text: str) -> int | None:
     digits = text.strip().lower().removeprefix("g")
     return int(digits, 16) if len(digits) == 16 and set(digits) <= set("0123456789abcdef") else None
+
+
+def parse_ids(texts: Iterable[str]) -> Hashes:
+    return np.array([parse_id(text) for text in texts], np.uint64)
 
 
 def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[str, int]]:

@@ -33,7 +33,7 @@ def correct(spec: Spec, clusters: Clusters, day: dt.date) -> Clusters:
     for override in overrides:
         chosen = [next(found) for _ in override.selectors]
         rows = np.unique(np.concatenate(chosen))
-        problem = _problem(override, clusters, chosen)
+        problem = _problem(spec, override, clusters, chosen)
         if override.dismiss and not problem:
             item = doubts["item"].to_numpy()
             is_about = arrays.mask(pc.equal(doubts["kind"], override.dismiss)) & np.isin(
@@ -45,10 +45,12 @@ def correct(spec: Spec, clusters: Clusters, day: dt.date) -> Clusters:
     return dataclasses.replace(clusters, doubts=doubts, corrections=list(_without_clashes(corrections)))
 
 
-def _problem(override: Override, clusters: Clusters, chosen: list[Ints]) -> str | None:
+def _problem(spec: Spec, override: Override, clusters: Clusters, chosen: list[Ints]) -> str | None:
     for selector, rows in zip(override.selectors, chosen, strict=True):
         if not len(rows):
-            return "matches no row with " + ", ".join(f"{name}={value or ''}" for name, value in selector.items())
+            return "matches no row with " + ", ".join(
+                f"{name}={spec.shown(name, value or '')}" for name, value in selector.items()
+            )
         if override.link and (clusters.outcome[rows] == Outcome.SEPARATED).any():
             return "links a row that another override separates"
     if override.action in ("set", "master") and (count := len(np.unique(clusters.cluster[chosen[0]]))) > 1:

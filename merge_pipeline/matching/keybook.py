@@ -10,14 +10,16 @@ import numpy as np
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.matching.moved_keys import MovedKeys
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 
 
 class KeyBook:
-    def __init__(self, spec: Spec, members: Members, codes: dict[str, Ints]) -> None:
+    def __init__(self, spec: Spec, members: Members, codes: dict[str, Ints], moved: dict[int, MovedKeys]) -> None:
         self.tiers = spec.merge.tiers
+        self.moved = moved
         self.nobody = members.count  # the holder of a key that no row has
         best = keys.best_tier(
             [np.logical_and.reduce([codes[f] >= 0 for f in tier.fields]) for tier in self.tiers], members.count
@@ -26,10 +28,18 @@ class KeyBook:
         self.member = np.argsort(wave, kind="stable").astype(np.int32)
         self._wave_starts = np.cumsum([0, *np.bincount(wave, minlength=len(members.sizes) * (len(self.tiers) + 1))])
         self.field_codes = {name: np.append(code[self.member], np.int32(-1)) for name, code in codes.items()}
-        self.tier_codes = keys.tier_codes(spec, self.field_codes)
-        self._parts = list(dict.fromkeys(f for tier in self.tiers if len(tier.fields) > 1 for f in tier.fields))
-        # Without any exact tier, one slot that nobody holds keeps the shape.
-        self._slots = self.tier_codes + [self.field_codes[name] for name in self._parts] or [np.full(self.nobody, -1)]
+        # For each tier, the codes of each of its fields. They differ from `field_codes` where a key has moved.
+        self.parts = [[self.field_codes[name] for name in tier.fields] for tier in self.tiers]
+        for tier, keys_moved in moved.items():
+            self.parts[tier][0] = np.append(
+                keys_moved.split(codes[self.tiers[tier].fields[0]])[self.member], np.int32(-1)
+            )
+        self.tier_codes = [groups.combine(parts) for parts in self.parts]
+        self._part_fields = list(dict.fromkeys(f for tier in self.tiers if len(tier.fields) > 1 for f in tier.fields))
+        # A spec may have only similarity tiers. Use one all-empty key, so that the arrays are never empty.
+        self._slots = self.tier_codes + [self.field_codes[name] for name in self._part_fields] or [
+            np.full(self.nobody, -1)
+        ]
 
     @cached_property
     def arrival(self) -> Ints:
@@ -53,12 +63,12 @@ class KeyBook:
         """A row of codes for each of the tier's fields. Where any is missing, all are -1."""
         fields, whole = self.tiers[tier].fields, holders[tier]
         if len(fields) == 1:
-            return self.field_codes[fields[0]][whole][np.newaxis]
-        parts = (holders[len(self.tiers) + self._parts.index(name)] for name in fields)
+            return self.tier_codes[tier][whole][np.newaxis]
+        firsts = (holders[len(self.tiers) + self._part_fields.index(name)] for name in fields)
         key = np.stack(
             [
-                self.field_codes[name][np.where(whole < self.nobody, whole, part)]
-                for name, part in zip(fields, parts, strict=True)
+                codes[np.where(whole < self.nobody, whole, first)]
+                for codes, first in zip(self.parts[tier], firsts, strict=True)
             ]
         )
         key[:, (key < 0).any(axis=0)] = -1

@@ -14,6 +14,7 @@ from merge_pipeline.columns.arrays import Hashes, Ints, both, in_parallel
 from merge_pipeline.matching import ids, steering
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.keybook import KeyBook
+from merge_pipeline.matching.moved_keys import moved_keys
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.second_chances import choose_freshest, link_bridges, match_aliases
 from merge_pipeline.matching.waves import Wave
@@ -39,7 +40,9 @@ class Matcher:
     @functools.cached_property
     def placement(self) -> Placement:
         codes = steering.keep_apart(self.spec, self.members, self.day, keys.field_codes(self.spec, self.members.column))
-        return Placement(self.spec, self.members, KeyBook(self.spec, self.members, codes))
+        return Placement(
+            self.spec, self.members, KeyBook(self.spec, self.members, codes, moved_keys(self.spec, self.members))
+        )
 
     @functools.cached_property
     def waves(self) -> dict[tuple[int, int], Wave]:

@@ -1,7 +1,7 @@
 """What a person should look at. Doubts are kept as pairs of item and member, and spelled out on request."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import get_args
 
 import numpy as np
@@ -17,9 +17,11 @@ from merge_pipeline.matching.keybook import KeyBook
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.layout import CORRECTED, ROW, SNAPSHOT
 from merge_pipeline.sources.members import Members
+from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.overrides import ReviewKind
 
 KINDS = get_args(ReviewKind)
+DAYS_A_MOVE_IS_LISTED = 30
 _NAME = pa.dictionary(pa.int32(), TEXT)
 DOUBTS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAME, "on": _NAME, "score": pa.float32()})
 _LIST = pa.large_list(TEXT)
@@ -37,6 +39,7 @@ class Doubts:
         self._add_conflicts(cluster, holders)
         self._add_disagreements(cluster, vouched_for=cluster[outcome == Outcome.LINKED])
         self._add_corrections(members, day)
+        self._add_moves(day)
         return combine(self._tables)
 
     def add(self, kind: str, on: str, item: Ints, members: Ints, score: np.ndarray | None = None) -> None:
@@ -79,8 +82,8 @@ class Doubts:
             self.add("conflict", self.book.tiers[tier].label, codes[rows], self.book.member[rows])
 
     def _add_disagreements(self, cluster: Ints, vouched_for: Ints) -> None:
-        for name, padded in self.book.field_codes.items():
-            codes = padded[:-1]
+        for name in dict.fromkeys(name for tier in self.book.decisive() for name in self.book.tiers[tier].fields):
+            codes = self.book.field_codes[name][:-1]
             differs = groups.varies(cluster, codes, groups.size(cluster))
             differs[vouched_for] = False
             if differs.any():
@@ -91,6 +94,13 @@ class Doubts:
         if self.book.tiers and (corrected := arrays.filled(members.column(CORRECTED))).any():
             chosen = np.flatnonzero(corrected & (members.numbers(SNAPSHOT) == arrays.day_number(day)))
             self.add("key_corrected", self.book.tiers[0].label, chosen, chosen)
+
+    def _add_moves(self, day: dt.date) -> None:
+        for tier, moved in self.book.moved.items():
+            is_recent = arrays.day_number(day) - moved.last_moved < DAYS_A_MOVE_IS_LISTED
+            self.add(
+                "key_moved", self.book.tiers[tier].label, groups.encode(moved.key[is_recent]), moved.members[is_recent]
+            )
 
 
 def combine(tables: Sequence[pa.Table]) -> pa.Table:
@@ -114,7 +124,10 @@ def count_by_kind(doubts: pa.Table) -> dict[str, int]:
     return dict(zip(counts["kind"], counts["item_count_distinct"], strict=True))
 
 
-def review_table(clusters: Clusters, match_fields: Sequence[str], doubts: pa.Table) -> pa.Table:
+def review_table(
+    clusters: Clusters, match_fields: Sequence[str], doubts: pa.Table, private: Collection[str] = ()
+) -> pa.Table:
+    """With a `private` match field, no key is shown."""
     if not doubts.num_rows:
         return REVIEW.empty_table()
     item, leaders = groups.renumber(whole(doubts["item"]).to_numpy())
@@ -128,6 +141,8 @@ def review_table(clusters: Clusters, match_fields: Sequence[str], doubts: pa.Tab
         "rows": join(members.source_names, ":", members.column(ROW)).take(position),
         "keys": join(described, former, separator=" ", skip_nulls=True),
     }
+    if not set(private).isdisjoint(match_fields):
+        listed["keys"] = pa.repeat(pa.scalar(MASK, TEXT), len(position))
     named = {name: arrays.plain(doubts[name].take(leaders)) for name in ("kind", "on")}
     lists = {name: groups.lists(item, values, len(leaders)) for name, values in listed.items()}
     return pa.table(named | lists | {"score": pc.round(doubts["score"].take(leaders).cast(pa.float64()), 3)})

@@ -12,14 +12,12 @@ from merge_pipeline.matching.waves import Wave
 def match_aliases(wave: Wave) -> None:
     """Try the unclaimed groups on the keys that any member of a cluster holds."""
     placement, book = wave.placement, wave.book
-    for tier, fields in enumerate(tier.fields for tier in book.tiers):
+    for tier, parts in enumerate(book.parts):
         seekers = wave.may_try(wave.arrivals(tier), tier)
-        is_wanted = groups.among(book.field_codes[fields[0]], seekers.key[0]) & (book.tier_codes[tier] >= 0)
+        is_wanted = groups.among(parts[0], seekers.key[0]) & (book.tier_codes[tier] >= 0)
         rows = np.flatnonzero(is_wanted[:-1] & (placement.cluster >= 0))
         rows = rows[groups.renumber(groups.combine([placement.cluster[rows], book.tier_codes[tier][rows]]))[1]]
-        aliases = Side(
-            placement.holders, placement.cluster[rows], np.stack([book.field_codes[f][rows] for f in fields])
-        )
+        aliases = Side(placement.holders, placement.cluster[rows], np.stack([codes[rows] for codes in parts]))
         found = find_candidates(book, seekers, aliases, tier)
         wave.settle(found, _without_clashes(wave, found, found.is_mutual, tier), tier, Outcome.ALIAS)
 
@@ -52,7 +50,7 @@ def choose_freshest(wave: Wave) -> None:
 def _key_last_seen(wave: Wave, clusters: Side, tier: int) -> Ints:
     placement, book, count = wave.placement, wave.book, len(clusters.index)
     rows = np.flatnonzero(groups.among(placement.cluster, clusters.index))
-    held = np.stack([placement.cluster[rows], *(book.field_codes[field][rows] for field in book.tiers[tier].fields)])
+    held = np.stack([placement.cluster[rows], *(codes[rows] for codes in book.parts[tier])])
     codes = groups.combine(np.hstack([np.vstack([clusters.index, clusters.key]), held]))
     holds = codes[count:] >= 0
     seen = placement.members.last_seen[book.member[rows[holds]]]

@@ -101,9 +101,10 @@ class Wave:
         sizes, limit = np.bincount(self.group), self.placement.spec.merge.max_rows_per_key
         if sizes.max(initial=0) > limit:
             example = self.placement.members.take(self.book.member[self.rows[self.group == sizes.argmax()][:1]])
-            fields = self.book.tiers[self.tier].fields
+            spec, fields = self.placement.spec, self.book.tiers[self.tier].fields
+            key = keys.describe(fields, lambda name: keys.masked(spec, name, example.column(name)))[0]
             raise MergeError(
                 f"source '{example.source_names[0]}' has {sizes.max():,} rows with the key "
-                f"{keys.describe(fields, example.column)[0]}, and the limit is {limit:,}. If it is a placeholder, list "
+                f"{key}, and the limit is {limit:,}. If it is a placeholder, list "
                 f"it in fields.{fields[0]}.placeholders or .null_values. If it is real, raise merge.max_rows_per_key."
             )

@@ -7,7 +7,7 @@ import dagster as dg
 
 from merge_pipeline.columns.frames import from_frame
 from merge_pipeline.days.fetch import Delivery
-from merge_pipeline.days.run import DayRun
+from merge_pipeline.days.run import DayRun, RefusedError
 from merge_pipeline.orchestration import checks, metadata
 from merge_pipeline.orchestration.pipeline import Events, Pipeline
 from merge_pipeline.spec import Source
@@ -18,8 +18,13 @@ def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
     upstream = dg.AssetKey.from_user_string(source.asset) if source.asset and pipeline.is_mounted else None
 
     def read(frames: dict[str, Any], context: dg.OpExecutionContext, run: DayRun) -> Events:
-        built = run.build_source(source, _delivery(context, upstream, frames["frame"]) if upstream else None)
-        yield dg.Output(None, metadata=metadata.of_source(run, built))
+        try:
+            built = run.build_source(source, _delivery(context, upstream, frames["frame"]) if upstream else None)
+        except RefusedError as refusal:
+            yield from checks.report(pipeline, refusal.checks)
+            raise
+        if not any(result.blocks for result in built.checks):
+            yield dg.Output(None, metadata=metadata.of_source(run, built))
         yield from checks.report(pipeline, built.checks)
 
     origin = source.path or source.asset or "a query"

@@ -8,8 +8,11 @@ from typing import Any
 import dagster as dg
 
 from merge_pipeline.days.inputs import Inputs
-from merge_pipeline.days.status import statuses
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.upkeep.status import statuses
+
+# The first days that are rebuilt often show that the others are current after all.
+DAYS_A_TICK = 20
 
 
 def job_name(pipeline: Pipeline) -> str:
@@ -65,9 +68,9 @@ def late_files_sensor(pipeline: Pipeline) -> dg.SensorDefinition:
         days = [day for day in spec.days() if day < growing_since]
         requests = [
             dg.RunRequest(run_key=status.retry_key, partition_key=str(status.day))
-            for status in statuses(inputs.up_to(max(days, default=dt.date.min)), store, days)
+            for status in statuses(inputs.up_to(max(days, default=dt.date.min)), days)
             if status.retry_key
-        ]
+        ][:DAYS_A_TICK]
         waiting = "Waiting to see whether new files have stopped growing." if growing_since < dt.date.max else None
         skip_reason = None if requests else waiting or "No late or corrected file."
         return dg.SensorResult(requests, skip_reason, cursor=json.dumps(list(pending)))

@@ -38,7 +38,7 @@ def definitions(spec: SpecLike, store: StoreLocation, *, is_mounted: bool) -> dg
 
 
 def _of_spec(spec: Spec, store: StoreLocation, is_mounted: bool) -> dg.Definitions:
-    pipeline = Pipeline(spec, store_location(spec, store), is_mounted)
+    pipeline = Pipeline(spec, store_location(spec.folder, store), is_mounted)
     merge_assets = [
         *(assets.source_asset(pipeline, source) for source in spec.sources),
         graphs.clusters_asset(pipeline),

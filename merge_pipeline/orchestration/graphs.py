@@ -12,6 +12,7 @@ from merge_pipeline.orchestration import checks, metadata
 from merge_pipeline.orchestration.pipeline import Events, Pipeline, Step
 from merge_pipeline.reporting.report import store_report
 from merge_pipeline.survivorship import policies
+from merge_pipeline.upkeep.prune import apply_retention
 
 
 def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
@@ -77,7 +78,8 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     def publish(context: dg.OpExecutionContext, run: DayRun) -> Events:
         if not any(result.blocks for result in run.golden_results):
             manifest = run.publish()
-            run.engine.call(store_report, run.spec, run.store, manifest)
+            run.engine.call(store_report, run.store, manifest)
+            run.engine.call(apply_retention, run.spec, run.store, run.day)
             yield dg.Output(None, metadata=metadata.of_golden(run, manifest))
         yield from checks.report(pipeline, run.golden_results)
 

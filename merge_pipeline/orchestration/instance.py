@@ -11,6 +11,7 @@ import filelock
 import psutil
 
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.store import history_folder
 
 _SETTINGS = """\
 telemetry:
@@ -34,7 +35,7 @@ def open_instance(spec: Spec, store_location: str) -> Iterator[tuple[dg.DagsterI
         with dg.DagsterInstance.from_config(str(home)) as instance:
             yield instance, home
         return
-    home = (spec.folder / "merge-store" if "://" in store_location else Path(store_location)) / ".dagster"
+    home = history_folder(spec, store_location)
     home.mkdir(parents=True, exist_ok=True)
     # Creating an instance's databases is not safe from two processes at once.
     with filelock.FileLock(home / "setup.lock"):

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
@@ -22,7 +22,7 @@ LOCATION = "merge_pipeline"
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run_days(spec: Spec, store_location: str, days: Sequence[dt.date]) -> Iterator[tuple[dt.date, str | None]]:
+def run_days(spec: Spec, store_location: str, days: Iterable[dt.date]) -> Iterator[tuple[dt.date, str | None]]:
     """Each day as it ends, with the reason if it failed."""
     job = definitions(spec, store_location, is_mounted=False).resolve_job_def(job_name(Pipeline(spec, store_location)))
     tags = {".dagster/repository": f"__repository__@{LOCATION}"}  # so that the job's page lists the run

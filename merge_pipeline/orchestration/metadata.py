@@ -6,14 +6,16 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dagster as dg
+import numpy as np
 
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.quality.results import SAMPLE_ROWS, Preview, preview
 from merge_pipeline.reporting.report import summary
 from merge_pipeline.sources.layout import LAST_SEEN, ROW, fields_in
+from merge_pipeline.store.golden_file import golden_file
+from merge_pipeline.store.merges import source_rows
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
-from merge_pipeline.store.store import public_file, report_file
-from merge_pipeline.store.tables import ArrowRows
+from merge_pipeline.store.store import report_file
 
 
 def as_markdown(text: str) -> str:
@@ -29,13 +31,16 @@ def table_value(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
 def of_source(run: DayRun, built: SourceDay) -> dict[str, Any]:
     if not built.state:
         return _row_count(0)
-    head = ArrowRows(run.folder, built.state.file).slice(0, min(built.state.rows, SAMPLE_ROWS))
+    head = source_rows(run.folder, built).take(np.arange(min(built.row_count, SAMPLE_ROWS)))
     head = head.select([ROW, *fields_in(head.column_names), LAST_SEEN])
-    return _described(built.state.rows, preview(head.rename_columns({ROW: "(row)", LAST_SEEN: "last_seen"}))) | {
+    return _described(
+        built.row_count, preview(run.spec, head.rename_columns({ROW: "(row)", LAST_SEEN: "last_seen"}))
+    ) | {
         "latest snapshot": str(built.state.snapshot),
         "rows in snapshot": built.state.counts.rows,
         "rows skipped as empty": built.state.counts.skipped,
         "rows filtered out": built.state.counts.filtered,
+        "rows deleted": built.state.counts.deleted,
     }
 
 
@@ -55,7 +60,11 @@ def of_golden(run: DayRun, manifest: Manifest) -> dict[str, Any]:
         }
         for field, count in manifest.filled.items()
     ]
-    path = {"path": dg.MetadataValue.path(run.folder.shown(public_file(run.day)))} if manifest.golden_file else {}
+    path = (
+        {"path": dg.MetadataValue.path(run.folder.shown(golden_file(run.day)))}
+        if manifest.recipe.has_golden_file
+        else {}
+    )
     report = {"summary": summary(manifest), "report": dg.MetadataValue.path(run.folder.shown(report_file(run.day)))}
     return report | path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)
 

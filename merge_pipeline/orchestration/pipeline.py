@@ -11,7 +11,7 @@ import dagster as dg
 from merge_pipeline.days.fingerprints import spec_version
 from merge_pipeline.days.run import DayRun
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sharded import start_run
+from merge_pipeline.sharded import new_run
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.store.store import Store
@@ -27,7 +27,7 @@ class Pipeline:
     is_mounted: bool = True  # in a project that has the assets which sources name
 
     def store(self) -> Store:
-        return Store(self.spec, self.store_location)
+        return Store(self.store_location, self.spec.name)
 
     def key(self, asset: str) -> dg.AssetKey:
         return dg.AssetKey([self.spec.name, asset])
@@ -64,7 +64,7 @@ class Pipeline:
             held: dict[str, DayRun] = {}
             yield held
             while held:
-                held.popitem()[1].engine.close()
+                held.popitem()[1].close()
 
         return {self.name("run"): runs}
 
@@ -73,7 +73,11 @@ class Pipeline:
         held, key = getattr(context.resources, self.name("run")), context.partition_key
         try:
             if key not in held:
-                held[key] = start_run(self.spec, self.store(), dt.date.fromisoformat(key))
+                run = new_run(self.spec, self.store(), dt.date.fromisoformat(key))
+                if run.store.is_new:
+                    context.log.warning(f"Starting a new store in {run.folder.location}.")
+                run.start()
+                held[key] = run
             yield from step(context, held[key])
         except Exception as error:
             message = without_secrets(str(error))

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,21 +14,12 @@ from merge_pipeline.columns.arrays import Ints, Rows, filled, whole
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.quality.merged import ClustersSubject, repeated_rows
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, counted
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding, counted
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.conditions import satisfies
 from merge_pipeline.sources.layout import FILE, LAST_SEEN, ROW, fields_in
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.checks import Condition, Gate
-
-
-@dataclass(frozen=True)
-class Earlier:
-    """The same table on the nearest earlier published day."""
-
-    day: dt.date
-    rows: int
-    filled: Mapping[str, int]
 
 
 @dataclass(frozen=True)
@@ -46,7 +37,14 @@ class Gated:
 
 def table_gates(spec: Spec, asset: str) -> list[Check[Gated]]:
     return [
-        Check(asset, name, _description(gate), functools.partial(_TESTS[gate.kind], gate), gate.blocking)
+        Check(
+            asset,
+            name,
+            _description(gate),
+            functools.partial(_TESTS[gate.kind], gate),
+            gate.blocking,
+            gate.kind == "freshness",
+        )
         for name, gate in _named(spec, asset).items()
         if gate.kind != "match_rate"
     ]
@@ -66,7 +64,7 @@ def match_gates(spec: Spec) -> list[Check[ClustersSubject]]:
 
 def _named(spec: Spec, asset: str) -> dict[str, Gate]:
     named: dict[str, Gate] = {}
-    row_id = None if asset == "golden" else spec.source(asset).id
+    row_id = None if asset == "golden" or spec.source(asset).sends_changes else spec.source(asset).id
     implied = [Gate(unique=(row_id,), name="row_ids_unique")] if row_id else []
     for number, gate in enumerate([*spec.checks.get(asset, ()), *implied], 1):
         name = gate.name or "_".join([gate.kind, *gate.fields]).encode("ascii", "ignore").decode()
@@ -109,7 +107,8 @@ def row_count(gate: Gate, table: Gated) -> Finding:
 def freshness(gate: Gate, table: Gated) -> Finding:
     if not table.rows.num_rows:
         return Finding(False, "No row has been seen.")
-    newest = pc.max(table.column(LAST_SEEN if LAST_SEEN in table.rows.schema.names else "last_seen")).as_py()
+    last_seen = table.column(LAST_SEEN if LAST_SEEN in table.rows.schema.names else "last_seen")
+    newest = min(pc.max(last_seen.fill_null(table.day)).as_py(), table.day)
     age = (table.day - newest).days
     return Finding(
         age <= gate.argument, f"Last seen on {newest}, {counted(age, 'day')} before; allowed: {gate.argument}."
@@ -156,7 +155,7 @@ def match_rate(gate: Gate, asset: str, subject: ClustersSubject) -> Finding:
     return Finding(rate >= gate.argument - 1e-9, message, len(alone), pa.table(shown))
 
 
-_NOTHING_EARLIER = Finding(True, "No earlier day is published, so there is nothing to compare with.")
+_NOTHING_EARLIER = Finding(True, "No earlier day has this table, so there is nothing to compare with.")
 _TESTS: dict[str, Callable[[Gate, Gated], Finding]] = {
     **{test.__name__: test for test in (not_null, unique, row_count, freshness, row_change, fill_change)},
     **dict.fromkeys(["accepted_values", "range", "pattern"], values_allowed),

@@ -68,7 +68,9 @@ def nothing_to_review(subject: ClustersSubject) -> Finding:
     if not kinds:
         return Finding(True, "Nothing to review.")
     shown = doubts.filter(pc.is_in(doubts["item"], pc.unique(doubts["item"])[:SAMPLE_ROWS]))[: 50 * SAMPLE_ROWS]
-    items = review.review_table(subject.clusters, subject.spec.merge.compared_fields, shown)
+    items = review.review_table(
+        subject.clusters, subject.spec.merge.compared_fields, shown, subject.spec.private_fields
+    )
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
 

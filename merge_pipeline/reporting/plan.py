@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import texts
 from merge_pipeline.quality.results import CheckResult
-from merge_pipeline.reporting.excerpt import texts
-from merge_pipeline.sharded import start_run
+from merge_pipeline.sharded import new_run
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.merges import read_merged
 from merge_pipeline.store.overlay import Overlay
-from merge_pipeline.store.publication import read_merged
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.changes import Comparison
@@ -40,7 +40,7 @@ def plan(spec: Spec, store: Store, published: Manifest) -> tuple[Plan, list[Chec
     """The differences, and the checks that would fail. The store is left as it was."""
     trial = copy.copy(store)
     trial.folder = overlay = Overlay(store.folder)
-    run = start_run(spec, trial, published.day)
+    run = new_run(spec, trial, published.day)
     with contextlib.ExitStack() as cleanup:
         cleanup.callback(overlay.discard)
         cleanup.callback(run.engine.close)

@@ -7,11 +7,11 @@ import numpy as np
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import texts
 from merge_pipeline.matching.clusters import Clusters, id_text
-from merge_pipeline.reporting.excerpt import texts
 from merge_pipeline.sources.layout import LAST_SEEN, ROW
 from merge_pipeline.spec.document import inline
-from merge_pipeline.survivorship.merged import Recipe
+from merge_pipeline.survivorship.recipe import Recipe
 
 MAX_ITEMS, MAX_ROWS, MAX_FIELDS = 200, 6, 14
 

@@ -10,9 +10,8 @@ import jinja2
 import numpy as np
 
 from merge_pipeline.columns import groups
+from merge_pipeline.publications.publication import Publication
 from merge_pipeline.reporting.queue import review_queue
-from merge_pipeline.spec import Spec
-from merge_pipeline.store.publication import read_clusters
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store, report_file
 
@@ -44,31 +43,32 @@ def summary(manifest: Manifest) -> str:
     )
 
 
-def store_report(spec: Spec, store: Store, manifest: Manifest) -> None:
+def store_report(store: Store, manifest: Manifest) -> None:
     with store.folder.create(report_file(manifest.day)) as file:
-        file.write(render_report(spec, store, manifest).encode())
+        file.write(render_report(Publication(store, manifest)).encode())
 
 
-def render_report(spec: Spec, store: Store, manifest: Manifest) -> str:
-    clusters = read_clusters(store.folder, manifest.clusters)
-    stride = -(-clusters.count // SAMPLE_ENTITIES)
+def render_report(publication: Publication) -> str:
+    store, manifest, clusters = publication.store, publication.manifest, publication.merged.clusters
+    stride = max(-(-clusters.count // SAMPLE_ENTITIES), 1)
     rows = np.flatnonzero(clusters.cluster % stride == 0)
     members, cluster = clusters.members.take(rows), clusters.cluster[rows] // stride
     count = groups.size(cluster)
     sources = list(members.sources)[:MAX_SOURCES]
     holds = np.array([groups.among(np.arange(count), cluster[members.spans[name]]) for name in sources], np.float32)
     earlier = [day for day in store.published_days() if day < manifest.day][1 - TREND_DAYS :]
-    days = [*filter(None, map(store.manifest, earlier)), manifest]
+    days = [*filter(None, (store.folder.read_cached(f"manifests/{day}.json", Manifest) for day in earlier)), manifest]
     script = _asset("report.js")
     return _template().render(
-        name=spec.name,
+        name=store.name,
         manifest=manifest,
         summary=summary(manifest),
         sample=count if stride > 1 else None,
         sources=sources,
         overlap=(holds @ holds.T / np.maximum(holds.sum(axis=1), 1)[:, None]).tolist(),
         disagreed={
-            f: groups.varies(cluster, groups.encode(members.column(f)), count).mean() for f in manifest.recipe.fields
+            f: groups.varies(cluster, groups.encode(members.column(f)), count).sum() / max(count, 1)
+            for f in manifest.recipe.fields
         },
         winners=list(dict.fromkeys([*members.sources, *(name for wins in manifest.wins.values() for name in wins)])),
         days=[day.day for day in days],
@@ -88,7 +88,7 @@ def _trends(days: list[Manifest]) -> list[Trend]:
         Trend("Checks that warned", [len(day.failed_checks()) for day in days], ",.0f"),
     ]
     fills = [
-        Trend(f"{field} filled", [d.filled.get(field, 0) / d.golden_rows for d in days], ".1%")
+        Trend(f"{field} filled", [d.filled.get(field, 0) / max(d.golden_rows, 1) for d in days], ".1%")
         for field in days[-1].filled
     ]
     return trends + sorted(fills, key=lambda trend: min(trend.values) - max(trend.values))[:4]

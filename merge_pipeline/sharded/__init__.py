@@ -7,7 +7,7 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import Store
 
 
-def start_run(spec: Spec, store: Store, day: dt.date) -> DayRun:
+def new_run(spec: Spec, store: Store, day: dt.date) -> DayRun:
     """On the engine that the spec asks for. Dask is imported only then."""
     if spec.engine.is_sharded:
         from merge_pipeline.sharded.run import ShardedRun

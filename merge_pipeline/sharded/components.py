@@ -1,29 +1,19 @@
 """Which rows could ever meet: those that are connected by shared keys. Only hashes of keys leave the blocks."""
 
-import functools
 from collections.abc import Sequence
 
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Hashes, Ints, by_distinct, whole
-from merge_pipeline.columns.hashing import hash_values, mix
-from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.sharded.shuffle import Block
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.origins import content_hashes
 from merge_pipeline.spec import Spec
 
 
 def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> Hashes:
     """One hash for the fields of each row, and 0 where any is empty."""
-    table = block.load(fields)
-    hashes, is_whole = np.ones(table.num_rows, np.uint64), np.ones(table.num_rows, bool)
-    for name in fields:
-        comparable = functools.partial(keys.comparable, field=spec.field(name))
-        hashed = hash_values(by_distinct(whole(column_or_nulls(table, name)), comparable))
-        hashes, is_whole = mix(hashes, hashed), is_whole & (hashed != 0)
-    return hashes * is_whole
+    return keys.hashes_in(spec, fields, block.load(fields))
 
 
 def keyless_hashes(spec: Spec, block: Block) -> Hashes:
@@ -31,7 +21,7 @@ def keyless_hashes(spec: Spec, block: Block) -> Hashes:
     keyed = np.logical_or.reduce([key_hashes(spec, block, tier.fields) != 0 for tier in spec.merge.tiers])
     hashes = np.zeros(len(keyed), np.uint64)
     if not keyed.all():
-        hashes[~keyed] = content_hashes(block.load(), np.flatnonzero(~keyed))
+        hashes[~keyed] = keys.content_hashes(block.load(), np.flatnonzero(~keyed))
     return hashes
 
 

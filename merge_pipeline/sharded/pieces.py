@@ -10,12 +10,14 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from merge_pipeline.days.intake import Intake
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats import delimited, parquet
+from merge_pipeline.sources.headers import expected_headers
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.read import format_of, read_file, with_folder_columns
 from merge_pipeline.spec import Source
-from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.copies import read_raw
 
 BYTES_PER_ROW = 100  # a guess, which only sets the size of a CSV's pieces
 
@@ -29,19 +31,29 @@ class Piece:
     header: bytes = b""  # what stands above the first data row, for all but the first piece
     lines_skipped: int = 0
     is_last: bool = True
+    is_table: bool = False  # whether `stored` is a copy that was kept as a table
+
+    @property
+    def is_part(self) -> bool:
+        return bool(self.row_groups or self.span or self.is_table)
 
 
-def cut(folder: Folder, source: Source, name: str, stored: str, rows: int, expected: Collection[str]) -> list[Piece]:
-    whole = Piece(name, stored)
-    with folder.open(stored) as file:
-        kind = None if name.lower().endswith((".gz", ".zip")) else format_of(source, name)
+def cut(intake: Intake, name: str, stored: str) -> list[Piece]:
+    source, rows, whole = intake.source, intake.spec.engine.shard_rows, Piece(name, stored)
+    kind = None if name.lower().endswith((".gz", ".zip")) else format_of(source, name)
+    with intake.folder.open(stored) as file:
         pieces = _by_row_groups(file, whole, rows) if kind == "parquet" else []
-        pieces = list(_by_lines(file, whole, source, rows * BYTES_PER_ROW, expected)) if kind == "csv" else pieces
+        if kind == "csv":
+            pieces = list(_by_lines(file, whole, source, rows * BYTES_PER_ROW, expected_headers(intake.spec, source)))
     return pieces if len(pieces) > 1 else [whole]
 
 
-def read_piece(folder: Folder, source: Source, piece: Piece, expected: Collection[str]) -> Iterator[RawTable]:
-    with folder.open(piece.stored) as file:
+def read_piece(intake: Intake, piece: Piece) -> Iterator[RawTable]:
+    source, expected = intake.source, expected_headers(intake.spec, intake.source)
+    if piece.is_table:
+        yield from read_raw(intake.folder, intake.prefix, [piece.stored])
+        return
+    with intake.folder.open(piece.stored) as file:
         if piece.row_groups:
             yield with_folder_columns(source, parquet.read_row_groups(file, piece.name, piece.row_groups))
         elif piece.span:
@@ -97,5 +109,7 @@ def _read_lines(content: bytes, source: Source, piece: Piece, expected: Collecti
         raise MergeError(re.sub(line, lambda found: str(int(found[0]) + piece.lines_skipped), str(error))) from None
     line_in_piece = raw.line_of_row or int
     return dataclasses.replace(
-        raw, is_report=piece.is_last, line_of_row=lambda row: line_in_piece(row) + piece.lines_skipped
+        raw,
+        not_data={row: what for row, what in raw.not_data.items() if piece.is_last or what[1] == "header"},
+        line_of_row=lambda row: line_in_piece(row) + piece.lines_skipped,
     )

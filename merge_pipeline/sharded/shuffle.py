@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import Ints, is_text, plain, with_columns
-from merge_pipeline.columns.widen import as_type, column_or_nulls, stack_tables
+from merge_pipeline.columns.widen import as_type, column_or_nulls, stack, stack_tables
 from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.store.tables import BATCH_ROWS, ArrowRows, write_arrow
 
 POSITION = "_position"  # a row's place among all the rows that are being sharded
@@ -21,7 +22,7 @@ class Block:
     """A run of a stored table's rows."""
 
     side: str
-    rows: ArrowRows
+    rows: ArrowRows | StoredRows
     start: int
     stop: int
     position: int
@@ -29,20 +30,45 @@ class Block:
     types: Mapping[str, pa.DataType] = field(default_factory=dict)
 
     def load(self, columns: Collection[str] | None = None) -> pa.Table:
-        table = self.rows.slice(self.start, self.stop, columns)
+        table = self._adjusted(self.rows.slice(self.start, self.stop, columns))
+        return with_columns(table, {POSITION: np.arange(self.stop - self.start) + self.position})
+
+    def take(self, rows: Ints) -> pa.Table:
+        return self._adjusted(self.rows.take(self.start + rows))
+
+    def _adjusted(self, table: pa.Table) -> pa.Table:
         shifted = {
             name: pc.add(table[name], pa.scalar(by, pa.int32()))
             for name, by in self.shifts.items()
             if name in table.column_names
         }
         typed = {name: as_type(table[name], kind) for name, kind in self.types.items() if name in table.column_names}
-        return with_columns(table, shifted | typed | {POSITION: np.arange(self.stop - self.start) + self.position})
+        return with_columns(table, shifted | typed)
 
 
-def blocks_of(side: str, rows: ArrowRows, position: int, size: int) -> list[Block]:
+def blocks_of(side: str, rows: ArrowRows | StoredRows, position: int, size: int) -> list[Block]:
     """At least one, so that an empty table still has its columns."""
     starts = range(0, max(rows.num_rows, 1), size)
     return [Block(side, rows, start, min(start + size, rows.num_rows), position + start) for start in starts]
+
+
+class Stacked:
+    """Blocks end to end, as one table that is read a column or a few rows at a time."""
+
+    def __init__(self, blocks: Sequence[Block], schema: pa.Schema | None = None) -> None:
+        self.blocks = blocks
+        self.schema = schema or pa.schema({one.name: one.type for block in blocks for one in block.rows.schema})
+        self._starts = np.cumsum([0, *(block.stop - block.start for block in blocks)])
+        self.num_rows = int(self._starts[-1])
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return pa.chunked_array([stack([column_or_nulls(block.load([name]), name) for block in self.blocks])])
+
+    def take(self, rows: Ints) -> pa.Table:
+        owner = np.searchsorted(self._starts, rows, side="right") - 1
+        needed = np.unique(owner) if len(rows) else [0]
+        tables = [self.blocks[i].take(rows[owner == i] - self._starts[i]) for i in needed]
+        return stack_tables(tables).take(np.argsort(np.argsort(owner, kind="stable")))
 
 
 @dataclass(frozen=True)
@@ -63,7 +89,8 @@ class Part:
 
 
 def write_scratch(folder: Folder, name: str, table: pa.Table) -> ArrowRows:
-    write_arrow(folder, name, table, _SCRATCH_BATCH)
+    with folder.create(name) as file:
+        write_arrow(file, [table], "lz4", _SCRATCH_BATCH)
     return ArrowRows(folder, name, _SCRATCH_BATCH)
 
 
@@ -119,3 +146,10 @@ def gather(parts: Sequence[Part], owner: Ints) -> Iterator[pa.Table]:
 
 def end_to_end(parts: Sequence[Part]) -> Iterator[pa.Table]:
     return gather(parts, np.repeat(np.arange(len(parts), dtype=np.uint16), [part.rows.num_rows for part in parts]))
+
+
+def stacked(parts: Sequence[Part]) -> Stacked:
+    """In types that hold the values of all the parts."""
+    schema = extremes_of(parts).schema
+    types = dict(zip(schema.names, schema.types, strict=True))
+    return Stacked([Block("", part.rows, 0, part.rows.num_rows, 0, types=types) for part in parts], schema)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.sharded import components
 from merge_pipeline.sharded.shuffle import Block, scatter
 from merge_pipeline.spec import Spec
@@ -64,7 +64,7 @@ class Workers:
         try:
             return self._client.gather(futures)
         except distributed.KilledWorker as error:
-            raise MergeError(
+            raise TransientError(
                 f"workers kept dying in {str(error.task).partition('-')[0]}, probably for lack of memory. "
                 "Lower engine.shard_rows, or raise engine.worker_memory."
             ) from None

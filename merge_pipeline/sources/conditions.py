@@ -1,6 +1,6 @@
 """Comparing a column with values written in the spec, which are read in the column's type."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +26,8 @@ _TYPE_NAMES = {
 
 def satisfies(spec: Spec, field: str, column: pa.Array, condition: Condition) -> Mask:
     holds = np.ones(len(column), bool)
+    if condition.is_flag and not spec.field(field).type:
+        column = as_flags(column)
     if condition.empty is not None:
         holds &= filled(column) != condition.empty
     if condition.among is not None:
@@ -41,6 +43,18 @@ def satisfies(spec: Spec, field: str, column: pa.Array, condition: Condition) ->
             holds &= arrays.mask(compare(*_comparable(values, limit)))
         elif bound is not None:
             holds[:] = False
+    return holds
+
+
+def as_flags(column: pa.Array) -> pa.Array:
+    """Exports write a flag as TRUE, Y or 1, and a deletion must not be missed for its spelling."""
+    return by_distinct(column, lambda values: convert(values, Field(type="boolean"), Spelling()))
+
+
+def satisfies_all(spec: Spec, conditions: Mapping[str, Condition], values: Mapping[str, pa.Array], count: int) -> Mask:
+    holds = np.ones(count, bool)
+    for field, condition in conditions.items():
+        holds &= satisfies(spec, field, values.get(field, pa.nulls(count)), condition)
     return holds
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, filled, is_text, only
+from merge_pipeline.columns.arrays import TEXT, Mask, filled, is_text, only
 from merge_pipeline.columns.text import as_text, matching
 from merge_pipeline.sources import dates, numbers
 from merge_pipeline.spec import Field
@@ -30,8 +30,11 @@ _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
 class AmbiguousError(Exception):
     def __init__(self, value: str, setting: str, choices: Iterable[str]) -> None:
         self.value = value
-        options = " or ".join(f'`{setting}: "{choice}"`' for choice in choices)
-        super().__init__(f"'{value}' can be read in two ways. Set {options} on the source or the field.")
+        self._options = " or ".join(f'`{setting}: "{choice}"`' for choice in choices)
+        super().__init__(self.about(value))
+
+    def about(self, shown: str) -> str:
+        return f"'{shown}' can be read in two ways. Set {self._options} on the source or the field."
 
 
 @dataclass(frozen=True)
@@ -111,10 +114,27 @@ def _settle(
     return read[shown.pop()]
 
 
+def witnesses(column: pa.ChunkedArray, field: Field) -> dict[str, str]:
+    """For each way of writing the field's type, a value that can be read only in that way."""
+    if field.type not in (*_TO_NUMBER, *_TO_TIME):
+        return {}
+    text = pc.utf8_trim_whitespace(as_text(pc.unique(column)))
+    text = text.filter(matching(text, r"\d*" if field.is_numeric else dates.ISO).is_null())
+    if field.is_numeric:
+        read = {mark: _TO_NUMBER[str(field.type)](plain) for mark, plain in numbers.readings(text).items()}
+    else:
+        read = dates.readings(text)
+    return {choice: text[int(fits.argmax())].as_py() for choice, fits in _fits_alone(read).items() if fits.any()}
+
+
 def _shown(read: Mapping[str, pa.Array]) -> set[str]:
+    return {choice for choice, fits in _fits_alone(read).items() if fits.any()}
+
+
+def _fits_alone(read: Mapping[str, pa.Array]) -> dict[str, Mask]:
     fits = {choice: filled(values) for choice, values in read.items()}
     fits_both = np.logical_and.reduce(list(fits.values()))
-    return {choice for choice, fit in fits.items() if (fit & ~fits_both).any()}
+    return {choice: fit & ~fits_both for choice, fit in fits.items()}
 
 
 _VIN_LETTERS = dict(

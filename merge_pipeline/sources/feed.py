@@ -11,16 +11,18 @@ from pathlib import Path
 from typing import IO, Any
 
 import fsspec
+from fsspec.implementations.local import LocalFileSystem
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Source
-from merge_pipeline.spec.environment import expand
+from merge_pipeline.spec.environment import REFERENCE, expand
 from merge_pipeline.spec.scalars import DATE_IN_PATH
 
 UNDATED = dt.date.min  # stands for the present content of a live source
 _DATE_PARTS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "b": r"\w{3}", "B": r"[^\W\d]+"}
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
+_SECRET_STARTS, _SECRET_ENDS = "\x02", "\x03"
+_WILDCARDS = {_SECRET_STARTS: "(", _SECRET_ENDS: ")", "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
 _SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag", "LastModified", "last_modified", "generation")
 
 
@@ -29,7 +31,9 @@ class InputFile:
     name: str
     stamp: str  # changes whenever the file does, and sometimes when it does not
     open: Callable[[], IO[bytes]]
+    size: int
     in_folder: bool = False  # one of a dataset's parts, which come and go together
+    access: tuple[int, int] | None = None  # on a disk, its mode and its group
 
 
 def path_on(source: Source, day: dt.date) -> str:
@@ -40,24 +44,30 @@ def path_on(source: Source, day: dt.date) -> str:
 
 def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     """By date, in order of name. A live source's are under UNDATED."""
-    path = _pattern(source)
+    path = _pattern(source.path)
     # Only what follows the last plain folder is a pattern, so a folder called "data [old]" is safe.
     cut = re.split(r"[*?]|(?<!\$)\{", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
     written_folder, pattern = path[:cut], expand(path[cut:]).rstrip("/")
     folder = expand(written_folder)
     fs, root = file_system(folder if "://" in folder else os.path.normpath(base / os.path.expanduser(folder)))
     root = root.rstrip("/")
-    regex = re.compile(_as_regex(pattern) + "(?P<inside>/.*)?")
+    marked = REFERENCE.sub(lambda found: f"{_SECRET_STARTS}{expand(found[0])}{_SECRET_ENDS}", path[cut:].rstrip("/"))
+    regex = re.compile(_as_regex(marked) + "(?P<inside>/.*)?")
 
     found: dict[dt.date, list[InputFile]] = defaultdict(list)
     for file, info in sorted(_walk(fs, root, pattern.split("/")).items()):
         relative = file.removeprefix(root).lstrip("/")
         match = regex.fullmatch(relative)
         if match and (day := _date_of(match)) and not _is_clutter(relative, pattern, match["inside"]):
-            stamp = fingerprint([info.get(sign) for sign in _SIGNS_OF_CHANGE])
+            name = written_folder + _as_written(match, path[cut:])
+            access = (info["mode"], info["gid"]) if isinstance(fs, LocalFileSystem) else None
             opener = functools.partial(fs.open, file, "rb")
-            found[day].append(InputFile(written_folder + relative, stamp, opener, bool(match["inside"])))
+            found[day].append(InputFile(name, stamp_in(info), opener, info["size"], bool(match["inside"]), access))
     return dict(found)
+
+
+def stamp_in(info: dict[str, Any]) -> str:
+    return fingerprint([info.get(sign) for sign in _SIGNS_OF_CHANGE])
 
 
 def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -69,24 +79,24 @@ def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
 
 def inside_folder(source: Source, name: str) -> str:
     """For one of a dataset's parts, its path below the folder that the source names."""
-    match = re.fullmatch(_as_regex(_pattern(source).rstrip("/")) + "(?P<inside>/.*)?", name)
+    match = re.fullmatch(_as_regex(_pattern(source.path).rstrip("/")) + "(?P<inside>/.*)?", name)
     return match["inside"] or "" if match else ""
 
 
-def is_input(base: Path, source: Source, file: Path) -> bool:
-    """Whether a local file, which need not exist yet, would be read as one of the source's."""
-    pattern = os.path.normpath(base / _pattern(source))
-    return bool(source.path and re.fullmatch(_as_regex(pattern) + "(/.*)?", os.path.abspath(file)))
+def is_input(base: Path, path: str, file: Path) -> bool:
+    """Whether a local file, which need not exist yet, would be read as one of those at a source's path."""
+    pattern = os.path.normpath(base / _pattern(path))
+    return bool(re.fullmatch(_as_regex(pattern) + "(/.*)?", os.path.abspath(file)))
 
 
 def could_match(source: Source, name: str) -> bool:
     """Whether the source's path, which may have been edited since, still covers a file of this name."""
-    return bool(re.fullmatch(_as_regex(_pattern(source).rstrip("/")) + "(/.*)?", name))
+    return bool(re.fullmatch(_as_regex(_pattern(source.path).rstrip("/")) + "(/.*)?", name))
 
 
-def _pattern(source: Source) -> str:
+def _pattern(path: str | None) -> str:
     """The path with each part of a date as {Y}, {m} and so on."""
-    return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), source.path or "")
+    return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), path or "")
 
 
 def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str]) -> dict[str, dict[str, Any]]:
@@ -121,6 +131,15 @@ def _as_regex(pattern: str) -> str:
         else:
             regex += _WILDCARDS.get(token, re.escape(token))
     return regex
+
+
+def _as_written(match: re.Match[str], pattern: str) -> str:
+    """The matched name with `${NAME}` in place of each value from the environment, which may be a secret."""
+    groups = sorted(set(range(1, match.re.groups + 1)) - set(match.re.groupindex.values()))
+    name = match[0]
+    for group, reference in reversed(list(zip(groups, REFERENCE.finditer(pattern), strict=True))):
+        name = name[: match.start(group)] + reference[0] + name[match.end(group) :]
+    return name
 
 
 def _date_of(match: re.Match[str]) -> dt.date | None:

@@ -1,28 +1,35 @@
 """Which columns of a file become fields, and each field once it is cleaned."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources import headers
-from merge_pipeline.sources.convert import AmbiguousError, Spelling
+from merge_pipeline.sources.convert import AmbiguousError, Spelling, witnesses
+from merge_pipeline.sources.layout import SEEN_AT
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.values import Cleaned, clean_column, first_mangled_key
 from merge_pipeline.spec import Field, Source, Spec
 
+Witnesses = Mapping[tuple[int, str], str]
+
 
 def clean_fields(
-    spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str]
+    spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str], only: Collection[str] | None = None
 ) -> tuple[dict[str, pa.ChunkedArray], dict[str, Cleaned]]:
     """Each field as it was read, and as it is once cleaned."""
     names = raw.table.column_names
     positions = headers.assign_fields(spec, source, names, raw.at_header())
-    if names:
+    # A copy that was kept without a column lacks it, even if the spec no longer ignores it.
+    positions = {name: i for name, i in positions.items() if i not in raw.left_out}
+    if names and only is None:
         headers.require_columns(spec, source, names, positions, earlier_fields, raw.at_header())
     columns = {
         name: raw.numbers(i) if raw.numbers and spec.field(name).is_numeric else raw.table.column(i)
@@ -31,26 +38,63 @@ def clean_fields(
     }
     constant = np.zeros(raw.table.num_rows, np.int32)
     columns |= {name: arrays.labels([value], constant) for name, value in source.constants.items()}
-    fields = {name: spec.field(name) for name in columns}
-    if "last_seen" in fields:
-        fields["last_seen"] = fields["last_seen"].model_copy(update={"type": "date"})
-    spelling = _spelling(spec, source, raw, columns, fields)
+    fields = {name: _field(spec, name) for name in columns}
+    evidence = {name: _with_witnesses(raw, positions.get(name), column) for name, column in columns.items()}
+    spelling = _spelling(spec, source, raw, evidence, fields)
+    keys = {*spec.merge.key_fields, source.id}
 
-    def clean_one(name: str) -> Cleaned:
-        column, is_key = columns[name], name in (*spec.merge.key_fields, source.id)
+    def clean_one(name: str, field: Field) -> Cleaned:
+        column, is_key = columns[name], name in keys
         header = (names[positions[name]] if name in positions else "") or name
-        if is_key and fields[name].type != "float" and (row := first_mangled_key(column)) is not None:
+        if is_key and field.type != "float" and (row := first_mangled_key(column)) is not None:
             raise MergeError(
-                f"{raw.at_row(row)}: column '{header}': the key {column[row]} has lost digits, as when a spreadsheet "
-                "takes a long code for a number. Export the file again with that column as text."
+                f"{raw.at_row(row)}: column '{header}': the key {spec.shown(name, column[row])} has lost digits, "
+                "as when a spreadsheet takes a long code for a number. Export the file again with that column as text."
             )
         try:
-            return clean_column(column, fields[name], is_key, spelling, source.maps.get(name))
+            cleaned = clean_column(evidence[name], field, is_key, spelling, source.maps.get(name))
         except AmbiguousError as error:
             row = max(pc.index(pc.utf8_trim_whitespace(as_text(column)), error.value).as_py(), 0)
-            raise MergeError(f"{raw.at_row(row)}: column '{header}': {error}") from None
+            problem = error.about(spec.shown(name, error.value))
+            raise MergeError(f"{raw.at_row(row)}: column '{header}': {problem}") from None
+        return Cleaned(cleaned.values[: len(column)], cleaned.reason[: len(column)])
 
-    return columns, dict(zip(columns, arrays.in_parallel(clean_one, columns), strict=True))
+    wanted = [name for name in columns if only is None or name in only]
+    cleaned = dict(zip(wanted, arrays.in_parallel(lambda name: clean_one(name, fields[name]), wanted), strict=True))
+    date_format = spec.field("last_seen").date_format or source.date_format
+    if "last_seen" in cleaned and (has_time := _has_time_of_day(columns["last_seen"], date_format)).any():
+        moments = clean_one("last_seen", fields["last_seen"].model_copy(update={"type": "timestamp"}))
+        cleaned[SEEN_AT] = Cleaned(arrays.only(moments.values, has_time), moments.reason)
+    return columns, cleaned
+
+
+def find_witnesses(spec: Spec, source: Source, raw: RawTable) -> Witnesses:
+    """For each column of dates or numbers, and each way of writing those, a value that fits only that way."""
+    found: dict[tuple[int, str], str] = {}
+    for name, i in headers.assign_fields(spec, source, raw.table.column_names, raw.at_header()).items():
+        if arrays.is_text(raw.table.column(i).type):
+            found |= {(i, way): value for way, value in witnesses(raw.table.column(i), _field(spec, name)).items()}
+    return found
+
+
+def _with_witnesses(raw: RawTable, position: int | None, column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
+    values = [value for (i, _), value in raw.witnesses.items() if i == position]
+    return stack([column, pa.array(values, arrays.TEXT)]) if values else column
+
+
+def _field(spec: Spec, name: str) -> Field:
+    return spec.field(name).model_copy(update={"type": "date"}) if name == "last_seen" else spec.field(name)
+
+
+def _has_time_of_day(column: pa.ChunkedArray, date_format: str | None) -> Mask:
+    if pa.types.is_timestamp(column.type):
+        # pandas and spreadsheets hold a plain date as midnight, in no zone.
+        is_midnight = arrays.mask(pc.equal(pc.floor_temporal(column, unit="day"), column))
+        return arrays.filled(column) & (bool(column.type.tz) | ~is_midnight)
+    if not arrays.is_text(column.type):
+        return np.zeros(len(column), bool)
+    sign_of_time = r":|\d{9}" if "%H" in (date_format or "") else ":"
+    return arrays.mask(pc.match_substring_regex(as_text(column), sign_of_time))
 
 
 def _has_text(column: pa.ChunkedArray) -> bool:

@@ -1,8 +1,9 @@
 """Which column of a file is which field."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.sources.layout import fields_in
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.scalars import snake_case
 
@@ -22,7 +23,9 @@ def expected_headers(spec: Spec, source: Source) -> set[str]:
         *mapped_columns(source).values(),
         *source.ignore,
         *source.filter,
-        *(field for _, field in spec.field_uses()),
+        *source.deleted_when,
+        *spec.fields,
+        *spec.merge.key_fields,
         "last_seen",
     ]
     return {squash(name) for name in names}
@@ -36,7 +39,7 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         if len(found) > 1:
             raise MergeError(f"{where}: the header '{wanted}' is repeated. Rename one of them in the file.")
         positions |= dict.fromkeys([field], found[0]) if found else {}
-    taken = {*positions.values(), *(i for name in source.ignore for i in _find(name, headers))}
+    taken = {*positions.values(), *ignored_positions(source, headers)}
     named = {squash(field): field for _, field in spec.field_uses()} | {"lastseen": "last_seen"}
     reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
     for i, header in enumerate(headers):
@@ -62,6 +65,23 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
     return dict(sorted(positions.items(), key=lambda item: item[1]))
 
 
+def ignored_positions(source: Source, headers: Sequence[str]) -> set[int]:
+    """A column that is both mapped and ignored is read under its new name."""
+    mapped = {i for name in mapped_columns(source).values() for i in _find(name, headers)} if source.ignore else set()
+    return {i for name in source.ignore for i in _find(name, headers)} - mapped
+
+
+def respelled(spec: Spec, source: Source, names: Iterable[str]) -> list[str]:
+    """Those of these snake_case names that are read as another field, only because a rule names that.
+
+    A rule on `dealer_code` makes the header `DEALERCODE` that field, which is the one way in which it changes reading.
+    """
+    of_rules = {field for _, field in spec.merge.field_uses()}
+    own = {*of_rules, *spec.fields, *source.columns, *source.constants}
+    squashed = {squash(field) for field in of_rules - {*spec.fields, *spec.merge.key_fields}}
+    return [name for name in fields_in(names) if name not in own and name.replace("_", "") in squashed]
+
+
 def numeric_positions(spec: Spec, source: Source, headers: Sequence[str], where: str) -> set[int]:
     return {i for field, i in assign_fields(spec, source, headers, where).items() if spec.field(field).is_numeric}
 
@@ -71,8 +91,7 @@ def require_columns(
 ) -> None:
     """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
     needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
-    needed |= {field: field for field in [*source.filter, *source.maps] if field not in source.constants}
-    needed |= {field: field for field in (source.id, source.source_column) if field} | mapped_columns(source)
+    needed |= {field: field for field in source.named_fields} | mapped_columns(source)
     for field, column in needed.items():
         if field not in (*found, *source.optional, *source.constants):
             raise MergeError(

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterable
 
+# Where and when the row was last seen.
 FILE = "_file"
 ROW = "_row"  # from 1, among its file's data rows
 SOURCE = "_source"  # only where a column names each row's source
 SNAPSHOT = "_snapshot"
 LAST_SEEN = "_last_seen"
+SEEN_AT = "_seen_at"  # the moment, where the row's own last_seen has a time of day
+MISSING = "_missing"  # true where the source has since sent a full snapshot without the row
+CORRECTED = "_corrected"  # the key that this row's predecessor had, if the snapshot changed it
+LEAVES = "_leaves"  # in a snapshot, true for a row that is filtered out or deleted
+
+# How the row was first seen. Its replacements inherit these, which is what keeps golden ids steady.
 FIRST_SEEN = "_first_seen"
-# How the row was first seen. Its replacements inherit all three, which is what keeps golden ids steady.
 ORIGIN = "_origin"
 BORN = "_born"
 BORN_AT = "_born_at"  # its position in that snapshot, which breaks ties in age
-CORRECTED = "_corrected"  # the key that this row's predecessor had, if the snapshot changed it
+
+# These may differ every day although the row's values do not.
+SIGHTING = (FILE, ROW, SNAPSHOT, LAST_SEEN, SEEN_AT, MISSING, CORRECTED)
 
 
 def fields_in(names: Iterable[str]) -> list[str]:

@@ -11,13 +11,17 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask, Rows
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.sources.layout import BORN, BORN_AT, LAST_SEEN, SOURCE, fields_in
+from merge_pipeline.sources.moves import MOVES
+
+AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
 
 
 class Members:
     """Columns are fetched one at a time and not kept, so a day need not fit in memory twice."""
 
-    def __init__(self, sources: Mapping[str, Rows]) -> None:
+    def __init__(self, sources: Mapping[str, Rows], moves: pa.Table | None = None) -> None:
         self.sources = dict(sources)
+        self.moves = MOVES.empty_table() if moves is None else moves  # of all the sources
         self.sizes = [rows.num_rows for rows in sources.values()]
         self.starts = np.cumsum([0, *self.sizes])
         self.spans = {name: slice(*self.starts[i : i + 2]) for i, name in enumerate(sources)}
@@ -48,7 +52,7 @@ class Members:
         cuts = np.searchsorted(members, self.starts)
         wanted = [members[cuts[i] : cuts[i + 1]] - start for i, start in enumerate(self.starts[:-1])]
         taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), zip(self.sources.values(), wanted, strict=True))
-        return Members(dict(zip(self.sources, taken, strict=True)))
+        return Members(dict(zip(self.sources, taken, strict=True)), self.moves)
 
     @cached_property
     def source(self) -> Ints:
@@ -74,5 +78,7 @@ class Members:
     def age(self) -> Ints:
         """Lower is older. Ties are broken as things stood when the rows were first seen, so the order never shifts."""
         return (
-            (self.numbers(BORN).astype(np.int64) << 42) + (self.source.astype(np.int64) << 32) + self.numbers(BORN_AT)
+            (self.numbers(BORN).astype(np.int64) << AGE_DAY_SHIFT)
+            + (self.source.astype(np.int64) << 32)
+            + self.numbers(BORN_AT)
         )

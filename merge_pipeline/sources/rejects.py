@@ -1,5 +1,7 @@
 """The rejects table."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pyarrow as pa
 
@@ -22,7 +24,7 @@ def rejected_values(
     )
 
 
-def rejected_rows(source: str, file: str, not_data: dict[int, tuple[str, str]]) -> pa.Table:
+def rejected_rows(source: str, file: str, not_data: Mapping[int, tuple[str, str]]) -> pa.Table:
     texts, reasons = ([entry[i] for entry in not_data.values()] for i in (0, 1))
     return _table(
         source, file, np.array(list(not_data), np.int32), None, pa.array(texts, TEXT), pa.array(reasons, TEXT)

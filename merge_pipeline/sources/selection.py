@@ -10,11 +10,13 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Rows
 from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.conditions import read_as
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
+from merge_pipeline.spec.scalars import snake_case
 
 
 def select(spec: Spec, members: Members, selectors: Sequence[Mapping[str, str | None]]) -> list[Ints]:
@@ -36,6 +38,24 @@ def select(spec: Spec, members: Members, selectors: Sequence[Mapping[str, str | 
         return rows[members.is_from(selector["source"], rows)] if "source" in selector else rows
 
     return [rows_of(selector) for selector in selectors]
+
+
+def rows_with(spec: Spec, rows: Rows, where: Mapping[str, object]) -> Ints:
+    """The rows of any table that have these values in these columns. None stands for an empty one."""
+    found, table = np.arange(rows.num_rows), Members({"": rows})
+    for written, value in where.items():
+        name = written if written in rows.schema.names else snake_case(written)
+        if name not in rows.schema.names:
+            raise MergeError(f"there is no column '{written}'. {suggest(written, rows.schema.names)}")
+        if value is None:
+            found = found[~arrays.filled(rows.column(name))[found]]
+        elif pa.types.is_nested(rows.schema.field(name).type):
+            lists = arrays.whole(rows.column(name))
+            items = rows_with(spec, pa.table({name: lists.flatten()}), {name: value})
+            found = np.intersect1d(found, pc.list_parent_indices(lists).to_numpy()[items])
+        else:
+            found = np.intersect1d(found, _holders(spec, table, name, [str(value)])[str(value)])
+    return found
 
 
 def _holders(spec: Spec, members: Members, field: str, values: list[str]) -> dict[str, Ints]:

@@ -21,7 +21,7 @@ from merge_pipeline.columns.arrays import (
     plain,
     whole,
 )
-from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes
+from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes, visible
 from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
 
@@ -100,6 +100,8 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
 
     if is_text(values.type):
         values = pc.utf8_trim_whitespace(values)
+        if field.type not in (None, "text"):  # text stays as written, since some scripts need invisible joiners
+            values = visible(values)
         values = only(values, pc.not_equal(pc.binary_length(values), 0))
     if field.null_values:
         values = _without(values, field.null_values)
@@ -143,10 +145,10 @@ def _is_placeholder(text: pa.Array) -> Mask:
     data, offsets = raw_bytes(text)
     last = data[np.maximum(offsets[1:] - 1, 0)] if len(data) else np.zeros(len(text), np.uint8)
     suspects = filled(text) & ((last < ord("1")) | (last > ord("9")))
-    suspects[suspects] = mask(pc.match_substring_regex(text.filter(suspects), PLACEHOLDER))
+    suspects[suspects] = mask(pc.match_substring_regex(visible(text.filter(suspects)), f"^$|{PLACEHOLDER}"))
     return suspects
 
 
 def _without(values: pa.Array, unwanted: tuple[str, ...]) -> pa.Array:
-    listed = fold_case(pc.utf8_trim_whitespace(pa.array(unwanted, TEXT)))
-    return only(values, pc.invert(pc.is_in(fold_case(as_text(values)), listed)))
+    listed = fold_case(visible(pa.array(unwanted, TEXT)))
+    return only(values, pc.invert(pc.is_in(fold_case(visible(as_text(values))), listed)))

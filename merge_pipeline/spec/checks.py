@@ -22,6 +22,12 @@ class Condition(Model):
     pattern: Regex | None = None
     empty: bool | None = None
 
+    @property
+    def is_flag(self) -> bool:
+        """Whether it asks only whether a value is true or false."""
+        listed = {value.lower() for value in (*(self.among or ()), *(self.not_in or ()))}
+        return bool(listed) and listed <= {"true", "false"} and self.model_fields_set <= {"among", "not_in"}
+
 
 class AcceptedValues(Model):
     field: Name

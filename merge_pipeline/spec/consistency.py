@@ -107,6 +107,10 @@ def _sources(spec: Spec) -> Faults:
             yield ("sources", i), "`query` and `url` go together. Give both."
         if source.query and "{date" in source.query:
             yield ("sources", i, "query"), "write the day as :date, without quotes. It is bound as a parameter."
+        if source.sends_changes and not source.id:
+            yield ("sources", i, "mode"), "a feed of changes must say which row each change is for. Set `id`."
+        if source.modified_at and not source.sends_changes:
+            yield ("sources", i, "modified_at"), "it orders the versions in a feed of changes. Add `mode: changes`."
         if source.static and not source.is_live:
             yield ("sources", i, "static"), "a static source holds on every day. Take {date} out of its path."
     for asset in spec.checks.keys() - {"golden", *names} if names else ():

@@ -7,12 +7,12 @@ from urllib.parse import quote, unquote
 from merge_pipeline.errors import MergeError
 
 _PASSWORD = re.compile(r"(?<=://)[^/@:]*:([^/]+)@|(?i:password|pwd|secret|token)=([^&;\s]+)")
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
+REFERENCE = re.compile(r"\$\{(\w+)\}")
 _hidden: dict[str, str] = {}
 
 
 def expand(written: str) -> str:
-    return _REFERENCE.sub(_value, written)
+    return REFERENCE.sub(_value, written)
 
 
 def expand_url(written: str) -> str:
@@ -25,7 +25,7 @@ def expand_url(written: str) -> str:
         is_password = written[: reference.start()].endswith(":") and written[reference.end() :].startswith("@")
         return quote(text, safe="") if is_password else text
 
-    return _REFERENCE.sub(value, written)
+    return REFERENCE.sub(value, written)
 
 
 def _value(reference: re.Match[str]) -> str:

@@ -1,10 +1,10 @@
 """How fields and sources are written."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import NonNegativeInt
+from pydantic import BeforeValidator, NonNegativeInt
 
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition
@@ -36,7 +36,8 @@ class Field(Model):
     """Values that mean empty, in any case."""
     placeholders: Some[Text] | None = None
     """In a match field, values that are no key. Replaces the built-in list."""
-    case_sensitive: bool = False
+    case_sensitive: bool | None = None
+    """For a match field. By default, only a source's `id` is."""
     normalize: Some[Literal["alphanumeric", "accents", "leading_zeros", "email", "phone"]] = ()
     """For comparing only."""
     phone_region: Annotated[str, pydantic.Field(pattern="^[A-Z]{2}$")] | None = None
@@ -45,6 +46,8 @@ class Field(Model):
     """For a vin, also test the ninth character."""
     sticky: bool = False
     """Keep this key when a later snapshot of the row leaves it empty."""
+    private: bool = False
+    """Mask its values in Dagster's metadata, in the samples of checks, and in messages."""
     date_format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y."""
     decimal_mark: Literal[".", ","] | None = None
@@ -52,6 +55,14 @@ class Field(Model):
     @property
     def is_numeric(self) -> bool:
         return self.type in ("integer", "decimal", "float")
+
+
+def _flag_as_condition(written: Any) -> Any:
+    if not isinstance(written, str):
+        return written
+    if not re.fullmatch(r"\w+", written):
+        raise ValueError("should be the name of a true-or-false field, or conditions such as {status: [deleted]}.")
+    return {written: ["true"]}
 
 
 class Source(Model):
@@ -72,7 +83,15 @@ class Source(Model):
     maps: dict[Name, dict[str, Text | None]] = {}
     """For a field, values to replace, in any case."""
     filter: dict[Name, Condition] = {}
-    """Only the rows that meet every condition are read."""
+    """A row that fails any of these conditions leaves."""
+    deleted_when: Annotated[
+        dict[Name, Condition], BeforeValidator(_flag_as_condition, dict[Name, Condition] | str)
+    ] = {}
+    """A row that meets all of these conditions leaves. A field's name alone means that it is true."""
+    mode: Literal["full", "changes"] = "full"
+    """With `changes`, a file holds only the rows that changed. It needs `id`."""
+    modified_at: Name | None = None
+    """In a feed of changes, the field that says which version of a row is the newest."""
     optional: Some[Name] = ()
     """Fields that the spec needs, but whose column a snapshot may lack."""
     last_seen: str | None = None
@@ -109,6 +128,16 @@ class Source(Model):
     @property
     def is_live(self) -> bool:
         return not (DATE_IN_PATH.search(self.path or "") or re.search(r"(?<![:\w\\]):date\b", self.query or ""))
+
+    @property
+    def sends_changes(self) -> bool:
+        return self.mode == "changes"
+
+    @property
+    def named_fields(self) -> list[str]:
+        """Those that the source's own settings need a column for."""
+        single = (self.id, self.source_column, self.modified_at)
+        return list(dict.fromkeys([*self.filter, *self.deleted_when, *self.maps, *filter(None, single)]))
 
     @property
     def is_watched(self) -> bool:

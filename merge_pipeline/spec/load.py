@@ -41,6 +41,7 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
         problems += [document.problem(*fault) for fault in _missing_for_pipeline(document.data)]
     if spec:
         spec._document, spec._folder = document, folder
+        spec._file = None if isinstance(given, Mapping) else Path(given).absolute()
         problems += [document.problem(*fault) for fault in consistency.faults(spec)]
         try:
             spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
@@ -50,6 +51,25 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
     if problems or not spec:
         raise SpecError(problems)
     return spec
+
+
+def name_and_folder(given: SpecLike) -> tuple[str, Path]:
+    """All that finding a spec's store needs. A mistake anywhere else in the spec does not stand in the way."""
+    if isinstance(given, Spec):
+        return given.name, given.folder
+    data = given if isinstance(given, Mapping) else read_document(Path(given)).data
+    name = data.get("name") if isinstance(data, Mapping) else None
+    if not (isinstance(name, str) and name.isidentifier()):
+        name = load_spec(given).name
+    return name, Path.cwd() if isinstance(given, Mapping) else Path(given).absolute().parent
+
+
+def written_paths(file: Path) -> list[str]:
+    """The sources' paths, even of a spec that has mistakes."""
+    data = read_document(file).data
+    sources = data.get("sources") if isinstance(data, dict) else None
+    paths = (source.get("path") for source in sources if isinstance(source, dict)) if isinstance(sources, list) else ()
+    return [path for path in paths if isinstance(path, str)]
 
 
 def load_folder(folder: Path) -> tuple[list[Spec], dict[Path, MergeError]]:

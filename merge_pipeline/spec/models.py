@@ -28,6 +28,8 @@ from merge_pipeline.spec.scalars import (
     Zone,
 )
 
+MASK = "***"
+
 
 class Schedule(Model):
     shorthand = "at"
@@ -41,6 +43,12 @@ class Publish(Model):
     """A SQLAlchemy URL. ${NAME} is read from the environment."""
     table: TableName
     in_schema: str | None = pydantic.Field(None, alias="schema")
+
+
+class Retention(Model):
+    shorthand = "days"
+    days: PositiveInt
+    """How many days to keep, counted back from the latest published one."""
 
 
 class EngineSettings(Model):
@@ -73,9 +81,12 @@ class Spec(Model):
     engine: EngineSettings = EngineSettings()
     publish: Publish | None = None
     """A SQL table that gets each day's golden rows."""
+    retain: Retention | None = None
+    """Prune older days after each run. By default, every day is kept."""
 
     _document: Document = pydantic.PrivateAttr(default_factory=lambda: Document("spec"))
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
+    _file: Path | None = pydantic.PrivateAttr(None)
     _overrides: tuple[Override, ...] = pydantic.PrivateAttr(())
 
     @property
@@ -91,6 +102,11 @@ class Spec(Model):
         return self._folder
 
     @property
+    def file(self) -> Path | None:
+        """None for a spec that was given as a dict."""
+        return self._file
+
+    @property
     def is_scheduled(self) -> bool:
         return "schedule" in self.model_fields_set
 
@@ -98,7 +114,18 @@ class Spec(Model):
         return self._document.problem(location, message)
 
     def field(self, name: str) -> Field:
-        return self.fields.get(name) or Field()
+        field = self.fields.get(name) or Field()
+        if field.case_sensitive is None and any(source.id == name for source in self.sources):
+            return field.model_copy(update={"case_sensitive": True})
+        return field
+
+    @property
+    def private_fields(self) -> list[str]:
+        return [name for name, field in self.fields.items() if field.private]
+
+    def shown(self, field: str, value: object) -> str:
+        """A value as a message may have it."""
+        return MASK if self.field(field).private else str(value)
 
     @property
     def names_all_sources(self) -> bool:

@@ -23,6 +23,7 @@ ReviewKind = Literal[
     "near_miss",
     "oversized_block",
     "key_corrected",
+    "key_moved",
     "key_disagreement",
 ]
 NOT_FIELDS = ("source", "golden_id")

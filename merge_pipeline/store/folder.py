@@ -1,23 +1,45 @@
-"""A folder on a disk or in an object store, where a file appears whole or not at all. Nothing here takes a lock."""
+"""A folder on a disk or in an object store, where a file appears whole or not at all. No run takes a lock."""
 
 import contextlib
+import hashlib
 import os
-import shutil
+import re
+import stat
+import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import filelock
 import pyarrow as pa
 import pydantic
 from fsspec.implementations.local import LocalFileSystem
 
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import DamageError
 from merge_pipeline.records import Record
 from merge_pipeline.sources.feed import file_system
 
 R = TypeVar("R", bound=Record)
 SCRATCH = "tmp"
+SMALL_BYTES = 1 << 18
+Info = dict[str, Any]  # as fsspec gives it
+# A file that never changes is named by its hash and its size, so its name says whether it is whole.
+_SEAL = re.compile(r"(?:^|/)([0-9a-f]{32}-(\d+))\.[^/]*$")
+
+
+def seal_of(file: IO[bytes]) -> str:
+    digest, size = hashlib.sha256(), 0
+    while block := file.read(8 << 20):
+        digest.update(block)
+        size += len(block)
+    return f"{digest.hexdigest()[:32]}-{size}"
+
+
+def size_in(name: str) -> int | None:
+    """The size that a sealed file's name promises."""
+    sealed = _SEAL.search(name)
+    return int(sealed[2]) if sealed else None
 
 
 class Folder:
@@ -25,6 +47,11 @@ class Folder:
         self.location = location
         self.fs, self.root = file_system(location)
         self.is_local = isinstance(self.fs, LocalFileSystem)
+        self._sound: set[str] = set()
+        self._small: dict[str, bytes] = {}  # small sealed files that were read, to spare an object store the requests
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_small": {}}
 
     def path(self, name: str) -> str:
         return f"{self.root}/{name}"
@@ -37,14 +64,35 @@ class Folder:
 
     def names(self, folder: str) -> list[str]:
         try:
-            return sorted(path.rpartition("/")[2] for path in self.fs.ls(self.path(folder), detail=False))
+            paths = os.listdir(self.path(folder)) if self.is_local else self.fs.ls(self.path(folder), detail=False)
         except FileNotFoundError:
             return []
+        # Some tools mark a folder in an object store with an empty object of its own name.
+        return sorted(name for path in paths if path != self.path(folder) and (name := path.rpartition("/")[2]))
 
-    def everything(self) -> dict[str, dict[str, Any]]:
-        return {path.removeprefix(f"{self.root}/"): info for path, info in self.fs.find(self.root, detail=True).items()}
+    def everything(self, folder: str = "") -> dict[str, Info]:
+        found = self.fs.find(self.path(folder).rstrip("/"), detail=True)
+        return {path.removeprefix(f"{self.root}/"): info for path, info in found.items() if not path.endswith("/")}
+
+    def is_sound(self, name: str) -> bool:
+        """Whether the file is there and, if it is sealed, still has the content that it is named for."""
+        if name not in self._sound:
+            sealed = _SEAL.search(name)
+            with contextlib.suppress(FileNotFoundError):
+                content = self.read_bytes(name) if sealed and int(sealed[2]) <= SMALL_BYTES else None
+                with self._open(name) if content is None else pa.BufferReader(content) as file:
+                    if not sealed or seal_of(file) == sealed[1]:
+                        self._sound.add(name)
+                        self._small.update({name: content} if content and not self.is_local else {})
+        return name in self._sound
 
     def open(self, name: str) -> IO[bytes]:
+        if not self.is_sound(name):
+            what = "damaged" if self.exists(name) else "missing"
+            raise DamageError(f"{self.shown(name)} is {what}. `status` shows which days need it: run them again.")
+        return pa.BufferReader(self._small[name]) if name in self._small else self._open(name)
+
+    def _open(self, name: str) -> IO[bytes]:
         return pa.OSFile(self.path(name)) if self.is_local else self.fs.open(self.path(name), "rb", cache_type="none")
 
     def read_bytes(self, name: str) -> bytes:
@@ -56,44 +104,40 @@ class Folder:
         except FileNotFoundError:
             return None
         except pydantic.ValidationError as error:
-            raise MergeError(f"{self.shown(name)} is damaged. Restore it from a backup, or delete it.") from error
+            raise DamageError(f"{self.shown(name)} is damaged. Restore it from a backup, or delete it.") from error
+
+    def read_cached(self, name: str, kind: type[R]) -> R | None:
+        """For a record that can be made again, so that a damaged one is as good as none."""
+        with contextlib.suppress(DamageError):
+            return self.read(name, kind)
+        return None
 
     def write(self, name: str, record: Record) -> None:
         with self.create(name) as file:
-            file.write(record.model_dump_json(indent=1).encode())
+            file.write(record.model_dump_json().encode())
 
     @contextlib.contextmanager
     def create(self, name: str) -> Iterator[IO[bytes]]:
-        if self.is_local:
-            with self._renamed_to(name) as scratch, open(scratch, "wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            return
-        upload = self.fs.open(self.path(name), "wb", autocommit=False)
-        try:
-            yield upload
-            upload.close()
-        except BaseException:
-            upload.discard()
-            upload.closed = True
-            raise
-        upload.commit()
+        """The file takes its name when the block ends."""
+        with self._scratch_file() as file:
+            yield file
+            self._move_in(file, name)
 
-    def copy(self, name: str, new_name: str) -> None:
-        if not self.is_local:
-            self.fs.cp_file(self.path(name), self.path(new_name))
-            return
-        with self._renamed_to(new_name) as scratch:
-            try:
-                os.link(self.path(name), scratch)
-            except OSError:  # not every file system has hard links
-                shutil.copyfile(self.path(name), scratch)
+    def put(self, folder: str, suffix: str, write: Callable[[IO[bytes]], object]) -> str:
+        """Write a sealed file, and give its name. The same content is stored once, and writing it again mends it."""
+        with self._scratch_file() as file:
+            write(file)
+            file.seek(0)
+            name = f"{folder}/{seal_of(file)}{suffix}"
+            self._move_in(file, name)
+        self._sound.add(name)
+        return name
 
     def delete(self, name: str) -> None:
+        self._sound.discard(name)
         with contextlib.suppress(FileNotFoundError):
             self.fs.rm_file(self.path(name))
-        if self.is_local and name.startswith(("golden/", "publications/")):
+        if self.is_local and name.count("/") == 2 and name.startswith(("golden/", "days/", "publications/")):
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.dirname(self.path(name)))
 
@@ -101,13 +145,46 @@ class Folder:
         with contextlib.suppress(OSError):  # what stays is a leftover for `prune`
             self.fs.rm(self.path(name), recursive=True)
 
+    def lock(self, name: str) -> contextlib.AbstractContextManager[object]:
+        """For the rare work that rewrites a whole store. An object store has no locks."""
+        if not self.is_local:
+            return contextlib.nullcontext()
+        return filelock.FileLock(self.path(f"{name}.lock"), mode=self.file_mode & 0o644)
+
+    @property
+    def file_mode(self) -> int:
+        """A file is no more readable than the folder, whose permissions are those of the most private input."""
+        with contextlib.suppress(FileNotFoundError):
+            return (stat.S_IMODE(os.stat(self.root).st_mode) & 0o666 | 0o600) if self.is_local else 0o666
+        return 0o666
+
+    def restrict_to_readers_of(self, mode: int, group: int) -> None:
+        """Shut out whoever could not read a file of this mode and group."""
+        if self.is_local:
+            os.makedirs(self.root, exist_ok=True)
+            own = os.stat(self.root)
+            others_may = bool(mode & stat.S_IROTH)
+            group_may = others_may or (bool(mode & stat.S_IRGRP) and group == own.st_gid)
+            closed = (0 if others_may else stat.S_IRWXO) | (0 if group_may else stat.S_IRWXG)
+            if own.st_mode & closed:
+                os.chmod(self.root, stat.S_IMODE(own.st_mode) & ~closed)
+
     @contextlib.contextmanager
-    def _renamed_to(self, name: str) -> Iterator[Path]:
-        scratch, target = Path(self.root, SCRATCH, uuid.uuid4().hex), Path(self.path(name))
-        scratch.parent.mkdir(parents=True, exist_ok=True)
+    def _scratch_file(self) -> Iterator[IO[bytes]]:
+        folder = Path(self.root, SCRATCH) if self.is_local else Path(tempfile.gettempdir())
+        folder.mkdir(parents=True, exist_ok=True)
+        path, mode = folder / uuid.uuid4().hex, self.file_mode if self.is_local else 0o600
         try:
-            yield scratch
-            target.parent.mkdir(parents=True, exist_ok=True)
-            os.replace(scratch, target)
+            with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+                yield file
         finally:
-            scratch.unlink(missing_ok=True)
+            path.unlink(missing_ok=True)
+
+    def _move_in(self, file: IO[bytes], name: str) -> None:
+        file.flush()
+        if self.is_local:
+            os.fsync(file.fileno())
+            os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
+            os.replace(file.name, self.path(name))
+        else:
+            self.fs.put_file(file.name, self.path(name))

@@ -19,11 +19,14 @@ class Overlay(Folder):
     def names(self, folder: str) -> list[str]:
         return sorted({*super().names(folder), *self.base.names(folder)})
 
-    def open(self, name: str) -> IO[bytes]:
-        return super().open(name) if super().exists(name) else self.base.open(name)
+    def _open(self, name: str) -> IO[bytes]:
+        return super()._open(name) if super().exists(name) else self.base._open(name)
 
     def read_bytes(self, name: str) -> bytes:
         return super().read_bytes(name) if super().exists(name) else self.base.read_bytes(name)
+
+    def restrict_to_readers_of(self, mode: int, group: int) -> None:
+        super().restrict_to_readers_of(0, group)
 
     def discard(self) -> None:
         self.base.delete_folder(self._scratch)

@@ -1,29 +1,59 @@
 """The JSON files of a store. A change that an older store would not survive needs a new FORMAT and a migration."""
 
 import datetime as dt
+from typing import Any
 
 from merge_pipeline.matching.clusters import Correction
-from merge_pipeline.quality.results import CheckResult, Preview
-from merge_pipeline.records import Record
+from merge_pipeline.quality.results import CheckResult, Earlier, Preview
+from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.sources.clean import SnapshotCounts
-from merge_pipeline.survivorship.merged import Recipe
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.tables import StoredSchema
+from merge_pipeline.survivorship.recipe import Recipe
 
-FORMAT = 1
+FORMAT = 2
 
 
 class StoreFormat(Record):
     format: int = FORMAT
+    is_migrating: bool = False
 
 
 class State(Record):
-    """A source's rows after one snapshot."""
+    """A source after one snapshot."""
 
-    file: str
-    rejects_file: str
-    cache_files: list[str]  # what the next snapshot starts from
-    rows: int
+    rows: RowSet
+    departed: RowSet
+    moves: RowSet
     snapshot: dt.date
-    counts: SnapshotCounts  # of that snapshot alone
+    erasures: int  # how many had been made, and so are left out
+    # Of that snapshot alone:
+    rejects_file: str
+    counts: SnapshotCounts
+    checks: list[CheckResult] = []  # the blocking ones, which it passed
+    previous: Earlier | None = None  # the accepted snapshot before it
+
+    @property
+    def content(self) -> str:
+        """A fingerprint of all that a day takes from it."""
+        return fingerprint(self.snapshot, self.rows.content, self.moves.content, self.rejects_file.rpartition("/")[2])
+
+    @property
+    def heritage(self) -> str:
+        """A fingerprint of all that the next snapshot takes from it."""
+        return fingerprint(self.content, self.departed.content, self.counts.model_dump())
+
+    def files(self) -> set[str]:
+        return {self.rejects_file, *self.rows.files(), *self.departed.files(), *self.moves.files()}
+
+
+class Refusal(Record):
+    """Why a snapshot was not accepted."""
+
+    date: dt.date
+    message: str
+    checks: list[CheckResult] = []  # none, if it could not be read
 
 
 class SourceDay(Record):
@@ -32,36 +62,51 @@ class SourceDay(Record):
     source: str
     settings: str  # fingerprint of the parts of the spec that shape the source
     inputs: str  # fingerprint of its snapshots up to the day
+    content: str  # fingerprint of what they come to
     read_at: int  # nanoseconds
     state: State | None
+    day_rows: RowSet | None = None  # where the day's differ from the state's, as when some have been forgotten
     arrived: bool  # whether there was anything new to read for the day
     is_undated: bool  # whether a live source's present content stood in for a snapshot
     checks: list[CheckResult] = []
 
     @property
     def version(self) -> tuple[str, str]:
-        return self.settings, self.inputs
+        return self.settings, self.content
+
+    @property
+    def rows(self) -> RowSet | None:
+        return self.day_rows or (self.state.rows if self.state else None)
+
+    @property
+    def row_count(self) -> int:
+        return self.rows.count if self.rows else 0
 
     def files(self) -> set[str]:
-        return {self.state.file, self.state.rejects_file, *self.state.cache_files} if self.state else set()
+        return {*(self.state.files() if self.state else ()), *(self.day_rows.files() if self.day_rows else ())}
 
 
 class ClustersDay(Record):
     """What the clusters asset made for one day."""
 
-    spec: str
-    overrides: str
+    spec: str  # fingerprint
+    overrides: str  # fingerprint
+    key_spec: dict[str, Any]  # the part of the spec that says how keys compare, so that a reader needs no other
+    erasures: int
     corrections: list[Correction]
     doubt_counts: dict[str, int]
     sources: list[SourceDay]
     file: str
     ids_file: str
+    absent: RowSet
     doubts_file: str
     count: int
     flows: dict[str, dict[str, int]]
     preview: Preview
-    ids_are_minted: bool  # none differs from what a fresh store would give
     checks: list[CheckResult] = []
+
+    def spec_of_keys(self) -> Spec:
+        return Spec.model_validate(self.key_spec)
 
     @property
     def doubt_count(self) -> int:
@@ -69,10 +114,19 @@ class ClustersDay(Record):
 
     @property
     def member_count(self) -> int:
-        return sum(source.state.rows for source in self.sources if source.state)
+        return sum(source.row_count for source in self.sources)
 
     def files(self) -> set[str]:
-        return {self.file, self.ids_file, self.doubts_file}.union(*(source.files() for source in self.sources))
+        own = {self.file, self.ids_file, self.doubts_file, *self.absent.files()}
+        return own.union(*(source.files() for source in self.sources))
+
+
+class Draft(Record):
+    """A day that was matched only so that a later one could take its ids."""
+
+    clusters: ClustersDay
+    publication: str | None  # the id of the day's publication at the time
+    code: str  # fingerprint
 
 
 class Manifest(Record):
@@ -84,15 +138,18 @@ class Manifest(Record):
     published_at: dt.datetime
     clusters: ClustersDay
     recipe: Recipe
-    golden_file: str | None
-    golden_rows: int
+    golden_columns: StoredSchema
     filled: dict[str, int]
     wins: dict[str, dict[str, int]]  # for each field, by source
     preview: Preview
-    decimal_scales: dict[str, int]
     verdicts_file: str
+    values_file: str | None  # the golden values that are no member's: aggregates, and those that overrides set
     audit_files: list[str]
     checks: list[CheckResult]
+
+    @property
+    def golden_rows(self) -> int:
+        return self.clusters.count
 
     def failed_checks(self) -> list[CheckResult]:
         return [check for check in self.all_checks() if not check.passed]
@@ -105,7 +162,14 @@ class Manifest(Record):
         ]
 
     def files(self) -> set[str]:
-        return {*self.clusters.files(), self.verdicts_file, *self.audit_files, *filter(None, [self.golden_file])}
+        return {*self.clusters.files(), self.verdicts_file, *self.audit_files, *filter(None, [self.values_file])}
+
+
+class Pruned(Record):
+    """What stays of a pruned day."""
+
+    day: dt.date
+    audit_files: list[str]
 
 
 class Failure(Record):
@@ -117,3 +181,16 @@ class Exposed(Record):
     """The publication whose golden file lies in the public folder."""
 
     id: str
+    seal: str = ""  # of that file
+    stamp: str = ""  # so that it need not be read to see that it is untouched
+
+
+class Sent(Record):
+    """The publication that reached a SQL table."""
+
+    id: str
+    target: str  # fingerprint of the table's name and URL, as written
+
+
+class Running(Record):
+    since: float  # seconds

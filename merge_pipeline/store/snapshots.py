@@ -1,23 +1,28 @@
-"""The record: every snapshot that was read, byte for byte.
+"""The record: a log of every version of every snapshot that was read.
 
-Entries are only ever added, and the newest of a date counts. An entry's name says all that a daily run needs to know
-of it, so one listing covers any length of history.
+Entries are only ever added. An entry's name says all that a daily run needs to know of it, so one listing covers any
+length of history.
 """
 
 import datetime as dt
-import hashlib
+import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal, cast
 
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import TransientError
 from merge_pipeline.records import Record
-from merge_pipeline.sources.feed import InputFile
+from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.folder import Folder
+
+Status = Literal["kept", "refused", "withdrawn"]
+_ENTRY = re.compile(r"([\d-]{10})_(\d+)_(\w+)_(\w+)_(kept|refused|withdrawn)\.json")
 
 
 class Contents(Record):
-    files: dict[str, str]  # name: SHA-256
+    files: dict[str, Copy]  # by name
 
 
 @dataclass(frozen=True, order=True)
@@ -25,12 +30,12 @@ class Entry:
     date: dt.date
     kept_at: int  # nanoseconds
     stamp: str  # of the input files, so that unchanged ones need not be read again
-    digest: str  # of their names and content
-    withdrawn: bool = False
+    digest: str  # of their names and content. It names the version
+    status: Status
 
     @property
     def name(self) -> str:
-        return f"{self.date}_{self.kept_at}_{self.stamp}_{self.digest}_{'withdrawn' if self.withdrawn else 'kept'}.json"
+        return f"{self.date}_{self.kept_at}_{self.stamp}_{self.digest}_{self.status}.json"
 
 
 class Snapshots:
@@ -38,49 +43,40 @@ class Snapshots:
         self.folder, self.prefix = folder, f"snapshots/{source}"
 
     @cached_property
-    def _versions(self) -> dict[dt.date, list[Entry]]:
-        versions: dict[dt.date, list[Entry]] = {}
-        parts = (name.split("_") for name in self.folder.names(self.prefix) if name.endswith(".json"))
-        for entry in sorted(
-            Entry(dt.date.fromisoformat(d), int(at), s, h, k != "kept.json") for d, at, s, h, k in parts
-        ):
-            versions.setdefault(entry.date, []).append(entry)
-        return versions
+    def log(self) -> dict[dt.date, list[Entry]]:
+        """Each date's entries, oldest first."""
+        log: dict[dt.date, list[Entry]] = {}
+        parts = (found.groups() for name in self.folder.names(self.prefix) if (found := _ENTRY.fullmatch(name)))
+        entries = (Entry(dt.date.fromisoformat(d), int(at), s, h, cast(Status, k)) for d, at, s, h, k in parts)
+        for entry in sorted(entries):
+            log.setdefault(entry.date, []).append(entry)
+        return log
 
-    def entries(self) -> dict[dt.date, Entry]:
-        """As they were when first asked for."""
-        return {date: versions[-1] for date, versions in self._versions.items()}
+    def versions(self, date: dt.date) -> list[Entry]:
+        """The last entry of each version, newest first. Withdrawn ones are among them."""
+        last: dict[str, Entry] = {}
+        for entry in reversed(self.log.get(date, [])):
+            last.setdefault(entry.digest, entry)
+        return list(last.values())
 
     def as_of(self, date: dt.date, moment: int) -> Entry | None:
-        return next((entry for entry in reversed(self._versions.get(date, [])) if entry.kept_at <= moment), None)
+        return next((entry for entry in reversed(self.log.get(date, [])) if entry.kept_at <= moment), None)
 
-    def contents(self, entry: Entry) -> dict[str, str]:
+    def contents(self, entry: Entry) -> dict[str, Copy]:
         contents = self.folder.read(f"{self.prefix}/{entry.name}", Contents)
         if contents is None:
-            raise MergeError(f"the snapshot of {entry.date} was replaced during this run. Run the day again.")
+            raise TransientError(f"the snapshot of {entry.date} was pruned during this run. Run the day again.")
         return contents.files
 
-    def file_name(self, digest: str) -> str:
-        return f"{self.prefix}/files/{digest}"
+    def files_of(self, entry: Entry) -> list[str]:
+        return [f"{self.prefix}/{name}" for copy in self.contents(entry).values() for name in copy.files]
 
-    def keep_file(self, file: InputFile, digest: str) -> None:
-        copied = hashlib.sha256()
-        with file.open() as original, self.folder.create(self.file_name(digest)) as copy:
-            while block := original.read(8 << 20):
-                copied.update(block)
-                copy.write(block)
-            if copied.hexdigest() != digest:
-                raise MergeError(f"{file.name} changed while it was being read. Run again once it is complete.")
+    def add(self, date: dt.date, stamp: str, digest: str, files: Mapping[str, Copy], status: Status) -> None:
+        entries = self.log.setdefault(date, [])
+        # Later than the entries before it, even if this machine's clock is behind.
+        entry = Entry(date, max(time.time_ns(), entries[-1].kept_at + 1 if entries else 0), stamp, digest, status)
+        self.rewrite(entry, files)
+        entries.append(entry)
 
-    def add(
-        self,
-        date: dt.date,
-        stamp: str,
-        digest: str,
-        files: dict[str, str],
-        after: Entry | None,
-        withdrawn: bool = False,
-    ) -> None:
-        # Later than the entry that it replaces, even if this machine's clock is behind.
-        entry = Entry(date, max(time.time_ns(), after.kept_at + 1 if after else 0), stamp, digest, withdrawn)
-        self.folder.write(f"{self.prefix}/{entry.name}", Contents(files=files))
+    def rewrite(self, entry: Entry, files: Mapping[str, Copy]) -> None:
+        self.folder.write(f"{self.prefix}/{entry.name}", Contents(files=dict(files)))

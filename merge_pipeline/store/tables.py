@@ -1,37 +1,65 @@
-"""Tables in the store. Our own are Arrow files, which are quickest; the golden table is Parquet, for everyone."""
+"""The store's own tables, as compressed Arrow files."""
 
+import base64
 import contextlib
-from collections.abc import Collection, Iterable, Iterator, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from merge_pipeline.columns.arrays import TEXT, Ints, is_text, whole
-from merge_pipeline.columns.widen import decimal_type
-from merge_pipeline.store.folder import Folder
+from merge_pipeline.columns.arrays import Ints, value_type, whole, without_unused_values
+from merge_pipeline.records import Record
+from merge_pipeline.store.folder import SMALL_BYTES, Folder, size_in
 
 BATCH_ROWS = 1 << 18
-# Readers of several days take the first file's type and round to it, so decimals are stored at a steady scale.
-STEADY_SCALES = (9, 18)
 
 
-def write_arrow(folder: Folder, name: str, table: pa.Table, batch_rows: int = BATCH_ROWS) -> None:
-    table = pa.table([whole(column) for column in table.columns], schema=table.schema)
-    write_arrow_stream(folder, name, table.schema, [table], batch_rows)
+class StoredSchema(Record):
+    """Names and types, in Arrow's own encoding."""
+
+    encoded: str
+
+    @classmethod
+    def of(cls, schema: pa.Schema) -> "StoredSchema":
+        plain = pa.schema((field.name, value_type(field.type)) for field in schema)
+        return cls(encoded=base64.b64encode(plain.serialize()).decode())
+
+    def load(self) -> pa.Schema:
+        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.encoded)))
 
 
-def write_arrow_stream(
-    folder: Folder, name: str, schema: pa.Schema, tables: Iterable[pa.Table], batch_rows: int = BATCH_ROWS
-) -> None:
-    """Every table but the last must be a whole number of batches, since readers find a row by division."""
-    options = pa.ipc.IpcWriteOptions(compression="lz4")
-    with folder.create(name) as file, pa.ipc.new_file(file, schema, options=options) as writer:
-        for table in tables:
-            writer.write_table(table.combine_chunks(), batch_rows)
+def put_table(folder: Folder, prefix: str, kind: str, table: pa.Table) -> str:
+    """`kind` goes into the file's name, for whoever looks at the store."""
+    return put_stream(folder, prefix, kind, [table])
+
+
+def put_stream(folder: Folder, prefix: str, kind: str, tables: Iterable[pa.Table]) -> str:
+    return folder.put(prefix, f"{kind}.arrow", lambda file: write_arrow(file, tables, "zstd"))
+
+
+def write_arrow(file: IO[bytes], tables: Iterable[pa.Table], compression: str, batch_rows: int = BATCH_ROWS) -> None:
+    """There is at least one table. Every batch but the last is full, since readers find a row by division."""
+    tidied = map(_tidied, tables)
+    first = next(tidied)
+    options = pa.ipc.IpcWriteOptions(compression=compression)
+    with pa.ipc.new_file(file, first.schema, options=options) as writer:
+        waiting = first.slice(0, 0)
+        for table in itertools.chain([first], tidied):
+            waiting = pa.concat_tables([waiting, table]).combine_chunks() if waiting.num_rows else table
+            full = waiting.num_rows - waiting.num_rows % batch_rows
+            if full:
+                writer.write_table(waiting.slice(0, full), batch_rows)
+            waiting = waiting.slice(full)
+        if waiting.num_rows:
+            writer.write_table(waiting)
+
+
+def _tidied(table: pa.Table) -> pa.Table:
+    """A dictionary would otherwise keep the values of rows that were left out, or erased."""
+    return pa.table([without_unused_values(whole(column)) for column in table.columns], schema=table.schema)
 
 
 class ArrowRows:
@@ -43,7 +71,7 @@ class ArrowRows:
     @contextlib.contextmanager
     def _reader(self, columns: Collection[str] | None = None) -> Iterator[pa.ipc.RecordBatchFileReader]:
         """Where none of `columns` is there, the first stands in, so that rows can still be counted."""
-        fields = None if columns is None else [i for i, name in enumerate(self.schema.names) if name in columns] or [0]
+        fields = None if columns is None else sorted(self._positions[c] for c in columns if c in self._positions) or [0]
         with self.folder.open(self.name) as file:
             yield pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields))
 
@@ -53,16 +81,30 @@ class ArrowRows:
             return reader.schema
 
     @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.schema.names)}
+
+    @cached_property
     def num_rows(self) -> int:
         with self._reader(()) as reader:
             full = reader.num_record_batches - 1
             return full * self.batch_rows + reader.get_batch(full).num_rows if full >= 0 else 0
+
+    @cached_property
+    def _if_small(self) -> pa.Table | None:
+        """Opening a small file for each of its columns would cost more than reading it once."""
+        if (size_in(self.name) or SMALL_BYTES) >= SMALL_BYTES:
+            return None
+        with self._reader() as reader:
+            return reader.read_all() if reader.num_record_batches <= 1 else None
 
     def read(self) -> pa.Table:
         with self._reader() as reader:
             return reader.read_all()
 
     def column(self, name: str) -> pa.ChunkedArray:
+        if self._if_small is not None:
+            return self._if_small.column(name)
         with self._reader([name]) as reader:
             return reader.read_all().column(name)
 
@@ -71,89 +113,10 @@ class ArrowRows:
             batches = map(reader.get_batch, range(start // self.batch_rows, -(-stop // self.batch_rows)))
             return pa.Table.from_batches(batches, reader.schema).slice(start % self.batch_rows, stop - start)
 
-    def take(self, rows: Ints) -> pa.Table:
+    def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:
         order = np.argsort(rows, kind="stable")
         needed, starts = np.unique(rows[order] // self.batch_rows, return_index=True)
         runs = np.split(rows[order] % self.batch_rows, starts[1:])
-        with self._reader() as reader:
+        with self._reader(columns) as reader:
             batches = [reader.get_batch(batch).take(run) for batch, run in zip(needed, runs, strict=False)]
-        return pa.Table.from_batches(batches, self.schema).take(np.argsort(order, kind="stable"))
-
-
-def decimal_scales(schema: pa.Schema) -> dict[str, int]:
-    return {field.name: field.type.scale for field in schema if pa.types.is_decimal(field.type)}
-
-
-def write_parquet(folder: Folder, name: str, table: pa.Table) -> None:
-    write_parquet_stream(folder, name, table, [table])
-
-
-def write_parquet_stream(folder: Folder, name: str, extremes: pa.Table, tables: Iterable[pa.Table]) -> None:
-    """`extremes` has the types, and the largest numbers, of all the tables."""
-    schema = pa.schema((_stored_name(name), _steady_type(extremes[name])) for name in extremes.column_names)
-    with folder.create(name) as file, pq.ParquetWriter(file, schema, **parquet_settings(schema)) as writer:
-        for table in tables:
-            writer.write_table(table.rename_columns(schema.names).cast(schema), BATCH_ROWS)
-
-
-def parquet_settings(schema: pa.Schema) -> dict[str, Any]:
-    return {
-        "store_schema": False,
-        "write_statistics": False,  # rows are in no useful order, so they would skip nothing
-        "dictionary_pagesize_limit": 1 << 16,  # a column of keys soon gives up
-        "compression": {field.name: "snappy" for field in schema if field.name != "golden_id"} or "snappy",
-    }
-
-
-def _stored_name(field: str) -> str:
-    """Readers would take a column called `date` for the one in the folder's name. No field ends in an underscore."""
-    return "date_" if field == "date" else field
-
-
-def _steady_type(column: pa.ChunkedArray) -> pa.DataType:
-    if pa.types.is_decimal(column.type) and column.type.scale <= STEADY_SCALES[-1]:
-        steady = pa.decimal128(38, next(scale for scale in STEADY_SCALES if scale >= column.type.scale))
-        with contextlib.suppress(pa.ArrowInvalid):
-            return pa.array(pc.min_max(column).values(), column.type).cast(steady).type
-    return column.type
-
-
-class ParquetRows:
-    """A golden file, with its text and decimals as they were before it was written."""
-
-    def __init__(self, folder: Folder, name: str, scales: Mapping[str, int]) -> None:
-        self.folder, self.name, self.scales = folder, name, scales
-
-    @cached_property
-    def _metadata(self) -> pq.FileMetaData:
-        with self.folder.open(self.name) as file:
-            return pq.read_metadata(file)
-
-    @cached_property
-    def schema(self) -> pa.Schema:
-        return pa.schema(
-            (field.name.removesuffix("_"), self._own_type(field.name.removesuffix("_"), field.type))
-            for field in self._metadata.schema.to_arrow_schema()
-        )
-
-    @property
-    def num_rows(self) -> int:
-        return int(self._metadata.num_rows)
-
-    def column(self, name: str) -> pa.ChunkedArray:
-        with self.folder.open(self.name) as file:
-            column = pq.ParquetFile(file, metadata=self._metadata).read([_stored_name(name)]).column(0)
-        return column.cast(self.schema.field(name).type)
-
-    def take(self, rows: Ints) -> pa.Table:
-        needed, position = np.unique(rows // BATCH_ROWS, return_inverse=True)
-        with self.folder.open(self.name) as file:
-            table = pq.ParquetFile(file, metadata=self._metadata).read_row_groups(needed.tolist())
-        return table.take(position * BATCH_ROWS + rows % BATCH_ROWS).rename_columns(self.schema.names).cast(self.schema)
-
-    def _own_type(self, name: str, kind: pa.DataType) -> pa.DataType:
-        if pa.types.is_list(kind):
-            return pa.large_list(self._own_type("", kind.value_type))
-        if name in self.scales:
-            return decimal_type(kind.precision - kind.scale, self.scales[name])
-        return TEXT if is_text(kind) else kind
+            return pa.Table.from_batches(batches, reader.schema).take(np.argsort(order, kind="stable"))

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -13,12 +14,25 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.matching.succession import Succession, succession
+from merge_pipeline.identity.keyed import Keyed
+from merge_pipeline.identity.succession import Succession, succession
+from merge_pipeline.matching.clusters import Clusters, id_text
+from merge_pipeline.sources.layout import MISSING
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.lineage import field_lineage
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons
+
+
+class Change(IntEnum):
+    ADDED = 0
+    CHANGED = 1
+    SPLIT = 2
+    MERGED = 3
+    REMOVED = 4
+    VANISHED = 5
+    RETURNED = 6
+
 
 AUDIT = pa.schema(
     {"day": pa.date32(), "run_time": pa.timestamp("us", "UTC")}
@@ -44,7 +58,7 @@ class Comparison:
     @cached_property
     def _succession(self) -> Succession:
         assert self.old
-        return succession(self.spec, self.old.clusters, self.new.clusters)
+        return succession(Keyed(self.spec, self.old.clusters), Keyed(self.spec, self.new.clusters))
 
     @cached_property
     def survivors(self) -> Ints:
@@ -69,28 +83,52 @@ class Comparison:
             changed = np.flatnonzero(_differ(old, new))
             yield FieldChange(field, changed, old.take(changed), new.take(changed))
 
-    def changes(self) -> pa.Table:
+    def changes(self, since: dt.date | None) -> pa.Table:
         changed = [
             (change.field, change.clusters[self.before[change.clusters] >= 0]) for change in self.field_changes()
         ]
         cluster = np.concatenate([clusters for _, clusters in changed])
         names = arrays.labels([f for f, _ in changed], np.repeat(np.arange(len(changed)), [len(c) for _, c in changed]))
         fields = groups.lists(cluster, arrays.plain(names), len(self.before) + 1)  # the last is empty
-        listed = np.flatnonzero((self.before < 0) | groups.among(np.arange(len(self.before)), cluster))
-        kind = np.where(self.before[listed] >= 0, 1, np.where(self.parents[listed] >= 0, 2, 0))
+        kind = self._kinds(has_changed=groups.among(np.arange(len(self.before)), cluster))
+        listed = np.flatnonzero(kind >= 0)
+        kind = np.append(kind[listed], np.where(self.survivors >= 0, Change.MERGED, Change.REMOVED))
         new_ids, old_ids = id_text(self.new.clusters.ids), id_text(self.old_ids)
-        return pa.table(
-            {
-                "golden_id": stack([new_ids.take(listed), old_ids.take(self.gone)]),
-                "change": arrays.labels(
-                    ["added", "changed", "split", "merged", "removed"],
-                    np.concatenate([kind, np.where(self.survivors >= 0, 3, 4)]),
-                ),
-                "fields": fields.take(np.concatenate([listed, np.full(len(self.gone), len(self.before))])),
-                "merged_into": stack([pa.nulls(len(listed), TEXT), arrays.pick(new_ids, self.survivors)]),
-                "split_from": stack([arrays.pick(old_ids, self.parents[listed]), pa.nulls(len(self.gone), TEXT)]),
-            }
-        )
+        parents = np.where(kind[: len(listed)] == Change.SPLIT, self.parents[listed], -1)
+        columns = {
+            "golden_id": stack([new_ids.take(listed), old_ids.take(self.gone)]),
+            "change": arrays.labels([change.name.lower() for change in Change], kind),
+            "fields": fields.take(np.concatenate([listed, np.full(len(self.gone), len(self.before))])),
+            "merged_into": stack([pa.nulls(len(listed), TEXT), arrays.pick(new_ids, self.survivors)]),
+            "split_from": stack([arrays.pick(old_ids, parents), pa.nulls(len(self.gone), TEXT)]),
+            "since": pa.repeat(pa.scalar(since, pa.date32()), len(kind)),
+        }
+        for field in self.new.recipe.match_fields:
+            was = column_or_nulls(self.old.golden, field).take(self.gone) if self.old else pa.nulls(0)
+            columns[f"{field}_" if field in columns else field] = stack(
+                [self.new.golden.column(field).take(listed), was]
+            )
+        return pa.table(columns)
+
+    def _kinds(self, has_changed: Mask) -> Ints:
+        """For each new cluster, what happened to it, or -1."""
+        is_new = self.before < 0
+        is_missing = _is_missing(self.new.clusters)
+        was_missing = np.zeros(len(is_new), bool)
+        was_gone = np.zeros(len(is_new), bool)
+        if self.old:
+            was_missing = np.append(_is_missing(self.old.clusters), False)[self.before]
+            absent = self.old.clusters.memory.absent
+            gone = absent.column("id").to_numpy()[~arrays.mask(absent.column("is_merged"))]
+            was_gone = groups.index_in(self.new.clusters.ids, gone) >= 0
+        happened = {
+            Change.RETURNED: was_gone | (was_missing & ~is_missing),
+            Change.SPLIT: self.parents >= 0,
+            Change.ADDED: is_new,
+            Change.VANISHED: is_missing & ~was_missing,
+            Change.CHANGED: has_changed,
+        }
+        return np.select(list(happened.values()), list(happened), -1)
 
     def audit(self, day: dt.date, run_time: dt.datetime) -> pa.Table:
         def rows(ids: pa.Array, field: str, *columns: pa.Array) -> pa.Table:
@@ -125,6 +163,12 @@ class Comparison:
             arrays.only(sources, pc.not_equal(sources, "")),
             *(lineage[n].take(leaders) for n in ("rule", "reason")),
         ]
+
+
+def _is_missing(clusters: Clusters) -> Mask:
+    """For each cluster, whether every source that had it has since sent a file without it."""
+    is_sent = ~arrays.mask(clusters.members.column(MISSING))
+    return ~groups.among(np.arange(clusters.count), clusters.cluster[is_sent])
 
 
 def _differ(old: pa.Array, new: pa.Array) -> Mask:

@@ -16,16 +16,10 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship import overrides, rules, verdicts
 from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
-from merge_pipeline.survivorship.merged import (
-    MASTER,
-    Decision,
-    Merged,
-    Recipe,
-    golden_table,
-    masters_as_golden,
-    own_columns,
-)
+from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table, seen_dates
+from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
+from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
 from merge_pipeline.survivorship.verdicts import Verdicts
 
 
@@ -72,9 +66,11 @@ class GoldenBuilder:
         )
         if not self.policies:
             self.decide()
-            return masters_as_golden(self.clusters, pa.table(self.verdicts), recipe)
-        fields, own = arrays.both(lambda: self.corrected, lambda: own_columns(self.clusters))
-        return Merged(self.clusters, golden_table(own, fields), pa.table(dict(sorted(self.verdicts.items()))), recipe)
+            masters = pa.table(self.verdicts)
+            return Merged(self.clusters, GoldenRows(self.clusters, masters, recipe), masters, recipe)
+        fields, dates = arrays.both(lambda: self.corrected, lambda: seen_dates(self.clusters))
+        golden = golden_table(self.clusters, fields, dates)
+        return Merged(self.clusters, golden, pa.table(dict(sorted(self.verdicts.items()))), recipe)
 
     def _column(self, field: str) -> pa.Array:
         column = self.members.column(field)

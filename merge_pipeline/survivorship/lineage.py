@@ -9,8 +9,9 @@ from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.sources.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
-from merge_pipeline.survivorship.merged import Decision, Merged
+from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons, setting
+from merge_pipeline.survivorship.recipe import Decision
 from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, LATER_IN_ORDER, STALE, WON, Verdicts
 
 

@@ -35,7 +35,9 @@ def set_values(spec: Spec, corrections: Sequence[Correction], field: str, column
     values = read_as(spec, field, arrays.value_type(column.type), written)
     for one, text, value in zip(by_cluster.values(), written, values.to_pylist(), strict=True):
         if pa.types.is_nested(column.type) or (text is not None and value is None):
-            raise MergeError(f"{one.place}: '{text}' does not fit the type of '{field}'. Correct the value.")
+            raise MergeError(
+                f"{one.place}: '{spec.shown(field, text)}' does not fit the type of '{field}'. Correct the value."
+            )
     rows = np.arange(len(column))
     rows[list(by_cluster)] = len(column) + np.arange(len(values))
     return stack([column, values]).take(rows)

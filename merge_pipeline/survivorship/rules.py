@@ -12,6 +12,7 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, by_distinct, filled
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.sources.conditions import place_in, require_declared
+from merge_pipeline.sources.layout import SEEN_AT
 from merge_pipeline.spec.rules import Equals, Ranking, Vote
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.python_rule import call_python_rule
@@ -25,11 +26,11 @@ def priority(candidates: Candidates) -> Scores:
 
 
 def latest(candidates: Candidates) -> Scores:
-    return candidates.clusters.roster.last_seen[candidates.seats]
+    return _by_last_seen(candidates, sign=1)
 
 
 def earliest(candidates: Candidates) -> Scores:
-    return -candidates.clusters.roster.last_seen[candidates.seats]
+    return _by_last_seen(candidates, sign=-1)
 
 
 def source_order(candidates: Candidates, order: Sequence[str]) -> Scores:
@@ -40,7 +41,7 @@ def weighted_vote(candidates: Candidates, vote: Vote) -> Scores:
     weights = _by_source(candidates, vote.weights, vote.default_weight).astype(np.float64)
     if vote.half_life:
         # Counted from the cluster's newest value, which ranks alike and keeps old ones from all rounding to nothing.
-        seen = latest(candidates)
+        seen = candidates.clusters.roster.last_seen[candidates.seats]
         newest = groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)
         weights *= 0.5 ** ((newest[candidates.cluster] - seen) / vote.half_life)
     pairs = groups.combine([candidates.cluster, _value_codes(candidates)])
@@ -144,6 +145,20 @@ def ordinal(scores: Scores) -> Ints:
         return scores.fill_null(-(2**63)).to_numpy()
     ranks = by_distinct(pc.dictionary_encode(scores), lambda distinct: pc.rank(distinct, tiebreaker="dense"))
     return ranks.cast(pa.int64()).fill_null(0).to_numpy()
+
+
+def _by_last_seen(candidates: Candidates, sign: int) -> Scores:
+    """The best date stays. On it, a time of day loses to a better one, and a plain date loses to neither."""
+    clusters, cluster = candidates.clusters, candidates.cluster
+    date = sign * clusters.roster.last_seen[candidates.seats]
+    if not clusters.members.stored_types(SEEN_AT):
+        return date
+    stays = date == groups.greatest(cluster, date, clusters.count, np.iinfo(np.int32).min)[cluster]
+    moments = clusters.members.column(SEEN_AT).take(candidates.rows)
+    timed = np.flatnonzero(stays & filled(moments))
+    moment = sign * moments.take(timed).cast(pa.int64()).to_numpy()
+    stays[timed] = moment == groups.greatest(cluster[timed], moment, clusters.count, -(2**63))[cluster[timed]]
+    return stays
 
 
 def _by_source(candidates: Candidates, values: Mapping[str, float], default: float) -> NDArray[Any]:

@@ -14,7 +14,7 @@ from merge_pipeline.survivorship.overrides import reasons
 
 
 def golden(merged: Merged) -> pa.Table:
-    return pa.table({name: merged.golden.column(name) for name in merged.golden.schema.names})
+    return arrays.read_all(merged.golden)
 
 
 def clusters(merged: Merged) -> pa.Table:

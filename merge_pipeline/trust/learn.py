@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.errors import MergeError
-from merge_pipeline.reporting.excerpt import excerpt
 from merge_pipeline.spec import Merge, Spec
 from merge_pipeline.survivorship.golden import GoldenBuilder
 from merge_pipeline.survivorship.merged import Merged
@@ -36,7 +35,7 @@ class Lesson:
 def learn(spec: Spec, merged: Merged, verified: Verified, day: dt.date) -> list[Lesson]:
     if len(verified.clusters) < FOLDS:
         raise MergeError(f"learning needs {FOLDS} or more verified entities, and found {len(verified.clusters)}.")
-    small = excerpt(merged, verified.clusters)
+    small = merged.only(verified.clusters)
     grouped = {
         field
         for policy in stated_policies(spec.merge)

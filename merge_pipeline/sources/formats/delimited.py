@@ -15,6 +15,7 @@ import pyarrow.csv as arrow_csv
 from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats.header_row import ROWS_SEARCHED, find_header
+from merge_pipeline.sources.formats.report_rows import rows_that_are_not_data
 from merge_pipeline.sources.formats.text import decode
 from merge_pipeline.sources.raw import MAX_COLUMNS, RawTable
 from merge_pipeline.spec import Source
@@ -51,7 +52,12 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         return next(itertools.islice(_checked_lines(content, start, layout, name), index, None), 0)
 
     return RawTable(
-        table, name, layout.header_line, line_of_row, plain_is_point=layout.separator == ",", is_report=True
+        table,
+        name,
+        layout.header_line,
+        line_of_row,
+        plain_is_point=layout.separator == ",",
+        not_data=rows_that_are_not_data(table),
     )
 
 

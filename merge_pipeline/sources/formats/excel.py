@@ -15,6 +15,7 @@ from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.sources.formats import cells
 from merge_pipeline.sources.formats.archives import refuse_oversized
 from merge_pipeline.sources.formats.header_row import ROWS_SEARCHED, find_header
+from merge_pipeline.sources.formats.report_rows import rows_that_are_not_data
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 
@@ -47,7 +48,7 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         header,
         lambda row: header + row + 1,
         plain_is_point=False,
-        is_report=True,
+        not_data=rows_that_are_not_data(table),
         numbers=lambda i: cells.numbers_of(columns[i]),
     )
 

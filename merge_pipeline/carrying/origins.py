@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, filled, whole
+from merge_pipeline.columns.arrays import Hashes, day_numbers, filled
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.layout import BORN, fields_in
+from merge_pipeline.sources.layout import BORN
 from merge_pipeline.spec import Source, Spec
 
 
@@ -22,7 +22,7 @@ def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
         if (chosen := best == tier).any():
             hashes[chosen] = _key_hashes(spec, source, rows.select(fields).filter(chosen))
     keyless = np.flatnonzero(best == len(tiers))
-    hashes[keyless] = content_hashes(rows, keyless)
+    hashes[keyless] = keys.content_hashes(rows, keyless)
     if source.source_column:
         hashes = mix(hashes, hash_values(column_or_nulls(rows, source.source_column)))
     hashes = mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
@@ -34,15 +34,6 @@ def _key_hashes(spec: Spec, source: Source, key: pa.Table) -> Hashes:
     for field in key.column_names:
         values = key[field] if field == source.id else keys.comparable(key[field], spec.field(field))
         hashes = mix(hashes ^ np.uint64(hash_word(field)), hash_values(values))
-    return hashes
-
-
-def content_hashes(rows: pa.Table, chosen: Ints) -> Hashes:
-    """Stands in for the key of rows that have none. Neither the order of columns nor an empty one changes it."""
-    hashes = np.zeros(len(chosen), np.uint64)
-    for field in fields_in(rows.column_names) if len(chosen) else ():
-        values = whole(rows[field].take(chosen))
-        hashes += mix(hash_values(values), hash_word(field)) * filled(values)
     return hashes
 
 

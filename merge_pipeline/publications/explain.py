@@ -1,29 +1,27 @@
 """Why a golden record says what it says. The answer is plain data, ready for JSON."""
 
-from collections.abc import Mapping
+import datetime as dt
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.days.retired_ids import resolve
+from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching import review
 from merge_pipeline.matching.clusters import id_text, parse_id
 from merge_pipeline.matching.corrections import find_members
-from merge_pipeline.reporting.excerpt import excerpt, texts
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
-from merge_pipeline.store.publication import read_merged
-from merge_pipeline.store.records import Manifest
-from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship import tables
 from merge_pipeline.survivorship.lineage import deciding_rule, verdict_names
-from merge_pipeline.survivorship.merged import MASTER, Merged
+from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import setting
+from merge_pipeline.survivorship.recipe import MASTER
 from merge_pipeline.survivorship.verdicts import EMPTY, WON
 
 MAX_ENTITIES = 20
@@ -38,37 +36,41 @@ _LOSSES = {
 Json = dict[str, Any]
 
 
-def parse_query(terms: list[str]) -> dict[str, str]:
-    """`vin=V1`, or a golden id."""
-    query = {}
-    for term in terms:
+def parse_query(query: str | Sequence[str] | Mapping[str, object]) -> dict[str, str]:
+    """`vin=V1`, or a golden id, or several of those, or a mapping of fields to values."""
+    if isinstance(query, Mapping):
+        return {snake_case(field): str(value) for field, value in query.items()}
+    parsed = {}
+    for term in [query] if isinstance(query, str) else query:
         field, equals, value = term.partition("=")
         if not equals and parse_id(term) is None:
             raise MergeError(f"'{term}' is neither FIELD=VALUE nor a golden id.")
-        query[snake_case(field) if equals else "golden_id"] = value if equals else term
-    return query
+        parsed[snake_case(field) if equals else "golden_id"] = value if equals else term
+    return parsed
 
 
-def explain(spec: Spec, store: Store, manifest: Manifest, query: Mapping[str, str], history: bool) -> list[Json]:
+def explain(spec: Spec, merged: Merged, day: dt.date, query: Mapping[str, str]) -> list[Json]:
     """Every entity that has a member with these values."""
-    for field in query.keys() - {*manifest.recipe.fields, *NOT_FIELDS}:
-        raise MergeError(f"there is no field '{field}'. {suggest(field, manifest.recipe.fields)}")
-    merged = read_merged(store.folder, manifest)
-    if "golden_id" in query:
-        query = {**query, "golden_id": resolve(spec, store, query["golden_id"], manifest) or ""}
+    for field in query.keys() - {*merged.recipe.fields, *NOT_FIELDS}:
+        raise MergeError(f"there is no field '{field}'. {suggest(field, merged.recipe.fields)}")
     chosen = np.unique(merged.clusters.cluster[find_members(spec, merged.clusters, [query])[0]])
-    asked = ", ".join(f"{field}={value}" for field, value in query.items())
+    asked = ", ".join(f"{field}={spec.shown(field, value)}" for field, value in query.items())
     if not len(chosen):
-        raise MergeError(f"no entity of {manifest.day} has {asked}.")
+        raise MergeError(f"no entity of {day} has {asked}.")
     if len(chosen) > MAX_ENTITIES:
         raise MergeError(f"{len(chosen):,} entities have {asked}. Add another FIELD=VALUE.")
-    doubts, small = _review(merged, chosen), excerpt(merged, chosen)
-    entities = [
-        {"date": str(manifest.day)} | _entity(excerpt(small, np.array([i])), doubts) for i in range(len(chosen))
-    ]
-    for entity in entities if history else ():
-        entity["history"] = _history(store, manifest, entity["golden_id"])
-    return entities
+    doubts, few = _review(merged, chosen), merged.only(chosen)
+    return [{"date": str(day)} | _entity(few.only(np.array([i])), doubts) for i in range(len(chosen))]
+
+
+def add_to_history(entities: list[Json], merged: Merged, day: dt.date) -> None:
+    for entity in entities:
+        history = entity.setdefault("history", [])
+        if len(found := np.flatnonzero(merged.clusters.ids == np.uint64(parse_id(entity["golden_id"]) or 0))):
+            row = merged.golden.take(found)
+            history.append(
+                {"date": str(day), "values": {field: texts(row[field])[0] for field in merged.recipe.fields}}
+            )
 
 
 def _review(merged: Merged, chosen: Ints) -> list[Json]:
@@ -128,13 +130,3 @@ def _field(one: Merged, field: str, values: list[str | None], members: list[Json
             for member, value, code in zip(members, values, verdict, strict=True)
         ],
     }
-
-
-def _history(store: Store, last: Manifest, golden_id: str) -> list[Json]:
-    days = []
-    for day in (day for day in store.published_days() if day <= last.day):
-        merged = read_merged(store.folder, store.require_manifest(day))
-        if len(found := np.flatnonzero(merged.clusters.ids == np.uint64(parse_id(golden_id) or 0))):
-            row = merged.golden.take(found)
-            days.append({"date": str(day), "values": {field: texts(row[field])[0] for field in merged.recipe.fields}})
-    return days

@@ -1,0 +1,179 @@
+"""A source's state, from one snapshot to the next. Its rows are always in member order."""
+
+import dataclasses
+import datetime as dt
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.carrying import inherit
+from merge_pipeline.carrying.departures import departures, never_seen
+from merge_pipeline.carrying.earlier import EarlierRows
+from merge_pipeline.carrying.moves import find_moves
+from merge_pipeline.carrying.origins import mint_origins
+from merge_pipeline.carrying.replace import oldest_predecessor, replace
+from merge_pipeline.carrying.row_keys import encode_keys
+from merge_pipeline.carrying.versions import without_old_versions
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints, Mask, day_number, day_numbers, whole, with_columns, without_columns
+from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.sources.layout import (
+    BORN,
+    CORRECTED,
+    FIRST_SEEN,
+    LAST_SEEN,
+    LEAVES,
+    MISSING,
+    ORIGIN,
+    SEEN_AT,
+    SNAPSHOT,
+)
+from merge_pipeline.sources.moves import MOVES
+from merge_pipeline.spec import Source, Spec
+
+
+@dataclass(frozen=True)
+class Carried:
+    """What a source carries from one snapshot to the next."""
+
+    rows: pa.Table
+    departed: pa.Table  # see earlier.py
+    moves: pa.Table
+
+
+def apply_snapshot(
+    spec: Spec, source: Source, previous: dt.date | None, day: dt.date, before: Carried | None, snapshot: pa.Table
+) -> Carried:
+    """The state after the snapshot of `day`. The snapshot before it was that of `previous`."""
+    new = seen_on(day, snapshot)
+    if before is None or previous is None:
+        return _first_state(spec, source, new)
+    earlier = EarlierRows(spec, source, without_columns(before.rows, CORRECTED), before.departed)
+    if source.sends_changes:
+        new = without_old_versions(earlier, new)
+
+    row_keys = encode_keys(spec, source, earlier.table, new)
+    in_previous_snapshot = day_numbers(before.rows[SNAPSHOT]) == day_number(previous)
+    in_previous_snapshot &= _is_remembered(source, before.rows, day - dt.timedelta(1))
+    replacement = replace(earlier, new, row_keys, _of_carried(earlier, in_previous_snapshot))
+    predecessor = oldest_predecessor(earlier, replacement.pairs, new.num_rows)
+    goes_on_in = np.full(earlier.count, -1)
+    for pairs in replacement.pairs:
+        goes_on_in[pairs.old] = pairs.new
+
+    new = inherit.inherit_identity(earlier, new, replacement, predecessor)
+    new = inherit.inherit_keys(earlier, new, replacement, row_keys)
+    new = inherit.note_corrections(earlier, new, replacement, row_keys)
+
+    # A feed of changes would never send a forgotten row again, so there a row is only hidden, by `between_snapshots`.
+    is_kept = _of_carried(earlier, _is_remembered(source, before.rows, day) | source.sends_changes)
+    is_carried = is_kept & ~replacement.ended
+    carried = _not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried)))
+    moves = find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves)
+    return Carried(
+        rows=_in_member_order(stack_tables([_staying(new), carried])),
+        departed=departures(earlier, new, row_keys, predecessor, goes_on_in, ~is_kept & ~replacement.ended),
+        moves=pa.concat_tables([before.moves, moves]),
+    )
+
+
+def between_snapshots(source: Source, snapshot: dt.date, day: dt.date, rows: pa.Table) -> pa.Table:
+    """On a later day, a static source's last snapshot still holds, and other rows may have been forgotten."""
+    if source.static:
+        is_current = pc.equal(rows[SNAPSHOT], pa.scalar(snapshot)) if not source.sends_changes else True
+        seen = {LAST_SEEN: pc.if_else(is_current, pa.scalar(day), rows[LAST_SEEN])}
+        rows = _in_member_order(with_columns(without_columns(rows, SEEN_AT), seen))
+    is_remembered = _is_remembered(source, rows, day)
+    return rows if is_remembered.all() else rows.filter(is_remembered)
+
+
+def undated_state(spec: Spec, source: Source, day: dt.date, rows: pa.Table) -> Carried:
+    """Rows that are no day's snapshot, as far as they had been seen by `day`."""
+    today = pa.scalar(day, pa.date32())
+    if pc.greater(whole(rows[LAST_SEEN]), today).true_count:
+        rows = rows.filter(pc.less_equal(rows[LAST_SEEN], today).fill_null(True))
+    last_seen = rows[LAST_SEEN].fill_null(today)
+    return _first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: last_seen}))
+
+
+def seen_on(day: dt.date, snapshot: pa.Table) -> pa.Table:
+    """A row's last_seen is its own date if it has one, but no later than its snapshot's."""
+    date = arrays.dates(np.full(snapshot.num_rows, day_number(day), np.int32))
+    columns = {SNAPSHOT: date, LAST_SEEN: pc.min_element_wise(snapshot[LAST_SEEN], date)}
+    if SEEN_AT in snapshot.column_names:
+        columns[SEEN_AT] = arrays.only(whole(snapshot[SEEN_AT]), whole(pc.less_equal(snapshot[LAST_SEEN], date)))
+    return with_columns(snapshot, columns)
+
+
+def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
+    """A live source's rows date from when they were seen, so it makes no difference on which day they were read."""
+
+    def with_dates(rows: pa.Table) -> pa.Table:
+        first_seen = rows[LAST_SEEN]
+        if source.static and spec.start_date > dt.date.min:
+            first_seen = pc.min_element_wise(first_seen, pa.scalar(spec.start_date))
+        return with_columns(rows, {FIRST_SEEN: first_seen, BORN: first_seen if source.is_live else rows[SNAPSHOT]})
+
+    state = Carried(new, pa.table({}), MOVES.empty_table())
+    if source.sends_changes:
+        nothing = EarlierRows(spec, source, pa.table({}), pa.table({}))
+        new = without_old_versions(nothing, new)
+        deleted = with_dates(new.filter(arrays.flags(new, LEAVES)))
+        deleted = with_columns(deleted, {ORIGIN: mint_origins(spec, source, deleted)})
+        state = dataclasses.replace(state, departed=never_seen(nothing, deleted))
+    rows = _staying(new)
+    order = _member_order(rows)
+    ordered, origins = arrays.both(
+        lambda: _reordered(rows, order), lambda: mint_origins(spec, source, with_dates(rows))
+    )
+    rows = with_columns(with_dates(ordered), {ORIGIN: origins if order is None else origins[order]})
+    return dataclasses.replace(state, rows=rows)
+
+
+def _staying(new: pa.Table) -> pa.Table:
+    leaves = arrays.flags(new, LEAVES)
+    return without_columns(new.filter(~leaves) if leaves.any() else new, LEAVES)
+
+
+def _not_in_snapshot(source: Source, day: dt.date, rows: pa.Table) -> pa.Table:
+    """A feed of changes vouches for the rows that it does not mention. A full snapshot says that they are missing."""
+    if source.sends_changes:
+        return with_columns(without_columns(rows, SEEN_AT), {LAST_SEEN: pa.repeat(pa.scalar(day), rows.num_rows)})
+    return with_columns(rows, {MISSING: np.ones(rows.num_rows, bool)})
+
+
+def _of_carried(earlier: EarlierRows, flags: Mask) -> Mask:
+    """Flags of the carried rows, with false for each departed one."""
+    return np.append(flags, np.zeros(earlier.departed.num_rows, bool))
+
+
+def _is_remembered(source: Source, rows: pa.Table, day: dt.date) -> Mask:
+    if source.forget_after is None:
+        return np.ones(rows.num_rows, bool)
+    is_recent = day_number(day) - day_numbers(rows[LAST_SEEN]) <= source.forget_after
+    return is_recent | (day_numbers(rows[SNAPSHOT]) == day_number(day))
+
+
+def _in_member_order(rows: pa.Table) -> pa.Table:
+    return _reordered(rows, _member_order(rows))
+
+
+def _member_order(rows: pa.Table) -> Ints | None:
+    """Newest last_seen first, or None if it is so. Newer snapshots, then file order, break ties."""
+    last_seen = day_numbers(rows[LAST_SEEN])
+    if (last_seen[1:] <= last_seen[:-1]).all():
+        return None
+    staleness = last_seen.max() - last_seen
+    # NumPy has a radix sort for small integers.
+    return np.argsort(staleness.astype(np.min_scalar_type(staleness.max())), kind="stable")
+
+
+def _reordered(rows: pa.Table, order: Ints | None) -> pa.Table:
+    if order is None:
+        return rows
+    columns = arrays.in_parallel(
+        lambda column: pc.take(whole(column), order, boundscheck=False), rows.columns, len(order)
+    )
+    return pa.table(columns, rows.column_names)

@@ -1,0 +1,51 @@
+"""What a source remembers of its earlier rows: those that it carries, and then those that have departed.
+
+Of a departed row, only its keys and how it was first seen are remembered. That is enough to know it when it comes
+back, and to notice when one of its keys turns up on a stranger.
+"""
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.carrying.likeness import likeness
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, whole, with_columns
+from merge_pipeline.columns.widen import column_or_nulls, stack_tables
+from merge_pipeline.sources.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN
+from merge_pipeline.spec import Source, Spec
+
+LIKENESS = "_likeness"
+FORMER = "_former"  # true for the keys that a row had before it went on under others. Those cannot come back
+
+
+class EarlierRows:
+    def __init__(self, spec: Spec, source: Source, carried: pa.Table, departed: pa.Table) -> None:
+        self.spec, self.source = spec, source
+        self.carried, self.departed = carried, departed
+        self.table = stack_tables([remembered_columns(spec, source, rows) for rows in (carried, departed)])
+        self.count = self.table.num_rows
+        self.is_carried = np.arange(self.count) < carried.num_rows
+        self.is_former = np.append(np.zeros(carried.num_rows, bool), arrays.flags(departed, FORMER))
+
+    def age(self) -> Ints:
+        """Lower is older."""
+        return (day_numbers(self.table[BORN]).astype(np.int64) << 32) + whole(self.table[BORN_AT]).to_numpy()
+
+    def likeness(self, chosen: Ints) -> Hashes:
+        is_carried = self.is_carried[chosen]
+        hashes = np.zeros(len(chosen), np.uint64)
+        hashes[is_carried] = likeness(self.spec, self.source, self.carried, chosen[is_carried])
+        if not is_carried.all():
+            hashes[~is_carried] = self.departed[LIKENESS].take(chosen[~is_carried] - self.carried.num_rows).to_numpy()
+        return hashes
+
+    def as_departed(self, chosen: Ints, *, former: bool = False) -> pa.Table:
+        is_former = self.is_former[chosen] | former
+        return with_columns(self.table.take(chosen), {LIKENESS: self.likeness(chosen), FORMER: is_former})
+
+
+def remembered_columns(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
+    fields = [*spec.merge.match_fields, source.id, source.source_column, source.modified_at]
+    own = {FIRST_SEEN: pa.date32(), LAST_SEEN: pa.date32(), BORN: pa.date32(), BORN_AT: pa.int32(), ORIGIN: pa.uint64()}
+    columns = {name: column_or_nulls(rows, name) for name in fields if name}
+    return pa.table(columns | {name: column_or_nulls(rows, name).cast(kind) for name, kind in own.items()})

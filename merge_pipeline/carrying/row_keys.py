@@ -1,0 +1,52 @@
+"""The keys of a source's earlier rows and of a new snapshot's, as integers that are equal where the keys are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import as_text, visible
+from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.sources import keys
+from merge_pipeline.spec import Source, Spec
+
+
+@dataclass(frozen=True)
+class Codes:
+    """-1 stands for a row that lacks the key."""
+
+    old: Ints
+    new: Ints
+
+
+@dataclass(frozen=True)
+class RowKeys:
+    ids: Codes
+    fields: dict[str, Codes]
+    tiers: list[Codes]
+
+
+def encode_keys(spec: Spec, source: Source, old: pa.Table, new: pa.Table) -> RowKeys:
+    def both(name: str) -> pa.Array:
+        return stack([column_or_nulls(old, name), column_or_nulls(new, name)])
+
+    def split(codes: Ints) -> Codes:
+        return Codes(codes[: old.num_rows], codes[old.num_rows :])
+
+    fields = keys.field_codes(spec, both)
+    ids = id_codes(source, both) if source.id else np.full(old.num_rows + new.num_rows, -1, np.int32)
+    tiers = [within_named_source(source, both, codes) for codes in keys.tier_codes(spec, fields)]
+    return RowKeys(split(ids), {name: split(codes) for name, codes in fields.items()}, list(map(split, tiers)))
+
+
+def id_codes(source: Source, column_of: keys.ColumnOf) -> Ints:
+    return within_named_source(source, column_of, groups.encode(visible(as_text(column_of(str(source.id))))))
+
+
+def within_named_source(source: Source, column_of: keys.ColumnOf, codes: Ints) -> Ints:
+    """Where a column names each row's source, each of those sources has keys of its own."""
+    if not source.source_column:
+        return codes
+    return groups.combine([groups.encode(column_of(source.source_column)) + 1, codes])

@@ -1,0 +1,118 @@
+"""The days from which a day takes its ids.
+
+Ids are handed on from one day to the next. So where earlier days with a snapshot are not published, or their files
+have changed since, they are matched first, as *drafts*. That is why days can be run in any order, or side by side,
+and still get the ids that running them forwards would give.
+"""
+
+import datetime as dt
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from merge_pipeline.days.fingerprints import code_version
+from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.errors import MergeError, TransientError
+from merge_pipeline.store.mending import sound_clusters
+from merge_pipeline.store.records import ClustersDay, Draft, Manifest
+
+
+@dataclass(frozen=True)
+class Nearby:
+    """See identity/keep.py for what each is used for."""
+
+    same_day: ClustersDay | None
+    earlier: ClustersDay | None
+    later: ClustersDay | None
+    last: ClustersDay | None
+    is_last_outdated: bool
+
+
+# Matches a day, and gives it its ids. None, if it has no row.
+MatchDay = Callable[[dt.date, Nearby], ClustersDay | None]
+
+
+def nearby_days(inputs: Inputs, day: dt.date, match_day: MatchDay) -> Nearby:
+    return _Days(inputs, day).nearby(match_day)
+
+
+class _Days:
+    def __init__(self, inputs: Inputs, day: dt.date) -> None:
+        self.spec, self.store, self.day = inputs.spec, inputs.store, day
+        self.published, self.drafted = self.store.published_days(), set(self.store.days_in("drafts"))
+        self.inputs = inputs.up_to(max([day, *self.published]))
+        self._manifests: dict[dt.date, Manifest | None] = {}
+
+    def nearby(self, match_day: MatchDay) -> Nearby:
+        start, earlier = self._last_that_holds()
+        for day in self._to_draft(start, is_start_included=earlier is None):
+            try:
+                clusters = match_day(day, self._around(day, earlier))
+            except TransientError:
+                raise
+            except MergeError:  # a day that cannot be matched was never published, and has no ids to hand on
+                continue
+            if clusters:
+                manifest = self._manifest(day)
+                draft = Draft(clusters=clusters, publication=manifest.id if manifest else None, code=code_version())
+                self.store.folder.write(f"drafts/{day}.json", draft)
+                earlier = clusters
+        return self._around(self.day, earlier)
+
+    def _last_that_holds(self) -> tuple[dt.date | None, ClustersDay | None]:
+        """The last earlier day whose files are as they were. Its clusters are given if its rows are the same too."""
+        for day in sorted((day for day in {*self.published, *self.drafted} if day < self.day), reverse=True):
+            if draft := self._draft(day):
+                return day, draft
+            manifest = self._manifest(day)
+            if manifest and not self.inputs.with_other_files(manifest.clusters, day) and (made := self._sound(day)):
+                return day, made if self._has_the_same_rows(made, day) else None
+        return None, None
+
+    def _to_draft(self, start: dt.date | None, is_start_included: bool) -> list[dt.date]:
+        """The days on which anything can have happened."""
+        histories = [timeline.history for timeline in self.inputs.timelines.values()]
+        days = {max(date, self.spec.start_date) for history in histories for date in history.dates_up_to(self.day)}
+        if any(source.forget_after is not None for source in self.spec.sources):
+            days |= {day - dt.timedelta(1) for day in days if day > self.spec.start_date}
+        days = (days - set(self.store.days_in("pruned"))) | set(self.published)
+        after_start = [day for day in sorted(days) if (start or dt.date.min) < day < self.day]
+        return [start, *after_start] if start and is_start_included else after_start
+
+    def _around(self, day: dt.date, earlier: ClustersDay | None) -> Nearby:
+        later = next((other for other in self.published if other > day), None)
+        last = max((other for other in self.published if other >= day), default=None)
+        of_last = self._record(last)
+        return Nearby(
+            same_day=self._draft(day) or self._sound(day),
+            earlier=earlier,
+            later=self._record(later),
+            last=of_last,
+            is_last_outdated=bool(last and of_last and self.inputs.with_other_files(of_last, last)),
+        )
+
+    def _draft(self, day: dt.date) -> ClustersDay | None:
+        draft = self.store.folder.read_cached(f"drafts/{day}.json", Draft) if day in self.drafted else None
+        manifest = self._manifest(day) if draft else None
+        if not draft or (draft.publication, draft.code) != (manifest.id if manifest else None, code_version()):
+            return None
+        made = draft.clusters
+        is_current = not self.inputs.with_other_files(made, day) and self._has_the_same_rows(made, day)
+        is_current = is_current and made.erasures == len(self.store.erasures())
+        return made if is_current and all(map(self.store.folder.is_sound, made.files())) else None
+
+    def _has_the_same_rows(self, made: ClustersDay, day: dt.date) -> bool:
+        settings = {name: timeline.settings for name, timeline in self.inputs.timelines.items()}
+        return {one.source: one.settings for one in made.sources} == settings and not self.inputs.read_otherwise(
+            made, day
+        )
+
+    def _sound(self, day: dt.date) -> ClustersDay | None:
+        return sound_clusters(self.store, manifest) if (manifest := self._manifest(day)) else None
+
+    def _record(self, day: dt.date | None) -> ClustersDay | None:
+        return manifest.clusters if day and (manifest := self._manifest(day)) else None
+
+    def _manifest(self, day: dt.date) -> Manifest | None:
+        if day not in self._manifests:
+            self._manifests[day] = self.store.manifest(day) if day in self.published else None
+        return self._manifests[day]

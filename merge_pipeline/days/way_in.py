@@ -1,0 +1,96 @@
+"""The way in, for one snapshot: read, clean, check, accept or refuse, apply."""
+
+import datetime as dt
+import functools
+import logging
+from dataclasses import dataclass
+
+from merge_pipeline.carrying.apply import apply_snapshot, undated_state
+from merge_pipeline.columns.arrays import Rows, read_all
+from merge_pipeline.days.checks import check_snapshot
+from merge_pipeline.days.engine import Apply, Engine, Reading
+from merge_pipeline.days.history import SnapshotFile
+from merge_pipeline.days.intake import Intake
+from merge_pipeline.errors import MergeError, TransientError
+from merge_pipeline.quality.results import CheckResult, Earlier, describe_blocking
+from merge_pipeline.sources.headers import respelled
+from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.store.copies import Copy
+from merge_pipeline.store.records import Refusal, State
+from merge_pipeline.store.tables import put_table
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: State | Refusal | None  # None for an empty version that gives way to an older one
+    copies: dict[str, Copy]
+    heeds_other_names: bool = True  # whether a rule that names another field could change the result
+
+
+def take_snapshot(
+    engine: Engine, intake: Intake, before: State | None, date: dt.date, files: list[SnapshotFile], has_older: bool
+) -> Outcome:
+    spec, source = intake.spec, intake.source
+    earlier = Earlier(day=before.snapshot, rows=before.counts.rows, filled=before.counts.filled) if before else None
+
+    log.info("reading %s", source.name)
+    try:
+        reading = engine.read(intake, files, earlier.filled if earlier else ())
+    except TransientError:
+        raise
+    except MergeError as error:
+        return Outcome(Refusal(date=date, message=without_secrets(str(error))), {})
+    if has_older and not reading.counts.usable + reading.counts.erased:
+        return Outcome(None, reading.copies)
+
+    checks = engine.call(check_snapshot, spec, source, date, reading, earlier)
+    if message := describe_blocking(checks):
+        return Outcome(Refusal(date=date, message=message, checks=checks), reading.copies)
+
+    apply = functools.partial(apply_snapshot, spec, source, before.snapshot if before else None, date)
+    state = _applied(engine, intake, apply, before, reading, date, checks, earlier)
+    lost_a_column = earlier is not None and not state.counts.filled.keys() >= earlier.filled.keys()
+    return Outcome(state, reading.copies, lost_a_column or bool(respelled(spec, source, reading.counts.headers)))
+
+
+def take_stand_in(engine: Engine, intake: Intake, day: dt.date, files: list[SnapshotFile]) -> Outcome:
+    """A live source on a past day that has no snapshot yet. History is not invented for one without dates."""
+    reading = engine.read(intake, files, ())
+    if not (reading.counts.has_last_seen or intake.source.static):
+        return Outcome(None, reading.copies)
+    as_of_day = functools.partial(undated_state, intake.spec, intake.source, day)
+    state = _applied(engine, intake, lambda _, rows: as_of_day(rows), None, reading, day, [], None)
+    return Outcome(state, reading.copies)
+
+
+def _applied(
+    engine: Engine,
+    intake: Intake,
+    apply: Apply,
+    before: State | None,
+    reading: Reading,
+    date: dt.date,
+    checks: list[CheckResult],
+    earlier: Earlier | None,
+) -> State:
+    counts = reading.counts
+    if before and not counts.filled:  # a file without even a header does not excuse the next from any column
+        counts = counts.model_copy(update={"filled": dict.fromkeys(before.counts.filled, 0)})
+    carried = engine.carry(intake, apply, before, reading)
+    return State(
+        rows=carried.rows,
+        departed=carried.departed,
+        moves=carried.moves,
+        snapshot=date,
+        erasures=len(intake.erasures),
+        rejects_file=engine.call(_put_rejects, intake, reading.rejects),
+        counts=counts,
+        checks=checks,
+        previous=earlier,
+    )
+
+
+def _put_rejects(intake: Intake, rejects: Rows) -> str:
+    return put_table(intake.folder, intake.state_prefix, ".rejects", read_all(rejects))

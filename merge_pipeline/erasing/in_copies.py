@@ -1,0 +1,95 @@
+"""An entity's rows in the store's copies of snapshots."""
+
+import datetime as dt
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns.arrays import Mask, plain_table
+from merge_pipeline.days.history import SnapshotFile
+from merge_pipeline.days.intake import Intake
+from merge_pipeline.errors import MergeError
+from merge_pipeline.sources.erased import Erasure
+from merge_pipeline.sources.fields import clean_fields
+from merge_pipeline.sources.headers import assign_fields
+from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.store.copies import Copy
+from merge_pipeline.store.store import Store
+
+
+@dataclass(frozen=True)
+class KeptTable:
+    spec: Spec
+    source: Source
+    date: dt.date
+    raw: RawTable
+
+    @functools.cached_property
+    def fields(self) -> tuple[pa.Table, pa.Table]:
+        """As they are written, and once they are cleaned."""
+        names = [
+            *assign_fields(self.spec, self.source, self.raw.table.column_names, self.raw.name),
+            *self.source.constants,
+        ]
+        written, cleaned = clean_fields(self.spec, self.source, self.raw, (), only=names)
+        names = [name for name in written if name != "last_seen"]
+        return pa.table({name: written[name] for name in names}), pa.table(
+            {name: cleaned[name].values for name in names}
+        )
+
+
+@dataclass
+class Found:
+    """Each list has a table for each place where rows were found."""
+
+    cleaned: list[tuple[str, pa.Table]] = field(default_factory=list)  # with the source
+    written: list[pa.Table] = field(default_factory=list)
+    copies: set[str] = field(default_factory=set)  # the first file of each that has any
+    unreadable: list[str] = field(default_factory=list)
+
+
+def search_copies(spec: Spec, store: Store, is_sought: Callable[[KeptTable], Mask]) -> Found:
+    found, seen = Found(), set()
+    for intake in _intakes(spec, store, ()):
+        kept = store.snapshots(intake.source.name)
+        entries = (entry for entries in kept.log.values() for entry in entries)
+        for date, name, copy in ((entry.date, *one) for entry in entries for one in kept.contents(entry).items()):
+            if copy.files and (kept.prefix, name, date, copy.files[0]) not in seen:
+                seen.add((kept.prefix, name, date, copy.files[0]))
+                try:
+                    for raw in intake.read(SnapshotFile(name, None, copy))[1]:
+                        table = KeptTable(spec, intake.source, date, raw)
+                        if raw.table.num_rows and len(rows := np.flatnonzero(is_sought(table))):
+                            found.copies.add(copy.files[0])
+                            found.written.append(plain_table(table.fields[0].take(rows)))
+                            found.cleaned.append((intake.source.name, plain_table(table.fields[1].take(rows))))
+                except MergeError as error:
+                    where = store.folder.shown(f"{kept.prefix}/{copy.files[0]}")
+                    found.unreadable.append(f"the copy of {name}, which cannot be read ({where}): {error}")
+    return found
+
+
+def erase_from_copies(spec: Spec, store: Store, erasures: Sequence[Erasure], found: Found) -> None:
+    """Each copy that has the entity is replaced by what was read of it, with those rows emptied."""
+    for intake in _intakes(spec, store, erasures):
+        kept = store.snapshots(intake.source.name)
+        for entry in (entry for entries in kept.log.values() for entry in entries):
+            contents = kept.contents(entry)
+            if affected := [name for name, copy in contents.items() if found.copies.intersection(copy.files[:1])]:
+                kept.rewrite(entry, contents | {name: _blanked(intake, name, contents[name]) for name in affected})
+
+
+def _blanked(intake: Intake, name: str, copy: Copy) -> Copy:
+    file = SnapshotFile(name, None, copy)
+    return intake.keep_tables(file, map(intake.blanked, intake.read(file)[1]))
+
+
+def _intakes(spec: Spec, store: Store, erasures: Sequence[Erasure]) -> Iterator[Intake]:
+    """A source that has left the spec is read without any settings."""
+    sources = {source.name: source for source in spec.sources}
+    for name in store.folder.names("snapshots"):
+        yield Intake(spec, sources.get(name) or Source.model_construct(name=name), store.folder, erasures)

@@ -1,0 +1,114 @@
+"""The ids that one publication offers to the clusters of a new merge."""
+
+import dataclasses
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask
+from merge_pipeline.identity.keyed import Keyed
+from merge_pipeline.identity.succession import succession
+from merge_pipeline.matching.clusters import ABSENT, Clusters
+from merge_pipeline.sources.layout import ORIGIN
+from merge_pipeline.sources.moves import moved_between
+
+
+@dataclass(frozen=True)
+class Offers:
+    id: Hashes
+    heir: Ints
+    seniority: Ints
+    key: Hashes  # the first-tier key that goes with the id, where the heir may not have it
+    split_on: Ints
+
+    def where(self, keep: Mask) -> "Offers":
+        return self if keep.all() else Offers(*(column[keep] for column in self._columns()))
+
+    def __add__(self, other: "Offers") -> "Offers":
+        return Offers(*map(np.append, self._columns(), other._columns()))
+
+    def _columns(self) -> list[np.ndarray]:
+        return [getattr(self, field.name) for field in dataclasses.fields(self)]
+
+
+class Published:
+    """A publication's ids, those of its entities and those that it remembers, followed into a new merge."""
+
+    def __init__(self, clusters: Clusters, new: Keyed, with_same_files: Collection[str]) -> None:
+        self.old, self.new, self.ids = Keyed(new.spec, clusters), new, clusters.ids
+        self.absent = arrays.read_all(clusters.memory.absent)
+        self._link = link = succession(self.old, new, with_same_files)
+        offers = Offers(clusters.ids, link.heir, link.seniority, link.key, clusters.memory.split_on)
+        self.present = offers.where(link.heir >= 0)
+        self.returning, self.unmerged = self._of_absent()
+
+    def knows(self, ids: Hashes) -> Mask:
+        return (groups.index_in(ids, self.ids) >= 0) | (groups.index_in(ids, self._absent("id")) >= 0)
+
+    def offers(self, ids: Hashes, heirs: Ints) -> Mask:
+        """Whether each id is offered to the cluster beside it."""
+        offers = self.present + self.returning + self.unmerged
+        return np.append(offers.heir, -1)[groups.index_in(ids, offers.id)] == heirs
+
+    def key_of(self, ids: Hashes) -> Hashes:
+        """The first-tier key that goes with each id, or 0."""
+        if not len(ids):
+            return ids
+        keys = np.concatenate([self.old.first_key, self._absent("first_key"), [np.uint64(0)]])
+        return keys[groups.index_in(ids, np.append(self.ids, self._absent("id")))]
+
+    def absent_from(self, ids: Hashes) -> pa.Table:
+        """What to remember of the entities whose ids are not among these, the ids of the new merge."""
+        old, heir = self.old, self._link.heir
+        left = np.flatnonzero(np.append(ids, np.uint64(0))[heir] != self.ids)
+        left = left[groups.index_in(self.ids[left], ids) < 0]
+        if not len(left):
+            return ABSENT.empty_table()
+        rows = np.flatnonzero(groups.among(old.clusters.cluster, left))
+        cluster = old.clusters.cluster[rows]
+        # An id that is merged away stands for the survivor's entity from now on.
+        survivors_key = np.append(self.new.first_key, np.uint64(0))[heir[cluster]]
+        columns = {
+            ORIGIN: old.members.numbers(ORIGIN)[rows],
+            "id": self.ids[cluster],
+            "first_key": np.where(old.first_key[cluster] != 0, old.first_key[cluster], survivors_key),
+            "held_first_key": old.of_members(0)[rows] != 0,
+            "tying_key": old.tying_key[rows],
+            "last_seen": old.members.last_seen[rows],
+            "age": old.members.age()[rows],
+            "split_on": old.clusters.memory.split_on[cluster],
+            "is_merged": heir[cluster] >= 0,
+        }
+        return pa.table(columns, schema=ABSENT)
+
+    def _of_absent(self) -> tuple[Offers, Offers]:
+        """The offers of ids whose entity has come back, and of those that were merged away."""
+        new, key, is_merged = self.new, self._absent("first_key"), self._absent("is_merged")
+        heir = np.full(self.absent.num_rows, -1)
+        if self.absent.num_rows:
+            member = groups.index_in(self._absent(ORIGIN), new.members.numbers(ORIGIN))
+            back = np.flatnonzero(member >= 0)
+            cluster = new.clusters.cluster[member[back]]
+            is_stranger = (key[back] != 0) & (new.first_key[cluster] != 0) & (new.first_key[cluster] != key[back])
+            is_stranger &= ~self._absent("held_first_key")[back]
+            then, now = self._absent("last_seen")[back], new.members.last_seen[member[back]]
+            is_stranger |= moved_between(new.members.moves, self._absent("tying_key")[back], then, now)
+            is_stranger |= ~is_merged[back] & ~self._link.is_newcomer[member[back]]
+            heir[back[~is_stranger]] = cluster[~is_stranger]
+
+            newcomers = np.flatnonzero(self._link.is_newcomer)
+            holder = np.append(newcomers, -1)[groups.index_in(key, new.of_members(0)[newcomers])]
+            by_key = (key != 0) & ~is_merged & (holder >= 0)
+            heir[by_key] = new.clusters.cluster[holder[by_key]]
+        offers = Offers(self._absent("id"), heir, self._absent("age"), key, self._absent("split_on")).where(heir >= 0)
+        # An entity's rows may come back in several clusters. Its id goes with the oldest.
+        entity, leaders = groups.renumber(groups.encode(offers.id))
+        is_oldest = groups.among(np.arange(len(entity)), groups.argmin(entity, offers.seniority, len(leaders)))
+        was_merged = is_merged[heir >= 0]
+        return offers.where(is_oldest & ~was_merged), offers.where(is_oldest & was_merged)
+
+    def _absent(self, name: str) -> np.ndarray:
+        return self.absent[name].to_numpy()

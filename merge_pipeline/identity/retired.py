@@ -1,0 +1,18 @@
+"""The ids that one merge has and the next has not, each with the id that it was merged into."""
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups
+from merge_pipeline.identity.keyed import Keyed
+from merge_pipeline.identity.succession import succession
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.spec import Spec
+
+
+def retired_ids(spec: Spec, old: Clusters, new: Clusters) -> pa.Table:
+    """The survivor is null where the entity is gone."""
+    same = np.array_equal(old.ids, new.ids)
+    gone = np.flatnonzero([] if same else groups.index_in(old.ids, new.ids) < 0)
+    heir = succession(Keyed(spec, old), Keyed(spec, new)).heir[gone] if len(gone) else gone
+    return pa.table({"id": old.ids[gone], "survivor": pa.array(np.append(new.ids, np.uint64(0))[heir], mask=heir < 0)})

@@ -1,0 +1,48 @@
+"""The table of keys that have moved to another entity, and how it is looked up. carrying/moves.py finds them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
+
+KEY = "key"
+# All are hashes of keys. The giver and the taker are the higher keys of the two holders, or 0 if there is none.
+MOVES = pa.schema({KEY: pa.uint64(), "date": pa.date32(), "giver": pa.uint64(), "taker": pa.uint64()})
+NO_MOVE = np.iinfo(np.int32).min
+_END_OF_TIME = np.iinfo(np.int32).max
+
+
+def combine_moves(of_sources: Sequence[pa.Table]) -> pa.Table:
+    """Sources that report the same move on different days have seen one move, on the first of those days."""
+    moves = pa.concat_tables([MOVES.empty_table(), *(table for table in of_sources if table.num_rows)])
+    moves = moves.sort_by([(name, "ascending") for name in MOVES.names])
+    key, giver, taker = (moves[name].to_numpy() for name in (KEY, "giver", "taker"))
+    is_same_pair = (giver[1:] == giver[:-1]) | ((taker[1:] == taker[:-1]) & (taker[1:] != 0))
+    is_repeat = (key[1:] == key[:-1]) & is_same_pair
+    return moves.filter(np.append(True, ~is_repeat)[: len(key)])
+
+
+def latest_move(moves: pa.Table, keys: Hashes, up_to: Ints | int = _END_OF_TIME) -> Ints:
+    """For each key, the day number of its latest move up to the given day, or NO_MOVE."""
+    moved, dates = moves[KEY].to_numpy(), day_numbers(moves["date"])
+    # One sorted list of (key, date), in which each look-up is a binary search.
+    entries = np.sort(_packed(groups.index_in(moved, moved), dates))
+    key = groups.index_in(keys, moved)
+    rows = np.flatnonzero(key >= 0)
+    sought = _packed(key[rows], np.broadcast_to(up_to, len(keys))[rows])
+    found = np.append(-1, entries)[np.searchsorted(entries, sought, side="right")]
+    latest = np.full(len(keys), NO_MOVE, np.int32)
+    latest[rows] = np.where(found >> 32 == key[rows], (found & 0xFFFFFFFF) + NO_MOVE, NO_MOVE)
+    return latest
+
+
+def moved_between(moves: pa.Table, keys: Hashes, one_day: Ints, other_day: Ints) -> Mask:
+    """Whether each key meant another entity on the one day than on the other."""
+    return latest_move(moves, keys, np.maximum(one_day, other_day)) > np.minimum(one_day, other_day)
+
+
+def _packed(key: Ints, date: Ints) -> Ints:
+    return (key.astype(np.int64) << 32) + (date.astype(np.int64) - NO_MOVE)

@@ -1,0 +1,91 @@
+"""The store's copy of an input file.
+
+A file is kept byte for byte, so that it can be read again with other settings. Where a column must not be kept, or a
+row has been erased, what was read of it is kept in its place, as a table.
+"""
+
+import dataclasses
+import itertools
+import json
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import pyarrow as pa
+
+from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.records import Record
+from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.tables import ArrowRows, put_table
+
+_PACKED_ALREADY = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
+_BLOCK = 8 << 20
+
+
+class Copy(Record):
+    """Its names are relative to the source's folder, which can therefore be renamed."""
+
+    sha256: str  # of the original
+    whole: str | None = None
+    tables: list[str] = []
+
+    @property
+    def files(self) -> list[str]:
+        """There is none for a file that could not be read."""
+        return [self.whole] if self.whole else self.tables
+
+
+def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
+    is_packed = original.read(4).startswith(_PACKED_ALREADY)
+    original.seek(0)
+
+    def write(file: IO[bytes]) -> None:
+        while block := original.read(_BLOCK):
+            file.write(block if is_packed else pa.compress(block, "zstd"))  # frames that follow each other are one file
+
+    return folder.put(f"{prefix}/files", ".raw" if is_packed else ".zst", write).removeprefix(f"{prefix}/")
+
+
+def open_whole(folder: Folder, prefix: str, name: str) -> IO[bytes]:
+    file = folder.open(f"{prefix}/{name}")
+    return pa.CompressedInputStream(file, "zstd") if name.endswith(".zst") else file
+
+
+def put_raw(folder: Folder, prefix: str, raw: RawTable) -> str:
+    """Columns are numbered, since headers may be empty or repeated."""
+    columns = {str(i): column for i, column in enumerate(raw.table.columns)}
+    for i, column in enumerate(raw.table.columns) if raw.numbers else ():
+        if raw.numbers and not pa.chunked_array([numbers := raw.numbers(i)]).equals(column):
+            columns[f"{i} as numbers"] = numbers
+    about = {name: getattr(raw, name) for name in RawTable.DESCRIBED_BY}
+    about |= {"headers": raw.table.column_names, "not_data": list(raw.not_data.items())}
+    table = pa.table(columns, metadata={"about": json.dumps(about)})
+    return put_table(folder, f"{prefix}/files", ".table", table).removeprefix(f"{prefix}/")
+
+
+def read_raw(folder: Folder, prefix: str, names: Iterable[str]) -> Iterator[RawTable]:
+    """A file that was read in pieces comes back as one table."""
+    stored = (ArrowRows(folder, f"{prefix}/{name}").read() for name in names)
+    for _, pieces in itertools.groupby(stored, lambda table: json.loads(table.schema.metadata[b"about"])["name"]):
+        yield _joined(list(pieces))
+
+
+def _joined(pieces: list[pa.Table]) -> RawTable:
+    abouts = [json.loads(piece.schema.metadata[b"about"]) for piece in pieces]
+    starts = itertools.accumulate((piece.num_rows for piece in pieces), initial=0)
+    not_data = {
+        start + row: tuple(what)
+        for about, start in zip(abouts, starts, strict=False)
+        for row, what in about["not_data"]
+    }
+    table, headers = stack_tables(pieces), abouts[-1]["headers"]
+    names = set(table.column_names)
+    raw = RawTable(
+        pa.table(table.columns[: len(headers)], headers), **{k: abouts[-1][k] for k in RawTable.DESCRIBED_BY}
+    )
+    return dataclasses.replace(
+        raw,
+        not_data=not_data,
+        erased=sum(about["erased"] for about in abouts),
+        numbers=lambda i: table[f"{i} as numbers" if f"{i} as numbers" in names else str(i)],
+    )

@@ -1,0 +1,102 @@
+"""States, clusters and merged days, to files and back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.carrying.apply import Carried
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Rows, whole
+from merge_pipeline.matching.clusters import Clusters, IdMemory
+from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.moves import MOVES, combine_moves
+from merge_pipeline.sources.rejects import REJECTS
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay, State
+from merge_pipeline.store.row_sets import RowSet, StoredRows, put_rows
+from merge_pipeline.store.tables import ArrowRows, put_table
+from merge_pipeline.survivorship.golden_rows import GoldenRows
+from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.overrides import setting
+
+PUBLICATIONS = "publications"
+
+
+def read_rows(folder: Folder, rows: RowSet) -> pa.Table:
+    return arrays.read_all(StoredRows(folder, rows))
+
+
+def read_moves(folder: Folder, state: State) -> pa.Table:
+    return read_rows(folder, state.moves).cast(MOVES)
+
+
+def read_carried(folder: Folder, state: State) -> Carried:
+    return Carried(read_rows(folder, state.rows), read_rows(folder, state.departed), read_moves(folder, state))
+
+
+def source_rows(folder: Folder, source: SourceDay) -> Rows:
+    return StoredRows(folder, source.rows) if source.rows else pa.table({})
+
+
+def read_members(folder: Folder, sources: Sequence[SourceDay]) -> Members:
+    moves = combine_moves([read_moves(folder, source.state) for source in sources if source.state])
+    return Members({source.source: source_rows(folder, source) for source in sources}, moves)
+
+
+def read_rejects(folder: Folder, sources: Sequence[SourceDay]) -> pa.Table:
+    stored = [ArrowRows(folder, source.state.rejects_file).read() for source in sources if source.state]
+    return pa.concat_tables([REJECTS.empty_table(), *stored])
+
+
+def write_clusters(folder: Folder, clusters: Clusters, base: ClustersDay | None) -> dict[str, Any]:
+    """The parts of a `ClustersDay` that name files. `base` is a day that remembers much the same absent ids."""
+    placed = {"cluster": clusters.cluster, "tier": clusters.tier, "outcome": clusters.outcome, "score": clusters.score}
+    memory = clusters.memory
+    return {
+        "file": put_table(folder, PUBLICATIONS, ".clusters", pa.table(placed)),
+        "ids_file": write_ids(folder, clusters.ids, memory),
+        "absent": put_rows(folder, PUBLICATIONS, arrays.read_all(memory.absent), base.absent if base else None),
+        "doubts_file": put_table(folder, PUBLICATIONS, ".doubts", clusters.doubts),
+    }
+
+
+def write_ids(folder: Folder, ids: np.ndarray, memory: IdMemory) -> str:
+    table = pa.table({"id": ids, "former_key": memory.former_key, "split_on": memory.split_on})
+    return put_table(folder, PUBLICATIONS, ".ids", table)
+
+
+def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
+    def numbers(file: str) -> list[np.ndarray]:
+        return [whole(column).to_numpy() for column in ArrowRows(folder, file).read().columns]
+
+    cluster, tier, outcome, score = numbers(record.file)
+    ids, former_key, split_on = numbers(record.ids_file)
+    memory = IdMemory(former_key, split_on, StoredRows(folder, record.absent))
+    doubts = ArrowRows(folder, record.doubts_file).read()
+    members = read_members(folder, record.sources)
+    return Clusters(members, cluster, tier, outcome, score, doubts, ids, record.corrections, memory)
+
+
+def write_verdicts(folder: Folder, verdicts: Rows) -> str:
+    return put_table(folder, PUBLICATIONS, ".verdicts", arrays.read_all(verdicts))
+
+
+def write_own_values(folder: Folder, merged: Merged) -> str | None:
+    """Every other golden value is some member's, and the verdicts say whose."""
+    columns = {}
+    for field in merged.recipe.fields:
+        if merged.recipe.decision(field).is_aggregate:
+            columns[field] = merged.golden.column(field)
+        elif overridden := list(setting(merged.clusters.corrections, field)):
+            is_overridden = groups.among(np.arange(merged.clusters.count), np.array(overridden))
+            columns[field] = arrays.only(arrays.plain(merged.golden.column(field)), is_overridden)
+    return put_table(folder, PUBLICATIONS, ".values", pa.table(columns)) if columns else None
+
+
+def read_merged(folder: Folder, manifest: Manifest) -> Merged:
+    clusters, verdicts = read_clusters(folder, manifest.clusters), ArrowRows(folder, manifest.verdicts_file)
+    own_values = ArrowRows(folder, manifest.values_file) if manifest.values_file else None
+    golden = GoldenRows(clusters, verdicts, manifest.recipe, manifest.golden_columns.load(), own_values)
+    return Merged(clusters, golden, verdicts, manifest.recipe)

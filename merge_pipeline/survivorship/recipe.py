@@ -1,0 +1,42 @@
+"""Enough of the spec to read a merge's tiers and verdicts after the spec has changed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from merge_pipeline.records import Record
+from merge_pipeline.spec.rules import AGGREGATES
+
+MASTER = "_master"
+
+
+class Decision(Record):
+    fields: Sequence[str]
+    rules: Sequence[str]
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.rules[-1] in AGGREGATES
+
+
+class Recipe(Record):
+    tiers: Sequence[Sequence[str]]
+    fields: Sequence[str]
+    normalized: dict[str, Sequence[str]]
+    not_decisive: Sequence[str]
+    master_rules: Sequence[str]
+    decisions: Sequence[Decision]  # none, where the golden record is the master whole
+
+    @property
+    def match_fields(self) -> list[str]:
+        return list(dict.fromkeys(field for tier in self.tiers for field in tier))
+
+    @property
+    def has_golden_file(self) -> bool:
+        return bool(self.decisions)
+
+    def decision(self, field: str) -> Decision:
+        return self._decisions.get(field) or Decision(fields=[MASTER], rules=["member_is_preferred"])
+
+    @cached_property
+    def _decisions(self) -> dict[str, Decision]:
+        return {field: decision for decision in self.decisions for field in decision.fields}

@@ -1,0 +1,129 @@
+"""Freeing old days and leftovers. The snapshots that count are never touched, so every day can be rebuilt."""
+
+import contextlib
+import datetime as dt
+import itertools
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.days.publish import record_retired_ids
+from merge_pipeline.errors import DamageError
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.folder import SCRATCH, Info
+from merge_pipeline.store.golden_file import golden_file
+from merge_pipeline.store.merges import read_clusters
+from merge_pipeline.store.records import ClustersDay, Manifest, Running, SourceDay
+from merge_pipeline.store.snapshots import Entry
+from merge_pipeline.store.store import Store, report_file
+
+SPARE_HOURS = 1
+_CACHES = ("publications", "state", "drafts", "running", SCRATCH)
+
+
+@dataclass(frozen=True)
+class Pruning:
+    days: list[Manifest]
+    day_files: dict[str, int]  # name: bytes
+    leftovers: dict[str, int]
+
+
+def plan_pruning(
+    spec: Spec, store: Store, before: dt.date | None, spare_hours: float, but: dt.date | None = None
+) -> Pruning:
+    """The last day before `before` stays, since later days take their ids and changes from it. So does `but`."""
+    manifests = [store.require_manifest(day) for day in store.published_days()]
+    old = [manifest for manifest in manifests if before and manifest.day < before][:-1]
+    old = [manifest for manifest in old if manifest.day != but]
+    old_days = {manifest.day for manifest in old}
+    needed = {name for manifest in manifests if manifest.day not in old_days for name in manifest.files()}
+    needed |= {name for day in set(store.days_in("days")) - old_days for name in _noted_files(store, day)}
+
+    files = {
+        name: info
+        for folder in (*_CACHES, "golden", "reports", "days")
+        for name, info in store.folder.everything(folder).items()
+    }
+    of_old_days = {name for one in old for name in (*one.files(), golden_file(one.day), report_file(one.day))}
+    of_old_days |= {name for name in files if name.startswith(tuple(f"days/{day}/" for day in old_days))}
+    # A verdict is tiny, and its name is what shows that later days are current.
+    verdicts = _verdict_files(spec, store)
+    unneeded = {name: info for name, info in files.items() if name not in needed and name not in verdicts}
+    leftovers = {name: info for name, info in unneeded.items() if name.startswith(_CACHES) and name not in of_old_days}
+    if not but:
+        leftovers |= _replaced_snapshots(spec, store, max(old_days, default=dt.date.min))
+    # A recent file may be one that a run is about to publish, or that a reader still has open.
+    spared_since = time.time() - spare_hours * 3600
+    return Pruning(
+        old,
+        {name: info["size"] for name, info in unneeded.items() if name in of_old_days},
+        {name: info["size"] for name, info in leftovers.items() if _modified(info) <= spared_since},
+    )
+
+
+def prune(spec: Spec, store: Store, pruning: Pruning) -> None:
+    for manifest in pruning.days:
+        if later := store.manifest_after(manifest.day):
+            with contextlib.suppress(DamageError):  # a damaged day can be pruned too
+                old, new = (read_clusters(store.folder, one.clusters) for one in (manifest, later))
+                record_retired_ids(spec, store, later.day, old, new)
+        store.retire(manifest)
+    # Records first, so that none is left pointing at a file that is gone.
+    for name in sorted(itertools.chain(pruning.day_files, pruning.leftovers), key=lambda n: not n.endswith(".json")):
+        store.folder.delete(name)
+
+
+def apply_retention(spec: Spec, store: Store, just_built: dt.date) -> None:
+    """While another day is running it may be building on an old one, so then the pruning is left to it."""
+    store.folder.delete(f"running/{just_built}.json")
+    if not spec.retain:
+        return
+    runs = (store.folder.read_cached(f"running/{day}.json", Running) for day in store.days_in("running"))
+    if not any(run and time.time() - run.since < SPARE_HOURS * 3600 for run in runs):
+        last = store.published_days()[-1]
+        first_kept = last - dt.timedelta(min(spec.retain.days - 1, (last - dt.date.min).days))
+        prune(spec, store, plan_pruning(spec, store, first_kept, SPARE_HOURS, but=just_built))
+
+
+def _noted_files(store: Store, day: dt.date) -> Iterator[str]:
+    for name in (name.removesuffix(".json") for name in store.folder.names(f"days/{day}")):
+        if name == "clusters" and (clusters := store.noted(day, name, ClustersDay)):
+            yield from clusters.files()
+        elif name.startswith("source.") and (source := store.noted(day, name, SourceDay)):
+            yield from source.files()
+
+
+def _verdict_files(spec: Spec, store: Store) -> set[str]:
+    timelines = Inputs(spec, store, spec.last_day()).timelines.values()
+    steps = (step for timeline in timelines for step in timeline.known_steps(spec.last_day()))
+    return {verdict.file for step in steps for verdict in step.verdicts}
+
+
+def _replaced_snapshots(spec: Spec, store: Store, up_to: dt.date) -> dict[str, Info]:
+    """Copies that no entry names, and the versions that `withdraw` could fall back to on days that are pruned."""
+    files = store.folder.everything("snapshots")
+    up_to = max([up_to, *store.days_in("pruned")])
+    timelines = Inputs(spec, store, up_to).timelines
+    for name in store.folder.names("snapshots"):
+        kept = store.snapshots(name)
+        steps = timelines[name].known_steps(up_to) if name in timelines else []
+        in_force = {step.date: step.in_force.snapshot.entry for step in steps if step.in_force}
+        for date in kept.log:
+            for entry in _still_of_use(kept.versions(date), in_force.get(date), date):
+                for file in (f"{kept.prefix}/{entry.name}", *kept.files_of(entry)):
+                    files.pop(file, None)
+    return files
+
+
+def _still_of_use(versions: list[Entry], in_force: Entry | None, date: dt.date) -> list[Entry]:
+    if date == dt.date.min:  # what a live source held when it last stood in
+        return versions[:1]
+    return [
+        one for one in versions if not in_force or in_force.date != date or one >= in_force or one.status == "withdrawn"
+    ]
+
+
+def _modified(info: Info) -> float:
+    when = next((info[key] for key in ("mtime", "LastModified", "last_modified") if key in info), time.time())
+    return when.timestamp() if isinstance(when, dt.datetime) else float(when)
