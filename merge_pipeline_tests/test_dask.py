@@ -3,6 +3,7 @@
 import json
 import logging
 import random
+import shutil
 import subprocess
 import sys
 
@@ -12,7 +13,11 @@ import pytest
 
 from merge_pipeline import MergeError
 from merge_pipeline_tests.project import date
+from merge_pipeline_tests.test_cases import DAY_CASES, assert_days_hold
 from merge_pipeline_tests.test_ids import write_random_history
+from merge_pipeline_tests.test_world import assert_true_to, try_days
+from merge_pipeline_tests.unpacking import files_with
+from merge_pipeline_tests.world import World
 
 TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes")
 
@@ -57,6 +62,47 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
     project.define(sources, MERGES[seed], fields={"price": "decimal", "von": {"sticky": True}})
     write_random_history(project, random.Random(seed), wild=True)
     assert_same_on_dask(project, cluster, [2, 4])
+
+
+@pytest.mark.parametrize("case", DAY_CASES, ids=[case["name"] for case in DAY_CASES])
+def test_the_cases_of_days(project, cluster, case):
+    assert_days_hold(project, case, backwards=True, engine={"run_on": cluster.scheduler_address, "shard_rows": 2})
+
+
+def test_the_made_up_world_gives_identical_tables(project, cluster):
+    world = World(random.Random(3), 5)
+    world.define(project)
+    for source, day in world.files:
+        world.send(project, source, day)
+    try_days(project, world.days)
+    assert_same_on_dask(project, cluster, assert_true_to(world, project)[::-1])
+
+
+def test_ignored_columns_and_erased_rows_are_kept_in_no_piece(project, cluster):
+    project.define({"a": {"ignore": ["ssn"]}}, engine={"run_on": cluster.scheduler_address, "shard_rows": 3})
+    for day in (1, 2):
+        project.feed("a", day, *(f"VIN-{n}-X,O{n},secret-{n},{day}" for n in range(60)), header="vin,von,ssn,price")
+    project.run(1)
+    assert project.cli("erase", "vin=VIN-41-X", "--yes").exit_code == 0
+    project.run(2)
+    shutil.rmtree(project.folder / "a")
+    rows = project.table(2, "clusters")
+    assert [row["row"] for row in rows] == [n + 1 for n in range(60) if n != 41]
+    assert files_with(project.store_location, "secret-", "VIN-41-X") == []
+    project.define(fields={"price": "integer"}, engine={"run_on": cluster.scheduler_address, "shard_rows": 3}).run(2)
+    assert project.table(2, "clusters") == rows
+
+
+@pytest.mark.parametrize("last", ["04/13/2026", "14/04/2026"])
+def test_the_order_of_day_and_month_is_settled_over_the_whole_file(project, cluster, last):
+    project.define(fields={"price": "date"}, engine={"run_on": cluster.scheduler_address, "shard_rows": 10})
+    project.feed("a", 1, "V,,13/04/2026", *(f"V{n},,03/04/2026" for n in range(300)), f"W,,{last}")
+    if last == "04/13/2026":
+        with pytest.raises(MergeError, match="can be read in two ways"):
+            project.run(1)
+    else:
+        project.run(1)
+        assert {row["price"].month for row in project.table(1)} == {4}
 
 
 def test_overrides_and_options_give_identical_tables(project, cluster):

@@ -14,7 +14,9 @@ import pytest
 
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
-from merge_pipeline_tests.project import date, run_day
+from merge_pipeline_tests.project import cli, date, run_day
+from merge_pipeline_tests.test_released_stores import assert_opens_whole, unpack_format1
+from merge_pipeline_tests.unpacking import files_with
 
 OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
 
@@ -22,7 +24,7 @@ OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
 @pytest.fixture
 def processes():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__])
+    context.set_forkserver_preload([__name__, "merge_pipeline.erasing.erase", "merge_pipeline.cli.explanation"])
     return context
 
 
@@ -35,7 +37,7 @@ def corrected(project):
     return project
 
 
-def run_until(spec_file, store, write, how):
+def stop_at(write, how):
     """Stop at the given write, once its bytes are out but before it counts."""
     writes, replace = itertools.count(), os.replace
 
@@ -47,8 +49,25 @@ def run_until(spec_file, store, write, how):
         replace(*paths)
 
     os.replace = interrupted
+
+
+def run_until(spec_file, store, write, how):
+    stop_at(write, how)
     spec = load_spec(spec_file)
     run_day(spec, open_store(spec, store), date(1))
+
+
+def command_until(write, *arguments):
+    stop_at(write, "kill")
+    assert cli(*arguments).exit_code == 0
+
+
+def is_killed(processes, write, *arguments):
+    process = processes.Process(target=command_until, args=(write, *arguments))
+    process.start()
+    process.join()
+    assert process.exitcode in (0, -signal.SIGKILL)
+    return process.exitcode != 0
 
 
 def whole_day(project):
@@ -80,6 +99,36 @@ def test_a_run_interrupted_at_each_write(corrected, processes, how):
         assert len(corrected.public(1)) == 2
     assert len(seen) > 10
     assert [day for day, _ in itertools.groupby(seen)] == [OLD, NEW]
+
+
+def test_a_migration_killed_at_each_write(tmp_path, processes):
+    for write in itertools.count():
+        folder = unpack_format1(tmp_path / str(write))
+        if not is_killed(processes, write, "explain", folder / "cars.yaml", "stock=S1"):
+            break
+        assert_opens_whole(folder, only=("cars 2026-03-01 audit", "cars 2026-03-02 golden", "cars 2026-03-05 changes"))
+    assert write > 40
+
+
+def test_an_erasure_killed_at_each_write(project, processes):
+    project.define(merge={"options": ["audit_preferred"]}, end_date="2026-03-02")
+    for day in (1, 2):
+        project.feed("a", day, f"V1,O1,{day}", f"V2,Zebulon,{day}")
+    project.run(1, 2)
+    expected = [[row for row in project.table(day) if row["vin"] == "V1"] for day in (1, 2)]
+    shutil.copytree(project.store_location, project.folder / "saved")
+    command = ("erase", project.spec_file, "vin=V2", "--yes", "--store", project.store_location)
+    for write in itertools.count():
+        shutil.rmtree(project.store_location)
+        shutil.copytree(project.folder / "saved", project.store_location)
+        if not is_killed(processes, write, *command):
+            break
+        assert all(project.table(day)[:1] == expected[day - 1] for day in (1, 2))
+        assert cli(*command).exit_code == 0
+        assert [project.table(day) for day in (1, 2)] == expected
+        assert files_with(project.store_location, "Zebulon") == []
+        assert "2 current" in project.cli("status").stdout
+    assert write > 20
 
 
 def test_rival_runs_of_one_day(corrected, processes):

@@ -175,6 +175,22 @@ def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -
     return _index_in(values, others)
 
 
+def locate(hashes: Hashes, others: Hashes) -> Ints:
+    """Where each hash stands in `others`, or -1. From one day to the next, most stand just where they stood."""
+    shared = min(len(hashes), len(others))
+    places = np.full(len(hashes), -1, np.int32)
+    places[:shared] = np.where(hashes[:shared] == others[:shared], np.arange(shared, dtype=np.int32), -1)
+    rest = np.flatnonzero(places < 0)
+    if len(rest) > max(_SORT_FROM, len(others) // 4):  # then sorting is quicker than a hash table
+        first = first_with_same_hash(np.append(others, hashes[rest]))[len(others) :]
+        rest, first = rest[first < len(others)], first[first < len(others)]
+        is_equal = others[first] == hashes[rest]
+        places[rest[is_equal]] = first[is_equal]
+        rest = rest[~is_equal]
+    places[rest] = index_in(hashes[rest], others) if len(rest) else -1
+    return places
+
+
 def _index_in(values: pa.Array, others: pa.Array) -> Ints:
     return whole(pc.index_in(values, others, skip_nulls=True)).fill_null(-1).to_numpy()
 

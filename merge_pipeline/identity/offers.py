@@ -51,7 +51,7 @@ class Published:
     def offers(self, ids: Hashes, heirs: Ints) -> Mask:
         """Whether each id is offered to the cluster beside it."""
         offers = self.present + self.returning + self.unmerged
-        return np.append(offers.heir, -1)[groups.index_in(ids, offers.id)] == heirs
+        return np.append(offers.heir, -1)[groups.locate(ids, offers.id)] == heirs
 
     def key_of(self, ids: Hashes) -> Hashes:
         """The first-tier key that goes with each id, or 0."""

@@ -12,7 +12,6 @@ from merge_pipeline.spec import Spec
 
 def retired_ids(spec: Spec, old: Clusters, new: Clusters) -> pa.Table:
     """The survivor is null where the entity is gone."""
-    same = np.array_equal(old.ids, new.ids)
-    gone = np.flatnonzero([] if same else groups.index_in(old.ids, new.ids) < 0)
+    gone = np.flatnonzero(groups.locate(old.ids, new.ids) < 0)
     heir = succession(Keyed(spec, old), Keyed(spec, new)).heir[gone] if len(gone) else gone
     return pa.table({"id": old.ids[gone], "survivor": pa.array(np.append(new.ids, np.uint64(0))[heir], mask=heir < 0)})

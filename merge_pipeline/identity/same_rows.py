@@ -17,7 +17,7 @@ def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ())
     A row is known by its origin. A late file or an edited spec changes origins, but not where a row stands in its
     snapshot, so that counts first. `with_same_files` names the sources whose snapshots are the same in both merges.
     """
-    by_origin = groups.index_in(old.numbers(ORIGIN), new.numbers(ORIGIN))
+    by_origin = groups.locate(old.numbers(ORIGIN), new.numbers(ORIGIN))
     old_file, new_file = snapshot_hashes(old), snapshot_hashes(new)
     if not np.isin(_distinct(old_file), _distinct(new_file)).any():
         return by_origin

@@ -89,7 +89,7 @@ def _clean(
         kept = [intake.blanked(raw) for raw in tables]
         cleaned = clean(intake.spec, intake.source, kept, earlier)
     except MergeError as error:
-        return own, error
+        return own, MergeError(str(error))  # without its causes, which may not survive pickling
     rows = shuffle.write_scratch(intake.folder, f"{name}.rows", cleaned.rows)
     rejects = shuffle.write_scratch(intake.folder, f"{name}.rejects", cleaned.rejects)
     is_blanked = any(one is not raw for one, raw in zip(kept, tables, strict=True))

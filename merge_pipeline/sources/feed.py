@@ -13,7 +13,7 @@ from typing import IO, Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.environment import REFERENCE, expand
@@ -23,6 +23,7 @@ UNDATED = dt.date.min  # stands for the present content of a live source
 _DATE_PARTS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "b": r"\w{3}", "B": r"[^\W\d]+"}
 _SECRET_STARTS, _SECRET_ENDS = "\x02", "\x03"
 _WILDCARDS = {_SECRET_STARTS: "(", _SECRET_ENDS: ")", "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
+_OBJECT_STORES = {"s3", "gs", "abfs"}
 _SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag", "LastModified", "last_modified", "generation")
 
 
@@ -54,8 +55,11 @@ def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     marked = REFERENCE.sub(lambda found: f"{_SECRET_STARTS}{expand(found[0])}{_SECRET_ENDS}", path[cut:].rstrip("/"))
     regex = re.compile(_as_regex(marked) + "(?P<inside>/.*)?")
 
+    files = _walk(fs, root, pattern.split("/"))
+    if not files and "://" in folder:
+        _require_bucket(fs, root, written_folder)
     found: dict[dt.date, list[InputFile]] = defaultdict(list)
-    for file, info in sorted(_walk(fs, root, pattern.split("/")).items()):
+    for file, info in sorted(files.items()):
         relative = file.removeprefix(root).lstrip("/")
         match = regex.fullmatch(relative)
         if match and (day := _date_of(match)) and not _is_clutter(relative, pattern, match["inside"]):
@@ -97,6 +101,17 @@ def could_match(source: Source, name: str) -> bool:
 def _pattern(path: str | None) -> str:
     """The path with each part of a date as {Y}, {m} and so on."""
     return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), path or "")
+
+
+def _require_bucket(fs: fsspec.AbstractFileSystem, root: str, written: str) -> None:
+    """An object store has no folders, so one without files may be a feed that is late. A bucket is there or is not."""
+    bucket = root.partition("/")[0]
+    if (
+        bucket
+        and _OBJECT_STORES.intersection([fs.protocol] if isinstance(fs.protocol, str) else fs.protocol)
+        and not fs.exists(bucket)
+    ):
+        raise TransientError(f"the bucket of {written} does not exist, or may not be read. Correct the source's path.")
 
 
 def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str]) -> dict[str, dict[str, Any]]:

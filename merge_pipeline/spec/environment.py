@@ -20,7 +20,8 @@ def expand_url(written: str) -> str:
 
     def value(reference: re.Match[str]) -> str:
         text = _value(reference)
-        pieces = re.split(r"[:/@?&=]", text.partition("://")[2] or text)
+        is_a_file = re.fullmatch(r"[\w+]+:///[^?]*", text)  # whose folders' names would be hidden in every message
+        pieces = [] if is_a_file else re.split(r"[:/@?&=]", text.partition("://")[2] or text)
         _hidden.update({form: "***" for piece in pieces if len(piece) > 2 for form in (piece, unquote(piece))})
         is_password = written[: reference.start()].endswith(":") and written[reference.end() :].startswith("@")
         return quote(text, safe="") if is_password else text

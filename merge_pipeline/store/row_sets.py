@@ -186,7 +186,7 @@ def _stored_already(
     stored_hashes, stored_identity = (
         np.concatenate([segment.column(name).to_numpy() for segment in segments]) for name in (_HASH, known_by)
     )
-    places = groups.index_in(hashes, stored_hashes)
+    places = groups.locate(hashes, stored_hashes)
     # Among millions, two hashes may agree by chance. Two that must both agree do not.
     places = np.where(stored_identity[places] == identity, places, -1)
 

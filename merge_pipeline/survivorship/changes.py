@@ -52,7 +52,7 @@ class Comparison:
     def __init__(self, spec: Spec, old: Merged | None, new: Merged) -> None:
         self.spec, self.old, self.new = spec, old, new
         self.old_ids = old.clusters.ids if old else new.clusters.ids[:0]
-        self.before = groups.index_in(new.clusters.ids, self.old_ids)  # each new cluster's old self, or -1
+        self.before = groups.locate(new.clusters.ids, self.old_ids)  # each new cluster's old self, or -1
         self.gone = np.flatnonzero(~groups.among(np.arange(len(self.old_ids)), self.before))
 
     @cached_property
