@@ -1,6 +1,7 @@
 """Failures that the user can mend. Each message says where, what, and what to do."""
 
 import difflib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -15,6 +16,21 @@ class TransientError(MergeError):
 
 class DamageError(TransientError):
     """A file of the store is missing, or no longer what was written."""
+
+
+class AmbiguousError(Exception):
+    """A value that a setting must settle. Whoever catches it knows the file and the line."""
+
+    def __init__(
+        self, value: str, setting: str, choices: Iterable[object], doubt: str = "can be read in two ways"
+    ) -> None:
+        self.value = value
+        options = " or ".join(f"`{setting}: {json.dumps(choice)}`" for choice in choices)
+        self._advice = f"{doubt}. Set {options} on the source or the field."
+        super().__init__(self.about(value))
+
+    def about(self, shown: str) -> str:
+        return f"'{shown}' {self._advice}"
 
 
 @dataclass(frozen=True, order=True)

@@ -19,6 +19,7 @@ from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.corrections import correct
 from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.sources.clean import clean
+from merge_pipeline.sources.currencies import refuse_mixed_currencies
 from merge_pipeline.sources.formats.cells import numbers_of
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.raw import RawTable
@@ -43,11 +44,14 @@ class MergeResult:
             raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
         return self._rejects if table == "rejects" else TABLES[table](self._merged)
 
-    def export(self, path: str | os.PathLike[str], table: str = "golden") -> None:
-        """Write a table as .parquet, .csv, .xlsx or .jsonl."""
+    def export(self, path: str | os.PathLike[str], table: str = "golden", exact: bool = False) -> int:
+        """Write a table as .parquet, .csv, .xlsx or .jsonl.
+
+        In a CSV, text that a spreadsheet would run gets a leading `'`, unless `exact`. Gives how many values did.
+        """
         from merge_pipeline.destinations.files import write_file
 
-        write_file(self.arrow(table), Path(path))
+        return write_file(self.arrow(table), Path(path), exact=exact)
 
     @cached_property
     def golden(self) -> pd.DataFrame:
@@ -81,13 +85,14 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     def read(source: Source) -> tuple[pa.Table, pa.Table]:
         if source.name not in sources:
             return pa.table({}), REJECTS.empty_table()
-        snapshot = clean(loaded, source, [_raw(source.name, sources[source.name])])
+        snapshot = clean(loaded, source, [_raw(source.name, sources[source.name], day)])
         return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
 
     states, rejects = zip(*in_parallel(read, loaded.sources), strict=True)
     members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
+    refuse_mixed_currencies(loaded, members)
     clusters = correct(loaded, Matcher(loaded, members, day).finish(), day)
     for one in clusters.corrections:
         if one.problem:
@@ -114,7 +119,7 @@ def _may_be_absent(spec: Spec, present: list[str]) -> list[str]:
     return [name for name in (*spec.fields, *spec.merge.match_fields) if not difflib.get_close_matches(name, unused)]
 
 
-def _raw(name: str, frame: Any) -> RawTable:
+def _raw(name: str, frame: Any, day: dt.date) -> RawTable:
     table = from_frame(frame, f"source '{name}'")
 
     def numbers(position: int) -> pa.Array:
@@ -122,4 +127,4 @@ def _raw(name: str, frame: Any) -> RawTable:
         is_mixed = isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells).startswith("mixed")
         return numbers_of(list(cells)) if is_mixed and cells is not None else table.column(position)
 
-    return RawTable(table, name, numbers=numbers)
+    return RawTable(table, name, numbers=numbers, date=day)

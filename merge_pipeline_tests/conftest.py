@@ -6,6 +6,7 @@ import fsspec
 import pytest
 import sqlalchemy as sa
 
+from merge_pipeline.spec import environment
 from merge_pipeline_tests.project import Project
 from merge_pipeline_tests.server import free_port
 
@@ -14,6 +15,8 @@ from merge_pipeline_tests.server import free_port
 def own_environment(monkeypatch):
     for name in ("DAGSTER_HOME", "MERGE_PIPELINE_STORE", "MERGE_PIPELINE_SPECS"):
         monkeypatch.delenv(name, raising=False)
+    # Or one test's database user, such as root, would be masked in the paths of the next test's messages.
+    monkeypatch.setattr(environment, "_hidden", {})
 
 
 @pytest.fixture
@@ -21,18 +24,23 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", "duckdb", "postgresql", "mariadb"])
 def database(request, tmp_path, monkeypatch):
     """An empty database, whose URL is in the environment as TEST_DATABASE."""
-    url = f"sqlite:///{tmp_path}/test.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    servers = {"postgresql": "TEST_POSTGRES_URL", "mariadb": "TEST_MARIADB_URL"}
+    url = new_database(servers[request.param]) if request.param in servers else f"{request.param}:///{tmp_path}/test.db"
     monkeypatch.setenv("TEST_DATABASE", url)
-    return sa.create_engine(url, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT")
+    return sa.create_engine(url, poolclass=sa.NullPool)
 
 
 @pytest.fixture
 def postgres_url():
-    if not (server := os.environ.get("TEST_POSTGRES_URL")):
-        pytest.skip("needs TEST_POSTGRES_URL, which .ci/run sets")
+    return new_database("TEST_POSTGRES_URL")
+
+
+def new_database(variable):
+    if not (server := os.environ.get(variable)):
+        pytest.skip(f"needs {variable}, which .ci/run sets")
     name = f"test_{uuid.uuid4().hex}"
     with sa.create_engine(server, poolclass=sa.NullPool, isolation_level="AUTOCOMMIT").connect() as connection:
         connection.exec_driver_sql(f"create database {name}")

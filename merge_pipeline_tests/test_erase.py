@@ -8,7 +8,7 @@ import pytest
 
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.test_files import workbook
-from merge_pipeline_tests.test_sql import execute
+from merge_pipeline_tests.test_sql import execute, send
 from merge_pipeline_tests.test_upkeep import status
 from merge_pipeline_tests.unpacking import files_with
 
@@ -48,6 +48,7 @@ def tables(project, days, without=()):
     return {key: [row for row in table if row["golden_id"] not in without] for key, table in rows.items()}
 
 
+@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
 def test_no_byte_of_an_erased_entity_stays_and_no_other_changes(people, database, tmp_path):
     people.define(**people.settings, publish={"url": "${TEST_DATABASE}", "table": "people"})
     assert people.cli("run", "--date", date(1), "--to", date(5)).exit_code == 0
@@ -80,6 +81,15 @@ def test_no_byte_of_an_erased_entity_stays_and_no_other_changes(people, database
     people.run(1, 2, 3, 4, 5)
     assert tables(people, range(2, 6)) == expected
     assert files_with(people.store_location, *HERS) == []
+
+
+def test_it_leaves_the_sql_table_on_every_day(project, database):
+    project.define(publish={"url": "${TEST_DATABASE}", "table": "cars"}).feed("a", 1, "V1,,1", "V2,,2")
+    for day in (1, 2):
+        project.run(day)
+        send(project, day)
+    assert project.cli("erase", "vin=V1", "--yes").exit_code == 0
+    assert execute(database, "select vin from cars") == [("V2",)] * 2
 
 
 def test_an_entity_that_no_published_day_has(people):

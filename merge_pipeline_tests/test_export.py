@@ -44,6 +44,11 @@ def test_csv_disarms_formulas(export):
     assert rows[0]["price"] == "0.00000001"
 
 
+def test_csv_says_how_many_values_it_changed_and_exact_changes_none(project, export):
+    assert "3 values" in project.cli("export", "-o", project.folder / "g.csv").output
+    assert [row["note"] for row in csv.DictReader(export("e.csv", "--exact").read_text().splitlines())] == TEXTS
+
+
 def test_json_lines_and_parquet_are_exact(export):
     first = json.loads(export("g.jsonl").read_text().splitlines()[0])
     assert (first["note"], first["n"], first["price"], first["last_seen"]) == (

@@ -4,21 +4,18 @@ import datetime as dt
 import gzip
 import io
 import json
-import zipfile
 from decimal import Decimal
 
 import fsspec
-import openpyxl
 import pandas as pd
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import xlsxwriter
 
 from merge_pipeline import MergeError
 from merge_pipeline.sources.read import read_file
 from merge_pipeline.spec import Source
 from merge_pipeline_tests.helpers import DATA, needs_data
+from merge_pipeline_tests.saving import parquet, workbook, zipped
 
 CLEAN = "vin,von,price,built,color\nV1,007,1234.5,2026-01-13,Crème\nV2,12,7,2026-02-03,\n"
 EXPECTED = [
@@ -29,29 +26,6 @@ HEADER = ["vin", "von", "price", "built", "color"]
 RECORDS = [dict(zip(HEADER, row, strict=True)) for row in EXPECTED]
 JSON = json.dumps([record | {"price": float(record["price"])} for record in RECORDS], default=str)
 JSON_LINES = "\n\n".join(map(json.dumps, json.loads(JSON)))
-
-
-def zipped(**files):
-    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(f"{name}.csv", text)
-    return content.getvalue()
-
-
-def workbook(**sheets):
-    with xlsxwriter.Workbook(content := io.BytesIO(), {"default_date_format": "yyyy-mm-dd"}) as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for r, row in enumerate(rows):
-                for c, cell in enumerate(row):
-                    padded = isinstance(cell, tuple)
-                    sheet.write(r, c, *((cell[0], book.add_format({"num_format": cell[1]})) if padded else [cell]))
-    return content.getvalue()
-
-
-def parquet(records):
-    pq.write_table(pa.Table.from_pylist(records), content := io.BytesIO())
-    return content.getvalue()
 
 
 def read(project, extension, content, **settings):
@@ -67,7 +41,10 @@ SAVED = {
     "tabs": ("tsv", CLEAN.replace(",", "\t")),
     "a separator line": ("txt", "sep=|\n" + CLEAN.replace(",", "|")),
     "BOM and CRLF": ("csv", CLEAN.replace("\n", "\r\n").encode("utf-8-sig")),
-    "Windows and CR": ("csv", CLEAN.replace("\n", "\r").encode("cp1252")),
+    "CR": ("csv", CLEAN.replace("\n", "\r")),
+    "an empty cell after each row": ("csv", CLEAN.replace("\n", ",\n").replace("color,", "color")),
+    "an empty cell after the header": ("csv", CLEAN.replace("color", "color,")),
+    "MySQL's NULL": ("csv", CLEAN.replace("02-03,", "02-03,\\N")),
     "UTF-16": ("csv", CLEAN.encode("utf-16")),
     "a title": ("csv", 'Cars, by price\n"VIN"\n\n' + CLEAN),
     "empty rows and columns": ("csv", CLEAN.replace("\n", ",\n\n,,,,,\n ,\n")),
@@ -101,6 +78,8 @@ def test_a_saved_file_gives_the_clean_result(project, how):
     ("extension", "content", "settings"),
     [
         ("csv", CLEAN.encode("utf-16-le"), {"encoding": "utf-16-le"}),
+        ("csv", CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+        ("csv", CLEAN.replace("02-03,", "02-03"), {"ragged_rows": True}),
         ("csv", CLEAN.replace(",", "~"), {"separator": "~"}),
         ("csv", "vin,von,price,built,color\n" + CLEAN, {"header_row": 2}),
         (
@@ -131,8 +110,12 @@ BROKEN = {
     "xlsx:2: column 'price'.*decimal_mark": ("xlsx", workbook(Cars=[HEADER, ["V1", None, "58.000"]])),
     "tsv:2: a quoted value seems to swallow": ("tsv", 'vin\tvon\nV1\t"a\nV2\t12"\n'),
     "json: it is unclear which list": ("json", '{"vin": "V1", "options": [{"vin": "V2"}]}'),
-    "csv:1: .*needs `encoding`": ("csv", CLEAN.encode("utf-16-le")),
-    "csv:2: this is not readable text": ("csv", CLEAN.encode() + b"\xc3"),
+    "csv:1: text has no NUL.*set `encoding`": ("csv", "vin\nV1\n".encode("utf-16-le")),
+    "csv:4: this is not utf-8 text": ("csv", CLEAN.encode() + b"\xc3"),
+    "csv:3: .*`ragged_rows: true`": ("csv", CLEAN.replace("02-03,", "02-03")),
+    "csv:1: the header '0' is repeated.*`header_row: none`": ("csv", "V1,0,0\nV2,1,0\n"),
+    "parquet: is empty": ("parquet", b""),
+    "xlsx: is empty": ("xlsx", b""),
     "csv:1: no column is a match field": ("csv", CLEAN.partition("\n")[2]),
     "gz: cannot be unpacked": ("csv.gz", gzip.compress(CLEAN.encode())[:-9]),
     "gz: unpacks to over 500 times": ("csv.gz", gzip.compress(b"0" * 10**7) * 20),
@@ -239,12 +222,12 @@ def test_csv_spectrum(path):
     [
         ("begrotingsanalyse-2011.csv", {"header_row": 6}, (37, 20), ["", "", "Groningen"], "Onroerendezaakbelastingen"),
         ("bian-anal-mca-2005-dols-eng-1011-0312-tab3.xlsm", {"header_row": "none"}, (62, 4), ["", ""], "Introduction"),
-        ("excel_pasting.csv", {}, (17, 9), ["Year", "2000"], "2,666"),
+        ("excel_pasting.csv", {"footer_rows": 2}, (15, 9), ["Year", "2000"], "2,666"),
         ("libreoffice.xlsx", {}, (0, 0), [], None),
         ("mixedGLB.csv", {}, (133, 19), ["Year", "Jan"], "1880"),
         ("simple.xls", {}, (6, 3), ["date", "temperature"], dt.date(2011, 1, 1)),
         ("simple.xlsx", {}, (6, 3), ["date", "temperature"], "Galway"),
-        ("spanish_chars.csv", {}, (116, 8), ["GF_ID", "FN_ID"], "Legislación"),
+        ("spanish_chars.csv", {"encoding": "cp1252"}, (116, 8), ["GF_ID", "FN_ID"], "Legislación"),
         ("sw_gen.xlsx", {}, (15, 17), ["id_str", "tweet_url"], "en"),
         ("unicode_sheet_name.xls", {}, (0, 1), [], None),
         ("utf-16le_encoded.csv", {}, (327, 19), ["Organisation_code"], "Enfield PCT"),
@@ -265,12 +248,3 @@ def test_real_saved_files(name, settings, shape, first_headers, value):
 def test_real_saved_files_name_the_setting_that_they_need(project, name, setting):
     with pytest.raises(MergeError, match=f"`{setting}`"):
         read(project, "csv", (DATA / "saved-files" / name).read_bytes())
-
-
-def test_a_formula_that_was_never_calculated(project):
-    book = openpyxl.Workbook()
-    for row in (["vin", "price"], ["V1", "=1+2"]):
-        book.active.append(row)
-    book.save(content := io.BytesIO())
-    with pytest.raises(MergeError, match="the formula in B2 has no value"):
-        read(project, "xlsx", content.getvalue())

@@ -86,7 +86,7 @@ def test_a_feed_of_changes_loses_no_row_to_forget_after(project):
 
 
 def test_a_query_of_changes(project, database):
-    with database.connect() as connection:
+    with database.begin() as connection:
         connection.execute(sa.text("create table log (contact int, vin text, updated int, gone boolean, day date)"))
         rows = "(1, 'V1', 1, false, '2026-03-01'), (2, 'V2', 1, false, '2026-03-01'), (1, null, 2, true, '2026-03-03')"
         connection.execute(sa.text(f"insert into log values {rows}"))
@@ -209,6 +209,15 @@ def test_an_id_stays_with_its_vin_after_that_row_is_deleted(project, order):
     project.feed("lot", 4, "V1,S9,1")
     project.run(*order)
     assert project.ids(1)["V1"] == project.ids(2)[None] == project.ids(4)["V1"] != project.ids(3)["V2"]
+
+
+def test_a_row_that_left_before_the_rest_of_its_entity_returns_with_the_id(project):
+    project.define({"a": {"forget_after": 1}, "b": {"deleted_when": {"price": ["sold"]}}})
+    project.feed("a", 1, ",S7,")
+    for day, price in [(1, "1"), (2, "sold"), (5, "1")]:
+        project.feed("b", day, f",S7,{price}", "V9,,")
+    project.run(4, 5, 1)
+    assert (len(project.table(4)), project.ids(5)) == (1, project.ids(1))
 
 
 def test_a_file_that_is_sent_again_with_another_car_does_not_pass_on_the_id(project):

@@ -60,6 +60,8 @@ def test_anchors_share_settings(project):
     [
         ("", "is not a spec"),
         ("a: [1\nb: 2", "spec.yaml:2: not valid YAML"),
+        ("name:\xa0cars\nstart_date: 2026-03-01\n", "spec.yaml:1: has a no-break space"),
+        (HEAD + "merge:\n  match_on:\xa0[[vin]]\n", "has a no-break space"),
         (MERGE, "'start_date' is missing"),
         (HEAD, "'merge' is missing"),
         (HEAD + "merge: {match_on: []}", "is empty"),

@@ -2,20 +2,25 @@ import datetime as dt
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 
 from merge_pipeline import MergeError
 from merge_pipeline.destinations.sql import publish_to_sql
+from merge_pipeline.destinations.sql_tables import add_column_sql, wanted_table
 from merge_pipeline.spec import Spec
-from merge_pipeline_tests.project import date
+from merge_pipeline.spec.models import Publish
+from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.server import free_port
 
 URL = "${TEST_DATABASE}"
 
 
 def execute(database, *statements):
-    with database.connect() as connection:
+    with database.begin() as connection:
+        if database.name == "mariadb":
+            connection.exec_driver_sql("set sql_mode = 'ANSI_QUOTES'")
         results = [connection.execute(sa.text(statement)) for statement in statements]
         return [tuple(row) for row in results[-1]] if results[-1].returns_rows else None
 
@@ -128,3 +133,116 @@ def test_a_number_among_text_is_not_regrouped(project, monkeypatch, batch_rows):
     query = "select 'V1' vin, null von, 1.234 price where :date > '' union select 'V2', null, '1,5'"
     project.define({"a": {"path": None, "url": "sqlite://", "query": query}}, fields={"price": "decimal"}).run(1)
     assert project.values(1, "price") == [(Decimal("1.234"),), (Decimal("1.5"),)]
+
+
+def test_status_knows_which_publication_reached_the_table(project, database):
+    def status():
+        return project.cli("status").stdout.splitlines()[0].removeprefix("2026-03-01  ")
+
+    behind = "out of date  it has not reached the table cars"
+    project.define(end_date="2026-03-01").feed("a", 1, "V1,,1")
+    project.run(1)
+    project.define(end_date="2026-03-01", publish={"url": URL, "table": "cars"})
+    assert status() == behind
+    send(project, 1)
+    assert status() == "current"
+    project.run(1)
+    assert status() == behind
+
+
+def test_every_type_is_published_and_read_back_exactly(project, database):
+    fields = {"price": "decimal", "rate": "float", "n": "integer", "sold": "boolean", "at": "timestamp", "on": "date"}
+    text = "Dvořák 🚗 100% \\. " + "x" * 70_000
+    project.define(fields=fields, publish={"url": URL, "table": "100% cars"}, timezone="Asia/Tokyo")
+    row = f'V1,"{text}""\n""",123456.789012,0.1,9007199254740993,no,2026-03-01 23:59:59.98,9999-12-31'
+    project.feed("a", 1, row, "V2,,,,,,,", header="vin,von,price,rate,n,sold,at,on")
+    project.feed("a", 2, row + ",red", header="vin,von,price,rate,n,sold,at,on,color")
+    for day in (1, 2, 1):
+        project.run(day)
+        send(project, day)
+    published = project.values(1, "vin", "von", *fields)
+
+    quote = database.dialect.identifier_preparer.quote_identifier
+    query = f"select {', '.join(map(quote, ['vin', 'von', *fields]))} from {quote('100% cars').replace('%%', '%')}"
+    back = Project(project.folder / "back")
+    back.define({"a": {"path": None, "url": URL, "query": f"{query} where partition_date = :date"}}, fields=fields).run(
+        1
+    )
+    assert back.values(1, "vin", "von", *fields) == published
+
+
+LOSSY = {
+    "a single float": ("float", "123456.789012", {"postgresql": "real", "duckdb": "real", "mariadb": "float"}),
+    "whole seconds": (
+        "timestamp",
+        "2026-03-01 23:59:59.98",
+        {"postgresql": "timestamptz(0)", "duckdb": "timestamp_s", "mariadb": "datetime"},
+    ),
+    "no zone": ("timestamp", "2026-03-01 10:00", {"postgresql": "timestamp", "duckdb": "timestamp"}),
+    "a date": ("timestamp", "2026-03-01 10:00", dict.fromkeys(["postgresql", "duckdb", "mariadb", "sqlite"], "date")),
+    "two places": ("decimal", "1.125", dict.fromkeys(["postgresql", "duckdb", "mariadb"], "decimal(9, 2)")),
+    "a float for a decimal": ("decimal", "0.1", dict.fromkeys(["postgresql", "duckdb", "mariadb"], "float8")),
+    "a float for a large integer": (
+        "integer",
+        "9007199254740993",
+        dict.fromkeys(["postgresql", "duckdb", "mariadb", "sqlite"], "double precision"),
+    ),
+    "short text": ("text", "abcd", dict.fromkeys(["postgresql", "mariadb"], "varchar(3)")),
+}
+
+
+@pytest.mark.parametrize(
+    ("database", "case"),
+    [(name, case) for case, (_, _, types) in LOSSY.items() for name in types],
+    indirect=["database"],
+)
+def test_a_column_that_would_change_a_value_is_refused(project, database, case):
+    kind, value, types = LOSSY[case]
+    execute(database, f"create table cars (partition_date date, golden_id varchar(17), price {types[database.name]})")
+    project.define(fields={"price": kind}, publish={"url": URL, "table": "cars"}).feed("a", 1, f"V1,,{value}")
+    project.run(1)
+    with pytest.raises(MergeError, match=r"the column price is .* cannot hold this day's values exactly"):
+        send(project, 1)
+    assert execute(database, "select count(*) from cars") == [(0,)]
+
+
+@pytest.mark.parametrize(
+    ("database", "kind"), [("postgresql", "jsonb"), ("postgresql", "json"), ("duckdb", "json")], indirect=["database"]
+)
+@pytest.mark.parametrize("documents", [["{}", "{}"], ['{"a": 1}', '{"b": [true, null]}', "[1, {}]", '"text"', "1.5"]])
+def test_json_is_always_its_text(project, database, kind, documents):
+    rows = " union all ".join(
+        f"select 'V{n}' vin, cast('{one}' as {kind}) doc where :date > date '2000-01-01'"
+        for n, one in enumerate(documents)
+    )
+    execute(database, "create table unused (n int)")
+    project.define({"a": {"path": None, "url": URL, "query": rows}}, {"match_on": [["vin"]]}).run(1)
+    assert [doc for _, doc in project.values(1, "vin", "doc")] == documents
+
+
+@pytest.mark.parametrize("database", ["postgresql", "mariadb"], indirect=True)
+@pytest.mark.parametrize("table", ["cars", "t" * 65])
+def test_a_name_that_is_too_long_is_named(project, database, table):
+    project.define(publish={"url": URL, "table": table}).feed("a", 1, "V1,,1", header="vin,von," + "é" * 65)
+    project.run(1)
+    with pytest.raises(MergeError, match=r"the name '[té]+' is \d+ \w+ long, and this database allows 6[34]"):
+        send(project, 1)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "quoted", "text", "time"),
+    [
+        ("oracle", '"partition_date"', "CLOB", "TIMESTAMP WITH TIME ZONE"),
+        ("mssql", "[partition_date]", "NVARCHAR(max)", "DATETIMEOFFSET(6)"),
+        ("snowflake", '"partition_date"', "TEXT", "TIMESTAMP_TZ"),
+    ],
+)
+def test_the_sql_for_databases_that_are_not_at_hand(dialect, quoted, text, time):
+    compiler = sa.make_url(f"{dialect}://").get_dialect()()
+    golden = pa.schema({"golden_id": pa.string(), "name": pa.string(), "at": pa.timestamp("us", "UTC")})
+    table = wanted_table(compiler, Publish(url="unused", table="cars"), golden)
+    created, inserted = (str(one.compile(dialect=compiler)) for one in (sa.schema.CreateTable(table), table.insert()))
+    assert created.count(quoted) == created.count("partition_date") == 2
+    assert quoted in inserted
+    assert f" {text}" in add_column_sql(compiler, table.c.name)
+    assert f" {time}" in created

@@ -51,7 +51,7 @@ def test_values_are_read_by_type(field, written, expected):
     [
         *(("integer", value, "type") for value in ["7.5", "0x1F", "9223372036854775808", "1,2,3", "seven"]),
         *(("float", value, "type") for value in ["inf", "1e999", "12%"]),
-        *(("date", value, "type") for value in ["2026-02-30", "13/13/2026", "today", "2026", "1/1/55"]),
+        *(("date", value, "type") for value in ["2026-02-30", "13/13/2026", "today", "2026"]),
         ("boolean", "maybe", "type"),
         ("vin", "1M8GDM9AXKP04278O", "type"),
         ({"type": "vin", "check_digit": True}, "1M8GDM9A1KP042788", "type"),

@@ -23,9 +23,16 @@ TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "audi
     help="Its extension chooses the format: .parquet, .csv, .xlsx or .jsonl.",
 )
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only the rows with this value. May be repeated.")
+@click.option("--exact", is_flag=True, help="In a CSV, leave text as it is even if a spreadsheet would run it.")
 @store_option
 def export(
-    spec: str, day: dt.date | None, table: str, output: Path, where: tuple[str, ...], store_location: str | None
+    spec: str,
+    day: dt.date | None,
+    table: str,
+    output: Path,
+    where: tuple[str, ...],
+    exact: bool,
+    store_location: str | None,
 ) -> None:
     """Write one of a day's tables to a file."""
     from merge_pipeline.destinations.files import write_file
@@ -38,8 +45,11 @@ def export(
     if output.resolve().is_relative_to(Path(store.folder.root).resolve()) or _is_an_input(spec, output):
         raise MergeError(f"{output} is in the store, or is one of the spec's own inputs. Choose another --output.")
     day, rows = published_table(store, table, day, {name: value or None for name, value in parse_query(where).items()})
-    write_file(rows, output, store.folder.file_mode)
+    changed = write_file(rows, output, store.folder.file_mode, exact)
     click.echo(f"Wrote {counted(rows.num_rows, 'row')} of {table} for {day} to {output}.")
+    if changed:
+        why = "so that no spreadsheet runs it as a formula. For a program, --exact leaves text as it is"
+        click.echo(f"Changed {counted(changed, 'value')} by a leading ', {why}.")
 
 
 def _is_an_input(spec: str, output: Path) -> bool:

@@ -1,11 +1,12 @@
 """pandas, the face that users see."""
 
+import json
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import plain_table
+from merge_pipeline.columns.arrays import TEXT, plain_table
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
@@ -52,6 +53,8 @@ def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
 
 
 def _of_one_type(values: pd.Series) -> pa.Array:
+    if isinstance(values.iloc[0], dict | list):  # Arrow would give every one the keys and types of all the others
+        return pa.array([json.dumps(value, default=str, ensure_ascii=False) for value in values], TEXT)
     try:
         return pa.array(values)
     except (pa.ArrowException, OverflowError):  # such as an integer of 30 digits

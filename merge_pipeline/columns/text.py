@@ -1,5 +1,6 @@
 """The one text form of a value, whatever its type."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from decimal import Decimal
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Ints, only, plain
+from merge_pipeline.columns.arrays import TEXT, Ints, only, plain, value_type
 
 # Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
 _INVISIBLE = r"[\p{Cf}\x{fe00}-\x{fe0f}\x{e0100}-\x{e01ef}\x00-\x08\x0e-\x1f\x7f]"
@@ -31,6 +32,16 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if pa.types.is_decimal(kind) or pa.types.is_timestamp(kind) or pa.types.is_time(kind):
         text = pc.replace_substring_regex(text, r"(?:\.0*|(\.\d*[1-9])0*)(Z|[+-]\d+)?$", r"\1\2")
     return text
+
+
+def bytes_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Older writers do not mark their text as text. Bytes that are not printable UTF-8 stay as they are."""
+    if value_type(column.type) in (pa.binary(), pa.large_binary()):
+        with contextlib.suppress(pa.ArrowInvalid):
+            text = pa.chunked_array([plain(column).cast(TEXT)])
+            if not pc.any(pc.match_substring_regex(text, r"[\x00-\x08\x0e-\x1f]")).as_py():
+                return text
+    return column
 
 
 def texts(column: pa.Array | pa.ChunkedArray) -> list[str | None]:

@@ -12,7 +12,7 @@ from merge_pipeline.days.engine import Reading
 from merge_pipeline.quality.gates import Gated, match_gates, table_gates
 from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks
 from merge_pipeline.quality.results import Check, CheckResult, Earlier
-from merge_pipeline.quality.sources import SnapshotSubject, SourceSubject, snapshot_checks, source_checks
+from merge_pipeline.quality.sources import SnapshotSubject, SourceSubject, as_earlier, snapshot_checks, source_checks
 from merge_pipeline.sources.clean import NO_ROWS
 from merge_pipeline.sources.layout import SNAPSHOT
 from merge_pipeline.spec import Source, Spec
@@ -51,9 +51,7 @@ def check_source(
     source, state, rows = spec.source(built.source), built.state, source_rows(folder, built)
     counts = state.counts if state else NO_ROWS
     # A day without a file has nothing new to compare.
-    earlier = state and (
-        state.previous if state.snapshot == day else Earlier(day=state.snapshot, rows=counts.rows, filled=counts.filled)
-    )
+    earlier = state and (state.previous if state.snapshot == day else as_earlier(state.snapshot, counts))
     of_day = SourceSubject(source, day, built.row_count, built.arrived, counts, left_out)
     of_snapshot = SnapshotSubject(spec, source, counts, read_rejects(folder, [built]), earlier or None)
     results = [check.run(spec, of_day) for check in source_checks(source)]

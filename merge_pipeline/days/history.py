@@ -8,6 +8,7 @@ from functools import cached_property
 
 from merge_pipeline.records import fingerprint
 from merge_pipeline.sources.feed import UNDATED, InputFile, could_match, find_files
+from merge_pipeline.sources.formats.limits import MAX_BYTES
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.snapshots import Entry, Status
@@ -155,6 +156,8 @@ def _hashes(contents: Mapping[str, Copy]) -> list[str]:
 
 
 def _sha256(file: InputFile) -> str:
+    if file.size > MAX_BYTES:  # it will be refused unread
+        return file.stamp
     digest = hashlib.sha256()
     with file.open() as stream:
         while block := stream.read(8 << 20):

@@ -1,5 +1,7 @@
 """Reading and cleaning a snapshot's files, and keeping a copy of each."""
 
+import dataclasses
+import datetime as dt
 import hashlib
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -10,6 +12,7 @@ from merge_pipeline.errors import DamageError, MergeError, TransientError
 from merge_pipeline.sources.blanking import blanked
 from merge_pipeline.sources.clean import CleanSnapshot, clean
 from merge_pipeline.sources.erased import Erasure
+from merge_pipeline.sources.formats.limits import refuse_oversized
 from merge_pipeline.sources.headers import expected_headers
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.read import read_file
@@ -25,6 +28,7 @@ class Intake:
     source: Source
     folder: Folder
     erasures: Sequence[Erasure]
+    date: dt.date | None = None  # of the snapshot
 
     @property
     def prefix(self) -> str:
@@ -51,13 +55,18 @@ class Intake:
         """The file's bytes, if they are still to be had, and its tables."""
         if not file.original and not file.copy.whole:
             self.require_copy(file)
-            return b"", list(copies.read_raw(self.folder, self.prefix, file.copy.tables))
+            return b"", self.dated(copies.read_raw(self.folder, self.prefix, file.copy.tables))
         content = b"".join(self.blocks(file, size=-1))
-        return content, list(read_file(self.source, file.name, content, expected_headers(self.spec, self.source)))
+        return content, self.dated(read_file(self.source, file.name, content, expected_headers(self.spec, self.source)))
+
+    def dated(self, tables: Iterable[RawTable]) -> list[RawTable]:
+        return [dataclasses.replace(raw, date=self.date) for raw in tables]
 
     def blocks(self, file: SnapshotFile, size: int) -> Iterator[bytes]:
         """Of the original if it is there, or else of the copy."""
-        if not file.original:
+        if file.original:
+            refuse_oversized(file.name, file.original.size, file.original.size)
+        else:
             self.require_copy(file)
         digest = hashlib.sha256()
         opened = (

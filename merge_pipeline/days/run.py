@@ -24,6 +24,7 @@ from merge_pipeline.days.source_day import SourceBuilder
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.quality.results import CheckResult, describe_blocking
+from merge_pipeline.sources.currencies import refuse_mixed_currencies
 from merge_pipeline.sources.feed import path_on
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Source, Spec
@@ -95,6 +96,7 @@ class DayRun:
                 " ".join([f"no source has any row for {self.day}. Tried, from {self.spec.folder}: {tried}.", *refused])
             )
         check_fields(self.spec, self.store, members.fields)
+        self.engine.call(refuse_mixed_currencies, self.spec, members)
         log.info("matching %s rows", f"{members.count:,}")
         return members
 

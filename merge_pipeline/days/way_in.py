@@ -1,5 +1,6 @@
 """The way in, for one snapshot: read, clean, check, accept or refuse, apply."""
 
+import dataclasses
 import datetime as dt
 import functools
 import logging
@@ -13,6 +14,7 @@ from merge_pipeline.days.history import SnapshotFile
 from merge_pipeline.days.intake import Intake
 from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.quality.results import CheckResult, Earlier, describe_blocking
+from merge_pipeline.quality.sources import as_earlier
 from merge_pipeline.sources.headers import respelled
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.store.copies import Copy
@@ -33,11 +35,11 @@ def take_snapshot(
     engine: Engine, intake: Intake, before: State | None, date: dt.date, files: list[SnapshotFile], has_older: bool
 ) -> Outcome:
     spec, source = intake.spec, intake.source
-    earlier = Earlier(day=before.snapshot, rows=before.counts.rows, filled=before.counts.filled) if before else None
+    earlier = as_earlier(before.snapshot, before.counts) if before else None
 
     log.info("reading %s", source.name)
     try:
-        reading = engine.read(intake, files, earlier.filled if earlier else ())
+        reading = engine.read(dataclasses.replace(intake, date=date), files, earlier.filled if earlier else ())
     except TransientError:
         raise
     except MergeError as error:
@@ -57,7 +59,7 @@ def take_snapshot(
 
 def take_stand_in(engine: Engine, intake: Intake, day: dt.date, files: list[SnapshotFile]) -> Outcome:
     """A live source on a past day that has no snapshot yet. History is not invented for one without dates."""
-    reading = engine.read(intake, files, ())
+    reading = engine.read(dataclasses.replace(intake, date=day), files, ())
     if not (reading.counts.has_last_seen or intake.source.static):
         return Outcome(None, reading.copies)
     as_of_day = functools.partial(undated_state, intake.spec, intake.source, day)

@@ -16,20 +16,25 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 import xlsxwriter
 
-from merge_pipeline.columns.arrays import TEXT, is_text, plain_table
-from merge_pipeline.columns.text import as_text, without_exponent
+from merge_pipeline.columns.arrays import TEXT, is_text, plain_table, with_columns
+from merge_pipeline.columns.text import as_text, join, without_exponent
 from merge_pipeline.errors import MergeError
 from merge_pipeline.store.golden_file import parquet_settings
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
 
 
-def write_file(table: pa.Table, path: Path, mode: int = 0o666) -> None:
+def write_file(table: pa.Table, path: Path, mode: int = 0o666, exact: bool = False) -> int:
+    """Gives how many values were changed, so that a spreadsheet that opens a CSV does not run them."""
     writers = {".parquet": _parquet, ".csv": _csv, ".xlsx": _excel, ".jsonl": _json_lines, ".ndjson": _json_lines}
     if path.suffix.lower() not in writers:
         raise MergeError(f"{path}: the extension chooses the format. Use .parquet, .csv, .xlsx or .jsonl.")
+    changed = 0
+    if path.suffix.lower() == ".csv" and not exact:
+        table, changed = _without_formulas(plain_table(table))
     with replacing(path, mode) as partial:
         writers[path.suffix.lower()](table, partial)
+    return changed
 
 
 @contextlib.contextmanager
@@ -49,17 +54,25 @@ def _parquet(table: pa.Table, path: Path) -> None:
     pq.write_table(table, path, **parquet_settings(table.schema))
 
 
+def _without_formulas(table: pa.Table) -> tuple[pa.Table, int]:
+    columns, changed = {}, 0
+    for name in (field.name for field in table.schema if is_text(field.type)):
+        column = table[name].combine_chunks()
+        # A signed number is harmless, and stays as it is.
+        is_number = pc.match_substring_regex(column, r"^[+-]?[\d.,]+$")
+        would_run = pc.and_not(pc.match_substring_regex(column, r"^[=+\-@\t\r]"), is_number)
+        columns[name] = pc.if_else(would_run, join("'", column), column)
+        changed += would_run.true_count
+    return with_columns(table, columns), changed
+
+
 def _csv(table: pa.Table, path: Path) -> None:
     def cells(column: pa.Array) -> pa.Array:
         if pa.types.is_nested(column.type):
             return as_text(column)
         if pa.types.is_decimal(column.type):
             return without_exponent(column.cast(TEXT))
-        if not is_text(column.type):
-            return column
-        # A spreadsheet would run these as formulas. A signed number is harmless, and stays as it is.
-        guarded = pc.replace_substring_regex(column, r"^([=+\-@\t\r])", r"'\1")
-        return pc.if_else(pc.match_substring_regex(column, r"^[+-]?[\d.,]+$"), column, guarded)
+        return column
 
     table = plain_table(table)
     arrow_csv.write_csv(

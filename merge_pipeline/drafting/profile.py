@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import is_text, plain
 from merge_pipeline.columns.text import as_text, fold_case, matching
-from merge_pipeline.sources.convert import AmbiguousError, Spelling
+from merge_pipeline.errors import AmbiguousError
+from merge_pipeline.sources.convert import Spelling
 from merge_pipeline.sources.values import clean_column
 from merge_pipeline.spec import Field
 

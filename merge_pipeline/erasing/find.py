@@ -171,7 +171,8 @@ def _erasure(spec: Spec, store: Store, ids: Sequence[str], rows: SourceRows) -> 
             source_ids[name] = source_ids[name][groups.index_in(source_ids[name], theirs) < 0]
         absent = arrays.read_all(clusters.memory.absent)
         for first_keys in list(tiers.values())[:1]:
-            remembered |= set(id_text(absent["id"].to_numpy()[np.isin(absent["first_key"], first_keys)]).to_pylist())
+            gone = absent["id"].to_numpy()[np.isin(absent["first_key"], first_keys)]
+            remembered |= set(id_text(gone).to_pylist())
 
     def sealed(fields: Sequence[str], hashes: Hashes, is_held: bool = True) -> SealedKeys:
         seals = sorted(map(seal, hashes.tolist()))

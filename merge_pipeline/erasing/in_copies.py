@@ -1,5 +1,6 @@
 """An entity's rows in the store's copies of snapshots."""
 
+import dataclasses
 import datetime as dt
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -61,7 +62,7 @@ def search_copies(spec: Spec, store: Store, is_sought: Callable[[KeptTable], Mas
             if copy.files and (kept.prefix, name, date, copy.files[0]) not in seen:
                 seen.add((kept.prefix, name, date, copy.files[0]))
                 try:
-                    for raw in intake.read(SnapshotFile(name, None, copy))[1]:
+                    for raw in dataclasses.replace(intake, date=date).read(SnapshotFile(name, None, copy))[1]:
                         table = KeptTable(spec, intake.source, date, raw)
                         if raw.table.num_rows and len(rows := np.flatnonzero(is_sought(table))):
                             found.copies.add(copy.files[0])
@@ -80,7 +81,14 @@ def erase_from_copies(spec: Spec, store: Store, erasures: Sequence[Erasure], fou
         for entry in (entry for entries in kept.log.values() for entry in entries):
             contents = kept.contents(entry)
             if affected := [name for name, copy in contents.items() if found.copies.intersection(copy.files[:1])]:
-                kept.rewrite(entry, contents | {name: _blanked(intake, name, contents[name]) for name in affected})
+                kept.rewrite(
+                    entry,
+                    contents
+                    | {
+                        name: _blanked(dataclasses.replace(intake, date=entry.date), name, contents[name])
+                        for name in affected
+                    },
+                )
 
 
 def _blanked(intake: Intake, name: str, copy: Copy) -> Copy:

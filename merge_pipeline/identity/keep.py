@@ -47,9 +47,9 @@ def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
 
     absent = [ABSENT.empty_table()]
     if memory:
-        absent.append(memory.absent.filter(groups.index_in(memory.absent["id"].to_numpy(), taking.ids) < 0))
+        absent.append(memory.still_absent(taking.ids))
     if near.earlier:
-        absent.append(near.earlier.absent_from(taking.ids))
+        absent.append(near.earlier.newly_absent(taking.ids))
     kept = IdMemory(taking.former_keys(), taking.split_on, pa.concat_tables(absent))
     return dataclasses.replace(new.clusters, ids=taking.ids, remembered=kept)
 

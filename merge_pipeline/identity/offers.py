@@ -57,20 +57,27 @@ class Published:
         """The first-tier key that goes with each id, or 0."""
         if not len(ids):
             return ids
-        keys = np.concatenate([self.old.first_key, self._absent("first_key"), [np.uint64(0)]])
+        keys = np.concatenate([self.old.first_key, self._latest("first_key"), [np.uint64(0)]])
         return keys[groups.index_in(ids, np.append(self.ids, self._absent("id")))]
 
-    def absent_from(self, ids: Hashes) -> pa.Table:
-        """What to remember of the entities whose ids are not among these, the ids of the new merge."""
+    def still_absent(self, ids: Hashes) -> pa.Table:
+        """What it remembers, without the rows that are back under one of these ids, those of the new merge."""
+        if not self.absent.num_rows:
+            return self.absent
+        is_back = groups.index_in(self._absent(ORIGIN), self.new.members.numbers(ORIGIN)) >= 0
+        return self.absent.filter(~is_back | (groups.index_in(self._absent("id"), ids) < 0))
+
+    def newly_absent(self, ids: Hashes) -> pa.Table:
+        """What to remember of its members that have left, or whose id is not among these."""
         old, heir = self.old, self._link.heir
-        left = np.flatnonzero(np.append(ids, np.uint64(0))[heir] != self.ids)
-        left = left[groups.index_in(self.ids[left], ids) < 0]
-        if not len(left):
+        has_lost_id = np.append(ids, np.uint64(0))[heir] != self.ids
+        has_lost_id[has_lost_id] = groups.index_in(self.ids[has_lost_id], ids) < 0
+        rows = np.flatnonzero(has_lost_id[old.clusters.cluster] | (self._link.destination < 0))
+        if not len(rows):
             return ABSENT.empty_table()
-        rows = np.flatnonzero(groups.among(old.clusters.cluster, left))
-        cluster = old.clusters.cluster[rows]
+        cluster, is_merged = old.clusters.cluster[rows], has_lost_id & (heir >= 0)
         # An id that is merged away stands for the survivor's entity from now on.
-        survivors_key = np.append(self.new.first_key, np.uint64(0))[heir[cluster]]
+        survivors_key = np.append(self.new.first_key, np.uint64(0))[heir[cluster]] * is_merged[cluster]
         columns = {
             ORIGIN: old.members.numbers(ORIGIN)[rows],
             "id": self.ids[cluster],
@@ -80,13 +87,13 @@ class Published:
             "last_seen": old.members.last_seen[rows],
             "age": old.members.age()[rows],
             "split_on": old.clusters.memory.split_on[cluster],
-            "is_merged": heir[cluster] >= 0,
+            "is_merged": is_merged[cluster],
         }
         return pa.table(columns, schema=ABSENT)
 
     def _of_absent(self) -> tuple[Offers, Offers]:
         """The offers of ids whose entity has come back, and of those that were merged away."""
-        new, key, is_merged = self.new, self._absent("first_key"), self._absent("is_merged")
+        new, key, is_merged = self.new, self._latest("first_key"), self._latest("is_merged")
         heir = np.full(self.absent.num_rows, -1)
         if self.absent.num_rows:
             member = groups.index_in(self._absent(ORIGIN), new.members.numbers(ORIGIN))
@@ -103,12 +110,18 @@ class Published:
             holder = np.append(newcomers, -1)[groups.index_in(key, new.of_members(0)[newcomers])]
             by_key = (key != 0) & ~is_merged & (holder >= 0)
             heir[by_key] = new.clusters.cluster[holder[by_key]]
+            heir[groups.index_in(self._absent("id"), self.present.id) >= 0] = -1
         offers = Offers(self._absent("id"), heir, self._absent("age"), key, self._absent("split_on")).where(heir >= 0)
         # An entity's rows may come back in several clusters. Its id goes with the oldest.
         entity, leaders = groups.renumber(groups.encode(offers.id))
         is_oldest = groups.among(np.arange(len(entity)), groups.argmin(entity, offers.seniority, len(leaders)))
         was_merged = is_merged[heir >= 0]
         return offers.where(is_oldest & ~was_merged), offers.where(is_oldest & was_merged)
+
+    def _latest(self, name: str) -> np.ndarray:
+        """An entity's rows may have left on different days. The last to go says how the entity ended."""
+        ids = self._absent("id")
+        return self._absent(name)[::-1][groups.index_in(ids, ids[::-1].copy())]
 
     def _absent(self, name: str) -> np.ndarray:
         return self.absent[name].to_numpy()

@@ -56,7 +56,7 @@ class Correction(Record):
 
 
 NEVER_SPLIT = -(1 << 20)  # a day number before any date
-# A row for each member of an entity that is gone or merged away. The keys are hashes, as in identity/keyed.py.
+# A row for each member that has left, or whose id was merged away. The keys are hashes, as in identity/keyed.py.
 ABSENT = pa.schema(
     dict.fromkeys([ORIGIN, "id", "first_key"], pa.uint64())
     | {"held_first_key": pa.bool_(), "tying_key": pa.uint64(), "last_seen": pa.int32(), "age": pa.int64()}

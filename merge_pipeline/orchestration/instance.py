@@ -8,7 +8,6 @@ from pathlib import Path
 
 import dagster as dg
 import filelock
-import psutil
 
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import history_folder
@@ -52,8 +51,18 @@ def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
     """They would show as running for ever, and keep their places in the queue."""
     for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
         starts = [entry.dagster_event for entry in instance.all_logs(run.run_id, dg.DagsterEventType.RUN_START)]
-        if not any(start and start.pid and psutil.pid_exists(start.pid) for start in starts):
+        if not any(start and start.pid and _is_alive(start.pid) for start in starts):
             instance.report_run_failed(run, "The run's process is gone.")
+
+
+def _is_alive(pid: int) -> bool:
+    if os.name != "posix":  # where signal 0 is not just a question
+        return True
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return True
 
 
 @contextlib.contextmanager

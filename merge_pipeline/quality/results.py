@@ -39,6 +39,7 @@ class Earlier(Record):
     day: dt.date
     rows: int
     filled: dict[str, int]
+    size_if_it_ended_a_line: int = 0  # of a snapshot's text files, in bytes
 
 
 @dataclass(frozen=True)

@@ -45,10 +45,22 @@ def source_checks(source: Source) -> list[Check[SourceSubject]]:
 
 
 def snapshot_checks(source: Source) -> list[Check[SnapshotSubject]]:
-    return [
+    checks = [
         Check(source.name, "no_rejected_values", "No value is a placeholder or fails its type or pattern.", no_rejects),
         Check(source.name, "types_fit", "In no field do most values fail their type.", types_fit, blocking=True),
     ]
+    if source.path and source.final_newline:
+        checks.append(
+            Check(source.name, "not_cut_off", "The file does not stop in the middle of a row.", not_cut_off, True)
+        )
+    if not source.sends_changes:
+        checks.append(Check(source.name, "most_rows_remain", "It has at least half the rows of the last.", rows_remain))
+    return checks
+
+
+def as_earlier(date: dt.date, counts: SnapshotCounts) -> Earlier:
+    size = 0 if counts.lacks_final_newline else counts.size
+    return Earlier(day=date, rows=counts.rows, filled=counts.filled, size_if_it_ended_a_line=size)
 
 
 def file_arrived(subject: SourceSubject) -> Finding:
@@ -96,6 +108,25 @@ def types_fit(subject: SnapshotSubject) -> Finding:
         "Correct the file, or set the field's type, null_values, date_format or decimal_mark."
     )
     return Finding(False, message, misfits.num_rows, shown)
+
+
+def not_cut_off(subject: SnapshotSubject) -> Finding:
+    """A cut inside the last value leaves a row that looks whole, with 45 for 45000."""
+    counts, earlier = subject.counts, subject.earlier
+    if not (earlier and counts.usable and counts.lacks_final_newline and counts.size < earlier.size_if_it_ended_a_line):
+        return Finding(True, "Nothing suggests that the file was cut off.")
+    message = (
+        f"The file seems to be cut off: it is shorter than that of {earlier.day}, and has lost its last line end. Send "
+        "it again. If it is whole, end its last line, or set `final_newline: false`."
+    )
+    return Finding(False, message, 1)
+
+
+def rows_remain(subject: SnapshotSubject) -> Finding:
+    rows, earlier = subject.counts.rows, subject.earlier
+    if not earlier or not rows:  # `file_arrived` warns of an empty file
+        return Finding(True, "There is nothing to compare.")
+    return Finding(rows * 2 >= earlier.rows, f"{counted(rows, 'row')}, against {earlier.rows:,} on {earlier.day}.")
 
 
 def _shown(spec: Spec, rejects: pa.Table) -> pa.Table:

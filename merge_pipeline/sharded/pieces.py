@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from merge_pipeline.days.intake import Intake
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats import delimited, parquet
+from merge_pipeline.sources.formats.totals import TOTAL
 from merge_pipeline.sources.headers import expected_headers
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.sources.read import format_of, read_file, with_folder_columns
@@ -44,7 +45,7 @@ def cut(intake: Intake, name: str, stored: str) -> list[Piece]:
     with intake.folder.open(stored) as file:
         pieces = _by_row_groups(file, whole, rows) if kind == "parquet" else []
         if kind == "csv":
-            pieces = list(_by_lines(file, whole, source, rows * BYTES_PER_ROW, expected_headers(intake.spec, source)))
+            pieces = _by_lines(file, whole, source, rows * BYTES_PER_ROW, expected_headers(intake.spec, source))
     return pieces if len(pieces) > 1 else [whole]
 
 
@@ -77,12 +78,12 @@ def _by_row_groups(file: IO[bytes], whole: Piece, rows: int) -> list[Piece]:
     return [dataclasses.replace(whole, row_groups=run) for run in runs.values()]
 
 
-def _by_lines(file: IO[bytes], whole: Piece, source: Source, size: int, expected: Collection[str]) -> Iterator[Piece]:
+def _by_lines(file: IO[bytes], whole: Piece, source: Source, size: int, expected: Collection[str]) -> list[Piece]:
     head = file.read(delimited.HEAD)
     if b"\0" in head or b"\n" not in head:  # UTF-16, or a single line
-        return
+        return []
     header = delimited.above_data(head[: head.rfind(b"\n") + 1], whole.name, source, expected)
-    total, start, lines = file.seek(0, io.SEEK_END), 0, 0
+    total, start, lines, pieces = file.seek(0, io.SEEK_END), 0, 0, []
     while start < total:
         file.seek(start)
         content = file.read(size + len(header))
@@ -92,24 +93,31 @@ def _by_lines(file: IO[bytes], whole: Piece, source: Source, size: int, expected
             end, line_end = content.rfind(b"\n", 0, end - 1) + 1, end
             in_quotes ^= content.count(b'"', end, line_end) % 2
         stop = total if end <= len(header) or start + len(content) + size // 4 >= total else start + end
+        content += file.read(max(stop - start - len(content), 0))
+        # A row of totals is known by the sums of all the rows, so such a file stays whole.
+        if not source.footer_rows and _has_totals(content[0 if start else len(header) :]):
+            return []
         skipped = lines - header.count(b"\n") if start else 0
-        yield dataclasses.replace(
-            whole, span=(start, stop), header=header if start else b"", lines_skipped=skipped, is_last=stop == total
-        )
+        piece = dataclasses.replace(whole, span=(start, stop), header=header if start else b"")
+        pieces.append(dataclasses.replace(piece, lines_skipped=skipped, is_last=stop == total))
         start, lines = stop, lines + content.count(b"\n", 0, end)
+    return pieces
+
+
+def _has_totals(lines: bytes) -> bool:
+    return (b"otal" in lines or b"OTAL" in lines) and bool(
+        re.search(rf'(?im)^[",;|\t ]*{TOTAL}[",;|\t ]'.encode(), lines)
+    )
 
 
 def _read_lines(content: bytes, source: Source, piece: Piece, expected: Collection[str]) -> RawTable:
+    settings = source if piece.is_last else source.model_copy(update={"footer_rows": 0})
     try:
-        [raw] = read_file(
-            source if piece.is_last else source.model_copy(update={"footer_rows": 0}), piece.name, content, expected
-        )
+        [raw] = read_file(settings, piece.name, content, expected)
     except MergeError as error:
         line = rf"(?<=^{re.escape(piece.name)}:)\d+"
         raise MergeError(re.sub(line, lambda found: str(int(found[0]) + piece.lines_skipped), str(error))) from None
     line_in_piece = raw.line_of_row or int
     return dataclasses.replace(
-        raw,
-        not_data={row: what for row, what in raw.not_data.items() if piece.is_last or what[1] == "header"},
-        line_of_row=lambda row: line_in_piece(row) + piece.lines_skipped,
+        raw, size=raw.size - len(piece.header), line_of_row=lambda row: line_in_piece(row) + piece.lines_skipped
     )

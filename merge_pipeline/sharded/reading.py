@@ -82,7 +82,7 @@ def _clean_file(workers: Workers, intake: Intake, of_file: list[Piece], earlier:
 def _clean(
     intake: Intake, piece: Piece, earlier: Collection[str], witnesses: Witnesses, name: str
 ) -> tuple[Witnesses, CleanPiece | MergeError]:
-    tables = list(pieces.read_piece(intake, piece))
+    tables = intake.dated(pieces.read_piece(intake, piece))
     own = find_witnesses(intake.spec, intake.source, tables[0]) if piece.is_part else {}
     try:
         tables = [dataclasses.replace(raw, witnesses=witnesses) for raw in tables]
@@ -114,5 +114,6 @@ def _keep_whole(intake: Intake, staged: str) -> str:
 
 def _keep_tables(intake: Intake, piece: Piece) -> list[str]:
     return [
-        copies.put_raw(intake.folder, intake.prefix, intake.blanked(raw)) for raw in pieces.read_piece(intake, piece)
+        copies.put_raw(intake.folder, intake.prefix, intake.blanked(raw))
+        for raw in intake.dated(pieces.read_piece(intake, piece))
     ]

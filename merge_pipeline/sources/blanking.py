@@ -33,6 +33,7 @@ def blanked(spec: Spec, source: Source, raw: RawTable, erasures: Sequence[Erasur
         numbers=(lambda i: blank(i, numbers(i))) if numbers else None,
         left_out=sorted({*raw.left_out, *columns}),
         erased=erased,
+        errors=[(i, row, text) for i, row, text in raw.errors if i not in columns and not rows[row]],
     )
 
 

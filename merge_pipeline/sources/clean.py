@@ -14,6 +14,7 @@ from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import Record
 from merge_pipeline.sources.conditions import as_flags, require_declared, satisfies_all
+from merge_pipeline.sources.currencies import currencies_in, currency_column
 from merge_pipeline.sources.fields import clean_fields
 from merge_pipeline.sources.layout import BORN_AT, FILE, LAST_SEEN, LEAVES, ROW, SOURCE
 from merge_pipeline.sources.raw import RawTable
@@ -28,6 +29,8 @@ class SnapshotCounts(Record):
     filtered: int
     deleted: int = 0
     erased: int = 0
+    size: int = 0  # of its text files, in bytes
+    lacks_final_newline: bool = False
     has_last_seen: bool
     headers: list[str] = []  # in snake_case
     filled: dict[str, int]  # values in each field
@@ -50,6 +53,8 @@ class SnapshotCounts(Record):
             filtered=sum(part.filtered for part in parts),
             deleted=sum(part.deleted for part in parts),
             erased=sum(part.erased for part in parts),
+            size=sum(part.size for part in parts),
+            lacks_final_newline=any(part.lacks_final_newline for part in parts),
             has_last_seen=any(part.has_last_seen for part in parts),
             headers=list(dict.fromkeys(header for part in parts for header in part.headers)),
             filled=add([part.filled for part in parts]),
@@ -95,7 +100,13 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
     if source.sends_changes:
         _require_versions(spec, source, raw, values, is_usable)
     stays = is_usable & is_wanted
-    rows = _rows(source, raw, values, leaves=is_usable & ~stays)
+    signs = {name: currencies_in(column) for name, column in written.items() if spec.field(name).is_numeric}
+    of_values = {
+        currency_column(name): arrays.only(one, values[name].is_valid())
+        for name, one in signs.items()
+        if one is not None
+    }
+    rows = _rows(source, raw, values | of_values, leaves=is_usable & ~stays)
 
     rejects = {}
     deciding = {*source.filter, *source.deleted_when, source.modified_at}
@@ -110,6 +121,8 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
         filtered=int(np.count_nonzero(is_usable & ~is_wanted & ~is_deleted)),
         deleted=int(np.count_nonzero(is_deleted)),
         erased=raw.erased,
+        size=raw.size,
+        lacks_final_newline=raw.lacks_final_newline,
         has_last_seen="last_seen" in values,
         headers=[snake_case(header) for header in raw.table.column_names],
         filled={name: total for name, total in filled.items() if name != "last_seen"},

@@ -10,8 +10,8 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask, by_distinct, filled
 from merge_pipeline.columns.text import as_text, matching
 from merge_pipeline.columns.widen import stack
-from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.convert import AmbiguousError, Spelling, convert
+from merge_pipeline.errors import AmbiguousError, MergeError
+from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.checks import Condition
 

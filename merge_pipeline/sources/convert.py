@@ -9,7 +9,9 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Mask, filled, is_text, only
 from merge_pipeline.columns.text import as_text, matching
+from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.sources import dates, numbers
+from merge_pipeline.sources.century import ANY_CENTURY, Century
 from merge_pipeline.spec import Field
 
 ARROW_TYPES = {
@@ -27,16 +29,6 @@ _TO_TIME = {"date": dates.to_date, "timestamp": dates.to_timestamp}
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
 
 
-class AmbiguousError(Exception):
-    def __init__(self, value: str, setting: str, choices: Iterable[str]) -> None:
-        self.value = value
-        self._options = " or ".join(f'`{setting}: "{choice}"`' for choice in choices)
-        super().__init__(self.about(value))
-
-    def about(self, shown: str) -> str:
-        return f"'{shown}' can be read in two ways. Set {self._options} on the source or the field."
-
-
 @dataclass(frozen=True)
 class Spelling:
     """What is known of how a file writes numbers and dates, beyond the column at hand."""
@@ -46,6 +38,7 @@ class Spelling:
     date_format: str | None = None
     plain_is_point: bool = True
     columns_of_type: Callable[[Collection[str]], Iterable[pa.Array]] = lambda types: ()
+    century: Century = ANY_CENTURY
 
 
 def convert(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
@@ -89,11 +82,12 @@ def _time(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
         is_zoned = getattr(values.type, "tz", None)
         return values.cast(dates.TIMESTAMP, safe=False) if is_zoned else dates.from_local(values, spelling.zone)
     text = as_text(values)
+    century = Century(spelling.century.snapshot_year, field.century_start or spelling.century.start)
     if form := field.date_format or spelling.date_format:
-        text = dates.with_format(text, form)
+        text = dates.with_format(text, form, century)
     elif matching(text, dates.ISO).null_count > text.null_count:
         others = (dates.readings(column) for column in spelling.columns_of_type(_TO_TIME))
-        text = _settle(text, dates.readings(text), others, "date_format")
+        text = _settle(text, dates.readings(text, century), others, "date_format")
     return _TO_TIME[str(field.type)](text, spelling.zone)
 
 

@@ -2,48 +2,98 @@
 
 import contextlib
 import datetime as dt
+import json
+import os
 import re
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import filelock
 import pyarrow as pa
 import sqlalchemy as sa
 
-from merge_pipeline.columns.arrays import is_text
+from merge_pipeline.columns.arrays import TEXT, is_text
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
+from merge_pipeline.records import fingerprint
 from merge_pipeline.sources.formats.cells import numbers_of
 from merge_pipeline.sources.headers import numeric_positions
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.environment import expand_url, without_secrets
 
-_READ_ONLY = {"sqlite": "PRAGMA query_only = 1", "postgresql": "SET TRANSACTION READ ONLY"}
 BATCH_ROWS = 50_000
+_MYSQL_SESSION = "SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"
+# So that no result depends on the server's time zone, and no value is cut short to fit.
+_SESSION = {"mysql": _MYSQL_SESSION, "mariadb": _MYSQL_SESSION}
+_READ_ONLY = {"sqlite": "PRAGMA query_only = 1", "postgresql": "SET TRANSACTION READ ONLY"}
+_READ_ONLY |= dict.fromkeys(["mysql", "mariadb"], "SET SESSION TRANSACTION READ ONLY")
+_EXTRAS = "The extras `postgres`, `mariadb` and `duckdb` have the drivers of those."
 
 
 @contextlib.contextmanager
 def connect(written_url: str, folder: Path, purpose: str, *, read_only: bool = False) -> Iterator[sa.Connection]:
     """Whatever is not committed is rolled back. No error carries the URL, a secret or a row's values."""
     try:
-        url = sa.make_url(re.sub("^postgres:", "postgresql:", expand_url(written_url)))
-        if url.get_backend_name() == "sqlite" and url.database:
-            if read_only and not (folder / url.database).is_file():
-                raise MergeError(f"there is no database at {url.database}.")
-            url = url.set(database=str(folder / url.database))
-        with sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True).connect() as connection:
-            if read_only and connection.dialect.name in _READ_ONLY:
-                connection.exec_driver_sql(_READ_ONLY[connection.dialect.name])
+        url = _parsed(written_url, folder, read_only)
+        with _turn_at(url), _engine(url, read_only).connect() as connection:
+            name = connection.dialect.name
+            for statement in filter(None, [_SESSION.get(name), _READ_ONLY.get(name) if read_only else None]):
+                connection.exec_driver_sql(statement)
             yield connection
         return
     except ImportError as error:
-        problem = f"the driver {error.name} is not installed. For PostgreSQL, install the extra `postgres`."
+        problem = f"the driver {error.name} is not installed. {_EXTRAS}"
+    except sa.exc.NoSuchModuleError:
+        problem = f"no driver for the kind of database that `url` starts with is installed. {_EXTRAS}"
     except sa.exc.ArgumentError as error:
         problem = f"`url` should look like postgresql://user:${{PASSWORD}}@host/database ({type(error).__name__})."
     except (sa.exc.SQLAlchemyError, MergeError, ValueError) as error:
-        problem = without_secrets(str(getattr(error, "orig", None) or error).strip())
+        # PostgreSQL's details quote the row that was refused.
+        problem = without_secrets(
+            re.split("\n(?:DETAIL|CONTEXT):", str(getattr(error, "orig", None) or error))[0].strip()
+        )
     # Raised out here, so that the original is not even attached.
     raise MergeError(f"{purpose}: {problem}")
+
+
+def _parsed(written_url: str, folder: Path, must_exist: bool) -> sa.URL:
+    url = sa.make_url(expand_url(written_url))
+    url = url.set(
+        drivername={"postgres": "postgresql", "mariadb": "mariadb+pymysql"}.get(url.drivername, url.drivername)
+    )
+    if not _is_a_file(url):
+        return url
+    if must_exist and not (folder / str(url.database)).is_file():
+        raise MergeError(f"there is no database at {url.database}.")
+    return url.set(database=str(folder / str(url.database)))
+
+
+def _is_a_file(url: sa.URL) -> bool:
+    is_elsewhere = not url.database or url.database.startswith((":memory:", "md:"))
+    return url.get_backend_name() in ("sqlite", "duckdb") and not is_elsewhere
+
+
+def _turn_at(url: sa.URL) -> contextlib.AbstractContextManager[object]:
+    """DuckDB refuses a second process while one writes, so days that run side by side wait here."""
+    if url.get_backend_name() != "duckdb" or not _is_a_file(url):
+        return contextlib.nullcontext()
+    return filelock.FileLock(
+        Path(tempfile.gettempdir(), f"merge-pipeline-{fingerprint(os.path.realpath(str(url.database)))}.lock"),
+        mode=0o666,
+    )
+
+
+def _engine(url: sa.URL, read_only: bool) -> sa.Engine:
+    settings: dict[str, Any] = {}
+    if url.get_backend_name() == "postgresql" and read_only:
+        # JSON stays the text that it is, with every digit and whatever its shape.
+        settings["json_deserializer"] = lambda text: text if isinstance(text, str) else bytes(text).decode()
+    if url.get_backend_name() == "duckdb" and read_only and _is_a_file(url):
+        settings["connect_args"] = {"read_only": True}
+    return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, **settings)
 
 
 def run_query(spec: Spec, source: Source, day: dt.date) -> pa.Table:
@@ -52,10 +102,15 @@ def run_query(spec: Spec, source: Source, day: dt.date) -> pa.Table:
         statement = statement.bindparams(sa.bindparam("date", day, sa.Date))
     with connect(str(source.url), spec.folder, f"source '{source.name}'", read_only=True) as connection:
         result = connection.execution_options(yield_per=BATCH_ROWS).execute(statement)
+        if not result.returns_rows:
+            raise MergeError("the query gives no table. It should be one SELECT.")
         names = list(result.keys())
         numeric = numeric_positions(spec, source, names, f"source '{source.name}'")
+        # DuckDB's driver has parsed JSON already, and a JSON string must not lose its quotes.
+        as_json = {i for i, about in enumerate(result.cursor.description) if str(about[1]) == "JSON"}
+        readers = [_as_json if i in as_json else numbers_of if i in numeric else from_values for i in range(len(names))]
         batches = [
-            [(numbers_of if i in numeric else from_values)(cells) for i, cells in enumerate(zip(*rows, strict=True))]
+            [read(cells) for read, cells in zip(readers, zip(*rows, strict=True), strict=True)]
             for rows in result.partitions(BATCH_ROWS)
         ]
 
@@ -66,3 +121,7 @@ def run_query(spec: Spec, source: Source, day: dt.date) -> pa.Table:
         return stack(pieces)
 
     return pa.table(list(map(column, range(len(names)))), names)
+
+
+def _as_json(cells: Sequence[Any]) -> pa.Array:
+    return pa.array([None if cell is None else json.dumps(cell, ensure_ascii=False) for cell in cells], TEXT)

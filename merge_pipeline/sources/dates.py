@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, by_distinct, only, whole
 from merge_pipeline.columns.text import join, matching, rewrite
+from merge_pipeline.sources.century import ANY_CENTURY, Century
 
 TIMESTAMP = pa.timestamp("us", "UTC")
 ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?"
@@ -20,11 +21,9 @@ _PARTS = (
 )
 _SERIAL_ZERO = dt.datetime(1899, 12, 30)
 _WITH_NAMES = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
-# 55 may be 1955 or 2055, so a two-digit year that lands later than this is not read.
-_LAST_SHORT_YEAR = 2039
 
 
-def readings(text: pa.Array) -> dict[str, pa.Array]:
+def readings(text: pa.Array, century: Century = ANY_CENTURY) -> dict[str, pa.Array]:
     """For each order of day and month, the values in ISO form, and null where they cannot be read in it."""
     parts = pc.extract_regex(text, _PARTS)
     date, hour, rest, half, zone = (pc.struct_field(parts, i).cast(TEXT) for i in range(5))
@@ -37,12 +36,14 @@ def readings(text: pa.Array) -> dict[str, pa.Array]:
     days = pc.dictionary_encode(date)
 
     def read(order: str) -> pa.Array:
-        return join(by_distinct(days, lambda distinct: rewrite(distinct, lambda day: _iso_day(day, order))), time)
+        return join(
+            by_distinct(days, lambda distinct: rewrite(distinct, lambda day: _iso_day(day, order, century))), time
+        )
 
     return {order: read(order) for order in (DAY_FIRST, MONTH_FIRST)}
 
 
-def _iso_day(written: str, order: str) -> str | None:
+def _iso_day(written: str, order: str, century: Century) -> str | None:
     if re.fullmatch(r"[345]\d{4}([.,]\d+)?", written):  # a spreadsheet's count of days, from 1982 to 2064
         return (_SERIAL_ZERO + dt.timedelta(seconds=round(float(written.replace(",", ".")) * 86400))).isoformat()
     words = re.sub(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", "", written)
@@ -53,11 +54,11 @@ def _iso_day(written: str, order: str) -> str | None:
     for form in ("%Y %m %d", numeric, numeric.replace("Y", "y"), *_WITH_NAMES):
         with contextlib.suppress(ValueError):
             day = dt.datetime.strptime(words, form).date()
-            return None if "%y" in form and day.year > _LAST_SHORT_YEAR else day.isoformat()
+            return (day.replace(century.year_of(day.year % 100, written)) if "%y" in form else day).isoformat()
     return None
 
 
-def with_format(text: pa.Array, form: str) -> pa.Array:
+def with_format(text: pa.Array, form: str, century: Century) -> pa.Array:
     """The values in ISO form. One that is in ISO form already needs no format, and `?` stands for any character."""
     written = text
     if "?" in form:
@@ -67,10 +68,21 @@ def with_format(text: pa.Array, form: str) -> pa.Array:
         written = pc.replace_substring_regex(text, f"^{'.'.join(pieces)}$", skipped)
     parsed = pd.to_datetime(written.to_pandas(), format=form, errors="coerce", utc="%z" in form)
     iso = whole(pa.array(parsed)).cast(TEXT)
+    if "%y" in form:
+        iso = _in_century(iso, text, century)
     order = next(
         (order for order in (DAY_FIRST, MONTH_FIRST) if re.match(f"{order[:2]}.{order[3:5]}.%[Yy]", form)), None
     )
-    return pc.coalesce(iso, readings(text)[order] if order else matching(text, ISO))
+    return pc.coalesce(iso, readings(only(text, iso.is_null()), century)[order] if order else matching(text, ISO))
+
+
+def _in_century(iso: pa.Array, written: pa.Array, century: Century) -> pa.Array:
+    short = pc.dictionary_encode(pc.utf8_slice_codeunits(iso, 2, 4))
+    examples = written.take(pc.index_in(short.dictionary, short.dictionary_decode())).to_pylist()
+    years = [
+        str(century.year_of(int(year), one)) for year, one in zip(short.dictionary.to_pylist(), examples, strict=True)
+    ]
+    return join(pa.array(years, TEXT).take(short.indices), pc.utf8_slice_codeunits(iso, 4))
 
 
 def to_timestamp(iso: pa.Array, zone: str) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import functools
+import hashlib
 import os
 import re
 from collections import defaultdict
@@ -15,6 +16,7 @@ from fsspec.implementations.local import LocalFileSystem
 
 from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.records import fingerprint
+from merge_pipeline.sources.lakes import DELTA_LOG, delta_opener, delta_version, unsupported_kind
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.environment import REFERENCE, expand
 from merge_pipeline.spec.scalars import DATE_IN_PATH
@@ -23,6 +25,8 @@ UNDATED = dt.date.min  # stands for the present content of a live source
 _DATE_PARTS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "b": r"\w{3}", "B": r"[^\W\d]+"}
 _SECRET_STARTS, _SECRET_ENDS = "\x02", "\x03"
 _WILDCARDS = {_SECRET_STARTS: "(", _SECRET_ENDS: ")", "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
+_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_")
+_WEB = ("http://", "https://")
 _OBJECT_STORES = {"s3", "gs", "abfs"}
 _SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag", "LastModified", "last_modified", "generation")
 
@@ -55,7 +59,7 @@ def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     marked = REFERENCE.sub(lambda found: f"{_SECRET_STARTS}{expand(found[0])}{_SECRET_ENDS}", path[cut:].rstrip("/"))
     regex = re.compile(_as_regex(marked) + "(?P<inside>/.*)?")
 
-    files = _walk(fs, root, pattern.split("/"))
+    files = _walk(fs, root, pattern.split("/"), source.name)
     if not files and "://" in folder:
         _require_bucket(fs, root, written_folder)
     found: dict[dt.date, list[InputFile]] = defaultdict(list)
@@ -64,10 +68,29 @@ def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
         match = regex.fullmatch(relative)
         if match and (day := _date_of(match)) and not _is_clutter(relative, pattern, match["inside"]):
             name = written_folder + _as_written(match, path[cut:])
-            access = (info["mode"], info["gid"]) if isinstance(fs, LocalFileSystem) else None
-            opener = functools.partial(fs.open, file, "rb")
-            found[day].append(InputFile(name, stamp_in(info), opener, info["size"], bool(match["inside"]), access))
+            found[day].append(_input_file(fs, file, info, name, bool(match["inside"])))
     return dict(found)
+
+
+def _input_file(
+    fs: fsspec.AbstractFileSystem, path: str, info: dict[str, Any], name: str, in_folder: bool
+) -> InputFile:
+    opener: Callable[[], IO[bytes]] = functools.partial(fs.open, path, "rb")
+    if DELTA_LOG in info:
+        log = info[DELTA_LOG]
+        stamp = fingerprint(delta_version(), sorted((one["name"], stamp_in(one)) for one in log))
+        opener = delta_opener(path if isinstance(fs, LocalFileSystem) else fs.unstrip_protocol(path), name)
+        return InputFile(f"{name}/current.parquet", stamp, opener, 1, True, _access(fs, log[0] if log else info))
+    if path.startswith(_WEB):  # a page of links says nothing of them, and only an ETag is proof
+        info = fs.info(path)
+        opener = functools.partial(fs.open, path, "rb", block_size=0)
+        stamp = info.get("ETag") or hashlib.sha256(fs.cat_file(path)).hexdigest()
+        return InputFile(name, stamp, opener, 1 if info["size"] is None else info["size"], in_folder)
+    return InputFile(name, stamp_in(info), opener, info["size"], in_folder, _access(fs, info))
+
+
+def _access(fs: fsspec.AbstractFileSystem, info: dict[str, Any]) -> tuple[int, int] | None:
+    return (info["mode"], info["gid"]) if isinstance(fs, LocalFileSystem) else None
 
 
 def stamp_in(info: dict[str, Any]) -> str:
@@ -114,25 +137,46 @@ def _require_bucket(fs: fsspec.AbstractFileSystem, root: str, written: str) -> N
         raise TransientError(f"the bucket of {written} does not exist, or may not be read. Correct the source's path.")
 
 
-def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str]) -> dict[str, dict[str, Any]]:
-    """The files below `folder` whose path could match, without listing folders that cannot."""
-    try:
-        entries = fs.ls(folder or "/", detail=True)
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
+def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str], source: str) -> dict[str, dict[str, Any]]:
+    """The files below `folder` whose path could match, without listing folders that cannot.
+
+    Each folder's own listing is needed, to see whether it is a table with a log. fsspec's `glob` does not give that.
+    """
+    if folder.startswith(_WEB) and segments and not re.search(r"[*?{\[]", "".join(segments)):
+        address = "/".join([folder, *segments])  # a web server need not list its folders
+        return {address: {}} if fs.exists(address) else {}
+    entries = _listing(fs, folder)
+    names = {entry["name"].rstrip("/").rpartition("/")[2] for entry in entries}
+    kind = unsupported_kind(names, lambda: [entry["name"] for entry in _listing(fs, f"{folder}/metadata")])
+    if kind or (DELTA_LOG in names and segments):
+        remedy = "Export it as Parquet, or read it by a query" if kind else "End the path at the table's own folder"
+        raise TransientError(
+            f"source '{source}': its path leads into a table in {kind or 'Delta'} format, whose files hold old and "
+            f"deleted rows too. {remedy}."
+        )
+    if DELTA_LOG in names:
+        return {folder: fs.info(folder) | {DELTA_LOG: _listing(fs, f"{folder}/{DELTA_LOG}")}}
     is_open = not segments or "**" in segments[0]
+    wanted = re.compile(".*" if is_open else _as_regex(segments[0]))
     files: dict[str, dict[str, Any]] = {}
     for entry in entries:
         name = entry["name"].rstrip("/")
-        if name == folder or not (is_open or re.fullmatch(_as_regex(segments[0]), name.rpartition("/")[2])):
+        if name == folder or not wanted.fullmatch(name.rpartition("/")[2]):
             continue
         if entry.get("islink"):
             entry = fs.info(os.path.realpath(name)) if os.path.exists(name) else {"type": "broken link"}
         if entry["type"] == "directory":
-            files |= _walk(fs, name, [] if is_open else segments[1:])
+            files |= _walk(fs, name, segments if is_open else segments[1:], source)
         elif entry["type"] == "file":
             files[name] = entry
     return files
+
+
+def _listing(fs: fsspec.AbstractFileSystem, folder: str) -> list[dict[str, Any]]:
+    try:
+        return fs.ls(folder or "/", detail=True)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def _as_regex(pattern: str) -> str:
@@ -170,7 +214,17 @@ def _date_of(match: re.Match[str]) -> dt.date | None:
 
 
 def _is_clutter(relative: str, pattern: str, inside_folder: str | None) -> bool:
-    """Hidden files, Excel's lock files, and a dataset's own bookkeeping, such as _SUCCESS."""
-    if inside_folder:
-        return bool(re.search(r"/[._]", inside_folder))
-    return bool(re.search(r"(^|/)(\.|~\$)", relative)) and not re.search(r"(^|/)\.", pattern)
+    """What a wildcard or a folder takes in, and is no data.
+
+    That is a hidden file, Excel's lock file, an unfinished upload, and a dataset's own bookkeeping, such as _SUCCESS
+    or _temporary/. A name that the path spells out is none of these.
+    """
+    *folders, file = relative.split("/")
+    takes_any_file = bool(inside_folder) or pattern.rpartition("/")[2] in ("*", "**")
+    signs = tuple(
+        sign for sign in (".", "_", "~$") if not any(segment.startswith(sign) for segment in pattern.split("/"))
+    )
+    is_hidden = any(folder.startswith(signs) for folder in folders) or (file.startswith(signs) and file[0] != "_")
+    is_bookkeeping = takes_any_file and (file.startswith(("_", ".")) or bool(re.search("/[._]", inside_folder or "")))
+    is_unfinished = (bool(inside_folder) or pattern.endswith("*")) and file.endswith(_UNFINISHED)
+    return is_hidden or is_bookkeeping or is_unfinished

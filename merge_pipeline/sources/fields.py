@@ -1,5 +1,6 @@
 """Which columns of a file become fields, and each field once it is cleaned."""
 
+import datetime as dt
 from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
@@ -10,12 +11,13 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import AmbiguousError, MergeError
 from merge_pipeline.sources import headers
-from merge_pipeline.sources.convert import AmbiguousError, Spelling, witnesses
+from merge_pipeline.sources.century import Century
+from merge_pipeline.sources.convert import Spelling, witnesses
 from merge_pipeline.sources.layout import SEEN_AT
 from merge_pipeline.sources.raw import RawTable
-from merge_pipeline.sources.values import Cleaned, clean_column, first_mangled_key
+from merge_pipeline.sources.values import REASONS, Cleaned, clean_column, first_mangled_key
 from merge_pipeline.spec import Field, Source, Spec
 
 Witnesses = Mapping[tuple[int, str], str]
@@ -41,12 +43,12 @@ def clean_fields(
     fields = {name: _field(spec, name) for name in columns}
     evidence = {name: _with_witnesses(raw, positions.get(name), column) for name, column in columns.items()}
     spelling = _spelling(spec, source, raw, evidence, fields)
-    keys = {*spec.merge.key_fields, source.id}
+    keys, exact_keys = {*spec.merge.key_fields, source.id}, {*spec.merge.match_fields, source.id}
 
     def clean_one(name: str, field: Field) -> Cleaned:
         column, is_key = columns[name], name in keys
         header = (names[positions[name]] if name in positions else "") or name
-        if is_key and field.type != "float" and (row := first_mangled_key(column)) is not None:
+        if name in exact_keys and field.type != "float" and (row := first_mangled_key(column)) is not None:
             raise MergeError(
                 f"{raw.at_row(row)}: column '{header}': the key {spec.shown(name, column[row])} has lost digits, "
                 "as when a spreadsheet takes a long code for a number. Export the file again with that column as text."
@@ -54,7 +56,7 @@ def clean_fields(
         try:
             cleaned = clean_column(evidence[name], field, is_key, spelling, source.maps.get(name))
         except AmbiguousError as error:
-            row = max(pc.index(pc.utf8_trim_whitespace(as_text(column)), error.value).as_py(), 0)
+            row = max(pc.index(pc.starts_with(pc.utf8_trim_whitespace(as_text(column)), error.value), True).as_py(), 0)
             problem = error.about(spec.shown(name, error.value))
             raise MergeError(f"{raw.at_row(row)}: column '{header}': {problem}") from None
         return Cleaned(cleaned.values[: len(column)], cleaned.reason[: len(column)])
@@ -65,7 +67,29 @@ def clean_fields(
     if "last_seen" in cleaned and (has_time := _has_time_of_day(columns["last_seen"], date_format)).any():
         moments = clean_one("last_seen", fields["last_seen"].model_copy(update={"type": "timestamp"}))
         cleaned[SEEN_AT] = Cleaned(arrays.only(moments.values, has_time), moments.reason)
+    _reject_errors(raw, positions, fields, columns, cleaned)
     return columns, cleaned
+
+
+def _reject_errors(
+    raw: RawTable,
+    positions: dict[str, int],
+    fields: dict[str, Field],
+    written: dict[str, pa.ChunkedArray],
+    cleaned: dict[str, Cleaned],
+) -> None:
+    """An error cell or a NaN is listed with what stood there, unless that is among the field's `null_values`."""
+    by_column: dict[int, dict[int, str]] = {}
+    for position, row, text in raw.errors:
+        by_column.setdefault(position, {})[row] = text
+    for name in (name for name in written if name in cleaned and positions.get(name) in by_column):
+        means_empty = {value.lower() for value in fields[name].null_values}
+        errors = {row: text for row, text in by_column[positions[name]].items() if text.lower() not in means_empty}
+        rows, reason = np.arange(raw.table.num_rows), cleaned[name].reason.copy()
+        rows[list(errors)] = len(rows) + np.arange(len(errors))
+        reason[list(errors)] = REASONS.index("error" if fields[name].type in (None, "text") else "type")
+        written[name] = stack([as_text(written[name]), pa.array(errors.values(), arrays.TEXT)]).take(rows)
+        cleaned[name] = Cleaned(cleaned[name].values, reason)
 
 
 def find_witnesses(spec: Spec, source: Source, raw: RawTable) -> Witnesses:
@@ -109,4 +133,7 @@ def _spelling(
         chosen = [column for name, column in columns.items() if fields[name].type in types]
         return [pc.utf8_trim_whitespace(as_text(pc.unique(c))) for c in chosen if arrays.is_text(c.type)]
 
-    return Spelling(spec.timezone, source.decimal_mark, source.date_format, raw.plain_is_point, columns_of_type)
+    century = Century((raw.date if raw.date and raw.date > dt.date.min else spec.today()).year, source.century_start)
+    return Spelling(
+        spec.timezone, source.decimal_mark, source.date_format, raw.plain_is_point, columns_of_type, century
+    )

@@ -1,5 +1,6 @@
 """Which column of a file is which field."""
 
+import functools
 from collections.abc import Collection, Iterable, Sequence
 
 from merge_pipeline.errors import MergeError, suggest
@@ -7,7 +8,10 @@ from merge_pipeline.sources.layout import fields_in
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.scalars import snake_case
 
+_NO_HEADER = "If the file has no header, set `header_row: none`."
 
+
+@functools.lru_cache(1 << 16)
 def squash(name: str) -> str:
     """`Order No`, `order_no` and `ORDERNO` are one header."""
     return snake_case(name).replace("_", "")
@@ -42,15 +46,16 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
     taken = {*positions.values(), *ignored_positions(source, headers)}
     named = {squash(field): field for _, field in spec.field_uses()} | {"lastseen": "last_seen"}
     reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
+    own_names = set(named.values())
     for i, header in enumerate(headers):
         if i in taken:
             continue
         own_name = snake_case(header) or f"column_{i + 1}"
-        field = own_name if own_name in named.values() else named.get(squash(header), own_name)
+        field = own_name if own_name in own_names else named.get(squash(header), own_name)
         remedy = f"In source '{source.name}', map one under `columns` or list it under `ignore`."
         if field in positions and headers[positions[field]] == header:
             raise MergeError(
-                f"{where}: the header '{header}' is repeated. Rename one, or set `ignore` or `header_row`."
+                f"{where}: the header '{header}' is repeated. Rename one, or set `ignore` or `header_row`. {_NO_HEADER}"
             )
         if field in positions:
             raise MergeError(f"{where}: '{headers[positions[field]]}' and '{header}' would both be '{field}'. {remedy}")
@@ -93,7 +98,7 @@ def require_columns(
     needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
     needed |= {field: field for field in source.named_fields} | mapped_columns(source)
     for field, column in needed.items():
-        if field not in (*found, *source.optional, *source.constants):
+        if field not in found and field not in (*source.optional, *source.constants):
             raise MergeError(
                 f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
                 f"If source '{source.name}' may lack it, set `optional: [{field}]`."
@@ -101,7 +106,8 @@ def require_columns(
     if source.path and {*found, *source.constants, *source.optional}.isdisjoint(spec.merge.compared_fields):
         raise MergeError(
             f"{where}: no column is a match field ({', '.join(spec.merge.compared_fields)}). The headers found are: "
-            f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`."
+            f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`. "
+            + _NO_HEADER
         )
 
 

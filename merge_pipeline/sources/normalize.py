@@ -1,6 +1,9 @@
 """Forms of a value that are only compared. The golden record keeps what was written."""
 
+import contextlib
+import functools
 import re
+import unicodedata
 from collections.abc import Callable
 
 import pyarrow as pa
@@ -12,6 +15,11 @@ from merge_pipeline.sources.values import PLACEHOLDER
 from merge_pipeline.spec import Field
 
 SHORTEST_PHONE = 4
+_LABEL = re.compile(r"(?i)(?<![^\W\d])(?!(?:extension|extn?|x)[.:=\s]*\d)[^\W\d]+")
+# Latin letters that are not another letter with a mark.
+_SPELLED_OUT = {"æ": "ae", "œ": "oe", "ß": "ss", "þ": "th", "ŋ": "ng"} | dict(
+    zip("ðɖĸəǝɛɔ\u0131", "ddqeeeoi", strict=True)
+)
 
 
 def normalize(text: pa.Array, field: Field) -> pa.Array:
@@ -41,13 +49,19 @@ def _email(text: pa.Array, field: Field) -> pa.Array:
 def _phone(text: pa.Array, field: Field) -> pa.Array:
     import phonenumbers
 
+    def parsed(written: str) -> phonenumbers.PhoneNumber | None:
+        with contextlib.suppress(phonenumbers.NumberParseException):
+            return phonenumbers.parse(written, field.phone_region)
+        return None
+
     def international(written: str) -> str:
         if len(digits := phonenumbers.normalize_digits_only(written)) < SHORTEST_PHONE:
             return ""
-        try:
-            number = phonenumbers.parse(written, field.phone_region)
-        except phonenumbers.NumberParseException:
+        # Letters are dialled as digits, which is right for 1-800-FLOWERS and wrong for a label such as "cell".
+        numbers = [number for text in (_LABEL.sub(" ", written), written) if (number := parsed(text))]
+        if not numbers:
             return digits
+        number = max(numbers, key=phonenumbers.is_valid_number)
         extension = f"x{number.extension}" if number.extension else ""
         return (
             phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) + extension
@@ -60,14 +74,18 @@ def _phone(text: pa.Array, field: Field) -> pa.Array:
 
 def _accents(text: pa.Array, field: Field) -> pa.Array:
     """Latin letters only: spelling other scripts in ASCII would make different names equal."""
-    from anyascii import anyascii
-
     if is_ascii(text):
         return text
     bare = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKD"), r"(\p{Latin}|\p{Greek})\p{Mn}+", r"\1")
-    return (
-        bare if is_ascii(bare) else _each_distinct(bare, lambda v: re.sub("[\xc0-\u024f]", lambda c: anyascii(c[0]), v))
-    )
+    return bare if is_ascii(bare) else _each_distinct(bare, lambda value: "".join(map(_plain_letter, value)))
+
+
+@functools.cache
+def _plain_letter(letter: str) -> str:
+    """Unicode does not take ø or ł apart, but its names for them say which letters they are."""
+    marked = re.fullmatch(r"LATIN \w+ LETTER (\w) WITH .*", unicodedata.name(letter, ""))
+    plain = marked[1].lower() if marked else _SPELLED_OUT.get(letter.lower())
+    return letter if not plain else plain.capitalize() if letter.isupper() else plain
 
 
 _STEPS: dict[str, Callable[[pa.Array, Field], pa.Array]] = {

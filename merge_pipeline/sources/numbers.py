@@ -7,7 +7,7 @@ from merge_pipeline.columns.arrays import only
 from merge_pipeline.columns.text import is_ascii, matching, without_exponent
 from merge_pipeline.columns.widen import decimal_type
 
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
+CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _EXPONENT = r"(?:[eE][+-]?\d{1,3})?"
 PLAIN = rf"-?(?:\d+\.?\d*|\.\d+){_EXPONENT}"
@@ -17,7 +17,7 @@ def readings(text: pa.Array) -> dict[str, pa.Array]:
     """For each decimal mark, the values in plain form, and null where they cannot be read with it."""
     text = text if is_ascii(text) else pc.utf8_normalize(text, "NFKC")
     for pattern, replacement in (
-        (rf"^([-+(\x{{2212}}]?){_CURRENCY}{_SPACE}*|{_SPACE}*{_CURRENCY}(\)?)$", r"\1\2"),
+        (rf"^([-+(\x{{2212}}]?){CURRENCY}{_SPACE}*|{_SPACE}*{CURRENCY}(\)?)$", r"\1\2"),
         (r"^\((.*)\)$|^(.*\d)-$|^\x{2212}(.*)$", r"-\1\2\3"),
         (r"^\+([\d.,])", r"\1"),
     ):

@@ -1,12 +1,11 @@
 """A table as its reader found it, and where its rows came from."""
 
+import datetime as dt
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import pyarrow as pa
-
-MAX_COLUMNS = 20_000
 
 
 @dataclass(frozen=True)
@@ -20,13 +19,27 @@ class RawTable:
     not_data: Mapping[int, tuple[str, str]] = field(default_factory=dict)
     # Where each cell has its own type: a column by position, in the form that suits a numeric field.
     numbers: Callable[[int], pa.Array] | None = None
+    # Cells that hold an error or NaN, and that the table has as empty: the column, the row, and what stood there.
+    errors: Sequence[Sequence[Any]] = ()
+    size: int = 0  # for text, in bytes
+    lacks_final_newline: bool = False
+    date: dt.date | None = None  # of its snapshot
     # For a piece of a file: by column and spelling, a value from anywhere in the file that fits only that spelling.
     witnesses: Mapping[tuple[int, str], str] = field(default_factory=dict)
     left_out: Sequence[int] = ()  # columns that were emptied, since the spec ignored them
     erased: int = 0  # rows that were emptied
 
     # What a stored copy keeps as it is, beside the table.
-    DESCRIBED_BY: ClassVar = ("name", "header_line", "plain_is_point", "left_out", "erased")
+    DESCRIBED_BY: ClassVar = (
+        "name",
+        "header_line",
+        "plain_is_point",
+        "left_out",
+        "erased",
+        "errors",
+        "size",
+        "lacks_final_newline",
+    )
 
     def at_header(self) -> str:
         return f"{self.name}:{self.header_line}" if self.header_line else self.name

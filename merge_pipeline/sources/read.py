@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
+from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.feed import inside_folder
 from merge_pipeline.sources.formats.archives import unpack
 from merge_pipeline.sources.raw import RawTable
@@ -23,6 +24,8 @@ _FORMATS = {
 def read_file(source: Source, name: str, content: bytes, expected: Collection[str] = ()) -> Iterator[RawTable]:
     """`expected` are squashed headers by which the header row and the sheet are recognised."""
     for inner_name, extension, unpacked in unpack(name, content):
+        if not unpacked and format_of(source, extension) in ("excel", "parquet"):
+            raise MergeError(f"{inner_name}: is empty, with not even a header. It may still be being written.")
         reader = importlib.import_module(f"merge_pipeline.sources.formats.{_READERS[format_of(source, extension)]}")
         yield with_folder_columns(source, reader.read(unpacked, inner_name, source, expected))
 

@@ -25,7 +25,7 @@ from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes,
 from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
 
-REASONS = ("placeholder", "type", "pattern")
+REASONS = ("placeholder", "type", "pattern", "lost_digits", "error")
 PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
 _SAMPLE = 20_000
 
@@ -109,6 +109,10 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
         values = rejecting("placeholder", values, _without(values, field.placeholders))
     elif is_key and is_text(values.type):
         values = rejecting("placeholder", values, only(values, ~_is_placeholder(values)))
+    if is_text(values.type) and _may_hold(values, "\\"):  # \N is how databases dump a null
+        values = only(values, pc.not_equal(values, "\\N"))
+    if is_key and field.type != "float" and (has_lost_digits := _has_lost_digits(values)) is not None:
+        values = rejecting("lost_digits", values, only(values, pc.invert(has_lost_digits)))
     written = values
     values = rejecting("type", values, convert(values, field, spelling))
     if field.pattern:
@@ -125,19 +129,24 @@ def _replaced(values: pa.Array, replacements: Mapping[str, str | None]) -> pa.Ar
 
 
 def first_mangled_key(column: pa.Array | pa.ChunkedArray) -> int | None:
-    """The first row whose key a spreadsheet or a float has rounded, as in 1.23E+15."""
+    suspect = _has_lost_digits(column)
+    return row if suspect is not None and (row := pc.index(suspect, True).as_py()) >= 0 else None
+
+
+def _has_lost_digits(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray | None:
+    """Whether a spreadsheet or a float has rounded each code, as in 1.23E+15. None, if that cannot be."""
     if pa.types.is_floating(column.type):
-        suspect = pc.greater(pc.abs(column), 2.0**53)
-    elif is_text(column.type) and _may_hold_a_plus(column):
-        suspect = pc.match_substring_regex(as_text(column), r"^\s*\d([.,]\d+)?[eE]\+\d\d+\s*$")
-    else:
-        return None
-    return row if (row := pc.index(suspect, True).as_py()) >= 0 else None
+        return pc.greater(pc.abs(column), 2.0**53)
+    if is_text(column.type) and _may_hold(column, "+"):
+        return pc.match_substring_regex(as_text(column), r"^\s*\d([.,]\d+)?[eE]\+\d\d+\s*$")
+    return None
 
 
-def _may_hold_a_plus(column: pa.Array | pa.ChunkedArray) -> bool:
+def _may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
     chunks = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column))
-    return any((np.frombuffer(data or b"", np.uint8) == ord("+")).any() for c in chunks for data in c.buffers()[2:])
+    return any(
+        (np.frombuffer(data or b"", np.uint8) == ord(character)).any() for c in chunks for data in c.buffers()[2:]
+    )
 
 
 def _is_placeholder(text: pa.Array) -> Mask:

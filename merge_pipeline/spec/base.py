@@ -60,6 +60,8 @@ def describe(error: ErrorDetails, keys_beside: dict[str, list[str]]) -> str:
             return "should be a list. Write it as [a, b]."
         case "too_short":
             return "is empty. Give at least one."
+        case "too_long":
+            return f"has {len(given):,} entries, and the limit is {context['max_length']:,}. Remove some."
         case "string_type":
             return "should be text. Quote it if it holds { } or [ ]."
     return f"{error['msg'].removeprefix('Input ').partition(', unable')[0]}, not {given!r}."

@@ -1,5 +1,6 @@
 """A YAML file as plain data that remembers its lines. Scalars stay the text that the user typed."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ Location = tuple[str | int, ...]
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 30
 MAX_NODES = 200_000
+# Text that is pasted from a web page or a chat often has these where YAML needs a plain space.
+_ODD_SPACE = re.compile(r"(^|[:,\[{])\s*?-?[\xa0\u2000-\u200b\u202f\u3000]")
+_ODD_SPACE_PROBLEM = "has a no-break space, or another that only looks like a space. Type a plain one in its place."
 
 
 @dataclass
@@ -60,6 +64,7 @@ def read_document(path: Path) -> Document:
         root = yaml.compose(content, Loader=yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
+        _refuse_odd_space(content, line, document)
         hint = "Check the indentation, and quote any value that holds { } [ ] : # or *."
         raise SpecError([Problem(str(path), line, f"not valid YAML: {error.problem}. {hint}")]) from error
     except yaml.YAMLError as error:
@@ -67,6 +72,14 @@ def read_document(path: Path) -> Document:
     document.lines[()] = 1
     document.data = None if root is None else _plain(root, (), document)
     return document
+
+
+def _refuse_odd_space(content: bytes, up_to: int, document: Document) -> None:
+    """YAML stumbles over one only on a later line, or at the end of its brackets."""
+    lines = content.decode(errors="replace").splitlines()[:up_to]
+    for number, line in enumerate(lines, 1):
+        if _ODD_SPACE.search(re.sub(r"""(^|\s)#.*|"[^"]*"|'[^']*'""", "", line)):
+            raise SpecError([Problem(document.name, number, _ODD_SPACE_PROBLEM)])
 
 
 def _refuse_deep_nesting(content: bytes, document: Document) -> None:
@@ -87,16 +100,23 @@ def _plain(node: yaml.Node, location: Location, document: Document) -> Any:
     if isinstance(node, yaml.SequenceNode):
         document.lines.update({(*location, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
         return [_plain(item, (*location, i), document) for i, item in enumerate(node.value)]
+    _refuse_odd_scalar(node, document)
     # In a list, such as null_values, even `null` is text.
     in_mapping = bool(location) and isinstance(location[-1], str)
     is_null = in_mapping and isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "~", "null")
     return None if is_null else node.value
 
 
+def _refuse_odd_scalar(node: yaml.Node, document: Document) -> None:
+    if isinstance(node, yaml.ScalarNode) and not node.style and _ODD_SPACE.search(node.value.replace(",", "")):
+        raise SpecError([Problem(document.name, node.start_mark.line + 1, _ODD_SPACE_PROBLEM)])
+
+
 def _mapping(node: yaml.MappingNode, location: Location, document: Document) -> dict[str, Any]:
     own: dict[str, Any] = {}
     for key, value in node.value:
         line = key.start_mark.line + 1
+        _refuse_odd_scalar(key, document)
         if not isinstance(key, yaml.ScalarNode):
             document.problems.append(Problem(document.name, line, "a key must be plain text. Quote it."))
         elif key.value in own:

@@ -23,6 +23,7 @@ from merge_pipeline.spec.scalars import (
     Url,
 )
 
+Year = Annotated[int, pydantic.Field(ge=1000, le=9900)]
 FieldType = Literal["text", "integer", "decimal", "float", "boolean", "date", "timestamp", "vin"]
 
 
@@ -50,6 +51,8 @@ class Field(Model):
     """Mask its values in Dagster's metadata, in the samples of checks, and in messages."""
     date_format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y."""
+    century_start: Year | None = None
+    """The first of the hundred years that a two-digit year can be."""
     decimal_mark: Literal[".", ","] | None = None
 
     @property
@@ -109,7 +112,7 @@ class Source(Model):
     format: Literal["csv", "excel", "json", "jsonl", "parquet"] | None = None
     """For files whose extension does not say."""
     encoding: Encoding | None = None
-    """Needed for text that is not UTF-8, Windows-1252, or UTF-16 with a byte order mark."""
+    """Needed for text that is not UTF-8 and has no byte order mark. Excel on Western Windows saves cp1252."""
     separator: Separator | None = None
     sheet: Text | None = None
     """A name, or a number from 1."""
@@ -121,8 +124,14 @@ class Source(Model):
     """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
     footer_rows: NonNegativeInt = 0
     """Lines to leave out at the end."""
+    ragged_rows: bool = False
+    """Read rows that leave off their last empty cells, or have extra empty ones."""
+    final_newline: bool = True
+    """With false, a file that is shorter than the last and has lost its last line end is not taken for cut off."""
     date_format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y."""
+    century_start: Year | None = None
+    """The first of the hundred years that a two-digit year can be."""
     decimal_mark: Literal[".", ","] | None = None
 
     @property

@@ -86,6 +86,7 @@ def _joined(pieces: list[pa.Table]) -> RawTable:
     return dataclasses.replace(
         raw,
         not_data=not_data,
+        size=sum(about["size"] for about in abouts),
         erased=sum(about["erased"] for about in abouts),
         numbers=lambda i: table[f"{i} as numbers" if f"{i} as numbers" in names else str(i)],
     )

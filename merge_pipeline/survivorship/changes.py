@@ -120,7 +120,7 @@ class Comparison:
             was_missing = np.append(_is_missing(self.old.clusters), False)[self.before]
             absent = self.old.clusters.memory.absent
             gone = absent.column("id").to_numpy()[~arrays.mask(absent.column("is_merged"))]
-            was_gone = groups.index_in(self.new.clusters.ids, gone) >= 0
+            was_gone[is_new] = groups.index_in(self.new.clusters.ids[is_new], gone) >= 0
         happened = {
             Change.RETURNED: was_gone | (was_missing & ~is_missing),
             Change.SPLIT: self.parents >= 0,

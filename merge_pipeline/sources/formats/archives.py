@@ -8,17 +8,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from merge_pipeline.errors import MergeError
-
-MAX_BYTES = 8 << 30
-MAX_RATIO = 500
-_ALWAYS_FITS = 64 << 20
-
-
-def refuse_oversized(name: str, size: int, packed_size: int) -> None:
-    if size > MAX_BYTES:
-        raise MergeError(f"{name}: is over the limit of {MAX_BYTES >> 30} GB. Split it, and use * in the path.")
-    if size > max(packed_size * MAX_RATIO, _ALWAYS_FITS):
-        raise MergeError(f"{name}: unpacks to over {MAX_RATIO} times its size. If it is sound, unpack it first.")
+from merge_pipeline.sources.formats.limits import refuse_oversized
 
 
 def unpack(name: str, content: bytes) -> Iterator[tuple[str, str, bytes]]:
@@ -36,20 +26,22 @@ def unpack(name: str, content: bytes) -> Iterator[tuple[str, str, bytes]]:
 
 
 def _gunzip(name: str, content: bytes) -> bytes:
-    unpacked = io.BytesIO()
-    with gzip.open(io.BytesIO(content)) as stream:
+    packed, unpacked = io.BytesIO(content), io.BytesIO()
+    with gzip.open(packed) as stream:
         while block := stream.read(16 << 20):
             unpacked.write(block)
-            refuse_oversized(name, unpacked.tell(), len(content))
+            refuse_oversized(name, unpacked.tell(), packed.tell())
     return unpacked.getvalue()
 
 
 def _unzip(name: str, content: bytes) -> Iterator[tuple[str, str, bytes]]:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         refuse_oversized(name, sum(entry.file_size for entry in archive.infolist()), len(content))
-        files = [PurePosixPath(entry.filename) for entry in archive.infolist() if not entry.is_dir()]
-        files = [file for file in files if not file.name.startswith(".") and file.stem.lower() != "readme"]
+        files = [(PurePosixPath(entry.filename), entry) for entry in archive.infolist() if not entry.is_dir()]
+        files = [one for one in files if not one[0].name.startswith((".", "~$")) and one[0].stem.lower() != "readme"]
         if not files:
             raise MergeError(f"{name}: holds no file.")
-        for file in sorted(files):
-            yield f"{name}/{file}" if len(files) > 1 else name, file.suffix.lower(), archive.read(str(file))
+        if len(dict(files)) < len(files):
+            raise MergeError(f"{name}: holds two files of the same name. Pack it again.")
+        for file, entry in sorted(files, key=lambda one: one[0]):
+            yield f"{name}/{file}" if len(files) > 1 else name, file.suffix.lower(), archive.read(entry)

@@ -21,6 +21,19 @@ def numbers_of(cells: Sequence[Any]) -> pa.Array | pa.ChunkedArray:
     return from_values([_without_mark(Decimal(str(cell))) if _is_fraction(cell) else cell for cell in cells])
 
 
+def texts_in_row(table: pa.Table, row: int) -> list[str]:
+    return ["" if (cell := column[row].as_py()) is None else str(cell).strip() for column in table.columns]
+
+
+def take_out_errors(columns: Sequence[list[Any]], kind: type[Any]) -> list[tuple[int, int, str]]:
+    """Empty the cells of this kind, which has a `value`. Gives each one's column, row and text."""
+    with_errors = (i for i, cells in enumerate(columns) if kind in set(map(type, cells)))
+    errors = [(i, row, cell.value) for i in with_errors for row, cell in enumerate(columns[i]) if type(cell) is kind]
+    for i, row, _ in errors:
+        columns[i][row] = None
+    return errors
+
+
 def _stored(cell: Any) -> Any:
     """JSON's fractions are floats, unless that would lose a digit."""
     return float(cell) if isinstance(cell, Decimal) and Decimal(repr(float(cell))) == cell else cell

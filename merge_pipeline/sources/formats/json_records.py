@@ -1,7 +1,9 @@
 """JSON and JSON Lines. A nested object becomes columns such as address_city; a list stays JSON text."""
 
+import dataclasses
 import json
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import Any
@@ -10,9 +12,10 @@ import pyarrow as pa
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats import cells
+from merge_pipeline.sources.formats.limits import is_too_sparse, refuse_too_wide
 from merge_pipeline.sources.formats.text import decode
 from merge_pipeline.sources.headers import squash
-from merge_pipeline.sources.raw import MAX_COLUMNS, RawTable
+from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 
 MAX_DEPTH = 50
@@ -28,34 +31,59 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     if len(found) == 1 and (source.records or isinstance(records[0], list) or not is_by_line):
         records, lines = _records_in(records[0], source.records, name, expected), None
 
-    columns: dict[str, list[Any]] = {}
     located = RawTable(pa.table({}), name, line_of_row=lines.__getitem__ if lines else None)
-    for row, record in enumerate(records):
-        try:
-            _add(columns, row, len(records), record, "", 0)
-        except ValueError as error:
-            raise MergeError(f"{located.at_row(row)}: {error}") from None
+    columns = _columns(records, located)
     values = list(columns.values())
+    errors = cells.take_out_errors(values, _NoNumber)
     try:
         table = pa.table([cells.column_of(column) for column in values], list(columns))
     except UnicodeError:
         raise MergeError(f"{name}: holds a \\u escape that is half a character. The file is damaged.") from None
-    return RawTable(
-        table, name, None, located.line_of_row, plain_is_point=False, numbers=lambda i: cells.numbers_of(values[i])
+    return dataclasses.replace(
+        located, table=table, plain_is_point=False, numbers=lambda i: cells.numbers_of(values[i]), errors=errors
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class _NoNumber:
+    """NaN or Infinity."""
+
+    value: str
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+
+def _columns(records: list[Any], located: RawTable) -> dict[str, list[Any]]:
+    """Only the cells that have a value are gathered, until it is known that all of them will fit."""
+    filled: dict[str, dict[int, Any]] = defaultdict(dict)
+    for row, record in enumerate(records):
+        try:
+            for key, value in _flattened(record, "", 0):
+                if filled[key].setdefault(row, value) is not value:
+                    raise ValueError(f"'{key}' is both a key and the path to a nested one.")
+        except ValueError as error:
+            raise MergeError(f"{located.at_row(row)}: {error}") from None
+        refuse_too_wide(located.name, len(filled))
+    if is_too_sparse(len(filled) * len(records), sum(map(len, filled.values()))):
+        raise MergeError(
+            f"{located.name}: its {len(records):,} rows have {len(filled):,} different keys, and each has only a few "
+            "of them. Keys should name columns: move any that are data, such as ids or dates, into values."
+        )
+    return {key: list(map(filled.pop(key).get, range(len(records)))) for key in list(filled)}
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record = dict(pairs)
     if len(record) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key '{max(keys, key=keys.count)}' is repeated")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key '{key}' is repeated")
     return record
 
 
 def _documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the text, with the line on which it starts."""
-    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=Decimal, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=Decimal, parse_constant=_NoNumber)
     start, end, line = 0, 0, 1
     while (gap := _GAP.match(text, end)) and gap.end() < len(text):
         line, start = line + text.count("\n", start, gap.end()), gap.end()
@@ -94,16 +122,16 @@ def _lists_of_objects(node: Any, prefix: str) -> Iterator[tuple[str, list[Any]]]
         yield from _lists_of_objects(value, f"{prefix}{key}.")
 
 
-def _add(columns: dict[str, list[Any]], row: int, count: int, record: Any, prefix: str, depth: int) -> None:
+def _flattened(record: Any, prefix: str, depth: int) -> Iterator[tuple[str, Any]]:
     if not isinstance(record, dict):
         raise ValueError('each row must be an object, such as {"vin": "..."}.')
-    if depth > MAX_DEPTH or len(columns) > MAX_COLUMNS:
-        raise ValueError(f"is nested over {MAX_DEPTH} deep, or has over {MAX_COLUMNS:,} different keys.")
+    if depth > MAX_DEPTH:
+        raise ValueError(f"is nested over {MAX_DEPTH} deep.")
     for key, value in record.items():
         if isinstance(value, dict):
-            _add(columns, row, count, value, f"{prefix}{key}.", depth + 1)
-            continue
-        if prefix + key not in columns:
-            columns[prefix + key] = [None] * count
-        is_list = isinstance(value, list)
-        columns[prefix + key][row] = json.dumps(value, default=float, ensure_ascii=False) if is_list else value
+            yield from _flattened(value, f"{prefix}{key}.", depth + 1)
+        else:
+            yield (
+                prefix + key,
+                json.dumps(value, default=float, ensure_ascii=False) if isinstance(value, list) else value,
+            )

@@ -1,12 +1,15 @@
 """Parquet."""
 
+import os
 from collections.abc import Collection
 from typing import IO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from merge_pipeline.columns.text import bytes_as_text
 from merge_pipeline.errors import MergeError
+from merge_pipeline.sources.formats.limits import BYTES_THAT_ALWAYS_FIT, MAX_RATIO, refuse_too_wide
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 
@@ -17,14 +20,27 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
 
 def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) -> RawTable:
     try:
-        reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(pq.read_metadata(file)))
+        metadata = pq.read_metadata(file)
+        _refuse_oversized(name, metadata, file.seek(0, os.SEEK_END))
+        # Spark's INT96 times would be read as nanoseconds, which wrap around after the year 2262.
+        settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+        reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(metadata), **settings)
         table = reader.read_row_groups(row_groups) if row_groups else reader.read()
+        table.validate(full=True)  # or text that is not UTF-8 would pass
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
-    unnamed_index = [column for column in table.column_names if column.startswith("__index_level_")]
-    return RawTable(table.drop_columns(unnamed_index), name)
+    table = table.drop_columns([column for column in table.column_names if column.startswith("__index_level_")])
+    return RawTable(pa.table([bytes_as_text(column) for column in table.columns], table.column_names), name)
+
+
+def _refuse_oversized(name: str, metadata: pq.FileMetaData, size: int) -> None:
+    refuse_too_wide(name, metadata.num_columns)
+    # Each row takes at least a byte of memory, however well it was packed.
+    unpacked = sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups))
+    if max(unpacked, metadata.num_rows) > max(size * MAX_RATIO, BYTES_THAT_ALWAYS_FIT):
+        raise MergeError(f"{name}: unpacks to over {MAX_RATIO} times its size. If it is sound, split it.")
 
 
 def _repetitive_text(metadata: pq.FileMetaData) -> list[str]:

@@ -1,39 +1,104 @@
-"""Rows of a table that was laid out for people, and that are not data."""
+"""A table that was laid out for people: its rows that are not data, and layouts that cannot be read as one table."""
 
+import dataclasses
 import re
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import is_text, mask
+from merge_pipeline.columns.arrays import Ints, is_text, mask
 from merge_pipeline.columns.text import as_text
+from merge_pipeline.errors import MergeError
+from merge_pipeline.sources.formats.cells import texts_in_row
+from merge_pipeline.sources.formats.totals import rows_of_totals
+from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.spec import Source
 
-NotData = dict[int, tuple[str, str]]
+_MOST_LOOKED_AT = 2000  # rows of each kind. A file with more was not laid out by hand
 
 
-def rows_that_are_not_data(table: pa.Table) -> NotData:
-    """Each with its first text, and what it is."""
-    return _repeated_headers(table) | _totals(table) if table.num_columns > 1 else {}
+def as_laid_out(raw: RawTable, source: Source, has_title: bool) -> RawTable:
+    """The table with its repeated headers and its totals marked, each with its first text and what it is."""
+    if raw.table.num_columns < 2 or not raw.table.num_rows:
+        return raw
+    if source.header_row is None:
+        _refuse_second_header_line(raw)
+    headers = _repeated_headers(raw.table)
+    totals = rows_of_totals(raw.table)
+    _refuse_second_table(raw, headers, list(totals), has_title)
+    not_data = dict.fromkeys(headers, (raw.table.column_names[0], "header"))
+    return dataclasses.replace(raw, not_data=not_data | {row: (label, "totals") for row, label in totals.items()})
 
 
-def _repeated_headers(table: pa.Table) -> NotData:
+def _values(table: pa.Table, row: int) -> list[str]:
+    return [cell for cell in texts_in_row(table, row) if cell] if 0 <= row < table.num_rows else []
+
+
+def _repeated_headers(table: pa.Table) -> list[int]:
     """As where files were joined end to end."""
     names = table.column_names
     if not names[0] or not is_text(table.column(0).type):
-        return {}
+        return []
     rows = np.flatnonzero(mask(pc.ends_with(table.column(0), names[0])))
     for i, name in list(enumerate(names))[1:] if len(rows) else ():
         rows = rows[mask(pc.equal(as_text(table.column(i).take(rows)).fill_null(""), name))]
-    return dict.fromkeys(rows.tolist(), (names[0], "header"))
+    return rows.tolist()
 
 
-def _totals(table: pa.Table) -> NotData:
-    """A row near the end that says Total, and otherwise has only numbers."""
-    start = max(table.num_rows - 5, 0)
-    found = {}
-    for i, row in enumerate(zip(*(column[start:].to_pylist() for column in table.columns), strict=True)):
-        label, *others = [text for cell in row if (text := str("" if cell is None else cell).strip())] or [""]
-        if re.fullmatch(r"(?i)(grand )?totals?:?", label) and not re.search(r"[^\W\d_]", "".join(others)):
-            found[start + i] = label, "totals"
-    return found
+def _refuse_second_header_line(raw: RawTable) -> None:
+    """A heading that spans several columns has empty cells beside it, and the names of those columns below it.
+
+    Claim  Travel        Total
+           Air     Rail
+    """
+    names, below = [name.strip() for name in raw.table.column_names], texts_in_row(raw.table, 0)
+    spanned = {i for i in range(1, len(names)) if not names[i] and below[i] and any(names[:i])}
+    spanned |= {i - 1 for i in spanned}
+    outside = [cell for i, cell in enumerate(below) if i not in spanned and names[i]]
+    if spanned and not any(outside) and all(re.search(r"[^\W\d]", below[i]) for i in spanned):
+        raise MergeError(
+            f"{raw.at_row(0)}: this seems to be a second line of the header. Set `header_row` to the line that names "
+            "the columns, and map any column that it leaves nameless, such as column_1, under `columns`."
+        )
+
+
+def _refuse_second_table(raw: RawTable, headers: list[int], totals: list[int], has_title: bool) -> None:
+    """A title is a row with one value. It starts a table where it follows a total, or stands apart above a header."""
+    table = raw.table
+
+    def next_with_values(row: int, step: int) -> int:
+        near = range(row + step, row + step * 20, step)
+        return next((other for other in near if _values(table, other)), -1)
+
+    def is_title(row: int) -> bool:
+        return len(_values(table, row)) == 1
+
+    def follows_a_gap(row: int) -> bool:
+        return row > 0 and not _values(table, row - 1)
+
+    def is_a_header(row: int) -> bool:
+        return len(values := _values(table, row)) > 1 and not re.search(r"\d", "".join(values))
+
+    titles = [next_with_values(row, 1) for row in totals]
+    titles += [
+        row
+        for header in headers[:_MOST_LOOKED_AT]
+        if (row := next_with_values(header, -1)) >= 0 and (has_title or follows_a_gap(row))
+    ]
+    if has_title:
+        after_gaps = (next_with_values(row, 1) for row in _empty_rows(table)[:_MOST_LOOKED_AT].tolist())
+        titles += [row for row in after_gaps if is_title(row) and is_a_header(next_with_values(row, 1))]
+    for row in sorted(row for row in titles if is_title(row) and row not in totals)[:1]:
+        raise MergeError(
+            f"{raw.at_row(row)}: a second table, or a note, seems to start here. Give each table a file of its own, or "
+            "leave the end of this one out with `footer_rows`."
+        )
+
+
+def _empty_rows(table: pa.Table) -> Ints:
+    rows = np.arange(table.num_rows)
+    for column in table.columns:
+        if len(rows):
+            rows = rows[~mask(pc.not_equal(as_text(column.take(rows)), ""))]
+    return rows

@@ -1,28 +1,32 @@
 """Bytes to text."""
 
-import re
-
-from bs4 import UnicodeDammit
+import codecs
 
 from merge_pipeline.errors import MergeError
 
-_GARBLED = re.compile("[\0\ufffd]|[ÂÃ][\xa0-\xbf]|â€")
+# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+    codecs.BOM_UTF8: "utf-8-sig",
+}
+_REMEDY = "If the file is sound, set `encoding`; Excel on Western Windows saves cp1252."
 
 
 def decode(content: bytes, encoding: str | None, name: str) -> str:
-    if encoding:
-        try:
-            text = content.decode(encoding).removeprefix("\ufeff")
-        except UnicodeDecodeError as error:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise MergeError(f"{name}:{line}: this is not {encoding} text. Correct the source's `encoding`.") from None
-        damage = text.find("\0")
-    else:
-        decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
-        text = decoded.unicode_markup or ""
-        garbled = None if str(decoded.original_encoding).startswith("utf") else _GARBLED.search(text)
-        damage = garbled.start() if garbled else text.find("\0")
-    if damage >= 0:
-        line = text.count("\n", 0, damage) + 1
-        raise MergeError(f"{name}:{line}: this is not readable text. The file is damaged, or needs `encoding` set.")
+    """As a byte order mark says, or else as `encoding` does, or else as UTF-8."""
+    encoding = next((one for mark, one in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), encoding or "utf-8")
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = _last_line(error.object[: error.start].decode(encoding, "replace"))
+        raise MergeError(f"{name}:{line}: this is not {encoding.removesuffix('-sig')} text. {_REMEDY}") from None
+    if "\0" in text:
+        raise MergeError(f"{name}:{_last_line(text.partition(chr(0))[0])}: text has no NUL character. {_REMEDY}")
     return text
+
+
+def _last_line(text: str) -> int:
+    return max(text.count("\n"), text.count("\r")) + 1
