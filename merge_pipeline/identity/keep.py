@@ -96,25 +96,30 @@ class _Taking:
         return former
 
     def _belongs_to_another(self, ids: Hashes, heirs: Ints, giver: Published | None) -> Mask:
-        """A late file can show that one id was given to two entities. It stays with the one that has it now."""
+        """A late file can show that one id was given to two entities. It stays with the one that has it now.
+
+        There is no giver for ids that are being minted.
+        """
         near, refused = self.near, np.zeros(len(ids), bool)
         if near.earlier and near.earlier is not giver:
-            disputed = self._disputed(near.earlier, ids, heirs)
+            disputed = self._under_another_key(near.earlier, ids, heirs, ~near.earlier.offers(ids, heirs))
             if len(disputed) and (last := near.last()):
                 disputed = disputed[~self._has_the_key(last, ids[disputed], heirs[disputed])]
             refused[disputed] = True
         if len(ids) and near.is_last_outdated and (last := near.last()) and last is not giver:
-            if len(disputed := self._disputed(last, ids, heirs)):
-                # A cluster without a key may simply not have got it yet.
-                disputed = disputed[self.new.first_key[heirs[disputed]] != 0]
-            if near.same_day:
-                disputed = disputed[~self._has_the_key(near.same_day, ids[disputed], heirs[disputed])]
+            # A cluster without a key may simply not have got it yet.
+            disputed = self._under_another_key(last, ids, heirs, self.new.first_key[heirs] != 0)
+            # If it has had the id under this key before, the key was corrected later.
+            for published in filter(None, (near.same_day, near.earlier if giver is near.earlier else None)):
+                disputed = disputed[~self._has_the_key(published, ids[disputed], heirs[disputed])]
             refused[disputed] = True
+        if len(ids) and giver is None and (last := near.last()):
+            refused |= last.knows(ids) & ~last.offers(ids, heirs)
         return refused
 
-    def _disputed(self, witness: Published, ids: Hashes, heirs: Ints) -> Ints:
-        """Where the witness has the id under another first-tier key, and does not lead to the heir."""
-        rows = np.flatnonzero(~witness.offers(ids, heirs))
+    def _under_another_key(self, witness: Published, ids: Hashes, heirs: Ints, among: Mask) -> Ints:
+        """Where the witness has the id under a first-tier key that the heir does not have."""
+        rows = np.flatnonzero(among)
         rows = rows[witness.knows(ids[rows])]
         return rows[(witness.key_of(ids[rows]) != 0) & ~self._has_the_key(witness, ids[rows], heirs[rows])]
 

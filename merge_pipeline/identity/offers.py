@@ -10,7 +10,7 @@ import pyarrow as pa
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.identity.succession import succession
+from merge_pipeline.identity.succession import known_moves, succession
 from merge_pipeline.matching.clusters import ABSENT, Clusters
 from merge_pipeline.sources.layout import ORIGIN
 from merge_pipeline.sources.moves import moved_between
@@ -102,7 +102,7 @@ class Published:
             is_stranger = (key[back] != 0) & (new.first_key[cluster] != 0) & (new.first_key[cluster] != key[back])
             is_stranger &= ~self._absent("held_first_key")[back]
             then, now = self._absent("last_seen")[back], new.members.last_seen[member[back]]
-            is_stranger |= moved_between(new.members.moves, self._absent("tying_key")[back], then, now)
+            is_stranger |= moved_between(known_moves(self.old, new), self._absent("tying_key")[back], then, now)
             is_stranger |= ~is_merged[back] & ~self._link.is_newcomer[member[back]]
             heir[back[~is_stranger]] = cluster[~is_stranger]
 

@@ -68,9 +68,14 @@ def succession(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) ->
     return Succession(destination, ~groups.among(np.arange(new.members.count), same_row), heir, seniority, key)
 
 
+def known_moves(old: Keyed, new: Keyed) -> pa.Table:
+    """Either merge may be the later one."""
+    return pa.concat_tables([old.members.moves, new.members.moves])
+
+
 def _follows_a_moved_key(old: Keyed, new: Keyed, same_row: Ints) -> Mask:
     """A row that only a key tied to its entity describes another entity once that key has moved."""
-    moves = pa.concat_tables([old.members.moves, new.members.moves])
+    moves = known_moves(old, new)
     follows = np.zeros(len(same_row), bool)
     if moves.num_rows:
         rows = np.flatnonzero((same_row >= 0) & (old.tying_key != 0))
@@ -117,7 +122,9 @@ def _by_lower_key(old: Keyed, new: Keyed, heir: Ints, is_lost: Mask) -> None:
         is_lost = is_lost & (key == 0)
         holder = _only_holder(new, new.of_members(tier), key[seekers])
         seekers, holder = seekers[holder >= 0], holder[holder >= 0]
-        has_moved = moved_between(new.members.moves, key[seekers], last_seen[seekers], new.members.last_seen[holder])
+        has_moved = moved_between(
+            known_moves(old, new), key[seekers], last_seen[seekers], new.members.last_seen[holder]
+        )
         heir[seekers[~has_moved]] = new.clusters.cluster[holder[~has_moved]]
 
 
