@@ -153,6 +153,11 @@ def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
     return pa.table(dict(zip(table.column_names, table.columns, strict=True)) | columns)
 
 
+def has_column(rows: Rows, name: str) -> bool:
+    """`name in schema.names` builds a list each time, which makes a loop over a wide table's columns quadratic."""
+    return rows.schema.get_field_index(name) >= 0
+
+
 def read_all(rows: Rows) -> pa.Table:
     if isinstance(rows, pa.Table):
         return rows
@@ -165,7 +170,7 @@ def without_columns(table: pa.Table, *names: str) -> pa.Table:
 
 def flags(rows: Rows, name: str) -> Mask:
     """A column of truth values, which is left out where none is true."""
-    return mask(rows.column(name)) if name in rows.schema.names else np.zeros(rows.num_rows, bool)
+    return mask(rows.column(name)) if has_column(rows, name) else np.zeros(rows.num_rows, bool)
 
 
 class Subset:

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Rows, chunks_of, is_text, plain, whole
+from merge_pipeline.columns.arrays import TEXT, Rows, chunks_of, has_column, is_text, plain, whole
 from merge_pipeline.columns.text import as_text
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
@@ -33,7 +33,7 @@ def stack_tables(tables: Sequence[pa.Table]) -> pa.Table:
 
 
 def column_or_nulls(table: Rows, name: str) -> Column:
-    return table.column(name) if name in table.schema.names else pa.nulls(table.num_rows)
+    return table.column(name) if has_column(table, name) else pa.nulls(table.num_rows)
 
 
 def decimal_type(whole_digits: int, scale: int) -> pa.DataType:

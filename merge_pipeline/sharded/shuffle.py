@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import Ints, is_text, plain, with_columns
+from merge_pipeline.columns.arrays import Ints, has_column, is_text, plain, with_columns
 from merge_pipeline.columns.widen import as_type, column_or_nulls, stack, stack_tables
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.row_sets import StoredRows
@@ -42,7 +42,7 @@ class Block:
             for name, by in self.shifts.items()
             if name in table.column_names
         }
-        typed = {name: as_type(table[name], kind) for name, kind in self.types.items() if name in table.column_names}
+        typed = {name: as_type(table[name], kind) for name, kind in self.types.items() if has_column(table, name)}
         return with_columns(table, shifted | typed)
 
 

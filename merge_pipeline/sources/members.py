@@ -37,8 +37,8 @@ class Members:
         return types.pop() if len(types) == 1 else arrays.value_type(self.column(name).type)
 
     def stored_types(self, name: str) -> set[pa.DataType]:
-        schemas = (rows.schema for rows in self.sources.values())
-        return {arrays.value_type(schema.field(name).type) for schema in schemas if name in schema.names}
+        holders = (rows for rows in self.sources.values() if arrays.has_column(rows, name))
+        return {arrays.value_type(rows.schema.field(name).type) for rows in holders}
 
     def numbers(self, name: str) -> np.ndarray:
         """One of our own columns, which are never null. Dates come as day numbers."""

@@ -105,7 +105,7 @@ class StoredRows:
     def _conformed(self, segment: arrays.Rows, name: str) -> pa.Array | pa.ChunkedArray:
         """A row's hash covers its types. So where a segment's type is another, no row of this day has a value in it."""
         wanted = self.schema.field(name).type
-        stored = segment.schema.field(name).type if name in segment.schema.names else None
+        stored = segment.schema.field(name).type if arrays.has_column(segment, name) else None
         if stored is not None and arrays.value_type(stored) == wanted:
             return segment.column(name)
         if stored is not None and pa.types.is_decimal(stored) and pa.types.is_decimal(wanted):
@@ -157,8 +157,9 @@ def put_row_stream(
 def _hashes(table: pa.Table) -> tuple[Hashes, Hashes]:
     """For each row, a hash of what a segment holds of it, and one of all that could change a result."""
     of_values, of_content = np.zeros((2, table.num_rows), np.uint64)
+    all_names = table.column_names
     for start in range(0, table.num_columns, 4):  # a few at a time, since each takes eight bytes a row
-        names = table.column_names[start : start + 4]
+        names = all_names[start : start + 4]
         hashed = arrays.in_parallel(lambda name: hash_cells(name, table[name]), names, table.num_rows)
         for name, hashes in zip(names, hashed, strict=True):
             if name not in SIGHTING:

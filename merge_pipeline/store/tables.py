@@ -15,6 +15,7 @@ from merge_pipeline.records import Record
 from merge_pipeline.store.folder import SMALL_BYTES, Folder, size_in
 
 BATCH_ROWS = 1 << 18
+_SMALL_COLUMN_BYTES = 16 << 10
 
 
 class StoredSchema(Record):
@@ -92,8 +93,9 @@ class ArrowRows:
 
     @cached_property
     def _if_small(self) -> pa.Table | None:
-        """Opening a small file for each of its columns would cost more than reading it once."""
-        if (size_in(self.name) or SMALL_BYTES) >= SMALL_BYTES:
+        """Opening a small or a wide file for each of its columns would cost more than reading it once."""
+        size = size_in(self.name)
+        if not size or size >= max(SMALL_BYTES, _SMALL_COLUMN_BYTES * len(self.schema)):
             return None
         with self._reader() as reader:
             return reader.read_all() if reader.num_record_batches <= 1 else None
