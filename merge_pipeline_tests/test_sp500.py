@@ -1,3 +1,4 @@
+import datetime as dt
 import itertools
 from decimal import Decimal
 
@@ -44,6 +45,14 @@ def test_blackrock_changes_its_cik(tmp_path):
     assert set(review[review["keys"].astype(str).str.contains(r"ticker=BLK\b")]["kind"]) >= {"conflict", "ambiguous"}
     blackrock = table_on("2024-10-24", tmp_path).query("ticker == 'BLK'")
     assert (blackrock["cik"].tolist(), blackrock["price"].count()) == ([2012383], 1)
+
+
+def test_mega_matrix_hands_its_ticker_to_another_company(tmp_path):
+    run_day(spec := load_spec(SPEC), store := open_store(spec, tmp_path), dt.date(2024, 10, 24))
+    publication = Publication.open(store)
+    assert publication.table(where={"ticker": "MPU"})["cik"].nunique() == 2
+    moves = publication.table("review", {"kind": "key_moved"})
+    assert moves["keys"].astype(str).str.contains(r"ticker=MPU\b").sum() == 1
 
 
 def test_all_days_forwards_and_backwards(tmp_path):
