@@ -110,7 +110,7 @@ BROKEN = {
     "xlsx:2: column 'price'.*decimal_mark": ("xlsx", workbook(Cars=[HEADER, ["V1", None, "58.000"]])),
     "tsv:2: a quoted value seems to swallow": ("tsv", 'vin\tvon\nV1\t"a\nV2\t12"\n'),
     "json: it is unclear which list": ("json", '{"vin": "V1", "options": [{"vin": "V2"}]}'),
-    "csv:1: text has no NUL.*set `encoding`": ("csv", "vin\nV1\n".encode("utf-16-le")),
+    "csv:1: a NUL is not text.*set `encoding`": ("csv", "vin\nV1\n".encode("utf-16-le")),
     "csv:4: this is not utf-8 text": ("csv", CLEAN.encode() + b"\xc3"),
     "csv:3: .*`ragged_rows: true`": ("csv", CLEAN.replace("02-03,", "02-03")),
     "csv:1: the header '0' is repeated.*`header_row: none`": ("csv", "V1,0,0\nV2,1,0\n"),

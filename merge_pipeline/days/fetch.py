@@ -12,7 +12,8 @@ import pyarrow.parquet as pq
 
 from merge_pipeline.days.fingerprints import query_version
 from merge_pipeline.days.history import History
-from merge_pipeline.sources.feed import UNDATED, InputFile
+from merge_pipeline.sources.feed import InputFile
+from merge_pipeline.sources.paths import UNDATED
 from merge_pipeline.spec import Source
 
 _UNKNOWN_QUERY = "fetched"  # the stamp that store format 1 gave every result

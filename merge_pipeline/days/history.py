@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from merge_pipeline.records import fingerprint
-from merge_pipeline.sources.feed import UNDATED, InputFile, could_match, find_files
+from merge_pipeline.sources.feed import InputFile, find_files
 from merge_pipeline.sources.formats.limits import MAX_BYTES
+from merge_pipeline.sources.paths import UNDATED, could_match
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.snapshots import Entry, Status

@@ -25,8 +25,8 @@ from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.matcher import Matcher
 from merge_pipeline.quality.results import CheckResult, describe_blocking
 from merge_pipeline.sources.currencies import refuse_mixed_currencies
-from merge_pipeline.sources.feed import path_on
 from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.paths import path_on
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.merges import read_clusters, read_members
 from merge_pipeline.store.ownership import claim

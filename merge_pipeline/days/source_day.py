@@ -12,8 +12,9 @@ from merge_pipeline.days.intake import Intake
 from merge_pipeline.days.timeline import START, Step, Timeline, Verdict
 from merge_pipeline.days.way_in import take_snapshot, take_stand_in
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.feed import UNDATED, InputFile
+from merge_pipeline.sources.feed import InputFile
 from merge_pipeline.sources.headers import respelled
+from merge_pipeline.sources.paths import UNDATED
 from merge_pipeline.store.records import Refusal, SourceDay, State
 
 Fetches = Mapping[dt.date, Callable[[], InputFile]]

@@ -14,21 +14,16 @@ from typing import IO, Any
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
-from merge_pipeline.errors import MergeError, TransientError
+from merge_pipeline.errors import TransientError
 from merge_pipeline.records import fingerprint
+from merge_pipeline.sources.file_systems import file_system, stamp_in
 from merge_pipeline.sources.lakes import DELTA_LOG, delta_opener, delta_version, unsupported_kind
+from merge_pipeline.sources.paths import as_regex, as_written, date_of, is_clutter, pattern_of, regex_of_files
 from merge_pipeline.spec import Source
-from merge_pipeline.spec.environment import REFERENCE, expand
-from merge_pipeline.spec.scalars import DATE_IN_PATH
+from merge_pipeline.spec.environment import expand
 
-UNDATED = dt.date.min  # stands for the present content of a live source
-_DATE_PARTS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "b": r"\w{3}", "B": r"[^\W\d]+"}
-_SECRET_STARTS, _SECRET_ENDS = "\x02", "\x03"
-_WILDCARDS = {_SECRET_STARTS: "(", _SECRET_ENDS: ")", "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
-_UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_")
 _WEB = ("http://", "https://")
 _OBJECT_STORES = {"s3", "gs", "abfs"}
-_SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag", "LastModified", "last_modified", "generation")
 
 
 @dataclass(frozen=True)
@@ -41,23 +36,16 @@ class InputFile:
     access: tuple[int, int] | None = None  # on a disk, its mode and its group
 
 
-def path_on(source: Source, day: dt.date) -> str:
-    if not source.path:
-        return f"the asset {source.asset}" if source.asset else f"the query of {source.name}"
-    return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), source.path)
-
-
 def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     """By date, in order of name. A live source's are under UNDATED."""
-    path = _pattern(source.path)
+    path = pattern_of(source.path)
     # Only what follows the last plain folder is a pattern, so a folder called "data [old]" is safe.
     cut = re.split(r"[*?]|(?<!\$)\{", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
     written_folder, pattern = path[:cut], expand(path[cut:]).rstrip("/")
     folder = expand(written_folder)
     fs, root = file_system(folder if "://" in folder else os.path.normpath(base / os.path.expanduser(folder)))
     root = root.rstrip("/")
-    marked = REFERENCE.sub(lambda found: f"{_SECRET_STARTS}{expand(found[0])}{_SECRET_ENDS}", path[cut:].rstrip("/"))
-    regex = re.compile(_as_regex(marked) + "(?P<inside>/.*)?")
+    regex = regex_of_files(path[cut:])
 
     files = _walk(fs, root, pattern.split("/"), source.name)
     if not files and "://" in folder:
@@ -66,8 +54,8 @@ def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     for file, info in sorted(files.items()):
         relative = file.removeprefix(root).lstrip("/")
         match = regex.fullmatch(relative)
-        if match and (day := _date_of(match)) and not _is_clutter(relative, pattern, match["inside"]):
-            name = written_folder + _as_written(match, path[cut:])
+        if match and (day := date_of(match)) and not is_clutter(relative, pattern, match["inside"]):
+            name = written_folder + as_written(match, path[cut:])
             found[day].append(_input_file(fs, file, info, name, bool(match["inside"])))
     return dict(found)
 
@@ -91,39 +79,6 @@ def _input_file(
 
 def _access(fs: fsspec.AbstractFileSystem, info: dict[str, Any]) -> tuple[int, int] | None:
     return (info["mode"], info["gid"]) if isinstance(fs, LocalFileSystem) else None
-
-
-def stamp_in(info: dict[str, Any]) -> str:
-    return fingerprint([info.get(sign) for sign in _SIGNS_OF_CHANGE])
-
-
-def file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
-    try:
-        return fsspec.url_to_fs(location, use_listings_cache=False)
-    except (ImportError, ValueError) as error:
-        raise MergeError(f"{location.partition(':')[0]}:// cannot be opened: {error}") from None
-
-
-def inside_folder(source: Source, name: str) -> str:
-    """For one of a dataset's parts, its path below the folder that the source names."""
-    match = re.fullmatch(_as_regex(_pattern(source.path).rstrip("/")) + "(?P<inside>/.*)?", name)
-    return match["inside"] or "" if match else ""
-
-
-def is_input(base: Path, path: str, file: Path) -> bool:
-    """Whether a local file, which need not exist yet, would be read as one of those at a source's path."""
-    pattern = os.path.normpath(base / _pattern(path))
-    return bool(re.fullmatch(_as_regex(pattern) + "(/.*)?", os.path.abspath(file)))
-
-
-def could_match(source: Source, name: str) -> bool:
-    """Whether the source's path, which may have been edited since, still covers a file of this name."""
-    return bool(re.fullmatch(_as_regex(_pattern(source.path).rstrip("/")) + "(/.*)?", name))
-
-
-def _pattern(path: str | None) -> str:
-    """The path with each part of a date as {Y}, {m} and so on."""
-    return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), path or "")
 
 
 def _require_bucket(fs: fsspec.AbstractFileSystem, root: str, written: str) -> None:
@@ -157,7 +112,7 @@ def _walk(fs: fsspec.AbstractFileSystem, folder: str, segments: list[str], sourc
     if DELTA_LOG in names:
         return {folder: fs.info(folder) | {DELTA_LOG: _listing(fs, f"{folder}/{DELTA_LOG}")}}
     is_open = not segments or "**" in segments[0]
-    wanted = re.compile(".*" if is_open else _as_regex(segments[0]))
+    wanted = re.compile(".*" if is_open else as_regex(segments[0]))
     files: dict[str, dict[str, Any]] = {}
     for entry in entries:
         name = entry["name"].rstrip("/")
@@ -177,54 +132,3 @@ def _listing(fs: fsspec.AbstractFileSystem, folder: str) -> list[dict[str, Any]]
         return fs.ls(folder or "/", detail=True)
     except (FileNotFoundError, NotADirectoryError):
         return []
-
-
-def _as_regex(pattern: str) -> str:
-    regex = ""
-    for token in re.findall(r"\$\{\w+\}|\{.\}|\*\*/?|\[[^]/]+\]|.", pattern):
-        if token.startswith("{") and len(token) == 3:
-            code = token[1]
-            regex += f"(?P={code})" if f"(?P<{code}>" in regex else f"(?P<{code}>{_DATE_PARTS[code]})"
-        elif len(token) > 2 and token.startswith("["):
-            regex += f"(?:{re.escape(token)}|{token.replace('[!', '[^')})"
-        else:
-            regex += _WILDCARDS.get(token, re.escape(token))
-    return regex
-
-
-def _as_written(match: re.Match[str], pattern: str) -> str:
-    """The matched name with `${NAME}` in place of each value from the environment, which may be a secret."""
-    groups = sorted(set(range(1, match.re.groups + 1)) - set(match.re.groupindex.values()))
-    name = match[0]
-    for group, reference in reversed(list(zip(groups, REFERENCE.finditer(pattern), strict=True))):
-        name = name[: match.start(group)] + reference[0] + name[match.end(group) :]
-    return name
-
-
-def _date_of(match: re.Match[str]) -> dt.date | None:
-    parts = {code: text for code, text in match.groupdict().items() if code in _DATE_PARTS}
-    try:
-        return (
-            dt.datetime.strptime(" ".join(parts.values()), " ".join(f"%{c}" for c in parts)).date()
-            if parts
-            else UNDATED
-        )
-    except ValueError:
-        return None
-
-
-def _is_clutter(relative: str, pattern: str, inside_folder: str | None) -> bool:
-    """What a wildcard or a folder takes in, and is no data.
-
-    That is a hidden file, Excel's lock file, an unfinished upload, and a dataset's own bookkeeping, such as _SUCCESS
-    or _temporary/. A name that the path spells out is none of these.
-    """
-    *folders, file = relative.split("/")
-    takes_any_file = bool(inside_folder) or pattern.rpartition("/")[2] in ("*", "**")
-    signs = tuple(
-        sign for sign in (".", "_", "~$") if not any(segment.startswith(sign) for segment in pattern.split("/"))
-    )
-    is_hidden = any(folder.startswith(signs) for folder in folders) or (file.startswith(signs) and file[0] != "_")
-    is_bookkeeping = takes_any_file and (file.startswith(("_", ".")) or bool(re.search("/[._]", inside_folder or "")))
-    is_unfinished = (bool(inside_folder) or pattern.endswith("*")) and file.endswith(_UNFINISHED)
-    return is_hidden or is_bookkeeping or is_unfinished

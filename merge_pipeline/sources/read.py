@@ -8,8 +8,8 @@ from urllib.parse import unquote
 import pyarrow as pa
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.feed import inside_folder
 from merge_pipeline.sources.formats.archives import unpack
+from merge_pipeline.sources.paths import inside_folder
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 

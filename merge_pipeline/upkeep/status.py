@@ -9,7 +9,7 @@ from merge_pipeline.days.fingerprints import target_version
 from merge_pipeline.days.inputs import Inputs
 from merge_pipeline.errors import DamageError
 from merge_pipeline.records import fingerprint
-from merge_pipeline.sources.feed import path_on
+from merge_pipeline.sources.paths import path_on
 from merge_pipeline.store.records import Exposed, Failure, Manifest, Sent, SourceDay
 from merge_pipeline.upkeep.damage import Inspection
 

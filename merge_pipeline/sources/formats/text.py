@@ -24,7 +24,7 @@ def decode(content: bytes, encoding: str | None, name: str) -> str:
         line = _last_line(error.object[: error.start].decode(encoding, "replace"))
         raise MergeError(f"{name}:{line}: this is not {encoding.removesuffix('-sig')} text. {_REMEDY}") from None
     if "\0" in text:
-        raise MergeError(f"{name}:{_last_line(text.partition(chr(0))[0])}: text has no NUL character. {_REMEDY}")
+        raise MergeError(f"{name}:{_last_line(text.partition(chr(0))[0])}: a NUL is not text. {_REMEDY}")
     return text
 
 
