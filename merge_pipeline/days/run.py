@@ -85,20 +85,21 @@ class DayRun:
         refuse_blocked(check for source in self.sources for check in source.checks)
         members = read_members(self.folder, self.sources)
         if not members.count:
-            tried = ", ".join(path_on(source, self.day) for source in self.spec.sources)
-            refused = [
-                c.message
-                for source in self.sources
-                for c in source.checks
-                if c.name == "no_snapshot_left_out" and not c.passed
-            ]
-            raise MergeError(
-                " ".join([f"no source has any row for {self.day}. Tried, from {self.spec.folder}: {tried}.", *refused])
-            )
+            raise MergeError(self._why_no_rows())
         check_fields(self.spec, self.store, members.fields)
         self.engine.call(refuse_mixed_currencies, self.spec, members)
         log.info("matching %s rows", f"{members.count:,}")
         return members
+
+    def _why_no_rows(self) -> str:
+        tried = ", ".join(path_on(source, self.day) for source in self.spec.sources)
+        warnings = [
+            check.message
+            for source in self.sources
+            for check in source.checks
+            if not check.passed and (source.arrived or check.name != "file_arrived")
+        ]
+        return " ".join([f"no source has any row for {self.day}. Tried, from {self.spec.folder}: {tried}.", *warnings])
 
     @cached_property
     def matcher(self) -> Matcher:
