@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from merge_pipeline_tests.project import date
-from merge_pipeline_tests.test_files import workbook
+from merge_pipeline_tests.saving import workbook
 from merge_pipeline_tests.test_sql import execute, send
 from merge_pipeline_tests.test_upkeep import status
 from merge_pipeline_tests.unpacking import files_with
@@ -144,3 +144,24 @@ def test_a_private_field_is_masked_in_all_that_dagster_keeps(project):
     assert result.stderr.count("***") == 3
     assert files_with(project.store_location / ".dagster", "SECRET-", "424242", "4.24242") == []
     assert ("SECRET-3", 424242) in project.values(1, "vin", "price")
+
+
+def test_it_names_another_id_that_its_record_was_part_of(project):
+    project.define({"crm": {"id": "von"}, "shop": {}}, {"match_on": [["vin"]]})
+    project.feed("crm", 1, "old@example.org,7,Zoë").with_name("2026-03-02.csv").write_text(
+        "vin,von\nnew@example.org,7\n"
+    )
+    project.feed("shop", 1, "old@example.org,,")
+    project.run(1, 2)
+    former = project.ids(1)["old@example.org"]
+    assert f"part of {former}" in project.cli("erase", "vin=new@example.org", "--yes").stdout
+    assert project.cli("erase", former, "--yes").exit_code == 0
+    assert files_with(project.store_location, "Zoë", "old@example.org", "new@example.org") == []
+
+
+@pytest.mark.parametrize("first_row", ["hush@example.org,1,2", "hush,hush,2", "hush,HUSH,2"])
+def test_a_private_row_that_stands_where_the_header_should(project, first_row):
+    project.define(fields={"vin": {"private": True}}).feed("a", 1, "V1,O1,1")
+    project.feed("a", 2, "V2,O2,2", header=first_row)
+    result = project.cli("run", "--date", date(2))
+    assert (result.exit_code, "hush" in result.output.lower()) == (1, False)

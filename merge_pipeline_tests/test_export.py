@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from merge_pipeline.cli.reading import TABLES
+from merge_pipeline_tests.helpers import merge
 
 TEXTS = ["=1+1", "@SUM(A1)", "+49 30 1", "-5", "007", "http://example.com"]
 
@@ -73,3 +74,11 @@ def test_every_table_in_every_format(export, table):
 
 def test_an_input_is_not_overwritten(project, export):
     assert "own inputs" in project.cli("export", "-o", project.folder / "a" / "2026-03-01.csv").stderr
+
+
+def test_infinity_is_text_where_a_format_has_none(tmp_path):
+    result = merge({"merge": {"match_on": [["k"]]}}, a=[{"k": "K", "x": float("inf")}])
+    result.export(tmp_path / "g.jsonl")
+    result.export(tmp_path / "g.xlsx")
+    assert json.loads((tmp_path / "g.jsonl").read_text())["x"] == "inf"
+    assert openpyxl.load_workbook(tmp_path / "g.xlsx").active["C2"].value == "inf"

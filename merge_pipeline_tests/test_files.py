@@ -227,7 +227,7 @@ def test_csv_spectrum(path):
         ("mixedGLB.csv", {}, (133, 19), ["Year", "Jan"], "1880"),
         ("simple.xls", {}, (6, 3), ["date", "temperature"], dt.date(2011, 1, 1)),
         ("simple.xlsx", {}, (6, 3), ["date", "temperature"], "Galway"),
-        ("spanish_chars.csv", {"encoding": "cp1252"}, (116, 8), ["GF_ID", "FN_ID"], "Legislación"),
+        ("spanish_chars.csv", {"encoding": "cp1252", "footer_rows": 1}, (115, 8), ["GF_ID", "FN_ID"], "Legislación"),
         ("sw_gen.xlsx", {}, (15, 17), ["id_str", "tweet_url"], "en"),
         ("unicode_sheet_name.xls", {}, (0, 1), [], None),
         ("utf-16le_encoded.csv", {}, (327, 19), ["Organisation_code"], "Enfield PCT"),

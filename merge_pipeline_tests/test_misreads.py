@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import deltalake
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -99,6 +100,9 @@ def test_two_currencies_are_not_added_up(sources):
         ("Acme,500,1 Bolt,70,2 Total,879764,3", "Acme Bolt Total"),
         ("Acme,500,0 Bolt,70,0 Total,90,0", "Acme Bolt Total"),
         ("Acme,500, Total,879764, Total,880264,", "Acme Total"),
+        ("Acme,0,0 Total-Wine,0,0", "Acme Total-Wine"),
+        ("Acme,1.33, Bolt,1.33, Cole,1.33, Summe,4.00,", "Acme Bolt Cole"),
+        ("Acme,e,1 Bolt,e,2 ,East-Total,3 Cole,w,4 ,West-Total,4 ,Total,7", "Acme Bolt Cole"),
         ("Acme,500,4 Bolt,70,8 Total,570,6", "Acme Bolt"),
         ("Acme,50000, Bolt,7000, TOTAL:,57001,", "Acme Bolt"),
         ("Acme,5, Bolt,7, Subtotal,12, Cole,1, Dent,2, Subtotal,3, Total,15,", "Acme Bolt Cole Dent"),
@@ -119,8 +123,11 @@ def test_a_row_of_totals_is_one_whose_numbers_are_sums(project, rows, kept):
             ":7: a second table",
         ),
         (["North,", "vin,price", "V1,1", ",", "South,", "code,cost", "V3,4"], ":5: a second table"),
+        (["vin,price", "V1,1", "", "code,rate", "US,5"], ":4: a second table"),
+        (["vin,price", "V1,1", ",", "Source: the ledger,"], ":4: a second table, or a note"),
+        (["vin,price", "V1,1", "price,vin", "2,V2"], ":3: .*in another order"),
     ],
-    ids=["two lines of header", "two tables", "two tables that differ"],
+    ids=["two lines of header", "two tables", "two tables that differ", "no titles", "a note", "another order"],
 )
 def test_a_layout_that_is_not_one_table(project, extension, lines, message):
     book = workbook(Cars=[line.split(",") for line in lines])
@@ -223,6 +230,37 @@ def test_lost_digits_in_a_field_that_is_only_scored():
     tier = {"similar": ["name", "card"], "block_on": ["name"], "threshold": 0.9}
     result = merge({"merge": {"match_on": [tier]}}, a=[{"name": "Ann Lee", "card": "7.73E+016"}])
     assert result.rejects[["field", "value", "reason"]].values.tolist() == [["card", "7.73E+016", "lost_digits"]]
+
+
+def test_an_empty_row_among_records_starts_no_table(project):
+    run(project, "vin,price\nAnn,1\n\nBob,unknown\nCy,3\n,\nDi Lee,\n")
+    assert len(project.table(1)) == 4
+
+
+def test_a_date_that_may_start_with_its_year(project):
+    with pytest.raises(MergeError, match='`date_format: "%y-%m-%d"`'):
+        run(project, "vin,sold\nV1,26-03-01\nV2,25-12-14\n", fields={"sold": "date"})
+
+
+def test_bytes_are_read_one_value_at_a_time(project):
+    run(project, parquet([{"vin": b"V1"}, {"vin": b"M\xfc"}]), "parquet")
+    assert project.values(1, "vin") == [("4dfc",), ("V1",)]
+
+
+def test_a_month_from_pandas(project):
+    content = pd.DataFrame({"vin": ["V1", "V2"], "month": pd.PeriodIndex(["2026-03", None], freq="M")}).to_parquet()
+    assert run(project, content, "parquet").values(1, "vin", "month") == [("V1", "2026-03"), ("V2", None)]
+
+
+def test_codes_keep_their_zeros(project):
+    assert run(project, 'vin,zip\nV1,="02109"\n').values(1, "zip") == [("02109",)]
+    book = workbook(Cars=[["vin", "zip"], ["V1", (5011234, "00000\\-0000")]])
+    assert run(project, book, "xlsx").values(1, "zip") == [("005011234",)]
+
+
+def test_cents_are_not_taken_for_dollars(project):
+    run(project, "vin,price\nV1,$1.25\nV2,50¢\n", fields={"price": "decimal"})
+    assert project.values(1, "value", table="rejects") == [("50¢",)]
 
 
 def test_a_decimal_keeps_its_digits_from_json(project):

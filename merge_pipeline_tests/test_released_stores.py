@@ -79,6 +79,11 @@ def test_its_days_rebuild_from_its_snapshots_and_a_stolen_id_stays_with_its_hold
     assert after.keys() - before.keys() == {(V4, "S4")}
     assert "Withdrawn" not in set(merge_pipeline.read_table(spec)["model"])
 
+    assert "stood for another entity" in cli("erase", spec, f"vin={V5}", "--yes").stderr
+    assert cli("run", spec, "--date", "2026-03-01", "--to", "2026-03-03").exit_code == 0
+    assert cli("erase", spec, f"vin={V5}", "--yes").exit_code == 0
+    assert {ids_on(spec, f"2026-03-0{day}")[V4, "S4"] for day in range(1, 6)} == {after[V4, "S4"]}
+
 
 def test_it_opens_without_its_spec_and_can_be_erased_from(released):
     assert len(merge_pipeline.open_publication(released / "merge-store" / "cars").table()) == 5

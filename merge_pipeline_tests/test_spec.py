@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
 
 import jsonschema
 import pytest
@@ -141,6 +142,17 @@ def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
         later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])
         forbidden = later if layer in ("orchestration",) else (*later, "dagster")
         assert [name for name in imports_of(file) if name.startswith(forbidden)] == [], file
+
+
+def test_every_library_that_is_imported_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [
+        one for name, extra in project["optional-dependencies"].items() if name in ("dask", "delta") for one in extra
+    ]
+    declared = {re.match(r"[\w-]+", one)[0].replace("-", "_") for one in project["dependencies"] + extras}
+    imported = {name.partition(".")[0] for file in (ROOT / "merge_pipeline").rglob("*.py") for name in imports_of(file)}
+    under_other_names = {"merge_pipeline", "yaml", "pydantic_core", "distributed"}
+    assert imported - sys.stdlib_module_names - declared - under_other_names == set()
 
 
 def test_help_validate_and_merge_do_not_load_dagster():

@@ -129,7 +129,7 @@ def test_a_query_cannot_write(project, stock):
 
 @pytest.mark.parametrize("batch_rows", [1, 2])
 def test_a_number_among_text_is_not_regrouped(project, monkeypatch, batch_rows):
-    monkeypatch.setattr("merge_pipeline.sources.database.BATCH_ROWS", batch_rows)
+    monkeypatch.setattr("merge_pipeline.sources.query.BATCH_ROWS", batch_rows)
     query = "select 'V1' vin, null von, 1.234 price where :date > '' union select 'V2', null, '1,5'"
     project.define({"a": {"path": None, "url": "sqlite://", "query": query}}, fields={"price": "decimal"}).run(1)
     assert project.values(1, "price") == [(Decimal("1.234"),), (Decimal("1.5"),)]
@@ -187,6 +187,7 @@ LOSSY = {
         "9007199254740993",
         dict.fromkeys(["postgresql", "duckdb", "mariadb", "sqlite"], "double precision"),
     ),
+    "a number for a list of values": ("integer", "2", {"mariadb": "enum('5', '4', '3')"}),
     "short text": ("text", "abcd", dict.fromkeys(["postgresql", "mariadb"], "varchar(3)")),
 }
 
@@ -246,3 +247,66 @@ def test_the_sql_for_databases_that_are_not_at_hand(dialect, quoted, text, time)
     assert quoted in inserted
     assert f" {text}" in add_column_sql(compiler, table.c.name)
     assert f" {time}" in created
+
+
+@pytest.mark.parametrize("kind", ["timestamp", "text"])
+def test_a_day_is_replaced_whatever_the_type_of_its_column(project, database, kind):
+    execute(database, f"create table cars (partition_date {kind}, golden_id text)")
+    project.define(publish={"url": URL, "table": "cars"}).feed("a", 1, "V1,,1")
+    project.run(1)
+    send(project, 1)
+    send(project, 1)
+    assert execute(database, "select count(*) from cars") == [(1,)]
+
+
+@pytest.mark.parametrize("database", ["mariadb"], indirect=True)
+def test_a_table_without_transactions_is_refused(project, database):
+    execute(database, "create table cars (partition_date date, golden_id text) engine = MyISAM")
+    project.define(publish={"url": URL, "table": "cars"}).feed("a", 1, "V1,,1")
+    project.run(1)
+    with pytest.raises(MergeError, match="MyISAM, has no transactions"):
+        send(project, 1)
+
+
+def test_a_databases_complaint_quotes_no_private_value(project, database):
+    execute(database, "create table cars (partition_date date, golden_id text, price varchar(20) unique)")
+    project.define(fields={"price": {"private": True}}, publish={"url": URL, "table": "cars"})
+    project.feed("a", 1, "V1,,hush", "V2,,hush")
+    project.run(1)
+    with pytest.raises(MergeError, match=r"(?i)unique|duplicate") as raised:
+        send(project, 1)
+    assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("database", "kind", "written", "expected"),
+    [
+        ("mariadb", "bit(8)", "49", 49),
+        ("postgresql", "interval", "'1 month'", "1 mon"),
+        ("postgresql", "timetz", "'10:00+02'", "10:00:00+02"),
+        ("postgresql", "numeric", "'Infinity'", "Infinity"),
+        ("duckdb", "json", "'12345678901234567.89'", "12345678901234567.89"),
+        ("duckdb", "float", "0.1", 0.1),
+        ("duckdb", "date", "'infinity'", dt.date.max),
+        ("duckdb", "hugeint", str(10**30 + 1), 10**30 + 1),
+        ("duckdb", "interval", "'1 year'", "MonthDayNano(months=12, days=0, nanoseconds=0)"),
+    ],
+    indirect=["database"],
+)
+def test_a_query_loses_nothing_of_an_unusual_type(project, database, kind, written, expected):
+    execute(
+        database,
+        f"create table odd (vin text, x {kind})",
+        f"insert into odd values ('V1', {written})".replace(":", r"\:"),
+    )
+    source = {"path": None, "url": URL, "query": "select * from odd", "static": True}
+    project.define({"a": source}, {"match_on": [["vin"]]}).run(1)
+    assert project.values(1, "x") == [(expected,)]
+
+
+@pytest.mark.parametrize(
+    ("query", "message"), [("select ' :x' vin", r"Write :x as \\:x"), ("select 1 vin, 2 vin", "Rename one with AS")]
+)
+def test_a_slip_in_a_query_names_its_remedy(project, stock, query, message):
+    with pytest.raises(MergeError, match=message):
+        project.define({"a": {"path": None, "url": URL, "query": query, "static": True}}).run(1)

@@ -57,7 +57,9 @@ def run_with_progress(
                 continue
             published.append(manifest := store.require_manifest(day))
             failed = _warnings(manifest)
-            console.print(f"{day}  {_counts(manifest)}" + (f", {counted(len(failed), 'warning')}" if failed else ""))
+            names = ", ".join(dict.fromkeys(check.name for check in manifest.failed_checks()))
+            summary = f", {counted(len(failed), 'warning')}" + (f" ({names})" if len(days) > 1 else "")
+            console.print(f"{day}  {_counts(manifest)}{summary if failed else ''}")
             for warning in failed if len(days) == 1 else ():
                 console.print(printable(f"  warning: {warning}"), style="yellow")
     console.print(f"Published {len(published)} of {counted(tried, 'day')} in {time.monotonic() - started:.1f} s.")

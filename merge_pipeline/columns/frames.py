@@ -57,5 +57,5 @@ def _of_one_type(values: pd.Series) -> pa.Array:
         return pa.array([json.dumps(value, default=str, ensure_ascii=False) for value in values], TEXT)
     try:
         return pa.array(values)
-    except (pa.ArrowException, OverflowError):  # such as an integer of 30 digits
+    except (pa.ArrowException, OverflowError, TypeError):  # such as an integer of 30 digits, or an infinite decimal
         return as_text(pa.array(values.map(str)))

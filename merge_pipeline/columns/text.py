@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import Callable
 from decimal import Decimal
 
@@ -9,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Ints, only, plain, value_type
+from merge_pipeline.columns.arrays import TEXT, Ints, only, plain
 
 # Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
 _INVISIBLE = r"[\p{Cf}\x{fe00}-\x{fe0f}\x{e0100}-\x{e01ef}\x00-\x08\x0e-\x1f\x7f]"
+_CONTROL = r"[\x00-\x08\x0e-\x1f]"
 _SPACES = r"[\s\p{Z}\x0b\x85]+"
 
 
@@ -22,9 +24,11 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     kind = column.type
     if pa.types.is_nested(kind):
         return rewrite(column, lambda value: json.dumps(value, default=str, ensure_ascii=False))
-    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind):
+    if isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind) or pa.types.is_interval(kind):
         return rewrite(column, str)
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_fixed_size_binary(kind):
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        return _bytes_as_text(column)
+    if pa.types.is_fixed_size_binary(kind):
         return rewrite(column, bytes.hex)
     text = column.cast(TEXT)
     if pa.types.is_floating(kind) or pa.types.is_decimal(kind):
@@ -34,14 +38,17 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return text
 
 
-def bytes_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Older writers do not mark their text as text. Bytes that are not printable UTF-8 stay as they are."""
-    if value_type(column.type) in (pa.binary(), pa.large_binary()):
-        with contextlib.suppress(pa.ArrowInvalid):
-            text = pa.chunked_array([plain(column).cast(TEXT)])
-            if not pc.any(pc.match_substring_regex(text, r"[\x00-\x08\x0e-\x1f]")).as_py():
-                return text
-    return column
+def _bytes_as_text(column: pa.Array) -> pa.Array:
+    """Older writers do not mark their text as text. Bytes that are not printable UTF-8 are spelled in hexadecimal."""
+
+    def spell(value: bytes) -> str:
+        text = value.decode(errors="replace")
+        return value.hex() if re.search(f"{_CONTROL}|\ufffd", text) else text
+
+    with contextlib.suppress(pa.ArrowInvalid):
+        if not pc.any(pc.match_substring_regex(text := column.cast(TEXT), f"{_CONTROL}|\ufffd")).as_py():
+            return text
+    return rewrite(column, spell)
 
 
 def texts(column: pa.Array | pa.ChunkedArray) -> list[str | None]:

@@ -33,7 +33,7 @@ def to_fetch(history: History, day: dt.date, delivery: Delivery | None) -> dict[
         return {date: lambda: _as_file(source, delivery.table)} if date else {}
     if not source.query:
         return {}
-    from merge_pipeline.sources.database import run_query
+    from merge_pipeline.sources.query import run_query
 
     def ask(date: dt.date) -> InputFile:
         return _as_file(source, run_query(history.spec, source, date))

@@ -3,6 +3,7 @@
 import contextlib
 import datetime as dt
 import json
+import math
 import os
 import uuid
 from collections.abc import Iterator
@@ -22,6 +23,7 @@ from merge_pipeline.errors import MergeError
 from merge_pipeline.store.golden_file import parquet_settings
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
+_INFINITIES = (math.inf, -math.inf)  # which neither JSON nor Excel has
 
 
 def write_file(table: pa.Table, path: Path, mode: int = 0o666, exact: bool = False) -> int:
@@ -92,7 +94,9 @@ def _json_lines(table: pa.Table, path: Path) -> None:
         return format(value, "f") if isinstance(value, Decimal) else value.isoformat()
 
     with open(path, "w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row, default=spell, ensure_ascii=False) + "\n" for row in _rows(table))
+        for row in _rows(table):
+            values = {name: str(value) if value in _INFINITIES else value for name, value in row.items()}
+            file.write(json.dumps(values, default=spell, ensure_ascii=False) + "\n")
 
 
 def _excel(table: pa.Table, path: Path) -> None:
@@ -128,6 +132,6 @@ def _excel_value(value: Any) -> Any:
         and len(format(abs(Decimal(value)), "f").replace(".", "").strip("0")) > EXCEL_DIGITS
     ):
         return format(Decimal(value), "f")
-    if isinstance(value, dt.date) and (value.year < 1900 or getattr(value, "tzinfo", None)):
+    if isinstance(value, dt.date) and ((value.year, value.month) < (1900, 3) or getattr(value, "tzinfo", None)):
         return value.isoformat()
-    return value
+    return str(value) if value in _INFINITIES else value

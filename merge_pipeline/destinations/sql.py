@@ -21,7 +21,7 @@ from merge_pipeline.store.store import Store
 
 
 def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> int:
-    with connect(target.url, spec.folder, f"publishing to {target.table}") as connection:
+    with connect(spec, target.url, f"publishing to {target.table}") as connection:
         _take_turn(connection, target)
         # Read only now, so that of two rival runs the later one writes the later publication.
         publication = Publication.open(store, day)
@@ -29,8 +29,11 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
         table, lacks_key = prepare_table(connection, target, golden.schema)
         names = golden.column_names
         columns = in_parallel(lambda name: storable(golden[name], table.c[name], connection.dialect.name), names)
-        connection.execute(table.delete().where(table.c[DAY_COLUMN] == day))
-        days = pa.repeat(pa.scalar(day), golden.num_rows)
+        # In the column's own type, or SQLite would compare one spelling of the day with another.
+        day_column = table.c[DAY_COLUMN]
+        stored_day = str(day) if isinstance(day_column.type, sa.String | sa.types.NullType) else day
+        connection.execute(table.delete().where(day_column == sa.literal(stored_day, day_column.type)))
+        days = pa.repeat(pa.scalar(stored_day), golden.num_rows)
         load(connection, table, pa.table([days, *columns], [DAY_COLUMN, *names]))
         if lacks_key:
             add_primary_key(connection, table)
@@ -41,7 +44,7 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
 
 def erase_from_sql(spec: Spec, target: Publish, golden_ids: Sequence[str]) -> None:
     """The rows of these ids, on every day."""
-    with connect(target.url, spec.folder, f"erasing from {target.table}") as connection:
+    with connect(spec, target.url, f"erasing from {target.table}") as connection:
         _take_turn(connection, target)
         if not sa.inspect(connection).has_table(target.table, target.in_schema):
             return

@@ -30,6 +30,8 @@ def prepare_table(connection: sa.Connection, target: Publish, golden: pa.Schema)
     present = _present_columns(connection, target)
     if not present.keys() >= set(_KEY):
         raise MergeError(f"the table exists, and has no {DAY_COLUMN} and golden_id. Name another in publish.table.")
+    if dialect.name in ("mysql", "mariadb"):
+        _require_transactions(connection, target)
     missing = [column for column in wanted.columns if column.name not in present]
     for column in missing:
         connection.execute(_ddl(add_column_sql(dialect, column)))
@@ -82,6 +84,15 @@ def _present_columns(connection: sa.Connection, target: Publish) -> dict[str, sa
         key_of(one["name"]): sa.Column(one["name"], one["type"], key=key_of(one["name"]), quote=quote)
         for one in reflected
     }
+
+
+def _require_transactions(connection: sa.Connection, target: Publish) -> None:
+    options = sa.inspect(connection).get_table_options(target.table, target.in_schema)
+    engine = options.get(f"{connection.dialect.name}_engine", "")
+    if engine.lower() in ("myisam", "aria", "memory", "csv", "archive"):
+        raise MergeError(
+            f"the table's engine, {engine}, has no transactions, so a failed run would lose rows. Use InnoDB."
+        )
 
 
 def _checked_name(dialect: sa.Dialect, name: str) -> str:

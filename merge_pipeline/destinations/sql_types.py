@@ -80,6 +80,10 @@ def storable(column: pa.ChunkedArray, target: sa.Column[Any], dialect: str) -> p
 
 def _loss(values: pa.Array, kind: SqlType, dialect: str) -> str | None:
     ours = values.type
+    if isinstance(kind, sa.Enum):  # MariaDB would take a number for the position of a value
+        return (
+            None if set(pc.unique(values.drop_null()).to_pylist()) <= set(kind.enums) else "it does not list them all"
+        )
     if is_text(ours) and isinstance(kind, sa.String):
         is_too_long = kind.length and dialect != "sqlite" and pc.max(pc.utf8_length(values)).as_py() > kind.length
         return "some are longer" if is_too_long else None
@@ -97,7 +101,7 @@ def _loss(values: pa.Array, kind: SqlType, dialect: str) -> str | None:
         return _loss_of_digits(values, kind, dialect)
     is_whole = pa.types.is_integer(ours) or (pa.types.is_boolean(ours) and dialect in (*_MYSQL, "oracle"))
     fits = {sa.Integer: is_whole, sa.Boolean: pa.types.is_boolean(ours), sa.Date: pa.types.is_date(ours)}
-    return None if any(isinstance(kind, sql) and fit for sql, fit in fits.items()) else f"they are {ours}"
+    return None if any(isinstance(kind, sql) and fit for sql, fit in fits.items()) else f"they are {_in_words(ours)}"
 
 
 def _is_single(kind: sa.Float[Any], dialect: str) -> bool:
@@ -126,6 +130,12 @@ def _loss_of_time(values: pa.Array, kind: sa.DateTime, dialect: str) -> str | No
         places = 2 if dialect == "mssql" and not isinstance(kind, mssql.DATETIME2 | mssql.DATETIMEOFFSET) else 6
     rounded = pc.floor_temporal(values, 10 ** (6 - min(places, 6)), "microsecond")
     return None if rounded.equals(values) else "it has too few places for fractions of a second"
+
+
+def _in_words(kind: pa.DataType) -> str:
+    words = {"text": is_text, "decimals": pa.types.is_decimal, "integers": pa.types.is_integer}
+    words |= {"floats": pa.types.is_floating, "dates": pa.types.is_date, "timestamps": pa.types.is_timestamp}
+    return next((word for word, is_kind in words.items() if is_kind(kind)), "booleans")
 
 
 def _name_of(kind: SqlType) -> str:

@@ -100,6 +100,8 @@ def _out_of_reach(spec: Spec, entity: Entity, mentions: Mentions) -> Iterator[st
     if naming:
         yield f"your overrides at {', '.join(naming)}. Delete them, or the next run will quote them"
     yield from entity.in_copies.unreadable
+    for other in entity.shared_with:
+        yield f"its rows on the days when they were part of {other}. If that is the same entity, erase that id too"
     if spec.publish:
         yield f"the logs and backups of the database that has {spec.publish.table}, and any table published to before"
     if home := os.environ.get("DAGSTER_HOME"):

@@ -11,6 +11,7 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Hashes, Mask, plain_table
 from merge_pipeline.columns.text import texts
 from merge_pipeline.erasing.in_copies import Found, KeptTable, search_copies
+from merge_pipeline.erasing.other_holders import other_holders
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import Clusters, id_text, parse_ids
 from merge_pipeline.matching.corrections import find_members
@@ -36,11 +37,13 @@ class Entity:
     last_day: dt.date | None  # the last published day that has it
     members: SourceRows  # of all its days
     in_copies: Found
+    shared_with: Sequence[str] = ()  # the ids of other entities that its records were part of on some day
 
 
 def find_entity(spec: Spec, store: Store, query: Mapping[str, str]) -> Entity | None:
     golden_id = _published_id(spec, store, query)
     ids = _with_ancestors(store, golden_id) if golden_id else []
+    shared_with = other_holders(spec, store, ids)
     members, last_day = published_members(store, ids)
     rows = members or _rows_in_copies(spec, store, query)
     if not rows:
@@ -53,7 +56,7 @@ def find_entity(spec: Spec, store: Store, query: Mapping[str, str]) -> Entity | 
     wider = _erasure(spec, store, ids, rows + found.cleaned)
     if wider != erasure:
         found = search_copies(spec, store, lambda table: erased_in_file(spec, table.source, table.raw, [wider]))
-    return Entity(wider, golden_id, last_day, members, found)
+    return Entity(wider, golden_id, last_day, members, found, shared_with)
 
 
 def find_again(spec: Spec, store: Store, erasure: Erasure) -> Entity:

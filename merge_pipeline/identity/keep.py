@@ -106,16 +106,29 @@ class _Taking:
             if len(disputed) and (last := near.last()):
                 disputed = disputed[~self._has_the_key(last, ids[disputed], heirs[disputed])]
             refused[disputed] = True
-        if len(ids) and near.is_last_outdated and (last := near.last()) and last is not giver:
-            # A cluster without a key may simply not have got it yet.
-            disputed = self._under_another_key(last, ids, heirs, self.new.first_key[heirs] != 0)
-            # If it has had the id under this key before, the key was corrected later.
-            for published in filter(None, (near.same_day, near.earlier if giver is near.earlier else None)):
-                disputed = disputed[~self._has_the_key(published, ids[disputed], heirs[disputed])]
-            refused[disputed] = True
-        if len(ids) and giver is None and (last := near.last()):
-            refused |= last.knows(ids) & ~last.offers(ids, heirs)
+        if len(ids) and (last := near.last()) and last is not giver:
+            refused[self._held_by_another_now(last, ids, heirs, giver)] = True
         return refused
+
+    def _held_by_another_now(self, last: Published, ids: Hashes, heirs: Ints, giver: Published | None) -> Ints:
+        near, leads_elsewhere = self.near, ~last.offers(ids, heirs)
+        # The heir lives on under an id of its own.
+        held = [self._with_another_key(last, ids, heirs, leads_elsewhere & groups.among(heirs, last.present.heir))]
+        if giver is None:
+            held.append(np.flatnonzero(leads_elsewhere & last.knows(ids)))
+        if near.is_last_outdated:  # so it may have taken a stranger for the heir
+            rows = self._with_another_key(last, ids, heirs, np.ones(len(ids), bool))
+            # If the heir has had the id under its key before, that key was only corrected later.
+            for published in filter(None, (near.same_day, near.earlier if giver is near.earlier else None)):
+                rows = rows[~self._has_the_key(published, ids[rows], heirs[rows])]
+            held.append(rows)
+        return np.concatenate(held)
+
+    def _with_another_key(self, witness: Published, ids: Hashes, heirs: Ints, among: Mask) -> Ints:
+        """A cluster without a key may simply not have got it yet."""
+        if among.any():
+            among = among & (self.new.first_key[heirs] != 0)
+        return self._under_another_key(witness, ids, heirs, among)
 
     def _under_another_key(self, witness: Published, ids: Hashes, heirs: Ints, among: Mask) -> Ints:
         """Where the witness has the id under a first-tier key that the heir does not have."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.days.intake import Intake
@@ -105,9 +106,10 @@ def _by_lines(file: IO[bytes], whole: Piece, source: Source, size: int, expected
 
 
 def _has_totals(lines: bytes) -> bool:
-    return (b"otal" in lines or b"OTAL" in lines) and bool(
-        re.search(rf'(?im)^[",;|\t ]*{TOTAL}[",;|\t ]'.encode(), lines)
-    )
+    """Whether a line may be one: it starts with the bare word, or has no other text beside a label with the word."""
+    gap, cell = r'[",;|\t ]', r'[^",;|\t\n]'
+    pattern = rf"(?im)^{gap}*(?:(?:grand |sub )?{TOTAL}:?{gap}|{cell}*{TOTAL}{cell}*[^a-z\n]*$)"
+    return pc.match_substring_regex(pa.array([lines], pa.large_binary()), pattern)[0].as_py()
 
 
 def _read_lines(content: bytes, source: Source, piece: Piece, expected: Collection[str]) -> RawTable:

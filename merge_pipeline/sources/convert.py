@@ -86,6 +86,9 @@ def _time(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
     if form := field.date_format or spelling.date_format:
         text = dates.with_format(text, form, century)
     elif matching(text, dates.ISO).null_count > text.null_count:
+        if dates.may_start_with_year(text, century.snapshot_year):
+            written = text.drop_null()[0].as_py()
+            raise AmbiguousError(written, "date_format", [written[2].join(["%y", "%m", "%d"]), dates.DAY_FIRST])
         others = (dates.readings(column) for column in spelling.columns_of_type(_TO_TIME))
         text = _settle(text, dates.readings(text, century), others, "date_format")
     return _TO_TIME[str(field.type)](text, spelling.zone)

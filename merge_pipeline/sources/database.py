@@ -1,30 +1,22 @@
-"""Connecting to a database, and reading a query's result."""
+"""Connecting to a database."""
 
 import contextlib
-import datetime as dt
-import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
-import pyarrow as pa
 import sqlalchemy as sa
 
-from merge_pipeline.columns.arrays import TEXT, is_text
-from merge_pipeline.columns.frames import from_values
-from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import fingerprint
-from merge_pipeline.sources.formats.cells import numbers_of
-from merge_pipeline.sources.headers import numeric_positions
-from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import expand_url, without_secrets
+from merge_pipeline.spec.models import MASK
 
-BATCH_ROWS = 50_000
 _MYSQL_SESSION = "SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"
 # So that no result depends on the server's time zone, and no value is cut short to fit.
 _SESSION = {"mysql": _MYSQL_SESSION, "mariadb": _MYSQL_SESSION}
@@ -34,10 +26,10 @@ _EXTRAS = "The extras `postgres`, `mariadb` and `duckdb` have the drivers of tho
 
 
 @contextlib.contextmanager
-def connect(written_url: str, folder: Path, purpose: str, *, read_only: bool = False) -> Iterator[sa.Connection]:
-    """Whatever is not committed is rolled back. No error carries the URL, a secret or a row's values."""
+def connect(spec: Spec, written_url: str, purpose: str, *, read_only: bool = False) -> Iterator[sa.Connection]:
+    """Whatever is not committed is rolled back. No error carries the URL, a secret or a private value."""
     try:
-        url = _parsed(written_url, folder, read_only)
+        url = _parsed(written_url, spec.folder, read_only)
         with _turn_at(url), _engine(url, read_only).connect() as connection:
             name = connection.dialect.name
             for statement in filter(None, [_SESSION.get(name), _READ_ONLY.get(name) if read_only else None]):
@@ -50,13 +42,20 @@ def connect(written_url: str, folder: Path, purpose: str, *, read_only: bool = F
         problem = f"no driver for the kind of database that `url` starts with is installed. {_EXTRAS}"
     except sa.exc.ArgumentError as error:
         problem = f"`url` should look like postgresql://user:${{PASSWORD}}@host/database ({type(error).__name__})."
-    except (sa.exc.SQLAlchemyError, MergeError, ValueError) as error:
-        # PostgreSQL's details quote the row that was refused.
-        problem = without_secrets(
-            re.split("\n(?:DETAIL|CONTEXT):", str(getattr(error, "orig", None) or error))[0].strip()
-        )
+    except MergeError as error:
+        problem = without_secrets(str(error).removeprefix(f"{purpose}: "))
+    except (sa.exc.SQLAlchemyError, ValueError) as error:
+        problem = without_secrets(_complaint(getattr(error, "orig", None) or error, bool(spec.private_fields)))
     # Raised out here, so that the original is not even attached.
     raise MergeError(f"{purpose}: {problem}")
+
+
+def _complaint(error: Exception, may_be_private: bool) -> str:
+    if name := re.match(r"A value is required for bind parameter '(\w+)'", str(error)):
+        return f"only :date is a parameter. Write :{name[1]} as \\:{name[1]}, in strings and comments too."
+    # MariaDB's driver puts a number first, and PostgreSQL's details quote the row that was refused.
+    text = re.split("\n(?:DETAIL|CONTEXT):", str(error.args[-1] if error.args else error))[0].strip()
+    return re.sub(r"""(?s)(['"]).*['"]""", MASK, text) if may_be_private else text
 
 
 def _parsed(written_url: str, folder: Path, must_exist: bool) -> sa.URL:
@@ -94,34 +93,3 @@ def _engine(url: sa.URL, read_only: bool) -> sa.Engine:
     if url.get_backend_name() == "duckdb" and read_only and _is_a_file(url):
         settings["connect_args"] = {"read_only": True}
     return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, **settings)
-
-
-def run_query(spec: Spec, source: Source, day: dt.date) -> pa.Table:
-    statement = sa.text(re.sub(r"(?<![:\w]):date::", "(:date)::", str(source.query)))
-    if not source.is_live:
-        statement = statement.bindparams(sa.bindparam("date", day, sa.Date))
-    with connect(str(source.url), spec.folder, f"source '{source.name}'", read_only=True) as connection:
-        result = connection.execution_options(yield_per=BATCH_ROWS).execute(statement)
-        if not result.returns_rows:
-            raise MergeError("the query gives no table. It should be one SELECT.")
-        names = list(result.keys())
-        numeric = numeric_positions(spec, source, names, f"source '{source.name}'")
-        # DuckDB's driver has parsed JSON already, and a JSON string must not lose its quotes.
-        as_json = {i for i, about in enumerate(result.cursor.description) if str(about[1]) == "JSON"}
-        readers = [_as_json if i in as_json else numbers_of if i in numeric else from_values for i in range(len(names))]
-        batches = [
-            [read(cells) for read, cells in zip(readers, zip(*rows, strict=True), strict=True)]
-            for rows in result.partitions(BATCH_ROWS)
-        ]
-
-    def column(i: int) -> pa.Array:
-        pieces = [batch[i] for batch in batches]
-        if i in numeric and len({is_text(piece.type) for piece in pieces}) > 1:  # SQLite types each cell on its own
-            return numbers_of([cell for piece in pieces for cell in piece.to_pylist()])
-        return stack(pieces)
-
-    return pa.table(list(map(column, range(len(names)))), names)
-
-
-def _as_json(cells: Sequence[Any]) -> pa.Array:
-    return pa.array([None if cell is None else json.dumps(cell, ensure_ascii=False) for cell in cells], TEXT)

@@ -108,6 +108,20 @@ def _in_calendar(times: pa.Array) -> pa.Array:
     return pc.max_element_wise(capped, first, skip_nulls=False).cast(TIMESTAMP)
 
 
+def dates_in_calendar(days: pa.Array) -> pa.Array:
+    """Databases write "never" as the last day that 32 bits can count."""
+    first, last = (pa.scalar(day) for day in (dt.date.min, dt.date.max))
+    return pc.max_element_wise(pc.min_element_wise(days, last, skip_nulls=False), first, skip_nulls=False)
+
+
+def may_start_with_year(text: pa.Array, year: int) -> bool:
+    """In 2026, a column of 26-03-01 and 25-12-14 is hardly one of days that all fall on the 25th or the 26th."""
+    recent = f"(?:{year % 100:02}|{(year - 1) % 100:02})"
+    year_first = matching(text, rf"{recent}[-./](?:0\d|1[0-2])[-./](?:[0-2]\d|3[01])(?:\D.*)?")
+    is_recent_anyway = matching(text, rf"\d\d.\d\d.{recent}(?:\D.*)?").null_count == text.null_count
+    return year_first.null_count == text.null_count and not is_recent_anyway
+
+
 def date_in(times: pa.Array, zone: str) -> pa.Array:
     if getattr(times.type, "tz", None):
         times = pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, zone)))

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.sources.layout import fields_in
 from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.scalars import snake_case
 
 _NO_HEADER = "If the file has no header, set `header_row: none`."
@@ -35,6 +36,12 @@ def expected_headers(spec: Spec, source: Source) -> set[str]:
     return {squash(name) for name in names}
 
 
+def _as_shown(spec: Spec, source: Source, headers: Sequence[str]) -> Sequence[str]:
+    """For messages. A file that lacks its header has a record in its place, whose values may be private."""
+    may_be_private = spec.private_fields and expected_headers(spec, source).isdisjoint(map(squash, headers))
+    return [MASK] * len(headers) if may_be_private else headers
+
+
 def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str) -> dict[str, int]:
     """The position of each field's column, in the file's order. `last_seen` counts as a field here."""
     positions: dict[str, int] = {}
@@ -46,7 +53,7 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
     taken = {*positions.values(), *ignored_positions(source, headers)}
     named = {squash(field): field for _, field in spec.field_uses()} | {"lastseen": "last_seen"}
     reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
-    own_names = set(named.values())
+    own_names, shown = set(named.values()), _as_shown(spec, source, headers)
     for i, header in enumerate(headers):
         if i in taken:
             continue
@@ -55,10 +62,12 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         remedy = f"In source '{source.name}', map one under `columns` or list it under `ignore`."
         if field in positions and headers[positions[field]] == header:
             raise MergeError(
-                f"{where}: the header '{header}' is repeated. Rename one, or set `ignore` or `header_row`. {_NO_HEADER}"
+                f"{where}: the header '{shown[i]}' is repeated. Rename one, or set `ignore` or `header_row`. "
+                + _NO_HEADER
             )
         if field in positions:
-            raise MergeError(f"{where}: '{headers[positions[field]]}' and '{header}' would both be '{field}'. {remedy}")
+            name = field if shown is headers else MASK
+            raise MergeError(f"{where}: '{shown[positions[field]]}' and '{shown[i]}' would both be '{name}'. {remedy}")
         positions[field] = i
     for field in source.constants.keys() & positions.keys():
         raise MergeError(f"{where}: '{field}' is both a column and a constant. List the column under `ignore`.")
@@ -95,6 +104,7 @@ def require_columns(
     spec: Spec, source: Source, headers: Sequence[str], found: Collection[str], earlier: Collection[str], where: str
 ) -> None:
     """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
+    headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
     needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
     needed |= {field: field for field in source.named_fields} | mapped_columns(source)
     for field, column in needed.items():

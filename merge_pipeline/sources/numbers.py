@@ -7,7 +7,8 @@ from merge_pipeline.columns.arrays import only
 from merge_pipeline.columns.text import is_ascii, matching, without_exponent
 from merge_pipeline.columns.widen import decimal_type
 
-CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
+# Any currency sign but the cent's, whose amounts are a hundredth of the others.
+CURRENCY = r"(?:[A-Z]{0,2}[^\P{Sc}¢]|USD|EUR|GBP|CHF|JPY|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|kr\.?|zł)"
 _SPACE = r"[ \x{a0}\x{202f}\x{2009}]"
 _EXPONENT = r"(?:[eE][+-]?\d{1,3})?"
 PLAIN = rf"-?(?:\d+\.?\d*|\.\d+){_EXPONENT}"

@@ -22,6 +22,7 @@ from merge_pipeline.columns.arrays import (
     whole,
 )
 from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes, visible
+from merge_pipeline.sources import dates
 from merge_pipeline.sources.convert import Spelling, convert
 from merge_pipeline.spec import Field
 
@@ -80,7 +81,7 @@ def _storable(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if is_text(kind):
         return whole(column.cast(TEXT))
     if pa.types.is_date(kind):
-        return whole(column.cast(pa.date32(), safe=False))
+        return dates.dates_in_calendar(whole(column.cast(pa.date32(), safe=False)))
     if pa.types.is_floating(kind):
         floats = whole(column) if kind == pa.float64() else as_text(column).cast(pa.float64())
         return only(floats, pc.invert(pc.is_nan(floats)))

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from bs4 import UnicodeDammit
-
+from merge_pipeline.decoding import decode
 from merge_pipeline.errors import Problem, SpecError, suggest
 from merge_pipeline.spec.document import Location, read_bytes
 from merge_pipeline.spec.scalars import snake_case
@@ -30,7 +29,7 @@ class Definition:
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         self.file = str(path)
-        text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+        text = decode(read_bytes(path), None, self.file, "Save it as UTF-8.")
         sections, self._problems = parse_sections(text, self.file)
         self.fields: dict[str, dict[str, Any]] = {}
         self.merge: dict[str, Any] = {}

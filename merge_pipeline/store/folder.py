@@ -104,7 +104,15 @@ class Folder:
         except FileNotFoundError:
             return None
         except pydantic.ValidationError as error:
-            raise DamageError(f"{self.shown(name)} is damaged. Restore it from a backup, or delete it.") from error
+            raise self.damaged_record(name) from error
+
+    def damaged_record(self, name: str) -> DamageError:
+        otherwise = {
+            "manifests": ", or delete it and run its day again",
+            "snapshots": ". If that day's input files are still there, you can delete it instead",
+        }
+        remedy = f"Restore it from a backup{otherwise.get(name.partition('/')[0], '')}."
+        return DamageError(f"{self.shown(name)} is damaged. {remedy}")
 
     def read_cached(self, name: str, kind: type[R]) -> R | None:
         """For a record that can be made again, so that a damaged one is as good as none."""

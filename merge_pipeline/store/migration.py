@@ -88,7 +88,7 @@ def _json(folder: Folder, name: str) -> Json:
     try:
         return json.loads(folder.read_bytes(name))
     except ValueError:
-        raise DamageError(f"{folder.shown(name)} is damaged. Restore it from a backup, or delete it.") from None
+        raise folder.damaged_record(name) from None
 
 
 def _migrate_snapshots(kept: Snapshots) -> None:

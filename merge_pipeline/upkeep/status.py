@@ -86,7 +86,8 @@ def _unfinished(inputs: Inputs, manifest: Manifest) -> Iterator[str]:
     exposed = inputs.store.noted(manifest.day, "exposed", Exposed)
     if not exposed or exposed.id != manifest.id:
         yield "its run was cut short"
-    target = inputs.spec.publish
+    # Store format 1 did not record what had reached the table.
+    target = inputs.spec.publish if manifest.clusters.spec else None
     if target and inputs.store.noted(manifest.day, "sent", Sent) != Sent(id=manifest.id, target=target_version(target)):
         yield f"it has not reached the table {target.table}"
 

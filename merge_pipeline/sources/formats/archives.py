@@ -19,6 +19,8 @@ def unpack(name: str, content: bytes) -> Iterator[tuple[str, str, bytes]]:
             yield name, path.with_suffix("").suffix, _gunzip(name, content)
         elif path.suffix == ".zip" and content:
             yield from _unzip(name, content)
+        elif path.suffix in (".bz2", ".xz", ".zst", ".7z", ".rar", ".tar", ".tgz"):
+            raise MergeError(f"{name}: only .gz and .zip can be unpacked. Unpack it first.")
         else:
             yield name, path.suffix, content
     except (zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError) as error:

@@ -8,12 +8,12 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
+from merge_pipeline.decoding import decode
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats.delimited_rows import Body, Layout, quoting_of
 from merge_pipeline.sources.formats.header_row import ROWS_SEARCHED, find_header
 from merge_pipeline.sources.formats.limits import MAX_ROW_BYTES, refuse_too_wide
 from merge_pipeline.sources.formats.report_rows import as_laid_out
-from merge_pipeline.sources.formats.text import decode
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source
 
@@ -42,7 +42,7 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         size=size,
         lacks_final_newline=lacks_final_newline,
     )
-    return as_laid_out(raw, source, layout.has_title)
+    return as_laid_out(raw, source, layout.has_title, body.rows_after_empty_lines())
 
 
 def _refuse_long_line(content: bytes, name: str) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats.limits import MAX_ROW_BYTES
 
 _BATCH_ROWS = 50_000
+_MOST_BYTES_BY_HAND = 1 << 20
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
@@ -48,8 +50,19 @@ class Body:
 
     def parse(self) -> pa.Table:
         columns = self._parse_quickly() or self._parse_strictly()
+        if b'="' in self.content:  # ="007" is how exports keep a spreadsheet from dropping the zeros
+            columns = [pc.replace_substring_regex(column, r'^="([\w-]*)"$', r"\1") for column in columns]
         missing = [pa.nulls(len(columns[0]) if columns else 0, TEXT)] * (self.columns - len(columns))
         return pa.table([*columns, *missing], self.layout.names)
+
+    def rows_after_empty_lines(self) -> list[int]:
+        """Only in a file that is small enough to have been laid out by hand."""
+        if len(self.content) > _MOST_BYTES_BY_HAND or not re.search(rb"\n\s*\n.", self.content[self.start :]):
+            return []
+        lines = self.content.splitlines()
+        with contextlib.suppress(MergeError):
+            return [i for i, (line, _) in enumerate(self._rows()) if i and not lines[line - 2].strip()]
+        return []
 
     def line_of_row(self, index: int) -> int:
         return next(itertools.islice(self._rows(), index, None), (0, []))[0]

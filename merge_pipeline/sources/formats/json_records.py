@@ -10,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
+from merge_pipeline.decoding import decode
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats import cells
 from merge_pipeline.sources.formats.limits import is_too_sparse, refuse_too_wide
-from merge_pipeline.sources.formats.text import decode
 from merge_pipeline.sources.headers import squash
 from merge_pipeline.sources.raw import RawTable
 from merge_pipeline.spec import Source

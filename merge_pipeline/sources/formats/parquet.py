@@ -7,7 +7,8 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from merge_pipeline.columns.text import bytes_as_text
+from merge_pipeline.columns.arrays import with_columns
+from merge_pipeline.columns.frames import from_values
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.formats.limits import BYTES_THAT_ALWAYS_FIT, MAX_RATIO, refuse_too_wide
 from merge_pipeline.sources.raw import RawTable
@@ -27,12 +28,24 @@ def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) ->
         reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(metadata), **settings)
         table = reader.read_row_groups(row_groups) if row_groups else reader.read()
         table.validate(full=True)  # or text that is not UTF-8 would pass
+        table = _with_periods_as_text(table)
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     table = table.drop_columns([column for column in table.column_names if column.startswith("__index_level_")])
-    return RawTable(pa.table([bytes_as_text(column) for column in table.columns], table.column_names), name)
+    return RawTable(table, name)
+
+
+def _with_periods_as_text(table: pa.Table) -> pa.Table:
+    """pandas stores the month 2026-03 as the number 674."""
+    described = (table.schema.pandas_metadata or {}).get("columns", ())
+    names = [one["field_name"] for one in described if str(one.get("numpy_type")).startswith("period")]
+    if not (names := [name for name in names if name in table.column_names]):
+        return table
+    return with_columns(
+        table, {name: from_values(table.select([name]).to_pandas().reset_index()[name]) for name in names}
+    )
 
 
 def _refuse_oversized(name: str, metadata: pq.FileMetaData, size: int) -> None:

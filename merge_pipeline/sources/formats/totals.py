@@ -20,8 +20,8 @@ from merge_pipeline.columns.text import as_text
 from merge_pipeline.sources import numbers
 from merge_pipeline.sources.formats.cells import texts_in_row
 
-TOTAL = r"(?:grand |sub-? ?)?totals?:?"
-_LAST_ROWS = 5
+TOTAL = r"\b(?:(?:sub-?)?totals?|totale|totaal|summe|gesamt|sum)\b"
+_BARE_LABEL = rf"(?i)(?:grand |sub )?{TOTAL}:?"
 _MOST_TOTALS = 2000
 
 
@@ -30,65 +30,75 @@ class _Fit(enum.IntEnum):
 
     UNRELATED = 0
     SUMMARY = 1  # it could be their mean, or their count
-    COPY = 2  # their sum, but of zeros or of one number, which any record could repeat
-    SUM = 3
+    ZERO = 2  # their sum, but they are all zeros
+    COPY = 3  # their sum, but of one number, which any record could repeat
+    SUM = 4
 
 
 def rows_of_totals(table: pa.Table) -> dict[int, str]:
     """Each with its label. Its numbers sum up all the rows above, or those since the total before."""
 
     @functools.cache
-    def readings(i: int) -> list[np.ndarray]:
-        return _as_numbers(table.column(i))
+    def readings(i: int) -> list[_Running]:
+        """With each decimal mark."""
+        text = pc.utf8_trim_whitespace(as_text(table.column(i)))
+        return [_Running(numbers.to_float(plain)) for plain in numbers.readings(text).values()]
 
     totals: dict[int, str] = {}
-    for row in _may_say_total(table).tolist():
+    for row in _starting_with_total(table)[-_MOST_TOTALS:].tolist():
         cells = texts_in_row(table, row)
-        label = next(filter(None, cells), "")
-        if not re.fullmatch(f"(?i){TOTAL}", label):
+        label, *others = filter(None, cells)
+        # East Total has only numbers beside it. Total Wine has an address.
+        if not re.fullmatch(_BARE_LABEL, label) and re.search(r"[^\W\d]", "".join(others)):
             continue
         fits = set()
         for i in (i for i, cell in enumerate(cells) if re.search(r"\d", cell)):
-            as_read = [_fit(values, row, list(totals)) for values in readings(i) if not np.isnan(values[row])]
+            as_read = [column.fit(row, list(totals)) for column in readings(i) if not np.isnan(column.values[row])]
             fits.update([max(as_read)] if as_read else [])
-        if fits == {_Fit.COPY} or (_Fit.SUM in fits and _Fit.UNRELATED not in fits):
+        if fits - {_Fit.ZERO} == {_Fit.COPY} or (_Fit.SUM in fits and _Fit.UNRELATED not in fits):
             totals[row] = label
     return totals
 
 
-def _may_say_total(table: pa.Table) -> Ints:
-    rows = np.arange(max(table.num_rows - _LAST_ROWS, 0), table.num_rows)
-    if is_text(table.column(0).type):
-        first = as_text(table.column(0))
-        has_word = np.logical_or.reduce([mask(pc.match_substring(first, part)) for part in ("otal", "OTAL")])
-        named = np.flatnonzero(has_word)
-        named = named[mask(pc.match_substring_regex(first.take(named), rf"(?i)^\s*{TOTAL}\s*$"))]
-        rows = np.union1d(rows, named[-_MOST_TOTALS:])
-    return rows
+def _starting_with_total(table: pa.Table) -> Ints:
+    """The rows whose first value has such a word in it."""
+    found, empty_so_far = [np.zeros(0, np.int64)], np.arange(table.num_rows)
+    for column in table.columns:
+        if not len(empty_so_far):
+            break
+        cells = column if len(empty_so_far) == table.num_rows else column.take(empty_so_far)
+        if is_text(cells.type):
+            found.append(empty_so_far[mask(pc.match_substring_regex(as_text(cells), f"(?i){TOTAL}"))])
+            empty_so_far = empty_so_far[~mask(pc.not_equal(as_text(cells), ""))]
+        else:
+            empty_so_far = empty_so_far[mask(cells.is_null())]
+    return np.sort(np.concatenate(found))
 
 
-def _as_numbers(column: pa.ChunkedArray) -> list[np.ndarray]:
-    """With each decimal mark. What is no number is NaN."""
-    text = pc.utf8_trim_whitespace(as_text(column))
-    return [numbers.to_float(plain).to_numpy(zero_copy_only=False) for plain in numbers.readings(text).values()]
+class _Running:
+    """A column's numbers, and what they come to above each row. What is no number is NaN."""
 
+    def __init__(self, column: pa.Array) -> None:
+        self.values = column.to_numpy(zero_copy_only=False)
+        self._addends = np.nan_to_num(self.values)
+        self._sums, self._counts = (np.append(0, np.cumsum(part)) for part in (self._addends, self._addends != 0))
+        self._least, self._greatest = np.fmin.accumulate(self.values), np.fmax.accumulate(self.values)
+        self._are_whole = bool((self._addends % 1 == 0).all())
 
-def _fit(values: np.ndarray, row: int, earlier_totals: Sequence[int]) -> _Fit:
-    above = np.delete(values[:row], earlier_totals)
-    since_last_total = values[earlier_totals[-1] + 1 : row] if earlier_totals else above
-    return max(_fit_to(part, values[row]) for part in (above, since_last_total))
+    def fit(self, row: int, earlier_totals: Sequence[int]) -> _Fit:
+        number, start = self.values[row], earlier_totals[-1] + 1 if earlier_totals else 0
+        of_totals = self._addends[list(earlier_totals)]
+        all_above = self._sums[row] - of_totals.sum(), self._counts[row] - np.count_nonzero(of_totals)
+        since_last_total = self._sums[row] - self._sums[start], self._counts[row] - self._counts[start]
+        counts = [n for total, n in (all_above, since_last_total) if abs(total - number) <= self._rounding(n, number)]
+        if counts:
+            return (_Fit.ZERO, _Fit.COPY, _Fit.SUM)[min(max(counts), 2)]
+        is_in_range = row and self._least[row - 1] <= number <= self._greatest[row - 1]
+        is_count = number in (row - len(earlier_totals), row - start)
+        return _Fit.SUMMARY if is_in_range or is_count else _Fit.UNRELATED
 
-
-def _fit_to(above: np.ndarray, number: float) -> _Fit:
-    addends = above[~np.isnan(above)]
-    if len(addends) and abs(addends.sum() - number) <= _rounding(addends, number):
-        return _Fit.SUM if np.count_nonzero(addends) > 1 else _Fit.COPY
-    is_in_range = len(addends) and addends.min() <= number <= addends.max()
-    return _Fit.SUMMARY if is_in_range or number == len(above) else _Fit.UNRELATED
-
-
-def _rounding(addends: np.ndarray, total: float) -> float:
-    """How far a total may be from the sum of numbers that were each rounded to be shown."""
-    last_place = 1.0 if (addends % 1 == 0).all() and total % 1 == 0 else 0.01
-    of_total = 0.5 if total % 1 == 0 else 0.0
-    return max(min(last_place * math.sqrt(len(addends)) + of_total, abs(total) / 1000), abs(total) / 1e12)
+    def _rounding(self, count: int, total: float) -> float:
+        """How far a total may be from the sum of numbers that were each rounded to be shown."""
+        to_cents = 0.0 if self._are_whole else 0.01 * math.sqrt(count)
+        to_units = min(math.sqrt(count) + 0.5, abs(total) / 1000) if total % 1 == 0 and count > 1 else 0.0
+        return max(to_cents, to_units, abs(total) / 1e12)

@@ -68,13 +68,13 @@ class Parts:
                     )
 
     def padded_cells(self, sheet: str) -> Iterator[tuple[int, int, int]]:
-        """The row and column, from 0, of each cell with a format such as 00000, and how many digits that shows."""
+        """The row and column, from 0, of each cell with a format such as 00000 or 000-00, and its zeros."""
         if sheet not in self.sheets:
             return
         styles = self._xml("xl/styles.xml")
         codes = {one.get("numFmtId"): one.get("formatCode", "") for one in styles.iterfind(".//{*}numFmt")}
         formats = (codes.get(style.get("numFmtId"), "") for style in styles.iterfind("{*}cellXfs/{*}xf"))
-        digits = {str(i): len(code) for i, code in enumerate(formats) if re.fullmatch("00+", code)}
+        digits = {str(i): code.count("0") for i, code in enumerate(formats) if re.fullmatch(r"0(\\?-?0)+", code)}
         for cell in self._cells(sheet) if digits else ():
             if cell.get("s") in digits and len(cell) and (at := re.fullmatch(r"([A-Z]+)(\d+)", cell.get("r", ""))):
                 yield int(at[2]) - 1, _column_number(at[1].encode()) - 1, digits[cell.get("s", "")]

@@ -15,16 +15,16 @@ _BYTE_ORDER_MARKS = {
 _REMEDY = "If the file is sound, set `encoding`; Excel on Western Windows saves cp1252."
 
 
-def decode(content: bytes, encoding: str | None, name: str) -> str:
+def decode(content: bytes, encoding: str | None, name: str, remedy: str = _REMEDY) -> str:
     """As a byte order mark says, or else as `encoding` does, or else as UTF-8."""
     encoding = next((one for mark, one in _BYTE_ORDER_MARKS.items() if content.startswith(mark)), encoding or "utf-8")
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:
         line = _last_line(error.object[: error.start].decode(encoding, "replace"))
-        raise MergeError(f"{name}:{line}: this is not {encoding.removesuffix('-sig')} text. {_REMEDY}") from None
+        raise MergeError(f"{name}:{line}: this is not {encoding.removesuffix('-sig')} text. {remedy}") from None
     if "\0" in text:
-        raise MergeError(f"{name}:{_last_line(text.partition(chr(0))[0])}: a NUL is not text. {_REMEDY}")
+        raise MergeError(f"{name}:{_last_line(text.partition(chr(0))[0])}: a NUL is not text. {remedy}")
     return text
 
 
