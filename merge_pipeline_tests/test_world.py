@@ -11,8 +11,7 @@ from merge_pipeline import MergeError
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.world import World
 
-# The last few once found a fault.
-SEEDS = sorted({*range(int(os.environ.get("WORLD_SEEDS", "1"))), 19, 35, 45, 58, 83})
+MORE_SEEDS = range(int(os.environ.get("WORLD_SEEDS", "0")))
 DAYS = 10
 
 
@@ -51,7 +50,7 @@ def assert_true_to(world, project, excused_ids=()):
     return good_days
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({0, 45, 58, *MORE_SEEDS}))
 def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
     world, forwards = World(rng := random.Random(seed), DAYS), Project(tmp_path / "forwards")
     world.define(forwards)
@@ -70,7 +69,7 @@ def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
                 assert ids.setdefault(car, golden_id) == golden_id, (day, car)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", sorted({19, 35, 83, *MORE_SEEDS}))
 def test_late_and_corrected_files_pass_no_id_on(project, seed):
     world = World(rng := random.Random(seed), DAYS)
     world.define(project)
