@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Sequence
 
+import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
@@ -27,6 +28,8 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
         publication = Publication.open(store, day)
         golden = publication.arrow()
         table, lacks_key = prepare_table(connection, target, golden.schema)
+        if not lacks_key:  # an index takes rows far faster in its own order
+            golden = golden.take(np.argsort(publication.merged.clusters.ids))
         names = golden.column_names
         columns = in_parallel(lambda name: storable(golden[name], table.c[name], connection.dialect.name), names)
         # In the column's own type, or SQLite would compare one spelling of the day with another.
