@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from merge_pipeline.carrying.earlier import FORMER, LIKENESS, EarlierRows, remembered_columns
 from merge_pipeline.carrying.row_keys import RowKeys
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask, day_numbers, with_columns
 from merge_pipeline.columns.widen import stack, stack_tables
 from merge_pipeline.sources.layout import FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN
@@ -68,7 +68,7 @@ def _dropped_a_lower_key(row_keys: RowKeys, goes_on_in: Ints, stays: Mask) -> Ma
 
 def _latest_of_each(earlier: EarlierRows, row_keys: RowKeys, rows: Ints) -> Ints:
     """A key that comes and goes is remembered once."""
-    origins = groups.encode(earlier.table[ORIGIN].take(rows))
-    same = groups.combine([origins, *(key.old[rows] + 1 for key in row_keys.tiers)])
+    origins = encoding.encode(earlier.table[ORIGIN].take(rows))
+    same = encoding.combine([origins, *(key.old[rows] + 1 for key in row_keys.tiers)])
     same, leaders = groups.renumber(same)
     return np.sort(rows[groups.argmin(same, -day_numbers(earlier.table[LAST_SEEN])[rows], len(leaders))])

@@ -12,7 +12,7 @@ import pyarrow as pa
 from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.carrying.row_keys import RowKeys
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.layout import LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
@@ -61,7 +61,7 @@ def _known_keys(
 
     def shared(old: np.ndarray, new: np.ndarray, counts: Mask | bool = True) -> Mask:
         """For each earlier row, whether a new row with its key has its value too."""
-        pairs = groups.combine([np.append(old_key, new_key), groups.encode(np.append(old, new))])
+        pairs = encoding.combine([np.append(old_key, new_key), encoding.encode(np.append(old, new))])
         return groups.among(pairs[: len(old_rows)], pairs[len(old_rows) :]) & counts
 
     old_likeness = earlier.likeness(old_rows)
@@ -80,7 +80,7 @@ def _moves(spec: Spec, tier: int, old: pa.Table, new: pa.Table) -> pa.Table:
     """One for each key. It dates from when the strangers were first seen with it, and never from before that."""
     fields = spec.merge.tiers[tier].fields
     hashes = np.concatenate([keys.hashes_in(spec, fields, rows) for rows in (old, new)])
-    move, leaders = groups.renumber(groups.encode(hashes))
+    move, leaders = groups.renumber(encoding.encode(hashes))
     of_old, of_new, count = move[: old.num_rows], move[old.num_rows :], len(leaders)
     last_holder = groups.argmin(of_old, -day_numbers(old[LAST_SEEN]), count)
     next_holder = groups.argmin(of_new, day_numbers(new[LAST_SEEN]), count)

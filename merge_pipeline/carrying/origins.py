@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import lookup
 from merge_pipeline.columns.arrays import Hashes, day_numbers, filled
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.widen import column_or_nulls
@@ -26,7 +26,7 @@ def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
     if source.source_column:
         hashes = mix(hashes, hash_values(column_or_nulls(rows, source.source_column)))
     hashes = mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
-    return mix(hashes, groups.place_among_equals(hashes))
+    return mix(hashes, lookup.place_among_equals(hashes))
 
 
 def _key_hashes(spec: Spec, source: Source, key: pa.Table) -> Hashes:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.carrying.row_keys import Codes, RowKeys
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints, Mask, day_numbers
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.layout import FIRST_SEEN, LEAVES
@@ -94,7 +94,7 @@ class _Pairing:
         old_rows = np.flatnonzero((self.old_best == len(self.keys)) & self.earlier.is_carried)
         new_rows = np.flatnonzero((self.new_best == len(self.keys)) & ~arrays.flags(self.new, LEAVES))
         hashes = [keys.content_hashes(self.earlier.carried, old_rows), keys.content_hashes(self.new, new_rows)]
-        content = groups.encode(np.concatenate(hashes))
+        content = encoding.encode(np.concatenate(hashes))
         self._pair_up(old_rows, content[: len(old_rows)], new_rows, content[len(old_rows) :])
 
     def by_lower_key(self, tier: int, eligible: Mask) -> None:
@@ -139,10 +139,10 @@ class _Pairing:
         is_crowded = (groups.tally(old_key, count) > 1) | (groups.tally(new_key, count) > 1)
         olds, news = np.flatnonzero(is_crowded[old_key]), np.flatnonzero(is_crowded[new_key])
         olds = olds[np.argsort(self.old_age[old_rows[olds]], kind="stable")]
-        turns = groups.index_in(_key_and_turn(old_key[olds]), _key_and_turn(new_key[news]))
+        turns = lookup.index_in(_key_and_turn(old_key[olds]), _key_and_turn(new_key[news]))
         partner[olds] = np.append(new_rows[news], -1)[turns]
         self.pairs.append(Pairs(old_rows[partner >= 0], partner[partner >= 0]))
 
 
 def _key_and_turn(key: Ints) -> Ints:
-    return (key.astype(np.int64) << 32) + groups.place_among_equals(key)
+    return (key.astype(np.int64) << 32) + lookup.place_among_equals(key)

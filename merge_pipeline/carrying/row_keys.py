@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import as_text, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack
@@ -42,11 +42,11 @@ def encode_keys(spec: Spec, source: Source, old: pa.Table, new: pa.Table) -> Row
 
 
 def id_codes(source: Source, column_of: keys.ColumnOf) -> Ints:
-    return within_named_source(source, column_of, groups.encode(visible(as_text(column_of(str(source.id))))))
+    return within_named_source(source, column_of, encoding.encode(visible(as_text(column_of(str(source.id))))))
 
 
 def within_named_source(source: Source, column_of: keys.ColumnOf, codes: Ints) -> Ints:
     """Where a column names each row's source, each of those sources has keys of its own."""
     if not source.source_column:
         return codes
-    return groups.combine([groups.encode(column_of(source.source_column)) + 1, codes])
+    return encoding.combine([encoding.encode(column_of(source.source_column)) + 1, codes])

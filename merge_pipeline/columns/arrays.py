@@ -15,8 +15,10 @@ Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 TEXT = pa.large_string()
+NONE = -1  # the code of an empty value, and the position of what is not there
 EPOCH = dt.date(1970, 1, 1)
 _WORTH_A_THREAD = 10_000  # rows
+_SPAN_ROWS = 1 << 18
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -38,6 +40,11 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A
         return list(map(work, items))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         return list(pool.map(work, items))
+
+
+def spans(rows: int) -> list[slice]:
+    """Runs of rows for threads to share. Short ones reuse memory that long ones would have to ask the system for."""
+    return [slice(start, start + _SPAN_ROWS) for start in range(0, rows, _SPAN_ROWS)]
 
 
 def both(one: Callable[[], T], other: Callable[[], R]) -> tuple[T, R]:

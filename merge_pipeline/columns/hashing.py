@@ -4,29 +4,23 @@ Arrow has no such kernel, and the dataframe libraries do not promise the same ha
 """
 
 import contextlib
-import functools
 import hashlib
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, filled, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, whole
+from merge_pipeline.columns.loops import inner, loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import as_text, raw_bytes
 
-_BLOCK = 1 << 15  # rows hashed together, so that their intermediates stay in the processor's cache
-_LOW_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
+_WORD_BYTES = 8
 
 
 def mix(hashes: Hashes, more: Hashes | Ints | int) -> Hashes:
-    """Fold `more` into each hash, with the SplitMix64 finaliser."""
-    mixed = hashes * np.uint64(0x9E3779B97F4A7C15)
-    mixed += np.asarray(more).astype(np.uint64, copy=False)
-    for start in range(0, len(mixed), _BLOCK):
-        block = mixed[start : start + _BLOCK]
-        for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-            block ^= block >> np.uint64(shift)
-            block *= np.uint64(multiplier)
-        block ^= block >> np.uint64(31)
+    """Fold `more` into each hash."""
+    mixed = np.empty(len(hashes), np.uint64)
+    _mix_each(hashes, np.broadcast_to(np.asarray(more).astype(np.uint64, copy=False), len(hashes)), mixed)
     return mixed
 
 
@@ -42,52 +36,112 @@ def hash_values(column: pa.Array) -> Hashes:
     hashes = np.zeros(len(column), np.uint64)
     if column.null_count < len(column):
         data, offsets = raw_bytes(as_text(column))
-        for start in range(0, len(column), _BLOCK):
-            hashes[start : start + _BLOCK] = _hash_block(data, offsets[start : start + _BLOCK + 1])
-    if column.null_count:
-        hashes *= filled(column)
+        _hash_texts(hashes, filled(column), _words(data), offsets)
     return hashes
 
 
-def hash_cells(name: str, column: pa.Array | pa.ChunkedArray) -> Hashes:
-    """The hash of each value with its column's name and type. Null gives 0, so a sum over columns hashes a row."""
+def add_cell_hashes(totals: Hashes, name: str, column: pa.Array | pa.ChunkedArray) -> None:
+    """Add the hash of each value with its column's name and type. Null adds 0. Over all columns, that hashes a row."""
     column = whole(column)
-    if pa.types.is_dictionary(column.type):
-        return np.append(hash_cells(name, column.dictionary), np.uint64(0))[column.indices.fill_null(-1).to_numpy()]
     if column.null_count == len(column):
-        return np.zeros(len(column), np.uint64)
+        return
+    if pa.types.is_dictionary(column.type):
+        of_distinct = np.zeros(len(column.dictionary) + 1, np.uint64)
+        add_cell_hashes(of_distinct[:-1], name, column.dictionary)
+        totals += of_distinct.take(column.indices.fill_null(-1).to_numpy())
+        return
     if pa.types.is_decimal(column.type):  # whose scale is that of the day's longest fraction
         with contextlib.suppress(pa.ArrowInvalid):
             column = column.cast(pa.decimal128(38, 18))
-    salt = hash_word(f"{name} {column.type}")
+    salt = np.uint64(hash_word(f"{name} {column.type}"))
+    _add_mixed(totals, filled(column), _words_of_each(column), salt)
+
+
+def are_equal(text: pa.Array, rows: Ints, other_rows: Ints) -> Mask:
+    """For pairs of rows, whether they hold the same text. Arrow would copy both sides first."""
+    data, offsets = raw_bytes(text)
+    is_equal = np.empty(len(rows), bool)
+    _compare_texts(rows, other_rows, data, _words(data), offsets, is_equal)
+    return is_equal
+
+
+def _words(data: Ints) -> Hashes:
+    """For each byte, the eight that start there, as one number."""
+    if len(data) < _WORD_BYTES:
+        data = np.append(data, np.zeros(_WORD_BYTES, np.uint8))
+    words: Hashes = np.ndarray(len(data) - _WORD_BYTES + 1, "<u8", data.data, strides=(1,))
+    words.flags.writeable = False
+    return words
+
+
+def _words_of_each(column: pa.Array) -> Hashes:
+    """A row of 64-bit numbers for each value: its own bytes where all have one width, and otherwise its hash."""
     if column.type == TEXT or pa.types.is_boolean(column.type):
-        hashes = mix(hash_values(column), salt)
-    else:
-        width = column.type.byte_width
-        words = np.frombuffer(
-            column.buffers()[1], f"u{min(width, 8)}", len(column) * max(width // 8, 1), column.offset * width
-        )
-        first, *others = words.reshape(len(column), -1).T
-        hashes = functools.reduce(mix, others, mix(first.astype(np.uint64, copy=False), salt))
-    return hashes * filled(column) if column.null_count else hashes
+        return hash_values(column).reshape(-1, 1)
+    width = column.type.byte_width
+    data = column.buffers()[1].slice(column.offset * width, len(column) * width)
+    return np.frombuffer(data, f"u{min(width, _WORD_BYTES)}").astype(np.uint64).reshape(len(column), -1)
 
 
-def _hash_block(data: Ints, offsets: Ints) -> Hashes:
-    padded = np.concatenate([data[offsets[0] : offsets[-1]], np.zeros(8, np.uint8)])
-    word_at = np.ndarray(len(padded) - 7, "<u8", padded.data, strides=(1,))
-    position, left = offsets[:-1] - offsets[0], np.diff(offsets)
-    if (width := int(left[0])) and (left == width).all():  # as with most codes: then no word needs looking up
-        hashes = np.repeat(mix(np.ones(1, np.uint64), width), len(left))
-        for at in range(0, width, 8):
-            hashes = mix(hashes, word_at[at::width][: len(left)] & _LOW_BYTES[min(width - at, 8)])
-        return hashes
-    hashes = mix(np.ones(len(left), np.uint64), left)
-    rows = np.flatnonzero(left)
-    position, left, running = position[rows], left[rows], hashes[rows]
-    while len(rows):
-        running = mix(running, word_at[position] & _LOW_BYTES[np.minimum(left, 8)])
-        position, left = position + 8, left - 8
-        if not (going := left > 0).all():
-            hashes[rows] = running
-            rows, position, left, running = rows[going], position[going], left[going], running[going]
-    return hashes
+@inner
+def _mixed(state: np.uint64, more: np.uint64) -> np.uint64:
+    """The SplitMix64 finaliser."""
+    state = state * np.uint64(0x9E3779B97F4A7C15) + more
+    state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return state ^ (state >> np.uint64(31))
+
+
+@inner
+def _word(words: Hashes, start: int, stop: int) -> np.uint64:
+    """The bytes from `start`, up to eight of them and none from `stop` on."""
+    nearest = min(start, len(words) - 1)  # no word starts in the last seven bytes
+    word = words[nearest] >> np.uint64(8 * (start - nearest))
+    unwanted_bits = np.uint64(8 * max(_WORD_BYTES - (stop - start), 0))
+    return (word << unwanted_bits) >> unwanted_bits
+
+
+@loop
+def _mix_each(hashes: Hashes, more: Hashes, mixed: Hashes) -> None:
+    for row in range(len(hashes)):
+        mixed[row] = _mixed(hashes[row], more[row])
+
+
+@loop
+def _hash_texts(hashes: Hashes, is_filled: Mask, words: Hashes, offsets: Ints) -> None:
+    for row in range(len(hashes)):
+        if is_filled[row]:
+            start, stop = offsets[row], offsets[row + 1]
+            state = _mixed(np.uint64(1), np.uint64(stop - start))
+            while start < stop:
+                state = _mixed(state, _word(words, start, stop))
+                start += _WORD_BYTES
+            hashes[row] = state
+
+
+@loop
+def _add_mixed(totals: Hashes, is_filled: Mask, words: Hashes, salt: np.uint64) -> None:
+    for row in range(len(totals)):
+        state = _mixed(words[row, 0], salt)
+        for word in range(1, words.shape[1]):
+            state = _mixed(state, words[row, word])
+        totals[row] += state * np.uint64(is_filled[row])
+
+
+@loop
+def _compare_texts(rows: Ints, other_rows: Ints, data: Ints, words: Hashes, offsets: Ints, is_equal: Mask) -> None:
+    last = len(rows) - 1
+    for pair in range(len(rows)):
+        prefetch(offsets, other_rows[min(pair + 2 * AHEAD, last)])
+        coming = other_rows[min(pair + AHEAD, last)]
+        prefetch(data, offsets[coming])
+        prefetch(data, offsets[coming + 1] - 1)
+
+        start, stop = offsets[rows[pair]], offsets[rows[pair] + 1]
+        other_start, other_stop = offsets[other_rows[pair]], offsets[other_rows[pair] + 1]
+        equal = stop - start == other_stop - other_start
+        while equal and start < stop:
+            equal = _word(words, start, stop) == _word(words, other_start, other_stop)
+            start += _WORD_BYTES
+            other_start += _WORD_BYTES
+        is_equal[pair] = equal

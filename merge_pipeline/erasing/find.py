@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Mask, plain_table
 from merge_pipeline.columns.text import texts
 from merge_pipeline.erasing.in_copies import Found, KeptTable, search_copies
@@ -111,7 +111,7 @@ def _with_ancestors(store: Store, golden_id: str) -> list[str]:
     for day in reversed(store.published_days()):
         clusters = read_clusters(store.folder, store.require_manifest(day).clusters)
         of_members = clusters.members.numbers(ORIGIN)
-        related = id_text(clusters.ids[clusters.cluster[groups.index_in(of_members, origins) >= 0]]).to_pylist()
+        related = id_text(clusters.ids[clusters.cluster[lookup.index_in(of_members, origins) >= 0]]).to_pylist()
         for candidate in set(related) - ids - others:
             (ids if resolve(store, candidate, last_day)[0] == golden_id else others).add(candidate)
         origins = np.union1d(origins, of_members[is_member(clusters, list(ids))])
@@ -166,12 +166,12 @@ def _erasure(spec: Spec, store: Store, ids: Sequence[str], rows: SourceRows) -> 
         members, is_other = clusters.members, ~is_member(clusters, ids)
         for fields in held:
             theirs = np.append(keys.key_hashes(spec, fields, members.column)[is_other], members.moves[KEY])
-            tiers[fields] = tiers[fields][groups.index_in(tiers[fields], theirs) < 0]
+            tiers[fields] = tiers[fields][lookup.index_in(tiers[fields], theirs) < 0]
         for name in source_ids.keys() & members.sources.keys():
             theirs = keys.hashes_in(spec, [str(spec.source(name).id)], members.sources[name])[
                 is_other[members.spans[name]]
             ]
-            source_ids[name] = source_ids[name][groups.index_in(source_ids[name], theirs) < 0]
+            source_ids[name] = source_ids[name][lookup.index_in(source_ids[name], theirs) < 0]
         absent = arrays.read_all(clusters.memory.absent)
         for first_keys in list(tiers.values())[:1]:
             gone = absent["id"].to_numpy()[np.isin(absent["first_key"], first_keys)]

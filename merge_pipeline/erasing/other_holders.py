@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import lookup
 from merge_pipeline.errors import MergeError
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.matching.clusters import id_text, parse_ids
@@ -33,11 +33,11 @@ def other_holders(spec: Spec, store: Store, ids: Sequence[str]) -> list[str]:
         # A row that is known only by a lower key may have gone on to describe something else.
         has_id = np.isin(list(members.sources), [source.name for source in spec.sources if source.id])[members.source]
         is_a_record = has_id | (key != 0)
-        others |= set(id_text(id_of[~is_ours & is_a_record & (groups.index_in(origin, origins) >= 0)]).to_pylist())
+        others |= set(id_text(id_of[~is_ours & is_a_record & (lookup.index_in(origin, origins) >= 0)]).to_pylist())
 
         ours = np.flatnonzero(is_ours & (key != 0))
         is_a_stranger = len(ours) and len(keys_later) and not np.isin(origin[is_ours & is_a_record], origins).any()
-        lives_on = np.append(other_keys, np.uint64(0))[groups.index_in(origin[ours], other_origins)] == key[ours]
+        lives_on = np.append(other_keys, np.uint64(0))[lookup.index_in(origin[ours], other_origins)] == key[ours]
         if is_a_stranger and lives_on.all() and not np.isin(key[ours], keys_later).any():
             raise MergeError(
                 f"on {day}, its id stood for another entity, which has its own id now. Nothing was erased. "

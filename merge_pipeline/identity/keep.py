@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_number
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.identity.keyed import Keyed
@@ -66,7 +66,7 @@ class _Taking:
         """Each cluster that has no id yet takes the most senior of those that it is offered."""
         self._with_keys.append(offers.where(offers.key != 0))
         offers = offers.where(~self.has_id[offers.heir])
-        offers = offers.where(groups.index_in(offers.id, self.ids[self.has_id]) < 0)
+        offers = offers.where(lookup.index_in(offers.id, self.ids[self.has_id]) < 0)
         offers = offers.where(~self._belongs_to_another(offers.id, offers.heir, giver))
         best = groups.argmin(offers.heir, offers.seniority, self.count)
         takers = np.flatnonzero(best >= 0)
@@ -82,7 +82,7 @@ class _Taking:
             self.split_on[rest] = day_number(day)
 
     def is_in_use(self, ids: Hashes) -> Mask:
-        in_use = groups.index_in(ids, self.ids[self.has_id]) >= 0
+        in_use = lookup.index_in(ids, self.ids[self.has_id]) >= 0
         for published in filter(None, (self.near.same_day, self.near.earlier)):
             in_use |= published.knows(ids)
         return in_use

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import known_moves, succession
@@ -46,32 +46,32 @@ class Published:
         self.returning, self.unmerged = self._of_absent()
 
     def knows(self, ids: Hashes) -> Mask:
-        return (groups.index_in(ids, self.ids) >= 0) | (groups.index_in(ids, self._absent("id")) >= 0)
+        return (lookup.index_in(ids, self.ids) >= 0) | (lookup.index_in(ids, self._absent("id")) >= 0)
 
     def offers(self, ids: Hashes, heirs: Ints) -> Mask:
         """Whether each id is offered to the cluster beside it."""
         offers = self.present + self.returning + self.unmerged
-        return np.append(offers.heir, -1)[groups.locate(ids, offers.id)] == heirs
+        return np.append(offers.heir, -1)[lookup.locate(ids, offers.id)] == heirs
 
     def key_of(self, ids: Hashes) -> Hashes:
         """The first-tier key that goes with each id, or 0."""
         if not len(ids):
             return ids
         keys = np.concatenate([self.old.first_key, self._latest("first_key"), [np.uint64(0)]])
-        return keys[groups.index_in(ids, np.append(self.ids, self._absent("id")))]
+        return keys[lookup.index_in(ids, np.append(self.ids, self._absent("id")))]
 
     def still_absent(self, ids: Hashes) -> pa.Table:
         """What it remembers, without the rows that are back under one of these ids, those of the new merge."""
         if not self.absent.num_rows:
             return self.absent
-        is_back = groups.index_in(self._absent(ORIGIN), self.new.members.numbers(ORIGIN)) >= 0
-        return self.absent.filter(~is_back | (groups.index_in(self._absent("id"), ids) < 0))
+        is_back = lookup.index_in(self._absent(ORIGIN), self.new.members.numbers(ORIGIN)) >= 0
+        return self.absent.filter(~is_back | (lookup.index_in(self._absent("id"), ids) < 0))
 
     def newly_absent(self, ids: Hashes) -> pa.Table:
         """What to remember of its members that have left, or whose id is not among these."""
         old, heir = self.old, self._link.heir
         has_lost_id = np.append(ids, np.uint64(0))[heir] != self.ids
-        has_lost_id[has_lost_id] = groups.index_in(self.ids[has_lost_id], ids) < 0
+        has_lost_id[has_lost_id] = lookup.index_in(self.ids[has_lost_id], ids) < 0
         rows = np.flatnonzero(has_lost_id[old.clusters.cluster] | (self._link.destination < 0))
         if not len(rows):
             return ABSENT.empty_table()
@@ -96,7 +96,7 @@ class Published:
         new, key, is_merged = self.new, self._latest("first_key"), self._latest("is_merged")
         heir = np.full(self.absent.num_rows, -1)
         if self.absent.num_rows:
-            member = groups.index_in(self._absent(ORIGIN), new.members.numbers(ORIGIN))
+            member = lookup.index_in(self._absent(ORIGIN), new.members.numbers(ORIGIN))
             back = np.flatnonzero(member >= 0)
             cluster = new.clusters.cluster[member[back]]
             is_stranger = (key[back] != 0) & (new.first_key[cluster] != 0) & (new.first_key[cluster] != key[back])
@@ -107,13 +107,13 @@ class Published:
             heir[back[~is_stranger]] = cluster[~is_stranger]
 
             newcomers = np.flatnonzero(self._link.is_newcomer)
-            holder = np.append(newcomers, -1)[groups.index_in(key, new.of_members(0)[newcomers])]
+            holder = np.append(newcomers, -1)[lookup.index_in(key, new.of_members(0)[newcomers])]
             by_key = (key != 0) & ~is_merged & (holder >= 0)
             heir[by_key] = new.clusters.cluster[holder[by_key]]
-            heir[groups.index_in(self._absent("id"), self.present.id) >= 0] = -1
+            heir[lookup.index_in(self._absent("id"), self.present.id) >= 0] = -1
         offers = Offers(self._absent("id"), heir, self._absent("age"), key, self._absent("split_on")).where(heir >= 0)
         # An entity's rows may come back in several clusters. Its id goes with the oldest.
-        entity, leaders = groups.renumber(groups.encode(offers.id))
+        entity, leaders = groups.renumber(encoding.encode(offers.id))
         is_oldest = groups.among(np.arange(len(entity)), groups.argmin(entity, offers.seniority, len(leaders)))
         was_merged = is_merged[heir >= 0]
         return offers.where(is_oldest & ~was_merged), offers.where(is_oldest & was_merged)
@@ -121,7 +121,7 @@ class Published:
     def _latest(self, name: str) -> np.ndarray:
         """An entity's rows may have left on different days. The last to go says how the entity ended."""
         ids = self._absent("id")
-        return self._absent(name)[::-1][groups.index_in(ids, ids[::-1].copy())]
+        return self._absent(name)[::-1][lookup.index_in(ids, ids[::-1].copy())]
 
     def _absent(self, name: str) -> np.ndarray:
         return self.absent[name].to_numpy()

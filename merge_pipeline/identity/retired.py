@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import lookup
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import succession
 from merge_pipeline.matching.clusters import Clusters
@@ -12,6 +12,6 @@ from merge_pipeline.spec import Spec
 
 def retired_ids(spec: Spec, old: Clusters, new: Clusters) -> pa.Table:
     """The survivor is null where the entity is gone."""
-    gone = np.flatnonzero(groups.locate(old.ids, new.ids) < 0)
+    gone = np.flatnonzero(lookup.locate(old.ids, new.ids) < 0)
     heir = succession(Keyed(spec, old), Keyed(spec, new)).heir[gone] if len(gone) else gone
     return pa.table({"id": old.ids[gone], "survivor": pa.array(np.append(new.ids, np.uint64(0))[heir], mask=heir < 0)})

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.sources.layout import FILE, ORIGIN, ROW, SNAPSHOT
@@ -17,7 +17,7 @@ def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ())
     A row is known by its origin. A late file or an edited spec changes origins, but not where a row stands in its
     snapshot, so that counts first. `with_same_files` names the sources whose snapshots are the same in both merges.
     """
-    by_origin = groups.locate(old.numbers(ORIGIN), new.numbers(ORIGIN))
+    by_origin = lookup.locate(old.numbers(ORIGIN), new.numbers(ORIGIN))
     old_file, new_file = snapshot_hashes(old), snapshot_hashes(new)
     if not np.isin(_distinct(old_file), _distinct(new_file)).any():
         return by_origin
@@ -33,7 +33,7 @@ def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ())
     def pair(ours: Ints, theirs: Ints, columns: Collection[str]) -> None:
         if len(ours) and columns:
             hashes = (_with_values(old, ours, old_place, columns), _with_values(new, theirs, new_place, columns))
-            same[ours] = np.append(theirs, -1)[groups.index_in(*hashes)]
+            same[ours] = np.append(theirs, -1)[lookup.index_in(*hashes)]
 
     # A corrected file may have another row in the same place, so the values must agree, and enough of them.
     comparable = [field for field in old.fields if old.stored_types(field) == new.stored_types(field)]

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.likeness import bare_hashes
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.identity.keyed import Keyed
@@ -91,8 +91,8 @@ def _by_first_key(old: Keyed, new: Keyed, rows: Ints, destination: Ints, age: In
     keyed = np.flatnonzero(key)
     # A key that a cluster has lost is no longer its own to follow once another cluster has taken it up.
     is_former = old.clusters.memory.former_key[keyed] != 0
-    keyed = keyed[~is_former | (groups.index_in(key[keyed], old.of_members(0)) < 0)]
-    holder[keyed] = np.append(new.clusters.cluster, -1)[groups.index_in(key[keyed], new.of_members(0))]
+    keyed = keyed[~is_former | (lookup.index_in(key[keyed], old.of_members(0)) < 0)]
+    holder[keyed] = np.append(new.clusters.cluster, -1)[lookup.index_in(key[keyed], new.of_members(0))]
 
     rows = rows[destination[rows] >= 0]
     rows = rows[np.argsort(age[rows], kind="stable")]
@@ -151,8 +151,8 @@ def _by_corrected_file(old: Keyed, new: Keyed, heir: Ints, is_lost: Mask, destin
 
 def _only_holder(new: Keyed, held: Hashes, sought: Hashes) -> Ints:
     """For each sought hash, a member that holds it, or -1 if none does or those that do are in several clusters."""
-    which = groups.index_in(held, sought)
+    which = lookup.index_in(held, sought)
     holders = np.flatnonzero(which >= 0)
     first = groups.first(which[holders], holders, len(sought))
     first[groups.varies(which[holders], new.clusters.cluster[holders], len(sought))] = -1
-    return first[groups.index_in(sought, sought)]
+    return first[lookup.index_in(sought, sought)]

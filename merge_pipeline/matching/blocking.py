@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.review import Doubts
 from merge_pipeline.matching.scoring import Scorer, Scores
@@ -20,10 +20,10 @@ _PAIRS_AT_ONCE = 100_000
 
 def blocks(spec: Spec, tier: SimilarTier, members: Members, eligible: Mask, doubts: Doubts) -> list[Ints]:
     """For each blocking key, each member's block, or -1. An oversized block is reported and left out."""
-    codes_of = functools.cache(lambda field: groups.encode(keys.comparable(members.column(field), spec.field(field))))
+    codes_of = functools.cache(lambda field: encoding.encode(keys.comparable(members.column(field), spec.field(field))))
     all_codes = []
     for fields in tier.block_on:
-        codes = np.where(eligible, groups.combine([codes_of(field) for field in fields]), -1)
+        codes = np.where(eligible, encoding.combine([codes_of(field) for field in fields]), -1)
         oversized = np.flatnonzero(groups.tally(codes, groups.size(codes))[codes] > tier.max_block_size)
         doubts.add("oversized_block", "+".join(fields), codes[oversized], oversized)
         codes[oversized] = -1

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.keybook import KeyBook
 
@@ -66,7 +66,7 @@ def find_candidates(book: KeyBook, seekers: Side, clusters: Side, tier: int, pre
         _by_tiers_held(ours, len(seekers.index)), _by_tiers_held(theirs, len(clusters.index))
     ):
         compared = [(seekers.key, clusters.key), *((ours[higher], theirs[higher]) for higher in we_have & they_have)]
-        codes = groups.combine(np.vstack([np.hstack([left[:, we], right[:, they]]) for left, right in compared]))
+        codes = encoding.combine(np.vstack([np.hstack([left[:, we], right[:, they]]) for left, right in compared]))
         our_codes, their_codes, size = codes[: len(we)], codes[len(we) :], groups.size(codes)
         found.count[we] += groups.tally(their_codes, size)[our_codes]
         found.suitors[they] += groups.tally(our_codes, size)[their_codes]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, with_columns
 from merge_pipeline.matching.roster import Roster
 from merge_pipeline.records import Record
@@ -105,7 +105,7 @@ class Clusters:
         """These clusters, which must be in rising order, and the doubts that lie wholly within them."""
         rows = np.flatnonzero(np.isin(self.cluster, chosen))
         item, member = (self.doubts[name].to_numpy() for name in ("item", "member"))
-        position = groups.index_in(member.astype(np.int64), rows)
+        position = lookup.index_in(member.astype(np.int64), rows)
         doubts = with_columns(self.doubts, {"member": position}).filter(~groups.among(item, item[position < 0]))
         cluster = np.searchsorted(chosen, self.cluster[rows]).astype(np.int32)
         corrections = [one.within(chosen) for one in self.corrections]

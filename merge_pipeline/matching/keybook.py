@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.moved_keys import MovedKeys
 from merge_pipeline.sources import keys
@@ -34,7 +34,7 @@ class KeyBook:
             self.parts[tier][0] = np.append(
                 keys_moved.split(codes[self.tiers[tier].fields[0]])[self.member], np.int32(-1)
             )
-        self.tier_codes = [groups.combine(parts) for parts in self.parts]
+        self.tier_codes = [encoding.combine(parts) for parts in self.parts]
         self._part_fields = list(dict.fromkeys(f for tier in self.tiers if len(tier.fields) > 1 for f in tier.fields))
         # A spec may have only similarity tiers. Use one all-empty key, so that the arrays are never empty.
         self._slots = self.tier_codes + [self.field_codes[name] for name in self._part_fields] or [

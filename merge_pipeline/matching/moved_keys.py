@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
@@ -26,7 +26,7 @@ class MovedKeys:
         is_old = self.held_since < self.last_moved
         old = self.members[is_old]
         codes = codes.copy()
-        codes[old] = groups.size(codes) + groups.combine([codes[old], groups.encode(self.held_since[is_old])])
+        codes[old] = groups.size(codes) + encoding.combine([codes[old], encoding.encode(self.held_since[is_old])])
         return codes
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, whole
 from merge_pipeline.columns.text import join
 from merge_pipeline.matching.candidates import Side
@@ -54,7 +54,7 @@ class Doubts:
             )
 
     def add_rivals(self, kind: str, tier: int, arrivals: Side, clusters: Side) -> None:
-        item = groups.combine(np.hstack([arrivals.key, clusters.key]))
+        item = encoding.combine(np.hstack([arrivals.key, clusters.key]))
         rows = np.concatenate([self.book.witness(one.holders[:, one.index], tier) for one in (arrivals, clusters)])
         involved = groups.among(item, item[: len(arrivals.index)])
         self.add(kind, self.book.tiers[tier].label, item[involved], self.book.member[rows[involved]])
@@ -76,7 +76,7 @@ class Doubts:
             rows = rows[groups.varies(codes[rows], cluster[rows], size)[codes[rows]]]
             conflicting = np.zeros(size, bool)
             for higher in self.book.decisive(tier):
-                higher_key = groups.combine(self.book.key(holders[:, cluster[rows]], higher))
+                higher_key = encoding.combine(self.book.key(holders[:, cluster[rows]], higher))
                 conflicting |= groups.varies(codes[rows], higher_key, size)
             rows = rows[conflicting[codes[rows]]]
             self.add("conflict", self.book.tiers[tier].label, codes[rows], self.book.member[rows])
@@ -99,7 +99,10 @@ class Doubts:
         for tier, moved in self.book.moved.items():
             is_recent = arrays.day_number(day) - moved.last_moved < DAYS_A_MOVE_IS_LISTED
             self.add(
-                "key_moved", self.book.tiers[tier].label, groups.encode(moved.key[is_recent]), moved.members[is_recent]
+                "key_moved",
+                self.book.tiers[tier].label,
+                encoding.encode(moved.key[is_recent]),
+                moved.members[is_recent],
             )
 
 
@@ -144,5 +147,5 @@ def review_table(
     if not set(private).isdisjoint(match_fields):
         listed["keys"] = pa.repeat(pa.scalar(MASK, TEXT), len(position))
     named = {name: arrays.plain(doubts[name].take(leaders)) for name in ("kind", "on")}
-    lists = {name: groups.lists(item, values, len(leaders)) for name, values in listed.items()}
+    lists = {name: encoding.lists(item, values, len(leaders)) for name, values in listed.items()}
     return pa.table(named | lists | {"score": pc.round(doubts["score"].take(leaders).cast(pa.float64()), 3)})

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.candidates import Candidates, Side, find_candidates
 from merge_pipeline.matching.clusters import Outcome
@@ -16,7 +16,7 @@ def match_aliases(wave: Wave) -> None:
         seekers = wave.may_try(wave.arrivals(tier), tier)
         is_wanted = groups.among(parts[0], seekers.key[0]) & (book.tier_codes[tier] >= 0)
         rows = np.flatnonzero(is_wanted[:-1] & (placement.cluster >= 0))
-        rows = rows[groups.renumber(groups.combine([placement.cluster[rows], book.tier_codes[tier][rows]]))[1]]
+        rows = rows[groups.renumber(encoding.combine([placement.cluster[rows], book.tier_codes[tier][rows]]))[1]]
         aliases = Side(placement.holders, placement.cluster[rows], np.stack([codes[rows] for codes in parts]))
         found = find_candidates(book, seekers, aliases, tier)
         wave.settle(found, _without_clashes(wave, found, found.is_mutual, tier), tier, Outcome.ALIAS)
@@ -27,7 +27,7 @@ def _without_clashes(wave: Wave, found: Candidates, joins: Mask, tier: int) -> M
     chosen = np.flatnonzero(joins)
     cluster, joins = found.clusters.index[found.example[chosen]], joins.copy()
     for higher in wave.book.decisive(tier):
-        key = groups.combine(wave.book.key(wave.holders[:, found.groups.index[chosen]], higher))
+        key = encoding.combine(wave.book.key(wave.holders[:, found.groups.index[chosen]], higher))
         joins[chosen] &= ~groups.varies(cluster, key, wave.placement.count)[cluster]
     return joins
 
@@ -51,7 +51,7 @@ def _key_last_seen(wave: Wave, clusters: Side, tier: int) -> Ints:
     placement, book, count = wave.placement, wave.book, len(clusters.index)
     rows = np.flatnonzero(groups.among(placement.cluster, clusters.index))
     held = np.stack([placement.cluster[rows], *(codes[rows] for codes in book.parts[tier])])
-    codes = groups.combine(np.hstack([np.vstack([clusters.index, clusters.key]), held]))
+    codes = encoding.combine(np.hstack([np.vstack([clusters.index, clusters.key]), held]))
     holds = codes[count:] >= 0
     seen = placement.members.last_seen[book.member[rows[holds]]]
     return groups.greatest(codes[count:][holds], seen, groups.size(codes), np.iinfo(np.int32).min)[codes[:count]]

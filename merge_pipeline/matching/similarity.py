@@ -6,7 +6,7 @@ pairs of their members, so that a chain of weak matches does not snowball.
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.matching import blocking
@@ -50,7 +50,7 @@ def _distinct(one: Ints, other: Ints) -> tuple[Ints, Ints, Ints]:
     """Each pair of different clusters once, lower first, and where it first stood."""
     apart = np.flatnonzero(one != other)
     low, high = np.minimum(one, other), np.maximum(one, other)
-    kept = apart[groups.renumber(groups.combine([low[apart], high[apart]]))[1]]
+    kept = apart[groups.renumber(encoding.combine([low[apart], high[apart]]))[1]]
     return low[kept], high[kept], kept
 
 

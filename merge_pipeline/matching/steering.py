@@ -4,7 +4,7 @@ import datetime as dt
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
@@ -33,7 +33,7 @@ def keep_apart(spec: Spec, members: Members, day: dt.date, codes: dict[str, Ints
     rows, override = np.concatenate(separated), np.repeat(np.arange(len(separated)), [len(some) for some in separated])
     codes = {name: code.copy() for name, code in codes.items()}
     for code in codes.values():
-        private = groups.combine([override, code[rows]])
+        private = encoding.combine([override, code[rows]])
         code[rows] = np.where(private >= 0, private + groups.size(code), -1)
     return codes
 

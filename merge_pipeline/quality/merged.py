@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Ints, filled, only
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.errors import suggest
@@ -94,7 +94,7 @@ def overrides_apply(subject: ClustersSubject) -> Finding:
 
 
 def ids_unique(subject: GoldenSubject) -> Finding:
-    repeats = np.flatnonzero(groups.place_among_equals(subject.merged.clusters.ids))
+    repeats = np.flatnonzero(lookup.place_among_equals(subject.merged.clusters.ids))
     return _no_repeats(subject, repeats, "golden_id")
 
 
@@ -114,7 +114,7 @@ def repeated_rows(columns: Sequence[pa.Array]) -> Ints:
     hashes = np.zeros(len(rows), np.uint64)
     for column in columns:
         hashes = mix(hashes, hash_values(column)[rows])
-    return rows[groups.place_among_equals(hashes) > 0]
+    return rows[lookup.place_among_equals(hashes) > 0]
 
 
 def _no_repeats(subject: GoldenSubject, repeats: Ints, what: str) -> Finding:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.matching.clusters import Clusters, id_text
@@ -44,7 +44,7 @@ def review_queue(clusters: Clusters, recipe: Recipe) -> list[Item]:
     if not clusters.doubts.num_rows:
         return []
     item, leaders = groups.renumber(clusters.doubts["item"].to_numpy())
-    turn = groups.place_among_equals(groups.encode(clusters.doubts["kind"].take(leaders)))
+    turn = lookup.place_among_equals(encoding.encode(clusters.doubts["kind"].take(leaders)))
     shown = np.sort(np.argsort(turn, kind="stable")[:MAX_ITEMS])
     kept = groups.among(item, shown) & (np.arange(len(item)) - leaders[item] < MAX_ROWS)
     chosen, position = np.unique(clusters.doubts["member"].to_numpy()[kept], return_inverse=True)

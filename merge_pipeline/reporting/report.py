@@ -9,7 +9,7 @@ from importlib import resources
 import jinja2
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.reporting.queue import review_queue
 from merge_pipeline.store.records import Manifest
@@ -67,7 +67,7 @@ def render_report(publication: Publication) -> str:
         sources=sources,
         overlap=(holds @ holds.T / np.maximum(holds.sum(axis=1), 1)[:, None]).tolist(),
         disagreed={
-            f: groups.varies(cluster, groups.encode(members.column(f)), count).sum() / max(count, 1)
+            f: groups.varies(cluster, encoding.encode(members.column(f)), count).sum() / max(count, 1)
             for f in manifest.recipe.fields
         },
         winners=list(dict.fromkeys([*members.sources, *(name for wins in manifest.wins.values() for name in wins)])),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.sharded.shuffle import Block
 from merge_pipeline.sources import keys
@@ -41,7 +41,8 @@ def connect(label: Ints | None, hashes: Sequence[Hashes]) -> Ints:
             for some, start in zip(hashes, np.cumsum([0, *map(len, hashes)]), strict=False)
         ]
     )
-    leaders = rows[groups.first_with_same_hash(np.concatenate([some[some != 0] for some in hashes]))]
+    held = np.concatenate([some[some != 0] for some in hashes])
+    leaders = rows[encoding.first_with_same_number(held, np.ones(len(held), bool))]
     return groups.join_sets(np.arange(count, dtype=np.int32) if label is None else label, rows, leaders)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join, rewrite, visible
@@ -38,7 +38,7 @@ def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
 
     def codes(name: str) -> Ints:
         coded = by_distinct(
-            column_of(name), lambda values: pa.array(groups.encode(comparable(values, spec.field(name))))
+            column_of(name), lambda values: pa.array(encoding.encode(comparable(values, spec.field(name))))
         )
         return coded.fill_null(-1).to_numpy()
 
@@ -46,7 +46,7 @@ def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
 
 
 def tier_codes(spec: Spec, codes: dict[str, Ints]) -> list[Ints]:
-    return [groups.combine([codes[field] for field in tier.fields]) for tier in spec.merge.tiers]
+    return [encoding.combine([codes[field] for field in tier.fields]) for tier in spec.merge.tiers]
 
 
 def key_hashes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> Hashes:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
 
 KEY = "key"
@@ -29,8 +29,8 @@ def latest_move(moves: pa.Table, keys: Hashes, up_to: Ints | int = _END_OF_TIME)
     """For each key, the day number of its latest move up to the given day, or NO_MOVE."""
     moved, dates = moves[KEY].to_numpy(), day_numbers(moves["date"])
     # One sorted list of (key, date), in which each look-up is a binary search.
-    entries = np.sort(_packed(groups.index_in(moved, moved), dates))
-    key = groups.index_in(keys, moved)
+    entries = np.sort(_packed(lookup.index_in(moved, moved), dates))
+    key = lookup.index_in(keys, moved)
     rows = np.flatnonzero(key >= 0)
     sought = _packed(key[rows], np.broadcast_to(up_to, len(keys))[rows])
     found = np.append(-1, entries)[np.searchsorted(entries, sought, side="right")]

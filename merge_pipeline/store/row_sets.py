@@ -16,9 +16,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, whole, with_columns
-from merge_pipeline.columns.hashing import hash_cells
+from merge_pipeline.columns.hashing import add_cell_hashes
 from merge_pipeline.columns.widen import stack, stack_tables
 from merge_pipeline.records import Record
 from merge_pipeline.sources.layout import BORN_AT, FILE, ORIGIN, ROW, SIGHTING
@@ -156,17 +156,20 @@ def put_row_stream(
 
 def _hashes(table: pa.Table) -> tuple[Hashes, Hashes]:
     """For each row, a hash of what a segment holds of it, and one of all that could change a result."""
-    of_values, of_content = np.zeros((2, table.num_rows), np.uint64)
-    all_names = table.column_names
-    for start in range(0, table.num_columns, 4):  # a few at a time, since each takes eight bytes a row
-        names = all_names[start : start + 4]
-        hashed = arrays.in_parallel(lambda name: hash_cells(name, table[name]), names, table.num_rows)
-        for name, hashes in zip(names, hashed, strict=True):
-            if name not in SIGHTING:
-                of_values += hashes
-            # A row that is put into an old file shifts every position after it, and that breaks no tie otherwise.
+    of_values = np.zeros(table.num_rows, np.uint64)
+    of_content = np.zeros(table.num_rows, np.uint64)
+
+    def hash_rows(span: slice) -> None:
+        values, content = of_values[span], of_content[span]
+        for name, column in zip(table.column_names, table[span].columns, strict=True):
             if name != BORN_AT:
-                of_content += hashes
+                add_cell_hashes(content if name in SIGHTING else values, name, column)
+        content += values
+        # A row that is put into an old file shifts every position after it, and that breaks no tie otherwise.
+        if arrays.has_column(table, BORN_AT):
+            add_cell_hashes(values, BORN_AT, table[BORN_AT][span])
+
+    arrays.in_parallel(hash_rows, arrays.spans(table.num_rows), table.num_rows)
     return of_values, of_content
 
 
@@ -187,7 +190,7 @@ def _stored_already(
     stored_hashes, stored_identity = (
         np.concatenate([segment.column(name).to_numpy() for segment in segments]) for name in (_HASH, known_by)
     )
-    places = groups.locate(hashes, stored_hashes)
+    places = lookup.locate(hashes, stored_hashes)
     # Among millions, two hashes may agree by chance. Two that must both agree do not.
     places = np.where(stored_identity[places] == identity, places, -1)
 

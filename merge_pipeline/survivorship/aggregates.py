@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.conditions import require_declared
@@ -18,7 +18,7 @@ def aggregate(name: str, candidates: Candidates) -> pa.Array:
     if name == "count":
         return pa.array(np.bincount(candidates.cluster, minlength=count))
     if name == "collect":
-        collected = groups.lists(candidates.cluster, values, count)
+        collected = encoding.lists(candidates.cluster, values, count)
         return arrays.only(collected, pc.greater(pc.list_value_length(collected), 0))
     field = candidates.fields[0]
     require_declared(candidates.spec, field, values, "added by a rule")

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls, stack
@@ -52,7 +52,7 @@ class Comparison:
     def __init__(self, spec: Spec, old: Merged | None, new: Merged) -> None:
         self.spec, self.old, self.new = spec, old, new
         self.old_ids = old.clusters.ids if old else new.clusters.ids[:0]
-        self.before = groups.locate(new.clusters.ids, self.old_ids)  # each new cluster's old self, or -1
+        self.before = lookup.locate(new.clusters.ids, self.old_ids)  # each new cluster's old self, or -1
         self.gone = np.flatnonzero(~groups.among(np.arange(len(self.old_ids)), self.before))
 
     @cached_property
@@ -89,7 +89,7 @@ class Comparison:
         ]
         cluster = np.concatenate([clusters for _, clusters in changed])
         names = arrays.labels([f for f, _ in changed], np.repeat(np.arange(len(changed)), [len(c) for _, c in changed]))
-        fields = groups.lists(cluster, arrays.plain(names), len(self.before) + 1)  # the last is empty
+        fields = encoding.lists(cluster, arrays.plain(names), len(self.before) + 1)  # the last is empty
         kind = self._kinds(has_changed=groups.among(np.arange(len(self.before)), cluster))
         listed = np.flatnonzero(kind >= 0)
         kind = np.append(kind[listed], np.where(self.survivors >= 0, Change.MERGED, Change.REMOVED))
@@ -120,7 +120,7 @@ class Comparison:
             was_missing = np.append(_is_missing(self.old.clusters), False)[self.before]
             absent = self.old.clusters.memory.absent
             gone = absent.column("id").to_numpy()[~arrays.mask(absent.column("is_merged"))]
-            was_gone[is_new] = groups.index_in(self.new.clusters.ids[is_new], gone) >= 0
+            was_gone[is_new] = lookup.index_in(self.new.clusters.ids[is_new], gone) >= 0
         happened = {
             Change.RETURNED: was_gone | (was_missing & ~is_missing),
             Change.SPLIT: self.parents >= 0,
@@ -157,8 +157,10 @@ class Comparison:
         if change.field not in self.new.recipe.fields:
             return [pa.nulls(len(ids))] * 3
         lineage = field_lineage(self.new, change.field, change.clusters)
-        value, leaders = groups.renumber(groups.encode(lineage["golden_id"]))
-        sources = pc.binary_join(groups.lists(value, arrays.plain(lineage["source"]), len(ids)), pa.scalar(", ", TEXT))
+        value, leaders = groups.renumber(encoding.encode(lineage["golden_id"]))
+        sources = pc.binary_join(
+            encoding.lists(value, arrays.plain(lineage["source"]), len(ids)), pa.scalar(", ", TEXT)
+        )
         return [
             arrays.only(sources, pc.not_equal(sources, "")),
             *(lineage[n].take(leaders) for n in ("rule", "reason")),

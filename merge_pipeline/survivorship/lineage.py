@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.sources.layout import FILE, ROW
@@ -36,7 +36,7 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     order = np.argsort(cluster, kind="stable")
     cluster, member = cluster[order], np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
     decided_by = deciding_rule(merged.recipe.decision(field), roster.cluster, verdict, clusters.count)
-    disagreed = groups.varies(clusters.cluster, groups.encode(members.column(field)), clusters.count)
+    disagreed = groups.varies(clusters.cluster, encoding.encode(members.column(field)), clusters.count)
     return pa.table(
         {
             "golden_id": id_text(clusters.ids[cluster]),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, lookup
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
@@ -52,6 +52,6 @@ def reasons(corrections: Sequence[Correction], field: str | None, cluster: Ints)
                 notes.setdefault(touched, []).append(one.note)
     return arrays.plain(
         arrays.labels(
-            map("; ".join, notes.values()), groups.index_in(cluster.astype(np.int64), np.array(list(notes), np.int64))
+            map("; ".join, notes.values()), lookup.index_in(cluster.astype(np.int64), np.array(list(notes), np.int64))
         )
     )

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, by_distinct, filled
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.sources.conditions import place_in, require_declared
@@ -44,7 +44,7 @@ def weighted_vote(candidates: Candidates, vote: Vote) -> Scores:
         seen = candidates.clusters.roster.last_seen[candidates.seats]
         newest = groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)
         weights *= 0.5 ** ((newest[candidates.cluster] - seen) / vote.half_life)
-    pairs = groups.combine([candidates.cluster, _value_codes(candidates)])
+    pairs = encoding.combine([candidates.cluster, _value_codes(candidates)])
     votes = np.bincount(pairs + 1, weights)[pairs + 1]
     return pa.array(votes.astype(np.float32), mask=pairs < 0)  # coarse enough that 0.1 + 0.2 ties with 0.3
 
@@ -78,7 +78,7 @@ def modal_exact(candidates: Candidates) -> Scores:
 def most_modal_fields(candidates: Candidates) -> Scores:
     total = np.zeros(len(candidates), np.int32)
     for field in candidates.fields:
-        frequency = _frequency(candidates, groups.encode(candidates.compact_column(field)))
+        frequency = _frequency(candidates, encoding.encode(candidates.compact_column(field)))
         commonest = groups.greatest(candidates.cluster, frequency, candidates.clusters.count, 2)
         total += frequency == commonest[candidates.cluster]
     return total
@@ -170,8 +170,8 @@ def _by_source(candidates: Candidates, values: Mapping[str, float], default: flo
 
 def _value_codes(candidates: Candidates) -> Ints:
     """Equal where all the fields are, and -1 where all are empty."""
-    codes = [groups.encode(candidates.compact_column(field)) for field in candidates.fields]
-    return np.where(np.max(codes, axis=0) >= 0, groups.combine([code + 1 for code in codes]), -1)
+    codes = [encoding.encode(candidates.compact_column(field)) for field in candidates.fields]
+    return np.where(np.max(codes, axis=0) >= 0, encoding.combine([code + 1 for code in codes]), -1)
 
 
 def _has_value(candidates: Candidates) -> NDArray[np.bool_]:
@@ -194,7 +194,7 @@ def _length(column: pa.Array) -> Ints:
 
 def _frequency(candidates: Candidates, codes: Ints) -> Ints:
     """How many candidates of the same cluster have the same value. An empty value scores 0."""
-    pairs = groups.combine([candidates.cluster, codes])
+    pairs = encoding.combine([candidates.cluster, codes])
     return groups.tally(pairs, groups.size(pairs))[pairs]
 
 

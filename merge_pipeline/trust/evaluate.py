@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.errors import MergeError
 from merge_pipeline.survivorship.merged import Merged
@@ -24,7 +24,7 @@ def score_clusters(cluster: Ints, entity: Ints) -> PairScores:
     cluster, entity = cluster[entity >= 0], entity[entity >= 0]
     if not len(entity):
         raise MergeError("the truth file names no row of this day. Check its columns, and --date.")
-    ours, true, right = map(_pairs, (cluster, entity, groups.combine([cluster, entity])))
+    ours, true, right = map(_pairs, (cluster, entity, encoding.combine([cluster, entity])))
     if not true:
         raise MergeError(f"no two of the {len(entity):,} rows found are the same entity, so there is no pair to score.")
     return PairScores(

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls, stack
@@ -48,8 +48,8 @@ def read_truth(spec: Spec, path: Path) -> pa.Table:
 def same_keys(spec: Spec, fields: Sequence[str], truth: pa.Table, columns: Sequence[pa.Array]) -> tuple[Ints, Ints]:
     """Codes for the truth's rows and for ours, equal where all the fields are."""
     both = (stack([truth[field], column]) for field, column in zip(fields, columns, strict=True))
-    codes = groups.combine(
-        [groups.encode(keys.comparable(c, spec.field(f))) for f, c in zip(fields, both, strict=True)]
+    codes = encoding.combine(
+        [encoding.encode(keys.comparable(c, spec.field(f))) for f, c in zip(fields, both, strict=True)]
     )
     return codes[: truth.num_rows], codes[truth.num_rows :]
 
@@ -76,7 +76,7 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
         raise MergeError(f"a file with the column '{ENTITY}' scores clusters. This needs true values.")
     if not tiers and "of_id" not in names:
         raise MergeError("the truth file needs a golden_id column, or the fields of an exact tier.")
-    cluster = groups.index_in(as_text(column_or_nulls(truth, "of_id")), id_text(clusters.ids)).copy()
+    cluster = lookup.index_in(as_text(column_or_nulls(truth, "of_id")), id_text(clusters.ids)).copy()
     for tier in tiers:
         ours, theirs = same_keys(spec, tier, truth, [clusters.members.column(field) for field in tier])
         held, size = theirs >= 0, groups.size(ours, theirs) + 1
@@ -93,7 +93,7 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
     if not len(chosen):
         raise MergeError("the truth file names no entity of this day. Check its keys, and --date.")
     for field in fields:
-        if (differs := groups.varies(cluster[found], groups.encode(truth[field].take(found)), clusters.count)).any():
+        if (differs := groups.varies(cluster[found], encoding.encode(truth[field].take(found)), clusters.count)).any():
             rows = ", ".join(str(row + 1) for row in found[differs[cluster[found]]][:4])
             raise MergeError(f"the truth file gives one entity two values of '{field}' (records {rows}). Keep one.")
     return Verified(chosen, truth.select(fields).take(found[first]), truth.num_rows - len(found))
@@ -106,7 +106,7 @@ def true_entities(spec: Spec, merged: Merged, truth: pa.Table) -> Ints:
     if not fields or set(fields) - {*own, *members.fields}:
         raise MergeError(f"beside '{ENTITY}', the truth file needs source and row, or fields that name each row.")
     ours, theirs = same_keys(spec, fields, truth, [own[f] if f in own else members.column(f) for f in fields])
-    entity, named = groups.encode(truth[ENTITY]), ours >= 0
+    entity, named = encoding.encode(truth[ENTITY]), ours >= 0
     size = groups.size(ours, theirs) + 1
     if groups.varies(ours[named], entity[named], size).any():
         raise MergeError(f"the truth file gives one {', '.join(fields)} two entities. Add a column, such as source.")

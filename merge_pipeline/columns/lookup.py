@@ -1,0 +1,64 @@
+"""Finding values among others."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, mask, whole
+from merge_pipeline.columns.encoding import FITS_IN_CACHE, first_with_same_number
+from merge_pipeline.columns.loops import loop
+
+
+def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:
+    """Where each value first stands in `others`, or NONE."""
+    if not len(values) or not len(others):
+        return np.full(len(values), NONE, np.int32)
+    if min(len(values), len(others)) > FITS_IN_CACHE and _are_hashes(values) and _are_hashes(others):
+        first = _first_equal(np.append(others, values))[len(others) :]
+        return np.where(first < len(others), first, NONE)
+    values, others = pa.array(values), pa.array(others)
+    if len(values) * 4 < len(others):  # a hash table of the few stays in the processor's cache
+        held = np.flatnonzero(mask(pc.is_in(others, values, skip_nulls=True)))
+        return np.append(held, NONE).astype(np.int32)[_index_in(values, others.take(held))]
+    return _index_in(values, others)
+
+
+def locate(hashes: Hashes, others: Hashes) -> Ints:
+    """Where each hash stands in `others`, or NONE. From one day to the next, most stand just where they stood."""
+    shared = min(len(hashes), len(others))
+    places = np.arange(len(hashes), dtype=np.int32)
+    moved = np.concatenate([np.flatnonzero(hashes[:shared] != others[:shared]), np.arange(shared, len(hashes))])
+    places[moved] = index_in(hashes[moved], others)
+    return places
+
+
+def place_among_equals(numbers: Hashes | Ints) -> Ints:
+    """0 for a number's first appearance, 1 for its second, and so on."""
+    places = np.zeros(len(numbers), np.int32)
+    _count_repeats(_first_equal(numbers.astype(np.uint64, copy=False)), np.zeros(len(numbers), np.int32), places)
+    return places
+
+
+def _are_hashes(values: NDArray[Any] | pa.Array) -> bool:
+    return isinstance(values, np.ndarray) and values.dtype == np.uint64
+
+
+def _first_equal(numbers: Hashes) -> Ints:
+    if len(numbers) < FITS_IN_CACHE:
+        return _index_in(pa.array(numbers), pa.array(numbers))
+    return first_with_same_number(numbers, np.ones(len(numbers), bool))
+
+
+def _index_in(values: pa.Array, others: pa.Array) -> Ints:
+    return whole(pc.index_in(values, others, skip_nulls=True)).fill_null(NONE).to_numpy()
+
+
+@loop
+def _count_repeats(first: Ints, repeats: Ints, places: Ints) -> None:
+    for row in range(len(first)):
+        if first[row] != row:
+            repeats[first[row]] += 1
+            places[row] = repeats[first[row]]
