@@ -16,8 +16,8 @@ from merge_pipeline.carrying.apply import undated_state
 from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching.corrections import correct
-from merge_pipeline.matching.matcher import Matcher
+from merge_pipeline.matching.matcher import match
+from merge_pipeline.matching.overrides import apply_overrides
 from merge_pipeline.sources.clean import clean
 from merge_pipeline.sources.currencies import refuse_mixed_currencies
 from merge_pipeline.sources.formats.cells import numbers_of
@@ -27,7 +27,7 @@ from merge_pipeline.sources.rejects import REJECTS
 from merge_pipeline.spec import Source, Spec, load_spec
 from merge_pipeline.spec.consistency import require_fields
 from merge_pipeline.spec.load import SpecLike, as_day
-from merge_pipeline.survivorship.golden import GoldenBuilder
+from merge_pipeline.survivorship.golden import choose_values
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.tables import TABLES
 
@@ -93,11 +93,11 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
     refuse_mixed_currencies(loaded, members)
-    clusters = correct(loaded, Matcher(loaded, members, day).finish(), day)
-    for one in clusters.corrections:
+    clusters = apply_overrides(loaded, match(loaded, members, day), day)
+    for one in clusters.overrides:
         if one.problem:
             warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
-    return MergeResult(GoldenBuilder(loaded, clusters, day).finish(), pa.concat_tables(rejects))
+    return MergeResult(choose_values(loaded, clusters, day), pa.concat_tables(rejects))
 
 
 def _with_sources(spec: Spec, names: list[str]) -> Spec:

@@ -1,6 +1,5 @@
 """A spec, its files and its store in a temporary folder. Days are numbered from 1, in March 2026."""
 
-import contextlib
 import csv
 import datetime as dt
 import json
@@ -10,7 +9,8 @@ from click.testing import CliRunner
 
 from merge_pipeline import read_table
 from merge_pipeline.cli import main
-from merge_pipeline.sharded import new_run
+from merge_pipeline.days.run import open_run
+from merge_pipeline.days.stages import build_day, publish_day
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
 from merge_pipeline.upkeep.prune import apply_retention
@@ -27,13 +27,8 @@ def cli(*arguments):
 
 def run_day(spec, store, day):
     """The steps of the Dagster job, without the second that Dagster takes."""
-    run = new_run(spec, store, day)
-    run.start()
-    with contextlib.closing(run):
-        for source in spec.sources:
-            run.build_source(source)
-        run.build_clusters()
-        manifest = run.publish()
+    with open_run(spec, store, day) as run:
+        manifest = publish_day(run, build_day(run))
         apply_retention(spec, store, day)
         return manifest
 

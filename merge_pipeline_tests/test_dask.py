@@ -117,7 +117,7 @@ def test_overrides_and_options_give_identical_tables(project, cluster):
     )
     write_random_history(project, random.Random(4), wild=False)
     assert_same_on_dask(project, cluster, [5])
-    assert all(one.clusters for one in project.store.require_manifest(None).clusters.corrections)
+    assert all(one.clusters for one in project.store.require_manifest(None).clusters.applied_overrides)
     assert "Nothing would change" in project.cli("plan").stdout
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import merge_pipeline
 from merge_pipeline import MergeError
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding
 from merge_pipeline_tests.helpers import DAY, by_members, merge, records
 
 ON_K = {"merge": {"match_on": [["k"]]}}
@@ -167,6 +167,6 @@ def test_many_keys_match_like_few(spell):
 
 
 def test_keys_whose_hashes_collide_stay_apart(monkeypatch):
-    monkeypatch.setattr(groups, "hash_values", lambda values: np.arange(len(values), dtype=np.uint64) % 3)
+    monkeypatch.setattr(encoding, "hash_values", lambda values: np.arange(len(values), dtype=np.uint64) % 3)
     keys = pa.table({"k": [f"k{n}" for n in range(60_000)]})
     assert len(merge_pipeline.merge(ON_K, {"a": keys, "b": keys}, DAY).golden) == 60_000

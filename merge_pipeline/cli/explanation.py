@@ -25,9 +25,9 @@ def print_entity(entity: dict[str, Any]) -> None:
             f"override: {one['action']}, {one['place']}: {one['reason']}"
             + (f" ({one['author']})" if one["author"] else "")
         )
-    for doubt in entity["review"]:
-        score = f" ({doubt['score']:.2f})" if doubt["score"] is not None else ""
-        notes.append(f"review: {doubt['kind']} on {doubt['on']}{score}: {'; '.join(doubt['keys'][:6])}")
+    for item in entity["review"]:
+        score = f" ({item['score']:.2f})" if item["score"] is not None else ""
+        notes.append(f"review: {item['kind']} on {item['on']}{score}: {'; '.join(item['keys'][:6])}")
     before: dict[str, Any] = {}
     for day in entity.get("history", ()):
         changed = [f"{field}={value or ''}" for field, value in day["values"].items() if value != before.get(field)]

@@ -116,7 +116,12 @@ def reorder(flags: Mask, order: Ints) -> Mask:
 
 
 def nulls_where_negative(numbers: Ints) -> pa.Array:
-    valid = pa.py_buffer(np.packbits(numbers >= 0, bitorder="little"))
+    return with_nulls(numbers, numbers >= 0)
+
+
+def with_nulls(numbers: Ints, is_filled: Mask) -> pa.Array:
+    """Without a copy of the numbers, which Arrow's own constructor would make."""
+    valid = pa.py_buffer(np.packbits(is_filled, bitorder="little"))
     data = pa.py_buffer(np.ascontiguousarray(numbers))
     return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [valid, data])
 

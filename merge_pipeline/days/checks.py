@@ -8,7 +8,7 @@ import numpy as np
 
 from merge_pipeline.carrying.versions import staying_rows
 from merge_pipeline.columns.arrays import Rows, Subset, day_number, day_numbers, in_parallel, read_all
-from merge_pipeline.days.engine import Reading
+from merge_pipeline.days.engine import CleanRows
 from merge_pipeline.quality.gates import Gated, match_gates, table_gates
 from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks
 from merge_pipeline.quality.results import Check, CheckResult, Earlier
@@ -33,7 +33,7 @@ def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
 
 
 def check_snapshot(
-    spec: Spec, source: Source, date: dt.date, new: Reading, earlier: Earlier | None
+    spec: Spec, source: Source, date: dt.date, new: CleanRows, earlier: Earlier | None
 ) -> list[CheckResult]:
     """The blocking checks, which decide whether a snapshot is accepted."""
     subject = SnapshotSubject(spec, source, new.counts, read_all(new.rejects), earlier)

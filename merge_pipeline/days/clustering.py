@@ -13,8 +13,8 @@ from merge_pipeline.identity.keep import Neighbours, keep_ids
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.offers import Published
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source
-from merge_pipeline.matching.corrections import correct
-from merge_pipeline.matching.review import count_by_kind
+from merge_pipeline.matching.overrides import apply_overrides
+from merge_pipeline.matching.review_items import count_by_kind
 from merge_pipeline.quality.merged import ClustersSubject
 from merge_pipeline.quality.results import SAMPLE_ROWS, preview
 from merge_pipeline.spec import Spec
@@ -27,14 +27,14 @@ from merge_pipeline.survivorship.tables import membership
 def record_clusters(
     spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], erasures: int, nearby: Nearby, minted: Clusters
 ) -> ClustersDay:
-    clusters = correct(spec, _with_published_ids(spec, folder, day, sources, nearby, minted), day)
+    clusters = apply_overrides(spec, _with_published_ids(spec, folder, day, sources, nearby, minted), day)
     return ClustersDay(
         spec=spec_version(spec),
         overrides=overrides_version(spec, day),
         key_spec=key_spec(spec),
         erasures=erasures,
-        corrections=list(clusters.corrections),
-        doubt_counts=count_by_kind(clusters.doubts),
+        applied_overrides=list(clusters.overrides),
+        review_counts=count_by_kind(clusters.review_items),
         sources=sources,
         count=clusters.count,
         flows=flow_by_source(clusters, [tier.label for tier in spec.merge.match_on]),

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def publish(
-    spec: Spec, store: Store, day: dt.date, clusters: ClustersDay, merged: Merged, checks: list[CheckResult]
+    spec: Spec, store: Store, day: dt.date, clusters: ClustersDay, checks: list[CheckResult], merged: Merged
 ) -> Manifest:
     folder, now, replaced = store.folder, dt.datetime.now(dt.UTC), store.manifest(day)
 

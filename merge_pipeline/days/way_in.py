@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Taken:
     result: State | Refusal | None  # None for an empty version that gives way to an older one
     copies: dict[str, Copy]
     heeds_other_names: bool = True  # whether a rule that names another field could change the result
@@ -33,7 +33,7 @@ class Outcome:
 
 def take_snapshot(
     engine: Engine, intake: Intake, before: State | None, date: dt.date, files: list[SnapshotFile], has_older: bool
-) -> Outcome:
+) -> Taken:
     spec, source = intake.spec, intake.source
     earlier = as_earlier(before.snapshot, before.counts) if before else None
 
@@ -43,28 +43,30 @@ def take_snapshot(
     except TransientError:
         raise
     except MergeError as error:
-        return Outcome(Refusal(date=date, message=without_secrets(str(error))), {})
-    if has_older and not reading.counts.usable + reading.counts.erased:
-        return Outcome(None, reading.copies)
+        return Taken(Refusal(date=date, message=without_secrets(str(error))), {})
+    if has_older and not reading.cleaned.counts.usable + reading.cleaned.counts.erased:
+        return Taken(None, reading.cleaned.copies)
 
-    checks = engine.call(check_snapshot, spec, source, date, reading, earlier)
+    checks = engine.call(check_snapshot, spec, source, date, reading.cleaned, earlier)
     if message := describe_blocking(checks):
-        return Outcome(Refusal(date=date, message=message, checks=checks), reading.copies)
+        return Taken(Refusal(date=date, message=message, checks=checks), reading.cleaned.copies)
 
     apply = functools.partial(apply_snapshot, spec, source, before.snapshot if before else None, date)
     state = _applied(engine, intake, apply, before, reading, date, checks, earlier)
     lost_a_column = earlier is not None and not state.counts.filled.keys() >= earlier.filled.keys()
-    return Outcome(state, reading.copies, lost_a_column or bool(respelled(spec, source, reading.counts.headers)))
+    return Taken(
+        state, reading.cleaned.copies, lost_a_column or bool(respelled(spec, source, reading.cleaned.counts.headers))
+    )
 
 
-def take_stand_in(engine: Engine, intake: Intake, day: dt.date, files: list[SnapshotFile]) -> Outcome:
+def take_stand_in(engine: Engine, intake: Intake, day: dt.date, files: list[SnapshotFile]) -> Taken:
     """A live source on a past day that has no snapshot yet. History is not invented for one without dates."""
     reading = engine.read(dataclasses.replace(intake, date=day), files, ())
-    if not (reading.counts.has_last_seen or intake.source.static):
-        return Outcome(None, reading.copies)
+    if not (reading.cleaned.counts.has_last_seen or intake.source.static):
+        return Taken(None, reading.cleaned.copies)
     as_of_day = functools.partial(undated_state, intake.spec, intake.source, day)
     state = _applied(engine, intake, lambda _, rows: as_of_day(rows), None, reading, day, [], None)
-    return Outcome(state, reading.copies)
+    return Taken(state, reading.cleaned.copies)
 
 
 def _applied(
@@ -77,17 +79,17 @@ def _applied(
     checks: list[CheckResult],
     earlier: Earlier | None,
 ) -> State:
-    counts = reading.counts
+    counts = reading.cleaned.counts
     if before and not counts.filled:  # a file without even a header does not excuse the next from any column
         counts = counts.model_copy(update={"filled": dict.fromkeys(before.counts.filled, 0)})
-    carried = engine.carry(intake, apply, before, reading)
+    carried = reading.carry(apply, before)
     return State(
         rows=carried.rows,
         departed=carried.departed,
         moves=carried.moves,
         snapshot=date,
         erasures=len(intake.erasures),
-        rejects_file=engine.call(_put_rejects, intake, reading.rejects),
+        rejects_file=engine.call(_put_rejects, intake, reading.cleaned.rejects),
         counts=counts,
         checks=checks,
         previous=earlier,

@@ -14,7 +14,7 @@ from merge_pipeline.erasing.in_copies import Found, KeptTable, search_copies
 from merge_pipeline.erasing.other_holders import other_holders
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import Clusters, id_text, parse_ids
-from merge_pipeline.matching.corrections import find_members
+from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.publications.resolve import recorded_retirements, resolve
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.erased import Erasure, SealedKeys, erased_in_file, erased_in_rows, seal

@@ -10,7 +10,7 @@ from merge_pipeline.columns.arrays import Hashes
 from merge_pipeline.days.publish import count_values
 from merge_pipeline.erasing.mentions import Mentions
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source, parse_ids
-from merge_pipeline.matching.review import count_by_kind
+from merge_pipeline.matching.review_items import count_by_kind
 from merge_pipeline.records import Record
 from merge_pipeline.reporting.report import store_report
 from merge_pipeline.sources.erased import Erasure, erased_in_rows
@@ -59,19 +59,19 @@ class Rewriter:
 
     def _without_entity(self, manifest: Manifest, merged: Merged, kept: arrays.Ints) -> Manifest:
         before, after = merged.clusters, merged.only(kept)
-        corrections = [
+        overrides = [
             now
-            for then, now in zip(before.corrections, after.clusters.corrections, strict=True)
+            for then, now in zip(before.overrides, after.clusters.overrides, strict=True)
             if now.clusters or not (then.clusters or self.mentions.occur_in(then.model_dump()))
         ]
         memory = IdMemory(before.memory.former_key[kept], before.memory.split_on[kept], before.memory.absent)
-        clusters = dataclasses.replace(after.clusters, corrections=corrections, remembered=memory)
+        clusters = dataclasses.replace(after.clusters, overrides=overrides, remembered=memory)
         filled, wins = count_values(after)
         record = manifest.clusters.model_copy(
             update={
                 "erasures": self.count,
-                "corrections": corrections,
-                "doubt_counts": count_by_kind(clusters.doubts),
+                "applied_overrides": overrides,
+                "review_counts": count_by_kind(clusters.review_items),
                 "sources": [self._source(source, before, clusters) for source in manifest.clusters.sources],
                 "count": clusters.count,
                 "flows": flow_by_source(

@@ -1,1 +1,1 @@
-"""Keys, waves, ids and review: from members to clusters."""
+"""From members to clusters. Start at matcher.py, and go on with wave.py and claims.py."""

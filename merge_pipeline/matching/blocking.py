@@ -7,7 +7,7 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
-from merge_pipeline.matching.review import Doubts
+from merge_pipeline.matching.review_items import ReviewItems
 from merge_pipeline.matching.scoring import Scorer, Scores
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
@@ -18,14 +18,14 @@ _ROWS_AT_ONCE = 20_000  # few enough that their codes and texts stay in the proc
 _PAIRS_AT_ONCE = 100_000
 
 
-def blocks(spec: Spec, tier: SimilarTier, members: Members, eligible: Mask, doubts: Doubts) -> list[Ints]:
+def blocks(spec: Spec, tier: SimilarTier, members: Members, eligible: Mask, review: ReviewItems) -> list[Ints]:
     """For each blocking key, each member's block, or -1. An oversized block is reported and left out."""
     codes_of = functools.cache(lambda field: encoding.encode(keys.comparable(members.column(field), spec.field(field))))
     all_codes = []
     for fields in tier.block_on:
         codes = np.where(eligible, encoding.combine([codes_of(field) for field in fields]), -1)
         oversized = np.flatnonzero(groups.tally(codes, groups.size(codes))[codes] > tier.max_block_size)
-        doubts.add("oversized_block", "+".join(fields), codes[oversized], oversized)
+        review.add("oversized_block", "+".join(fields), codes[oversized], oversized)
         codes[oversized] = -1
         all_codes.append(codes)
     return all_codes

@@ -30,7 +30,7 @@ class Outcome(IntEnum):
     BRIDGE = 8
 
 
-class Correction(Record):
+class AppliedOverride(Record):
     """An override, as it came out on one day."""
 
     action: str
@@ -46,7 +46,7 @@ class Correction(Record):
     def note(self) -> str:
         return f"{self.reason} ({self.author})" if self.author else self.reason
 
-    def within(self, chosen: Ints) -> "Correction":
+    def within(self, chosen: Ints) -> "AppliedOverride":
         """For a merge of only these clusters, which are in rising order."""
         places = np.searchsorted(chosen, np.array(self.clusters, chosen.dtype)).tolist()
         kept = [
@@ -84,9 +84,9 @@ class Clusters:
     tier: Ints  # for each member: the tier that claimed it, or else its best, or -1
     outcome: Ints  # for each member
     score: NDArray[np.float32]  # for each member that a similarity tier placed, and otherwise 0
-    doubts: pa.Table  # see review.py
+    review_items: pa.Table  # see review_items.py
     ids: Hashes  # for each cluster
-    corrections: Sequence[Correction] = ()
+    overrides: Sequence[AppliedOverride] = ()
     remembered: IdMemory | None = None
 
     @cached_property
@@ -102,15 +102,17 @@ class Clusters:
         return len(self.ids)
 
     def only(self, chosen: Ints) -> "Clusters":
-        """These clusters, which must be in rising order, and the doubts that lie wholly within them."""
+        """These clusters, which must be in rising order, and the review items that lie wholly within them."""
         rows = np.flatnonzero(np.isin(self.cluster, chosen))
-        item, member = (self.doubts[name].to_numpy() for name in ("item", "member"))
+        item, member = (self.review_items[name].to_numpy() for name in ("item", "member"))
         position = lookup.index_in(member.astype(np.int64), rows)
-        doubts = with_columns(self.doubts, {"member": position}).filter(~groups.among(item, item[position < 0]))
+        review_items = with_columns(self.review_items, {"member": position}).filter(
+            ~groups.among(item, item[position < 0])
+        )
         cluster = np.searchsorted(chosen, self.cluster[rows]).astype(np.int32)
-        corrections = [one.within(chosen) for one in self.corrections]
+        overrides = [one.within(chosen) for one in self.overrides]
         placed = (self.tier[rows], self.outcome[rows], self.score[rows])
-        return Clusters(self.members.take(rows), cluster, *placed, doubts, self.ids[chosen], corrections)
+        return Clusters(self.members.take(rows), cluster, *placed, review_items, self.ids[chosen], overrides)
 
 
 def id_text(ids: Hashes) -> pa.Array:

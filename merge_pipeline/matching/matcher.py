@@ -1,127 +1,132 @@
-"""Matching as a list of named steps. Each is an op in Dagster."""
+"""Matching, from members to clusters.
+
+Sources arrive in priority order, each in waves: first its rows whose best tier is the first, and so on. Then come the
+similarity tiers and the stewards' links. Each of these is a step, and an op in Dagster.
+"""
 
 import datetime as dt
 import functools
-import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Hashes, Ints, both, in_parallel
-from merge_pipeline.matching import ids, steering
+from merge_pipeline.columns.arrays import Hashes, Ints, both
+from merge_pipeline.matching.aliases import match_aliases
+from merge_pipeline.matching.bridges import link_bridges
+from merge_pipeline.matching.claims import claim_groups, close_wave
 from merge_pipeline.matching.clusters import Clusters, Outcome
-from merge_pipeline.matching.keybook import KeyBook
-from merge_pipeline.matching.moved_keys import moved_keys
+from merge_pipeline.matching.freshest import choose_freshest
+from merge_pipeline.matching.ids import mint_ids
+from merge_pipeline.matching.linking import link
+from merge_pipeline.matching.member_keys import encode_member_keys
 from merge_pipeline.matching.placement import Placement
-from merge_pipeline.matching.second_chances import choose_freshest, link_bridges, match_aliases
-from merge_pipeline.matching.waves import Wave
-from merge_pipeline.sources import keys
+from merge_pipeline.matching.reviewing import finish_review
+from merge_pipeline.matching.wave import Wave, group_wave
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.tiers import SimilarTier
 
 
 @dataclass(frozen=True)
-class Step:
+class Matching:
+    """What one step hands to the next."""
+
+    placement: Placement
+    wave: Wave | None = None  # the one that the step worked on
+
+    def group_counts(self) -> dict[str, int]:
+        counts = np.bincount(self.wave.outcome).tolist() if self.wave else []
+        return {f"groups {Outcome(outcome).name.lower()}": count for outcome, count in enumerate(counts) if count}
+
+
+@dataclass(frozen=True)
+class MatchStep:
     name: str
     description: str
-    run: Callable[["Matcher"], object]
-    wave: tuple[int, int] | None = None
+    take: Callable[[Matching], Matching]
 
 
-class Matcher:
-    def __init__(self, spec: Spec, members: Members, day: dt.date) -> None:
-        self.spec, self.members, self.day = spec, members, day
-        self._steps, self._done = {step.name: step for step in steps(spec)}, 0
-
-    @functools.cached_property
-    def placement(self) -> Placement:
-        codes = steering.keep_apart(self.spec, self.members, self.day, keys.field_codes(self.spec, self.members.column))
-        return Placement(
-            self.spec, self.members, KeyBook(self.spec, self.members, codes, moved_keys(self.spec, self.members))
-        )
-
-    @functools.cached_property
-    def waves(self) -> dict[tuple[int, int], Wave]:
-        """By source and tier. Grouping a wave's rows depends on no other wave, so all are grouped at once."""
-        placement, order = self.placement, list(_waves(self.spec))
-        return dict(zip(order, in_parallel(lambda wave: Wave(placement, *wave), order), strict=True))
-
-    def run_through(self, name: str | None = None) -> None:
-        """Take this step, and any before it that is still waiting. By default, all."""
-        for step in list(self._steps.values())[self._done : list(self._steps).index(name) + 1 if name else None]:
-            step.run(self)
-            self._done += 1
-
-    def outcomes(self, name: str) -> dict[str, int]:
-        """The groups of this step's wave so far, by outcome."""
-        wave = self._steps[name].wave
-        counts = enumerate(np.bincount(self.waves[wave].outcome).tolist()) if wave else ()
-        return {f"groups {Outcome(outcome).name.lower()}": count for outcome, count in counts if count}
-
-    def finish(self) -> Clusters:
-        """The clusters, with newly minted ids."""
-        self.run_through()
-        vars(self).pop("waves", None)
-        placed = self.placement
-        placed.place_keyless()
-
-        def number_clusters() -> tuple[Ints, Hashes]:
-            cluster = groups.renumber(placed.in_member_order(placed.cluster))[0]
-            return cluster, ids.mint(self.members, cluster)
-
-        def list_doubts() -> pa.Table:
-            return placed.doubts.finish(self.members, placed.cluster, placed.holders, placed.outcome, self.day)
-
-        numbered, doubts = both(number_clusters, list_doubts)
-        cluster, minted = numbered
-        tier, outcome = placed.in_member_order(placed.tier), placed.in_member_order(placed.outcome)
-        score = placed.in_member_order(placed.score) if placed.score.any() else placed.score
-        return Clusters(self.members, cluster, tier, outcome, score, doubts, minted)
+def match(spec: Spec, members: Members, day: dt.date) -> Clusters:
+    """The clusters, with newly minted ids."""
+    matching = start_matching(spec, members, day)
+    for step in match_steps(spec):
+        matching = step.take(matching)
+    return finish_matching(matching)
 
 
-def steps(spec: Spec) -> Iterator[Step]:
+def start_matching(spec: Spec, members: Members, day: dt.date) -> Matching:
+    return Matching(Placement(spec, members, day, encode_member_keys(spec, members, day)))
+
+
+def match_steps(spec: Spec) -> Iterator[MatchStep]:
     if normalized := [name for name in spec.merge.match_fields if spec.field(name).normalize]:
+        # Keys are encoded at the start, so this step only shows where that time goes.
         description = f"Bring `{', '.join(normalized)}` to the form that is compared."
-        yield Step("normalize_keys", description, lambda matcher: matcher.placement)
-    for source, tier in _waves(spec):
-        yield from _wave_steps(spec, source, tier)
+        yield MatchStep("normalize_keys", description, lambda matching: matching)
+    for source in range(len(spec.sources)):
+        for tier in range(len(spec.merge.tiers)):
+            yield from _wave_steps(spec, source, tier)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
         description = f"Join clusters that score {similar.threshold} or more on `{', '.join(similar.fields)}`."
-        yield Step(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
+        yield MatchStep(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
     if spec.overrides:
-        description = "Apply the overrides that steer matching."
-        yield Step("link_and_separate", description, lambda matcher: steering.link(matcher.placement, matcher.day))
+        yield MatchStep("link_and_separate", "Apply the overrides that steer matching.", _link)
 
 
-def _waves(spec: Spec) -> Iterator[tuple[int, int]]:
-    return itertools.product(range(len(spec.sources)), range(len(spec.merge.tiers)))
+def finish_matching(matching: Matching) -> Clusters:
+    placement = matching.placement
+    placement.place_keyless()
+
+    def number_clusters() -> tuple[Ints, Hashes]:
+        cluster, _ = groups.renumber(placement.cluster)
+        return cluster, mint_ids(placement.members, cluster)
+
+    numbered, review_items = both(number_clusters, lambda: finish_review(placement))
+    cluster, ids = numbered
+    return Clusters(placement.members, cluster, placement.tier, placement.outcome, placement.score, review_items, ids)
 
 
-def _wave_steps(spec: Spec, source: int, number: int) -> list[Step]:
-    merge, name, tier = spec.merge, spec.sources[source].name, spec.merge.tiers[number]
-    wave = f"{name}_tier{number + 1}"
+def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
+    merge = spec.merge
+    source_name, fields = spec.sources[source].name, merge.tiers[tier].fields
+    wave_name = f"{source_name}_tier{tier + 1}"
+    # The last of the ways to place a group also closes the wave.
+    ways: list[Callable[[Wave], None]] = [claim_groups]
+    ways += [match_aliases] if merge.match_aliases else []
+    ways += [choose_freshest] if merge.on_ambiguous == "freshest" else []
 
-    def step(step_name: str, description: str, *work: Callable[[Wave], None]) -> Step:
-        return Step(step_name, description, lambda m: [do(m.waves[source, number]) for do in work], (source, number))
+    def step(name: str, description: str, work: Callable[[Wave], None]) -> MatchStep:
+        def take(matching: Matching) -> Matching:
+            is_first = work is claim_groups
+            wave = matching.wave if matching.wave and not is_first else group_wave(matching.placement, source, tier)
+            work(wave)
+            if work is ways[-1]:
+                close_wave(wave)
+            return Matching(matching.placement, wave)
 
-    description = f"Place the rows of `{name}` whose best tier is `{tier.label}`."
-    placing: list[tuple[str, str, Callable[[Wave], None]]]
-    placing = [(f"match_{wave}_{'_'.join(tier.fields)}", description, Wave.claim)]
-    if merge.match_aliases:
-        placing.append((f"aliases_{wave}", "Try the rest on the keys that any member holds.", match_aliases))
-    if merge.on_ambiguous == "freshest":
-        placing.append((f"freshest_{wave}", "Place ambiguous rows where their key was seen last.", choose_freshest))
-    made = [*(step(*one) for one in placing[:-1]), step(*placing[-1], Wave.close)]
-    if merge.link_bridges and number < len(merge.tiers) - 1:
-        made.append(step(f"bridges_{wave}", "Join the clusters that these rows show to be one.", link_bridges))
-    return made
+        return MatchStep(name, description, take)
+
+    description = f"Place the rows of `{source_name}` whose best tier is `{merge.tiers[tier].label}`."
+    yield step(f"match_{wave_name}_{'_'.join(fields)}", description, claim_groups)
+    if match_aliases in ways:
+        yield step(f"aliases_{wave_name}", "Try the rest on the keys that any member holds.", match_aliases)
+    if choose_freshest in ways:
+        yield step(f"freshest_{wave_name}", "Place ambiguous rows where their key was seen last.", choose_freshest)
+    if merge.link_bridges and tier < len(merge.tiers) - 1:
+        yield step(f"bridges_{wave_name}", "Join the clusters that these rows show to be one.", link_bridges)
 
 
-def _similar(tier: SimilarTier, number: int, matcher: Matcher) -> None:
+def _similar(tier: SimilarTier, number: int, matching: Matching) -> Matching:
     from merge_pipeline.matching.similarity import match_similar
 
-    match_similar(matcher.placement, tier, number, steering.separated_rows(matcher.spec, matcher.members, matcher.day))
+    matching.placement.place_keyless()
+    match_similar(matching.placement, tier, number)
+    return Matching(matching.placement)
+
+
+def _link(matching: Matching) -> Matching:
+    matching.placement.place_keyless()
+    link(matching.placement)
+    return Matching(matching.placement)

@@ -1,50 +1,70 @@
-"""Where matching has got to. Its arrays are in order of arrival."""
+"""Where matching has got to: the clusters so far, and how each member that has arrived was placed."""
+
+import datetime as dt
 
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching.clusters import Outcome
-from merge_pipeline.matching.keybook import KeyBook
-from merge_pipeline.matching.review import Doubts
+from merge_pipeline.matching.key_table import KeyTable
+from merge_pipeline.matching.member_keys import MemberKeys
+from merge_pipeline.matching.review_items import Ambiguity, ReviewItems
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 
 
 class Placement:
-    def __init__(self, spec: Spec, members: Members, book: KeyBook) -> None:
-        self.spec, self.members, self.book = spec, members, book
-        self.cluster: Ints = np.full(members.count, -1, np.int32)
-        self.tier: Ints = np.full(members.count, -1, np.int8)
+    def __init__(self, spec: Spec, members: Members, day: dt.date, keys: MemberKeys) -> None:
+        self.spec = spec
+        self.members = members
+        self.day = day
+        self.keys = keys
+        self.review = ReviewItems()
+        self.ambiguities: list[Ambiguity] = []
+
+        # For each member:
+        self.cluster: Ints = np.full(members.count, NONE, np.int32)
+        self.tier: Ints = np.full(members.count, NONE, np.int8)
         self.outcome: Ints = np.full(members.count, Outcome.KEYLESS, np.int8)
         self.score = np.zeros(members.count, np.float32)
-        self.holders = book.holders(self.cluster[:0], self.cluster[:0], 0)
-        self.doubts = Doubts(book)
+
+        # There is room for every member to found a cluster. Memory that is never written to costs nothing.
+        shape = (len(keys.columns), members.count)
+        self._room = KeyTable(np.empty(shape, np.int32), np.empty(shape, np.int32))
+        self.cluster_keys = self._room.part(slice(0))
 
     @property
-    def count(self) -> int:
-        return int(self.holders.shape[1])
+    def cluster_count(self) -> int:
+        return self.cluster_keys.count
 
-    def found(self, holders: Ints) -> Ints:
-        numbers = np.arange(self.count, self.count + holders.shape[1], dtype=np.int32)
-        self.holders = np.hstack([self.holders, holders])
-        return numbers
+    def found_clusters(self, count: int) -> Ints:
+        """The numbers of new clusters, which have no keys yet."""
+        new = slice(self.cluster_count, self.cluster_count + count)
+        self._room.clear(new)
+        self.cluster_keys = self._room.part(slice(new.stop))
+        return np.arange(new.start, new.stop, dtype=np.int32)
 
     def place_keyless(self) -> None:
-        rows = np.flatnonzero(self.cluster < 0).astype(np.int32)
-        self.cluster[rows] = self.found(self.book.holders(rows, np.arange(len(rows)), len(rows)))
+        """A row with no tier is a cluster of its own. It may still have some of a tier's fields."""
+        arrival = np.concatenate(
+            [
+                np.arange(wave.start, wave.stop, dtype=np.int32)
+                for (_, tier), wave in self.keys.waves.items()
+                if tier == len(self.spec.merge.tiers)
+            ]
+        )
+        arrival = arrival[self.cluster[self.keys.arrivals[arrival]] == NONE]
+        members = self.keys.arrivals[arrival]
+        self.cluster[members] = self.found_clusters(len(members))
+        self.cluster_keys.take_on(self.keys, KeyTable.of_rows(self.keys, members, arrival), self.cluster[members])
 
     def unite(self, left: Ints, right: Ints) -> Ints:
-        """Make each pair of clusters one. Gives each cluster's new number; those left empty hold no key."""
-        label = groups.join_sets(np.arange(self.count, dtype=np.int32), left, right)
-        emptied = np.flatnonzero(label != np.arange(self.count))
-        for holder in self.holders:
-            np.minimum.at(holder, label[emptied], holder[emptied])
-            holder[emptied] = self.book.nobody
-        self.cluster = np.append(label, np.int32(-1))[self.cluster]
-        return label
-
-    def in_member_order(self, values: np.ndarray) -> np.ndarray:
-        ordered = np.empty_like(values)
-        ordered[self.book.member] = values
-        return ordered
+        """Make each pair of clusters one. Gives each cluster's new number. Those that are left empty hold no key."""
+        numbers = np.arange(self.cluster_count, dtype=np.int32)
+        new_number = groups.join_sets(numbers, left, right)
+        emptied = np.flatnonzero(new_number != numbers)
+        self.cluster_keys.take_on(self.keys, self.cluster_keys.part(emptied), new_number[emptied])
+        self.cluster_keys.clear(emptied)
+        self.cluster = np.append(new_number, np.int32(NONE))[self.cluster]
+        return new_number

@@ -1,6 +1,10 @@
-"""Members listed cluster by cluster, in member order within each. A place in this list is a *seat*.
+"""Members listed cluster by cluster, and in member order within each.
 
-Jumping about in memory costs far more than arithmetic. By seat, whatever is gathered for a cluster is read in sequence.
+    place     0  1  2  3
+    member    0  2  1  3
+    cluster   0  0  1  1
+
+Jumping about in memory costs far more than arithmetic. In this order, a cluster's values are read in sequence.
 """
 
 from functools import cached_property
@@ -15,13 +19,18 @@ from merge_pipeline.sources.members import Members
 
 
 class Roster:
+    """Every array has an entry for each place."""
+
     def __init__(self, members: Members, cluster: Ints) -> None:
         self._members = members
         self.member, self.cluster = groups.sort_by(cluster)
 
     @cached_property
     def source(self) -> Ints:
-        return np.searchsorted(self._members.starts[1:].astype(np.int32), self.member, side="right").astype(np.int16)
+        source = np.zeros(len(self.member), np.int16)
+        for start in self._members.starts[1:-1].tolist():
+            source += self.member >= start
+        return source
 
     @cached_property
     def source_names(self) -> pa.DictionaryArray:
@@ -31,4 +40,4 @@ class Roster:
 
     @cached_property
     def last_seen(self) -> Ints:
-        return self._members.last_seen[self.member]
+        return self._members.last_seen.take(self.member)

@@ -7,8 +7,9 @@ import dagster as dg
 
 from merge_pipeline.columns.frames import from_frame
 from merge_pipeline.days.fetch import Delivery
-from merge_pipeline.days.run import DayRun, RefusedError
+from merge_pipeline.days.stages import RefusedError, build_source
 from merge_pipeline.orchestration import checks, metadata
+from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.orchestration.pipeline import Events, Pipeline
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.models import Publish
@@ -17,14 +18,15 @@ from merge_pipeline.spec.models import Publish
 def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
     upstream = dg.AssetKey.from_user_string(source.asset) if source.asset and pipeline.is_mounted else None
 
-    def read(frames: dict[str, Any], context: dg.OpExecutionContext, run: DayRun) -> Events:
+    def read(frames: dict[str, Any], context: dg.OpExecutionContext, handover: Handover) -> Events:
+        delivery = _delivery(context, upstream, frames["frame"]) if upstream else None
         try:
-            built = run.build_source(source, _delivery(context, upstream, frames["frame"]) if upstream else None)
+            built = handover.sources[source.name] = build_source(handover.run, source, delivery)
         except RefusedError as refusal:
             yield from checks.report(pipeline, refusal.checks)
             raise
         if not any(result.blocks for result in built.checks):
-            yield dg.Output(None, metadata=metadata.of_source(run, built))
+            yield dg.Output(None, metadata=metadata.of_source(handover.run, built))
         yield from checks.report(pipeline, built.checks)
 
     origin = source.path or source.asset or "a query"
@@ -50,9 +52,10 @@ def _delivery(context: dg.OpExecutionContext, upstream: dg.AssetKey, frame: Any)
 
 
 def published_asset(pipeline: Pipeline, target: Publish) -> dg.AssetsDefinition:
-    def write(context: dg.OpExecutionContext, run: DayRun) -> Events:
+    def write(context: dg.OpExecutionContext, handover: Handover) -> Events:
         from merge_pipeline.destinations.sql import publish_to_sql
 
+        run = handover.run
         rows = publish_to_sql(run.spec, target, run.store, run.day)
         run.store.forget(run.day, "failure")
         yield dg.Output(None, metadata={"dagster/table_name": target.table, "dagster/partition_row_count": rows})

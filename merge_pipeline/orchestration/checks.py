@@ -7,7 +7,7 @@ from typing import Any
 import dagster as dg
 
 from merge_pipeline.days.checks import checks_of
-from merge_pipeline.days.run import refuse_blocked
+from merge_pipeline.days.stages import refuse_blocked
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.quality.results import CheckResult

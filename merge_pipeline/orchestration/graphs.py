@@ -6,10 +6,11 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.days.run import DayRun
-from merge_pipeline.matching import matcher
+from merge_pipeline.days.stages import assign_ids, publish_day
+from merge_pipeline.matching.matcher import match_steps
 from merge_pipeline.orchestration import checks, metadata
-from merge_pipeline.orchestration.pipeline import Events, Pipeline, Step
+from merge_pipeline.orchestration.handover import Handover
+from merge_pipeline.orchestration.pipeline import Events, OpBody, Pipeline
 from merge_pipeline.reporting.report import store_report
 from merge_pipeline.survivorship import policies
 from merge_pipeline.upkeep.prune import apply_retention
@@ -20,19 +21,18 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     # Numbered, because a source may have any name.
     inputs = {f"source_{i}": source.name for i, source in enumerate(spec.sources, 1)}
 
-    def take(step: str, context: dg.OpExecutionContext, run: DayRun) -> Events:
-        run.matcher.run_through(step)
-        yield dg.Output(None, metadata=run.matcher.outcomes(step))
+    def take(step_count: int, context: dg.OpExecutionContext, handover: Handover) -> Events:
+        yield dg.Output(None, metadata=handover.match_through(step_count).group_counts())
 
     def waves(**sources: Any) -> dict[str, Any]:
         after = sources
-        for step in () if spec.engine.is_sharded else matcher.steps(spec):
-            op = pipeline.op(step.name, step.description, functools.partial(take, step.name), list(after))
+        for count, step in enumerate(() if spec.engine.is_sharded else match_steps(spec), 1):
+            op = pipeline.op(step.name, step.description, functools.partial(take, count), list(after))
             after = {"so_far": op(**after)}
         return after
 
-    def finish(context: dg.OpExecutionContext, run: DayRun) -> Events:
-        built = run.build_clusters()
+    def finish(context: dg.OpExecutionContext, handover: Handover) -> Events:
+        built = handover.clusters = assign_ids(handover.run, handover.take_up_sources(), handover.finish_matching())
         yield dg.Output(None, metadata=metadata.of_clusters(built))
         yield from checks.report(pipeline, built.checks)
 
@@ -45,18 +45,20 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
 def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     merge = pipeline.spec.merge
 
-    def choose_masters(context: dg.OpExecutionContext, run: DayRun) -> Events:
-        yield dg.Output(None, metadata={"masters": int(run.golden_builder.is_master.sum())})
+    def choose_masters(context: dg.OpExecutionContext, handover: Handover) -> Events:
+        yield dg.Output(None, metadata={"masters": handover.select_masters().clusters.count})
 
-    def decide(step: str, context: dg.OpExecutionContext, run: DayRun) -> Events:
-        yield dg.Output(None, metadata={"fields": ", ".join(run.golden_builder.decide(step))})
+    def decide(step: str, context: dg.OpExecutionContext, handover: Handover) -> Events:
+        fields = [field for decided in handover.decide_fields(step) for field in decided.columns]
+        yield dg.Output(None, metadata={"fields": ", ".join(fields)})
 
-    def set_values(context: dg.OpExecutionContext, run: DayRun) -> Events:
-        wanted = {field for correction in run.clusters_day.corrections for field in correction.values}
-        yield dg.Output(None, metadata={"fields": ", ".join(sorted(wanted & run.golden_builder.corrected.keys()))})
+    def set_values(context: dg.OpExecutionContext, handover: Handover) -> Events:
+        fields = {field for override in handover.assemble().clusters.overrides for field in override.values}
+        yield dg.Output(None, metadata={"fields": ", ".join(sorted(fields))})
 
-    def check(context: dg.OpExecutionContext, run: DayRun) -> Events:
-        yield dg.Output(None, metadata={"checks failed": sum(not result.passed for result in run.golden_results)})
+    def check(context: dg.OpExecutionContext, handover: Handover) -> Events:
+        failed = [result for result in handover.check_day().golden_checks if not result.passed]
+        yield dg.Output(None, metadata={"checks failed": len(failed)})
 
     def rules(**clusters: Any) -> dict[str, Any]:
         if pipeline.spec.engine.is_sharded:
@@ -75,13 +77,14 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
         audit = pipeline.op("check_golden", "Run the checks, before anything is published.", check, ["values"])
         return {"checked": audit(values=values)}
 
-    def publish(context: dg.OpExecutionContext, run: DayRun) -> Events:
-        if not any(result.blocks for result in run.golden_results):
-            manifest = run.publish()
+    def publish(context: dg.OpExecutionContext, handover: Handover) -> Events:
+        run, day = handover.run, handover.check_day()
+        if not any(result.blocks for result in day.golden_checks):
+            manifest = publish_day(run, day)
             run.engine.call(store_report, run.store, manifest)
             run.engine.call(apply_retention, run.spec, run.store, run.day)
             yield dg.Output(None, metadata=metadata.of_golden(run, manifest))
-        yield from checks.report(pipeline, run.golden_results)
+        yield from checks.report(pipeline, day.golden_checks)
 
     last = ("publish", "Switch the day to the new tables, unless a blocking check failed.", publish)
     description = "One row for each entity, with every field decided by the spec's rules."
@@ -95,7 +98,7 @@ def _graph_asset(
     description: str,
     inputs: dict[str, str],
     earlier_ops: Callable[..., dict[str, Any]],
-    last_op: tuple[str, str, Step],
+    last_op: tuple[str, str, OpBody],
 ) -> dg.AssetsDefinition:
     specs = checks.check_specs(pipeline, name)
     outputs = checks.outputs(specs)

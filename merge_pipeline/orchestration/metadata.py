@@ -8,7 +8,7 @@ from typing import Any
 import dagster as dg
 import numpy as np
 
-from merge_pipeline.days.run import DayRun
+from merge_pipeline.days.run import Run
 from merge_pipeline.quality.results import SAMPLE_ROWS, Preview, preview
 from merge_pipeline.reporting.report import summary
 from merge_pipeline.sources.layout import LAST_SEEN, ROW, fields_in
@@ -28,10 +28,10 @@ def table_value(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
         return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows], schema)
 
 
-def of_source(run: DayRun, built: SourceDay) -> dict[str, Any]:
+def of_source(run: Run, built: SourceDay) -> dict[str, Any]:
     if not built.state:
         return _row_count(0)
-    head = source_rows(run.folder, built).take(np.arange(min(built.row_count, SAMPLE_ROWS)))
+    head = source_rows(run.store.folder, built).take(np.arange(min(built.row_count, SAMPLE_ROWS)))
     head = head.select([ROW, *fields_in(head.column_names), LAST_SEEN])
     return _described(
         built.row_count, preview(run.spec, head.rename_columns({ROW: "(row)", LAST_SEEN: "last_seen"}))
@@ -50,7 +50,7 @@ def of_clusters(built: ClustersDay) -> dict[str, Any]:
     return {"clusters": built.count, "matches by source and tier": table_value(flows)} | described
 
 
-def of_golden(run: DayRun, manifest: Manifest) -> dict[str, Any]:
+def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
     fields = [
         {
             "field": field,
@@ -61,11 +61,14 @@ def of_golden(run: DayRun, manifest: Manifest) -> dict[str, Any]:
         for field, count in manifest.filled.items()
     ]
     path = (
-        {"path": dg.MetadataValue.path(run.folder.shown(golden_file(run.day)))}
+        {"path": dg.MetadataValue.path(run.store.folder.shown(golden_file(run.day)))}
         if manifest.recipe.has_golden_file
         else {}
     )
-    report = {"summary": summary(manifest), "report": dg.MetadataValue.path(run.folder.shown(report_file(run.day)))}
+    report = {
+        "summary": summary(manifest),
+        "report": dg.MetadataValue.path(run.store.folder.shown(report_file(run.day))),
+    }
     return report | path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)
 
 

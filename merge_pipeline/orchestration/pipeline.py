@@ -1,23 +1,30 @@
 """One spec as Dagster sees it: its names, its partitions, and the ops that take a day's steps."""
 
+import contextlib
 import datetime as dt
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import dagster as dg
 
 from merge_pipeline.days.fingerprints import spec_version
-from merge_pipeline.days.run import DayRun
+from merge_pipeline.days.run import open_run, record_failure
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sharded import new_run
+from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.store.store import Store
 
 Events = Iterator[Any]
-Step = Callable[[dg.OpExecutionContext, DayRun], Events]
+OpBody = Callable[[dg.OpExecutionContext, Handover], Events]
+
+
+@dataclass(frozen=True)
+class OpenRuns:
+    closing: contextlib.ExitStack
+    by_day: dict[dt.date, Handover] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -60,29 +67,27 @@ class Pipeline:
         """Holds a run's work in progress, so that it is freed when the run ends."""
 
         @dg.resource(description=f"The day of {self.spec.name} that is being merged.")
-        def runs() -> Iterator[dict[str, DayRun]]:
-            held: dict[str, DayRun] = {}
-            yield held
-            while held:
-                held.popitem()[1].close()
+        def runs() -> Iterator[OpenRuns]:
+            with contextlib.ExitStack() as closing:
+                yield (opened := OpenRuns(closing))
+                opened.by_day.clear()
 
         return {self.name("run"): runs}
 
-    def take(self, step: Step, context: dg.OpExecutionContext) -> Iterator[Any]:
+    def take(self, body: OpBody, context: dg.OpExecutionContext) -> Iterator[Any]:
         """Take a step of the run's day. A fault that the user can mend is shown as a message, not a traceback."""
-        held, key = getattr(context.resources, self.name("run")), context.partition_key
+        runs: OpenRuns = getattr(context.resources, self.name("run"))
+        day = dt.date.fromisoformat(context.partition_key)
         try:
-            if key not in held:
-                run = new_run(self.spec, self.store(), dt.date.fromisoformat(key))
-                if run.store.is_new:
-                    context.log.warning(f"Starting a new store in {run.folder.location}.")
-                run.start()
-                held[key] = run
-            yield from step(context, held[key])
+            if day not in runs.by_day:
+                if (store := self.store()).is_new:
+                    context.log.warning(f"Starting a new store in {store.folder.location}.")
+                runs.by_day[day] = Handover(runs.closing.enter_context(open_run(self.spec, store, day)))
+            yield from body(context, runs.by_day[day])
         except Exception as error:
             message = without_secrets(str(error))
-            if key in held:
-                held[key].record_failure(message)
+            if day in runs.by_day:
+                record_failure(runs.by_day[day].run, message)
             if not isinstance(error, MergeError | OSError) and message == str(error):
                 raise
         else:
@@ -91,7 +96,7 @@ class Pipeline:
         raise dg.Failure(message)
 
     def op(
-        self, name: str, description: str, step: Step, after: Sequence[str], out: Mapping[str, dg.Out] | None = None
+        self, name: str, description: str, body: OpBody, after: Sequence[str], out: Mapping[str, dg.Out] | None = None
     ) -> Callable[..., Any]:
         @dg.op(
             name=self.name(name),
@@ -102,7 +107,7 @@ class Pipeline:
             code_version=self.version,
         )
         def compute(context: dg.OpExecutionContext) -> Iterator[Any]:
-            yield from self.take(step, context)
+            yield from self.take(body, context)
 
         # The graph's name has the prefix already, and the UI cuts long names short.
         return compute.alias(compute.name.removeprefix(self.name("")))

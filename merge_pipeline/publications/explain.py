@@ -10,9 +10,9 @@ from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching import review
 from merge_pipeline.matching.clusters import id_text, parse_id
-from merge_pipeline.matching.corrections import find_members
+from merge_pipeline.matching.overrides import find_members
+from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
@@ -59,8 +59,8 @@ def explain(spec: Spec, merged: Merged, day: dt.date, query: Mapping[str, str]) 
         raise MergeError(f"no entity of {day} has {asked}.")
     if len(chosen) > MAX_ENTITIES:
         raise MergeError(f"{len(chosen):,} entities have {asked}. Add another FIELD=VALUE.")
-    doubts, few = _review(merged, chosen), merged.only(chosen)
-    return [{"date": str(day)} | _entity(few.only(np.array([i])), doubts) for i in range(len(chosen))]
+    review_items, few = _review(merged, chosen), merged.only(chosen)
+    return [{"date": str(day)} | _entity(few.only(np.array([i])), review_items) for i in range(len(chosen))]
 
 
 def add_to_history(entities: list[Json], merged: Merged, day: dt.date) -> None:
@@ -74,14 +74,14 @@ def add_to_history(entities: list[Json], merged: Merged, day: dt.date) -> None:
 
 
 def _review(merged: Merged, chosen: Ints) -> list[Json]:
-    doubts = merged.clusters.doubts
-    item, cluster = doubts["item"].to_numpy(), merged.clusters.cluster[doubts["member"].to_numpy()]
-    doubts = doubts.filter(groups.among(item, item[np.isin(cluster, chosen)]))[:1000]
-    return review.review_table(merged.clusters, merged.recipe.match_fields, doubts).to_pylist()
+    review_items = merged.clusters.review_items
+    item, cluster = review_items["item"].to_numpy(), merged.clusters.cluster[review_items["member"].to_numpy()]
+    review_items = review_items.filter(groups.among(item, item[np.isin(cluster, chosen)]))[:1000]
+    return review_table(merged.clusters, merged.recipe.match_fields, review_items).to_pylist()
 
 
-def _entity(one: Merged, doubts: list[Json]) -> Json:
-    """`one` has a single cluster, so its seats are its members."""
+def _entity(one: Merged, review_items: list[Json]) -> Json:
+    """`one` has a single cluster, so its roster is its members."""
     clusters, recipe = one.clusters, one.recipe
     golden_id = str(id_text(clusters.ids)[0])
     table = tables.clusters(one).drop_columns(["golden_id", "reason"])
@@ -93,7 +93,7 @@ def _entity(one: Merged, doubts: list[Json]) -> Json:
     for i, member in enumerate(members):
         member["key"] = tier_keys[member["tier"] - 1][i] if member["tier"] else None
         member["values"] = {field: column[i] for field, column in values.items()}
-    is_pinned = any(correction.action == "master" and correction.clusters for correction in clusters.corrections)
+    is_pinned = any(override.action == "master" and override.clusters for override in clusters.overrides)
     master_rule = verdict_names(list(recipe.master_rules))[int(max(one.verdict(MASTER) % WON))]
     return {
         "golden_id": golden_id,
@@ -103,15 +103,15 @@ def _entity(one: Merged, doubts: list[Json]) -> Json:
         "normalized": {field: list(steps) for field, steps in recipe.normalized.items()},
         "not_decisive": list(recipe.not_decisive),
         "overrides": [
-            c.model_dump(include={"action", "place", "reason", "author"}) for c in clusters.corrections if c.clusters
+            c.model_dump(include={"action", "place", "reason", "author"}) for c in clusters.overrides if c.clusters
         ],
-        "review": [doubt for doubt in doubts if golden_id in doubt["golden_ids"]],
+        "review": [item for item in review_items if golden_id in item["golden_ids"]],
     }
 
 
 def _field(one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
     decision, verdict = one.recipe.decision(field), one.verdict(field)
-    override, names = setting(one.clusters.corrections, field).get(0), verdict_names(list(decision.rules))
+    override, names = setting(one.clusters.overrides, field).get(0), verdict_names(list(decision.rules))
 
     def outcome(code: int) -> str:
         if code == WON:

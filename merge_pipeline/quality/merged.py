@@ -11,8 +11,9 @@ from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Ints, filled, only
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.errors import suggest
-from merge_pipeline.matching import review
 from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.review_items import count_by_kind
+from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, counted
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
@@ -63,14 +64,14 @@ def rows_clustered(subject: ClustersSubject) -> Finding:
 
 
 def nothing_to_review(subject: ClustersSubject) -> Finding:
-    doubts = subject.clusters.doubts
-    kinds = review.count_by_kind(doubts)
+    review_items = subject.clusters.review_items
+    kinds = count_by_kind(review_items)
     if not kinds:
         return Finding(True, "Nothing to review.")
-    shown = doubts.filter(pc.is_in(doubts["item"], pc.unique(doubts["item"])[:SAMPLE_ROWS]))[: 50 * SAMPLE_ROWS]
-    items = review.review_table(
-        subject.clusters, subject.spec.merge.compared_fields, shown, subject.spec.private_fields
-    )
+    shown = review_items.filter(pc.is_in(review_items["item"], pc.unique(review_items["item"])[:SAMPLE_ROWS]))[
+        : 50 * SAMPLE_ROWS
+    ]
+    items = review_table(subject.clusters, subject.spec.merge.compared_fields, shown, subject.spec.private_fields)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
 
@@ -85,9 +86,9 @@ def sources_exist(subject: ClustersSubject) -> Finding:
 
 
 def overrides_apply(subject: ClustersSubject) -> Finding:
-    corrections = subject.clusters.corrections
-    if not (faulty := [one for one in corrections if one.problem]):
-        return Finding(True, f"Applied {counted(len(corrections), 'override')}.")
+    overrides = subject.clusters.overrides
+    if not (faulty := [one for one in overrides if one.problem]):
+        return Finding(True, f"Applied {counted(len(overrides), 'override')}.")
     rows = pa.Table.from_pylist([one.model_dump(include={"place", "action", "problem", "reason"}) for one in faulty])
     more = f" And {len(faulty) - 3:,} more." if len(faulty) > 3 else ""
     return Finding(False, " ".join(f"{one.place} {one.problem}." for one in faulty[:3]) + more, len(faulty), rows)
@@ -101,9 +102,7 @@ def ids_unique(subject: GoldenSubject) -> Finding:
 def first_tier_key_unique(subject: GoldenSubject) -> Finding:
     tier = subject.spec.merge.tiers[0]
     columns = [keys.comparable(subject.merged.golden.column(name), subject.spec.field(name)) for name in tier.fields]
-    if separated := [
-        c for one in subject.merged.clusters.corrections if one.action == "separate" for c in one.clusters
-    ]:
+    if separated := [c for one in subject.merged.clusters.overrides if one.action == "separate" for c in one.clusters]:
         columns[0] = only(columns[0], ~groups.among(np.arange(len(columns[0])), np.array(separated)))
     return _no_repeats(subject, repeated_rows(columns), tier.label)
 

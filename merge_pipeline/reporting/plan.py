@@ -1,15 +1,16 @@
 """What an edited spec would change of a published day."""
 
-import contextlib
 import copy
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
+from merge_pipeline.days.run import open_trial
+from merge_pipeline.days.stages import build_day
 from merge_pipeline.quality.results import CheckResult
-from merge_pipeline.sharded import new_run
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.merges import read_merged
@@ -40,13 +41,15 @@ def plan(spec: Spec, store: Store, published: Manifest) -> tuple[Plan, list[Chec
     """The differences, and the checks that would fail. The store is left as it was."""
     trial = copy.copy(store)
     trial.folder = overlay = Overlay(store.folder)
-    run = new_run(spec, trial, published.day)
-    with contextlib.ExitStack() as cleanup:
-        cleanup.callback(overlay.discard)
-        cleanup.callback(run.engine.close)
-        checks = [check for source in spec.sources for check in run.build_source(source).checks]
-        checks += [*run.build_clusters().checks, *run.golden_results]
-        return run.engine.call(_compare, spec, store, published, run.merged), [c for c in checks if not c.passed]
+    try:
+        with open_trial(spec, trial, published.day) as run:
+            day = build_day(run)
+            differences = day.merged.use(functools.partial(_compare, spec, store, published))
+    finally:
+        overlay.discard()
+    checks = [check for source in day.clusters.sources for check in source.checks]
+    checks += [*day.clusters.checks, *day.golden_checks]
+    return differences, [check for check in checks if not check.passed]
 
 
 def _compare(spec: Spec, store: Store, published: Manifest, new: Merged) -> Plan:

@@ -41,16 +41,16 @@ class Item:
 
 def review_queue(clusters: Clusters, recipe: Recipe) -> list[Item]:
     """Kinds take turns for the places, so that a common one does not crowd out a rare one."""
-    if not clusters.doubts.num_rows:
+    if not clusters.review_items.num_rows:
         return []
-    item, leaders = groups.renumber(clusters.doubts["item"].to_numpy())
-    turn = lookup.place_among_equals(encoding.encode(clusters.doubts["kind"].take(leaders)))
+    item, leaders = groups.renumber(clusters.review_items["item"].to_numpy())
+    turn = lookup.place_among_equals(encoding.encode(clusters.review_items["kind"].take(leaders)))
     shown = np.sort(np.argsort(turn, kind="stable")[:MAX_ITEMS])
     kept = groups.among(item, shown) & (np.arange(len(item)) - leaders[item] < MAX_ROWS)
-    chosen, position = np.unique(clusters.doubts["member"].to_numpy()[kept], return_inverse=True)
+    chosen, position = np.unique(clusters.review_items["member"].to_numpy()[kept], return_inverse=True)
     rows = _rows(clusters, recipe, chosen)
     runs = np.split(position, np.flatnonzero(np.diff(item[kept])) + 1)
-    headings = clusters.doubts.take(leaders[shown]).to_pylist()
+    headings = clusters.review_items.take(leaders[shown]).to_pylist()
     return [
         _item(heading, [rows[i] for i in run], int(size), recipe)
         for heading, run, size in zip(headings, runs, np.bincount(item)[shown], strict=True)

@@ -36,10 +36,10 @@ class Trend:
 
 
 def summary(manifest: Manifest) -> str:
-    failed, doubts = len(manifest.failed_checks()), manifest.clusters.doubt_count
+    failed, review_items = len(manifest.failed_checks()), manifest.clusters.review_count
     return (
         f"{manifest.golden_rows:,} golden rows from {manifest.clusters.member_count:,} source rows. "
-        f"{doubts:,} to review. {failed} of {len(manifest.all_checks())} checks warned."
+        f"{review_items:,} to review. {failed} of {len(manifest.all_checks())} checks warned."
     )
 
 
@@ -84,7 +84,7 @@ def _trends(days: list[Manifest]) -> list[Trend]:
     trends = [
         Trend("Golden rows", [day.golden_rows for day in days], ",.0f"),
         Trend("Source rows", [day.clusters.member_count for day in days], ",.0f"),
-        Trend("To review", [day.clusters.doubt_count for day in days], ",.0f"),
+        Trend("To review", [day.clusters.review_count for day in days], ",.0f"),
         Trend("Checks that warned", [len(day.failed_checks()) for day in days], ",.0f"),
     ]
     fills = [

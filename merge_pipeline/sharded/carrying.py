@@ -38,7 +38,7 @@ class Applied:
     new_moves: pa.Table
 
 
-def carry(workers: Workers, intake: Intake, apply: Apply, before: State | None, new: Sequence[Block]) -> StoredCarried:
+def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, before: State | None) -> StoredCarried:
     spec, blocks = intake.spec, list(new)
     for side, rows in (("rows", before.rows), ("departed", before.departed)) if before else ():
         if rows.count or side == "rows":

@@ -1,42 +1,43 @@
 """The engine whose work is done by Dask's workers."""
 
 import datetime as dt
+import functools
 from collections.abc import Callable, Collection, Sequence
-from typing import Any, TypeVar
 
-from merge_pipeline.days.engine import Apply, Engine, Reading, StoredCarried
+from merge_pipeline.days.engine import P, R, Reading
 from merge_pipeline.days.history import SnapshotFile
 from merge_pipeline.days.intake import Intake
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sharded import carrying, merging, reading
-from merge_pipeline.sharded.shuffle import Stacked
-from merge_pipeline.sharded.workers import Future, Workers
+from merge_pipeline.sharded.workers import OnWorker, Workers
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.records import State
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.records import ClustersDay, State
 from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.survivorship.merged import Merged
 
-T = TypeVar("T")
 
+class ShardedEngine:
+    def __init__(self, spec: Spec, folder: Folder) -> None:
+        self.spec = spec
+        self.workers = Workers(spec, folder)
 
-class ShardedEngine(Engine):
-    def __init__(self, workers: Workers) -> None:
-        self.workers = workers
-
-    def call(self, work: Callable[..., T], *arguments: Any) -> T:
-        return self.workers.result(self.workers.start(work, *arguments))
+    def call(self, work: Callable[P, R], *arguments: P.args, **named: P.kwargs) -> R:
+        return self.workers.result(self.workers.start(functools.partial(work, **named), *arguments))
 
     def read(self, intake: Intake, files: Sequence[SnapshotFile], earlier_fields: Collection[str]) -> Reading:
-        return reading.read_snapshot(self.workers, intake, files, earlier_fields)
-
-    def carry(self, intake: Intake, apply: Apply, before: State | None, new: Reading) -> StoredCarried:
-        assert isinstance(new.rows, Stacked)
-        return carrying.carry(self.workers, intake, apply, before, new.rows.blocks)
+        cleaned, blocks = reading.read_snapshot(self.workers, intake, files, earlier_fields)
+        return Reading(cleaned, functools.partial(carrying.carry, self.workers, intake, blocks))
 
     def rows_on(self, intake: Intake, state: State, day: dt.date) -> RowSet:
         return carrying.rows_on(self.workers, intake, state, day)
 
-    def match(self, spec: Spec, members: Members, day: dt.date) -> Future:
-        return merging.match(self.workers, spec, members, day)
+    def match(self, members: Members, day: dt.date) -> OnWorker[Clusters]:
+        return OnWorker(self.workers, merging.match_shards(self.workers, self.spec, members, day))
+
+    def choose_values(self, clusters: ClustersDay, day: dt.date) -> OnWorker[Merged]:
+        return OnWorker(self.workers, merging.decide_shards(self.workers, self.spec, clusters, day))
 
     def close(self) -> None:
         self.workers.close()

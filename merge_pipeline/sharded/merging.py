@@ -10,9 +10,11 @@ import pyarrow as pa
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints, with_columns
-from merge_pipeline.matching import review, steering
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.matching.matcher import Matcher
+from merge_pipeline.matching.linking import as_pairs
+from merge_pipeline.matching.matcher import match
+from merge_pipeline.matching.review_items import REVIEW_ITEMS, combine_items
+from merge_pipeline.matching.separating import named_members
 from merge_pipeline.sharded import components, shuffle
 from merge_pipeline.sharded.shuffle import POSITION, Block, Part, Spill
 from merge_pipeline.sharded.workers import Future, Workers
@@ -20,17 +22,17 @@ from merge_pipeline.sources.layout import fields_in
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.merges import read_clusters
+from merge_pipeline.store.merges import read_clusters, read_members
 from merge_pipeline.store.records import ClustersDay
 from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.store.tables import ArrowRows
-from merge_pipeline.survivorship.golden import GoldenBuilder
+from merge_pipeline.survivorship.golden import choose_values
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.recipe import Recipe
 
 
-def match(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
+def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
     blocks = _blocks(workers, spec, members)
     telling = [workers.start(components.most_telling, spec, blocks, tier.fields) for tier in spec.merge.tiers]
     fields = set(workers.result(telling))
@@ -46,8 +48,9 @@ def match(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Futur
     return workers.start(_assemble, members, matched)
 
 
-def decide(workers: Workers, spec: Spec, members: Members, day: dt.date, record: ClustersDay) -> Future:
+def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.date) -> Future:
     """A shard is a run of whole clusters, so the golden table comes out in order."""
+    members = read_members(workers.folder, record.sources)
     shards = min(workers.shard_count(members.count), record.count)
     size = -(-record.count // shards)
     shard_of = workers.start(_shard_by_cluster, workers.folder, record, size)
@@ -71,7 +74,7 @@ def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
 
 def _linked(spec: Spec, members: Members, day: dt.date) -> Ints:
     """Components before any key is looked at: rows that an override links must share a shard."""
-    pairs = steering.link_pairs(steering.chosen_rows(spec, members, day, "link"))
+    pairs = as_pairs(named_members(spec, members, day, "link"))
     return groups.join_sets(np.arange(members.count, dtype=np.int32), *pairs)
 
 
@@ -92,15 +95,15 @@ class Matched:
     tier: Ints
     outcome: Ints
     ids: Hashes
-    doubts: pa.Table
+    review_items: pa.Table
 
 
 def _match(spec: Spec, day: dt.date, moves: pa.Table, spills: Sequence[Spill], shard: int) -> Matched:
     members = _members(spec, spills, shard, moves)
-    clusters, position = Matcher(spec, members, day).finish(), members.numbers(POSITION).astype(np.int32)
+    clusters, position = match(spec, members, day), members.numbers(POSITION).astype(np.int32)
     first = groups.first(clusters.cluster, position, clusters.count)
-    doubts = with_columns(clusters.doubts, {"member": position[clusters.doubts["member"].to_numpy()]})
-    return Matched(position, first[clusters.cluster], clusters.tier, clusters.outcome, clusters.ids, doubts)
+    review_items = with_columns(clusters.review_items, {"member": position[clusters.review_items["member"].to_numpy()]})
+    return Matched(position, first[clusters.cluster], clusters.tier, clusters.outcome, clusters.ids, review_items)
 
 
 def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
@@ -121,7 +124,7 @@ def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
         tier,
         outcome,
         np.zeros(members.count, np.float32),
-        review.combine([shard.doubts for shard in shards]),
+        combine_items([shard.review_items for shard in shards]),
         ids,
     )
 
@@ -131,7 +134,7 @@ def _shard_by_cluster(folder: Folder, record: ClustersDay, size: int) -> Ints:
 
 
 @dataclass(frozen=True)
-class Decided:
+class ShardValues:
     golden: Part | None
     verdicts: Part
     recipe: Recipe
@@ -146,23 +149,23 @@ def _decide(
     shard: int,
     size: int,
     name: str,
-) -> Decided:
+) -> ShardValues:
     members = _members(spec, spills, shard)
     cluster, tier, outcome, score = (
         c.to_numpy() for c in ArrowRows(folder, record.file).take(members.numbers(POSITION)).columns
     )
     ids = ArrowRows(folder, record.ids_file).slice(shard * size, min((shard + 1) * size, record.count))["id"].to_numpy()
     own = np.arange(len(ids)) + shard * size
-    corrections = [one.within(own) for one in record.corrections]
+    overrides = [one.within(own) for one in record.applied_overrides]
     clusters = Clusters(
-        members, cluster - shard * size, tier, outcome, score, review.DOUBTS.empty_table(), ids, corrections
+        members, cluster - shard * size, tier, outcome, score, REVIEW_ITEMS.empty_table(), ids, overrides
     )
-    merged = GoldenBuilder(spec, clusters, day).finish()
+    merged = choose_values(spec, clusters, day)
     golden = shuffle.write_part(folder, f"{name}.golden", merged.golden) if merged.recipe.has_golden_file else None
-    return Decided(golden, shuffle.write_part(folder, name, merged.verdicts), merged.recipe)
+    return ShardValues(golden, shuffle.write_part(folder, name, merged.verdicts), merged.recipe)
 
 
-def _join_shards(folder: Folder, record: ClustersDay, shards: Sequence[Decided]) -> Merged:
+def _join_shards(folder: Folder, record: ClustersDay, shards: Sequence[ShardValues]) -> Merged:
     clusters, recipe = read_clusters(folder, record), shards[0].recipe
     verdicts = shuffle.stacked([shard.verdicts for shard in shards])
     parts = [shard.golden for shard in shards if shard.golden]

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from merge_pipeline.days.engine import Reading
+from merge_pipeline.days.engine import CleanRows
 from merge_pipeline.days.history import SnapshotFile
 from merge_pipeline.days.intake import Intake
 from merge_pipeline.errors import MergeError
@@ -32,7 +32,9 @@ class CleanPiece:
     is_blanked: bool
 
 
-def read_snapshot(workers: Workers, intake: Intake, files: Sequence[SnapshotFile], earlier: Collection[str]) -> Reading:
+def read_snapshot(
+    workers: Workers, intake: Intake, files: Sequence[SnapshotFile], earlier: Collection[str]
+) -> tuple[CleanRows, list[Block]]:
     cleaned: list[CleanPiece] = []
     kept = {}
     for file, its_pieces in zip(files, workers.result([_cut(workers, intake, file) for file in files]), strict=True):
@@ -48,7 +50,8 @@ def read_snapshot(workers: Workers, intake: Intake, files: Sequence[SnapshotFile
         rejects.append(Block("rejects", piece.rejects, 0, piece.rejects.num_rows, 0, {"row": above}))
         position += piece.counts.usable
         rows_above[piece.table_name] += piece.counts.usable + piece.counts.skipped
-    return Reading(Stacked(rows), Stacked(rejects), SnapshotCounts.total([piece.counts for piece in cleaned]), kept)
+    counts = SnapshotCounts.total([piece.counts for piece in cleaned])
+    return CleanRows(Stacked(rows), Stacked(rejects), counts, kept), rows
 
 
 def _cut(workers: Workers, intake: Intake, file: SnapshotFile) -> object:

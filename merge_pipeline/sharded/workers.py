@@ -5,8 +5,9 @@ import logging
 import os
 import uuid
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -19,10 +20,13 @@ from merge_pipeline.store.folder import SCRATCH, Folder
 
 try:
     import distributed
+    from dask.utils import funcname
 except ImportError:
     raise MergeError("`engine` asks for Dask. Install merge-pipeline with the extra `dask`.") from None
 
 Future = distributed.Future
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class Workers:
@@ -58,7 +62,7 @@ class Workers:
 
     def start(self, work: Callable[..., Any], *arguments: Any) -> Future:
         """A future among the arguments arrives as its result, which never passes through this process."""
-        return self._client.submit(_tidily, work, *arguments, key=f"{work.__name__}-{uuid.uuid4().hex}")
+        return self._client.submit(_tidily, work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
 
     def result(self, futures: Any) -> Any:
         try:
@@ -82,6 +86,15 @@ class Workers:
         return self.result(
             [self.start(scatter, block, columns, shard_of, shards, self.scratch_file()) for block in blocks]
         )
+
+
+@dataclass(frozen=True)
+class OnWorker(Generic[T]):
+    workers: Workers
+    future: Future
+
+    def use(self, work: Callable[[T], R]) -> R:
+        return self.workers.result(self.workers.start(work, self.future))
 
 
 def _tidily(work: Callable[..., Any], *arguments: Any) -> Any:

@@ -60,6 +60,10 @@ class Merge(Model):
         """The exact ones. Similarity tiers come after them."""
         return tuple(tier for tier in self.match_on if isinstance(tier, Tier))
 
+    def decisive_tiers(self, above: int | None = None) -> list[int]:
+        """The numbers of the tiers on which a difference forbids a match: all, or those above one tier."""
+        return [number for number, tier in enumerate(self.tiers[:above]) if tier.decisive]
+
     @property
     def similar_tiers(self) -> tuple[SimilarTier, ...]:
         return tuple(tier for tier in self.match_on if isinstance(tier, SimilarTier))

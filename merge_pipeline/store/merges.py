@@ -58,7 +58,7 @@ def write_clusters(folder: Folder, clusters: Clusters, base: ClustersDay | None)
         "file": put_table(folder, PUBLICATIONS, ".clusters", pa.table(placed)),
         "ids_file": write_ids(folder, clusters.ids, memory),
         "absent": put_rows(folder, PUBLICATIONS, arrays.read_all(memory.absent), base.absent if base else None),
-        "doubts_file": put_table(folder, PUBLICATIONS, ".doubts", clusters.doubts),
+        "review_file": put_table(folder, PUBLICATIONS, ".review", clusters.review_items),
     }
 
 
@@ -74,9 +74,9 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
     cluster, tier, outcome, score = numbers(record.file)
     ids, former_key, split_on = numbers(record.ids_file)
     memory = IdMemory(former_key, split_on, StoredRows(folder, record.absent))
-    doubts = ArrowRows(folder, record.doubts_file).read()
+    review_items = ArrowRows(folder, record.review_file).read()
     members = read_members(folder, record.sources)
-    return Clusters(members, cluster, tier, outcome, score, doubts, ids, record.corrections, memory)
+    return Clusters(members, cluster, tier, outcome, score, review_items, ids, record.applied_overrides, memory)
 
 
 def write_verdicts(folder: Folder, verdicts: Rows) -> str:
@@ -89,7 +89,7 @@ def write_own_values(folder: Folder, merged: Merged) -> str | None:
     for field in merged.recipe.fields:
         if merged.recipe.decision(field).is_aggregate:
             columns[field] = merged.golden.column(field)
-        elif overridden := list(setting(merged.clusters.corrections, field)):
+        elif overridden := list(setting(merged.clusters.overrides, field)):
             is_overridden = groups.among(np.arange(merged.clusters.count), np.array(overridden))
             columns[field] = arrays.only(arrays.plain(merged.golden.column(field)), is_overridden)
     return put_table(folder, PUBLICATIONS, ".values", pa.table(columns)) if columns else None

@@ -128,7 +128,7 @@ def _manifest(folder: Folder, old: Json, previous: dict[str, RowSet]) -> Manifes
             golden = _golden(folder, old["golden_file"], old["decimal_scales"], clusters)
         except (DamageError, pa.ArrowException):
             # It was a hard link to the public file, so an edit of that harmed it. Only its own values are lost.
-            if any(one.is_aggregate for one in recipe.decisions) or any(one.values for one in clusters.corrections):
+            if any(one.is_aggregate for one in recipe.decisions) or any(one.values for one in clusters.overrides):
                 raise
             old = old | {"golden_file": None}
     new = {
@@ -164,7 +164,7 @@ def _clusters(folder: Folder, old: Json, recipe: Recipe, previous: dict[str, Row
         "file": _put_again(folder, PUBLICATIONS, ".clusters", old["file"]),
         "ids_file": write_ids(folder, ids, IdMemory.blank(len(ids))),
         "absent": put_rows(folder, PUBLICATIONS, ABSENT.empty_table(), None),
-        "doubts_file": _put_again(folder, PUBLICATIONS, ".doubts", old["doubts_file"]),
+        "doubts_file": _put_again(folder, PUBLICATIONS, ".review", old["doubts_file"]),
     }
     return ClustersDay.model_validate(old | new)
 

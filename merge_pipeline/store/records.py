@@ -3,7 +3,9 @@
 import datetime as dt
 from typing import Any
 
-from merge_pipeline.matching.clusters import Correction
+from pydantic import ConfigDict, Field
+
+from merge_pipeline.matching.clusters import AppliedOverride
 from merge_pipeline.quality.results import CheckResult, Earlier, Preview
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.sources.clean import SnapshotCounts
@@ -13,6 +15,10 @@ from merge_pipeline.store.tables import StoredSchema
 from merge_pipeline.survivorship.recipe import Recipe
 
 FORMAT = 2
+
+
+def _stored_as(name: str) -> Any:
+    return Field(alias=name)
 
 
 class StoreFormat(Record):
@@ -89,17 +95,19 @@ class SourceDay(Record):
 class ClustersDay(Record):
     """What the clusters asset made for one day."""
 
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     spec: str  # fingerprint
     overrides: str  # fingerprint
     key_spec: dict[str, Any]  # the part of the spec that says how keys compare, so that a reader needs no other
     erasures: int
-    corrections: list[Correction]
-    doubt_counts: dict[str, int]
+    applied_overrides: list[AppliedOverride] = _stored_as("corrections")
+    review_counts: dict[str, int] = _stored_as("doubt_counts")
     sources: list[SourceDay]
     file: str
     ids_file: str
     absent: RowSet
-    doubts_file: str
+    review_file: str = _stored_as("doubts_file")
     count: int
     flows: dict[str, dict[str, int]]
     preview: Preview
@@ -109,15 +117,15 @@ class ClustersDay(Record):
         return Spec.model_validate(self.key_spec)
 
     @property
-    def doubt_count(self) -> int:
-        return sum(self.doubt_counts.values())
+    def review_count(self) -> int:
+        return sum(self.review_counts.values())
 
     @property
     def member_count(self) -> int:
         return sum(source.row_count for source in self.sources)
 
     def files(self) -> set[str]:
-        own = {self.file, self.ids_file, self.doubts_file, *self.absent.files()}
+        own = {self.file, self.ids_file, self.review_file, *self.absent.files()}
         return own.union(*(source.files() for source in self.sources))
 
 

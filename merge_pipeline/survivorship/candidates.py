@@ -1,6 +1,5 @@
 """What a rule is shown."""
 
-import dataclasses
 import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -24,18 +23,18 @@ class Candidates:
     fields: tuple[str, ...]
     """The fields being decided. When choosing the master, all of them."""
     clusters: Clusters
-    seats: Ints
+    places: Ints  # in the roster
     cluster: Ints
     """A number that is equal for candidates of the same cluster."""
     member_column: Callable[[str], pa.Array]
-    is_master: Mask | None = None  # by seat
+    is_master: Mask | None = None  # for each place in the roster
 
     def __len__(self) -> int:
-        return len(self.seats)
+        return len(self.places)
 
     @cached_property
     def rows(self) -> Ints:
-        return self.clusters.roster.member[self.seats]
+        return self.clusters.roster.member.take(self.places)
 
     def column(self, field: str) -> pa.Array:
         known = [*self.clusters.members.fields, *(name for _, name in self.spec.field_uses())]
@@ -54,12 +53,8 @@ class Candidates:
 
     @property
     def source(self) -> pa.Array:
-        return arrays.plain(self.clusters.roster.source_names.take(self.seats))
+        return arrays.plain(self.clusters.roster.source_names.take(self.places))
 
     @property
     def last_seen(self) -> pa.Array:
-        return arrays.dates(self.clusters.roster.last_seen[self.seats])
-
-    def where(self, keep: Mask) -> "Candidates":
-        chosen = keep.nonzero()[0]
-        return dataclasses.replace(self, seats=self.seats[chosen], cluster=self.cluster[chosen])
+        return arrays.dates(self.clusters.roster.last_seen.take(self.places))

@@ -145,7 +145,7 @@ class Comparison:
             values = arrays.whole(former[field])
             had = arrays.filled(values)
             nothing = pa.nulls(int(had.sum()))
-            why = reasons(self.new.clusters.corrections, None, self.survivors[had])
+            why = reasons(self.new.clusters.overrides, None, self.survivors[had])
             rule = arrays.labels(["removed", "merged"], (self.survivors[had] >= 0).astype(np.int32))
             tables.append(
                 rows(id_text(self.old_ids[self.gone[had]]), field, values.filter(had), nothing, nothing, rule, why)

@@ -1,9 +1,9 @@
-"""Building the golden table: first each cluster's master, then each field."""
+"""Survivorship: first each cluster's master, then each field by its rules, and then the golden table."""
 
 import datetime as dt
 import functools
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -13,105 +13,147 @@ from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sources.convert import ARROW_TYPES
 from merge_pipeline.spec import Spec
-from merge_pipeline.survivorship import overrides, rules, verdicts
 from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
-from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table, seen_dates
+from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table
 from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
 from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
-from merge_pipeline.survivorship.verdicts import Verdicts
+from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
+from merge_pipeline.survivorship.verdicts import EMPTY, REMAINS, STALE, WON, Verdicts, choose_first, narrow, remaining
 
 
-class GoldenBuilder:
-    def __init__(self, spec: Spec, clusters: Clusters, day: dt.date) -> None:
-        self.spec, self.clusters, self.day, self.members = spec, clusters, day, clusters.members
-        named = [field for _, field in spec.field_uses()]
-        named += [field for one in spec.overrides_on(day) for field in one.set or ()]
-        self.fields = tuple(dict.fromkeys([*spec.merge.compared_fields, *self.members.fields, *named]))
-        self.policies = policies(spec.merge, self.fields)
-        self.columns: dict[str, pa.Array] = {}
-        self.verdicts: dict[str, Verdicts] = {}
+@dataclass(frozen=True)
+class Masters:
+    """The clusters of a day, once each has its master."""
 
-    @cached_property
-    def is_master(self) -> Mask:
-        verdict = self.verdicts[MASTER] = np.zeros(self.members.count, np.uint8)
-        everyone = self._candidates(self.fields, np.arange(self.members.count), self._column)
-        left = verdicts.narrow(everyone, master_rules(self.spec.merge), rules.MASTER_RULES, verdict)
-        verdicts.choose_first(left, verdict)
-        overrides.pin_masters(self.clusters, verdict)
-        return verdict == verdicts.WON
+    spec: Spec
+    clusters: Clusters
+    day: dt.date
+    fields: tuple[str, ...]  # of the golden table
+    verdicts: Verdicts
 
-    def decide(self, step: str | None = None) -> list[str]:
-        """Decide the fields of one step, or all that are left. Gives their names."""
-        waiting = [p for p in self.policies if step in (None, p.step) and p.fields[0] not in self.columns]
-        arrays.in_parallel(functools.partial(self._apply, is_master=self.is_master), waiting)
-        return [field for policy in waiting for field in policy.fields]
+    def policies(self) -> list[Policy]:
+        return policies(self.spec.merge, self.fields)
 
-    @cached_property
-    def corrected(self) -> dict[str, pa.Array]:
-        """Every field, with the values that overrides set."""
-        self.decide()
-        decided = (field for field in self.fields if field in self.columns)
-        return {f: overrides.set_values(self.spec, self.clusters.corrections, f, self.columns[f]) for f in decided}
 
-    def finish(self) -> Merged:
-        recipe = Recipe(
-            tiers=[tier.fields for tier in self.spec.merge.match_on],
-            fields=self.fields,
-            normalized={name: field.normalize for name, field in self.spec.fields.items() if field.normalize},
-            not_decisive=[tier.label for tier in self.spec.merge.tiers if not tier.decisive],
-            master_rules=[rule.name for rule in master_rules(self.spec.merge)],
-            decisions=[Decision(fields=p.fields, rules=[rule.name for rule in p.rules]) for p in self.policies],
-        )
-        if not self.policies:
-            self.decide()
-            masters = pa.table(self.verdicts)
-            return Merged(self.clusters, GoldenRows(self.clusters, masters, recipe), masters, recipe)
-        fields, dates = arrays.both(lambda: self.corrected, lambda: seen_dates(self.clusters))
-        golden = golden_table(self.clusters, fields, dates)
-        return Merged(self.clusters, golden, pa.table(dict(sorted(self.verdicts.items()))), recipe)
+@dataclass(frozen=True)
+class Decided:
+    """What one policy gives."""
 
-    def _column(self, field: str) -> pa.Array:
-        column = self.members.column(field)
-        if pa.types.is_null(column.type):
-            return pa.nulls(len(column), ARROW_TYPES.get(self.spec.field(field).type or "", TEXT))
-        return column
+    policy: Policy
+    columns: dict[str, pa.Array]
+    verdicts: Verdicts
 
-    def _candidates(
-        self, fields: tuple[str, ...], seats: Ints, column: Callable[[str], pa.Array], is_master: Mask | None = None
-    ) -> Candidates:
-        cluster = self.clusters.roster.cluster[seats]
-        return Candidates(self.spec, self.day, fields, self.clusters, seats, cluster, column, is_master)
 
-    def _apply(self, policy: Policy, is_master: Mask) -> None:
-        column = functools.cache(self._column)
-        verdict = np.zeros(self.members.count, np.uint8)
-        has_value = np.logical_or.reduce([arrays.filled(column(field)) for field in policy.fields])
-        has_value = arrays.reorder(has_value, self.clusters.roster.member)
-        seats = self._eligible(policy, has_value, is_master, verdict)
-        candidates = self._candidates(policy.fields, seats, column, is_master)
-        if policy.aggregate:
-            left = verdicts.narrow(candidates, policy.rules[:-1], rules.COLUMN_RULES, verdict, ["other_column_equals"])
-            left = left.where(has_value[left.seats])
-            verdict[left.seats] = verdicts.WON
-            self.columns[policy.fields[0]] = aggregate(policy.aggregate, left)
-        else:
-            # The first candidate is chosen anyway, so a closing `priority` need not run.
-            chain = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
-            winners = verdicts.choose_first(verdicts.narrow(candidates, chain, rules.COLUMN_RULES, verdict), verdict)
-            self.columns.update({field: arrays.pick(column(field), winners) for field in policy.fields})
-        self.verdicts[policy.fields[0]] = verdict
+def choose_values(spec: Spec, clusters: Clusters, day: dt.date) -> Merged:
+    masters = select_masters(spec, clusters, day)
+    return assemble(masters, decide_fields(masters, masters.policies()))
 
-    def _eligible(self, policy: Policy, has_value: Mask, is_master: Mask, verdict: Verdicts) -> Ints:
-        eligible = has_value
-        if policy.keep_empty or policy.rules[0].name == "from_master":
-            columns = (rows.schema.names for rows in self.members.sources.values())
-            by_source = np.array([not set(names).isdisjoint(policy.fields) for names in columns])
-            has_column = by_source[self.clusters.roster.source]
-            eligible = has_column if policy.keep_empty else has_value | (has_column & is_master)
-        if policy.evict_stale:
-            is_stale = self.clusters.roster.last_seen != arrays.day_number(self.day)
-            verdict[eligible & is_stale] = verdicts.STALE
-            eligible = eligible & ~is_stale
-        return np.flatnonzero(eligible)
+
+def select_masters(spec: Spec, clusters: Clusters, day: dt.date) -> Masters:
+    named = [field for _, field in spec.field_uses()]
+    named += [field for override in spec.overrides_on(day) for field in override.set or ()]
+    fields = tuple(dict.fromkeys([*spec.merge.compared_fields, *clusters.members.fields, *named]))
+    column_of = functools.partial(_member_column, spec, clusters)
+
+    verdicts = np.full(clusters.members.count, REMAINS, np.uint8)
+    narrow(verdicts, master_rules(spec.merge), MASTER_RULES, _as_candidates(spec, day, fields, clusters, column_of))
+    choose_first(verdicts, clusters)
+    pin_masters(clusters, verdicts)
+    return Masters(spec, clusters, day, fields, verdicts)
+
+
+def decide_fields(masters: Masters, some_policies: Sequence[Policy]) -> list[Decided]:
+    """Fields do not depend on each other, so they are decided side by side."""
+    decide = functools.partial(_decide, masters, masters.verdicts == WON)
+    return arrays.in_parallel(decide, some_policies, masters.clusters.members.count)
+
+
+def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
+    """The golden table, with the values that overrides set. With `member_is_preferred`, nothing has been decided."""
+    spec, clusters = masters.spec, masters.clusters
+    by_field = {MASTER: masters.verdicts} | {one.policy.fields[0]: one.verdicts for one in decided}
+    verdicts = pa.table(dict(sorted(by_field.items())))
+    recipe = _recipe(masters)
+    if not decided:
+        return Merged(clusters, GoldenRows(clusters, verdicts, recipe), verdicts, recipe)
+    columns = {field: column for one in decided for field, column in one.columns.items()}
+    fields = {field: set_values(spec, clusters.overrides, field, columns[field]) for field in masters.fields}
+    return Merged(clusters, golden_table(clusters, fields), verdicts, recipe)
+
+
+def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
+    spec, clusters = masters.spec, masters.clusters
+    column_of = functools.cache(functools.partial(_member_column, spec, clusters))
+    as_candidates = _as_candidates(spec, masters.day, policy.fields, clusters, column_of, is_master)
+    has_value = np.logical_or.reduce([arrays.filled(column_of(field)) for field in policy.fields])
+    has_value = arrays.reorder(has_value, clusters.roster.member)
+    verdicts = _first_verdicts(masters, policy, has_value, is_master)
+
+    if policy.aggregate:
+        narrow(verdicts, policy.rules[:-1], COLUMN_RULES, as_candidates, filters=["other_column_equals"])
+        verdicts[(verdicts == REMAINS) & ~has_value] = EMPTY
+        places = remaining(verdicts)
+        verdicts[places] = WON
+        return Decided(policy, {policy.fields[0]: aggregate(policy.aggregate, as_candidates(places))}, verdicts)
+
+    # The first candidate is chosen anyway, so a closing `priority` need not run.
+    rules = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
+    narrow(verdicts, rules, COLUMN_RULES, as_candidates)
+    winners = choose_first(verdicts, clusters)
+    return Decided(policy, {field: arrays.pick(column_of(field), winners) for field in policy.fields}, verdicts)
+
+
+def _first_verdicts(masters: Masters, policy: Policy, has_value: Mask, is_master: Mask) -> Verdicts:
+    """Who is a candidate before any rule has run."""
+    roster = masters.clusters.roster
+    is_candidate = has_value
+    if policy.keep_empty or policy.rules[0].name == "from_master":
+        sources = masters.clusters.members.sources.values()
+        by_source = np.array([any(arrays.has_column(rows, field) for field in policy.fields) for rows in sources])
+        has_column = by_source.take(roster.source)
+        is_candidate = has_column if policy.keep_empty else has_value | (has_column & is_master)
+    if not policy.evict_stale:
+        return is_candidate * np.uint8(REMAINS)
+    is_fresh = roster.last_seen == arrays.day_number(masters.day)
+    return is_candidate * (is_fresh * np.uint8(REMAINS) + ~is_fresh * np.uint8(STALE))
+
+
+def _as_candidates(
+    spec: Spec,
+    day: dt.date,
+    fields: tuple[str, ...],
+    clusters: Clusters,
+    column_of: Callable[[str], pa.Array],
+    is_master: Mask | None = None,
+) -> Callable[[Ints], Candidates]:
+    """From places in the roster to what a rule is shown."""
+
+    def candidates(places: Ints) -> Candidates:
+        cluster = clusters.roster.cluster.take(places)
+        return Candidates(spec, day, fields, clusters, places, cluster, column_of, is_master)
+
+    return candidates
+
+
+def _member_column(spec: Spec, clusters: Clusters, field: str) -> pa.Array:
+    column = clusters.members.column(field)
+    if pa.types.is_null(column.type):
+        return pa.nulls(len(column), ARROW_TYPES.get(spec.field(field).type or "", TEXT))
+    return column
+
+
+def _recipe(masters: Masters) -> Recipe:
+    spec = masters.spec
+    return Recipe(
+        tiers=[tier.fields for tier in spec.merge.match_on],
+        fields=masters.fields,
+        normalized={name: field.normalize for name, field in spec.fields.items() if field.normalize},
+        not_decisive=[tier.label for tier in spec.merge.tiers if not tier.decisive],
+        master_rules=[rule.name for rule in master_rules(spec.merge)],
+        decisions=[
+            Decision(fields=policy.fields, rules=[rule.name for rule in policy.rules]) for policy in masters.policies()
+        ],
+    )

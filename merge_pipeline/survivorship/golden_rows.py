@@ -9,12 +9,11 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, Rows
 from merge_pipeline.columns.widen import as_type, stack
 from merge_pipeline.matching.clusters import Clusters, id_text
-from merge_pipeline.sources.layout import FIRST_SEEN
 from merge_pipeline.survivorship.overrides import setting
 from merge_pipeline.survivorship.recipe import Recipe
-from merge_pipeline.survivorship.verdicts import WON
+from merge_pipeline.survivorship.seen_dates import seen_date_names, seen_dates
+from merge_pipeline.survivorship.verdicts import winners
 
-_NO_DAY = np.iinfo(np.int32)
 _FEW = 30
 
 
@@ -41,10 +40,11 @@ class GoldenRows:
             return self._seen_dates[name]
         if self.own_values is not None and self.recipe.decision(name).is_aggregate:
             return self.own_values.column(name)
-        values = arrays.pick(self.clusters.members.column(name), self._winners(name))
+        verdicts = self.verdicts.column(self.recipe.decision(name).fields[0]).to_numpy()
+        values = arrays.pick(self.clusters.members.column(name), winners(verdicts, self.clusters))
         kind = self.schema.field(name).type
         values = values if arrays.value_type(values.type) == kind else as_type(values, kind)
-        if self.own_values is not None and (overridden := list(setting(self.clusters.corrections, name))):
+        if self.own_values is not None and (overridden := list(setting(self.clusters.overrides, name))):
             rows = np.arange(self.num_rows)
             rows[overridden] += self.num_rows
             values = stack([values, self.own_values.column(name)]).take(rows)
@@ -64,14 +64,6 @@ class GoldenRows:
     def _seen_dates(self) -> pa.Table:
         return seen_dates(self.clusters)
 
-    def _winners(self, field: str) -> Ints:
-        """For each cluster, the member that gave the value, or -1."""
-        roster = self.clusters.roster
-        seats = np.flatnonzero(self.verdicts.column(self.recipe.decision(field).fields[0]).to_numpy() == WON)
-        winners = np.full(self.num_rows, -1, np.int32)
-        winners[roster.cluster[seats]] = roster.member[seats]
-        return winners
-
 
 def clusters_with_verdicts(clusters: Clusters, verdicts: Rows, chosen: Ints) -> tuple[Clusters, pa.Table]:
     """Only these clusters, which must be in rising order."""
@@ -84,34 +76,12 @@ def clusters_with_verdicts(clusters: Clusters, verdicts: Rows, chosen: Ints) -> 
     return few, verdicts.take(starts[which] + offset)
 
 
-def golden_table(clusters: Clusters, fields: dict[str, pa.Array], dates: pa.Table) -> pa.Table:
-    return pa.table({"golden_id": id_text(clusters.ids)} | fields | {name: dates[name] for name in dates.column_names})
-
-
-def seen_dates(clusters: Clusters) -> pa.Table:
-    """When each cluster was first and last seen, and last seen by each source."""
-    members, roster, count = clusters.members, clusters.roster, clusters.count
-    by_source, starts = np.argsort(roster.source, kind="stable"), members.starts
-
-    def last_seen_in(source: int) -> pa.Array:
-        seats = by_source[starts[source] : starts[source + 1]]
-        latest = groups.greatest(roster.cluster[seats], roster.last_seen[seats], count, _NO_DAY.min)
-        return arrays.only(arrays.dates(latest), latest != _NO_DAY.min)
-
-    first_seen = members.numbers(FIRST_SEEN)[roster.member]
-    columns = [
-        arrays.dates(groups.least(roster.cluster, first_seen, count, _NO_DAY.max)),
-        arrays.dates(groups.greatest(roster.cluster, roster.last_seen, count, _NO_DAY.min)),
-        *map(last_seen_in, range(len(members.sources))),
-    ]
-    return pa.table(columns, _date_names(clusters))
-
-
-def _date_names(clusters: Clusters) -> list[str]:
-    return ["first_seen", "last_seen", *(f"{source}_last_seen" for source in clusters.members.sources)]
+def golden_table(clusters: Clusters, fields: dict[str, pa.Array]) -> pa.Table:
+    ids, dates = arrays.both(lambda: id_text(clusters.ids), lambda: seen_dates(clusters))
+    return pa.table({"golden_id": ids} | fields | {name: dates[name] for name in dates.column_names})
 
 
 def _schema_of_members(clusters: Clusters, recipe: Recipe) -> pa.Schema:
     types = {name: clusters.members.type_of(name) for name in recipe.fields}
     fields = {name: TEXT if pa.types.is_null(kind) else kind for name, kind in types.items()}
-    return pa.schema({"golden_id": TEXT} | fields | dict.fromkeys(_date_names(clusters), pa.date32()))
+    return pa.schema({"golden_id": TEXT} | fields | dict.fromkeys(seen_date_names(clusters), pa.date32()))

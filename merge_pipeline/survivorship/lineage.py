@@ -5,14 +5,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
-from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.sources.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons, setting
 from merge_pipeline.survivorship.recipe import Decision
-from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, LATER_IN_ORDER, STALE, WON, Verdicts
+from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, REMAINS, STALE, WON, Verdicts
 
 
 def lineage_table(merged: Merged) -> pa.Table:
@@ -23,7 +24,7 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     """A row for each member behind a value, in cluster order. By default, of the clusters that have a value."""
     clusters, verdict = merged.clusters, merged.verdict(field)
     members, roster = clusters.members, clusters.roster
-    overridden = np.array(list(setting(clusters.corrections, field)), np.int32)
+    overridden = np.array(list(setting(clusters.overrides, field)), np.int32)
     if wanted is None:
         is_wanted = arrays.filled(merged.golden.column(field)).copy()
         is_wanted[overridden] = True  # even where the override clears the value
@@ -50,13 +51,13 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
                 arrays.plain(decided_by.take(cluster)),
             ),
             "disagreed": disagreed[cluster],
-            "reason": reasons(clusters.corrections, field, cluster),
+            "reason": reasons(clusters.overrides, field, cluster),
         }
     )
 
 
 def verdict_names(rules: list[str]) -> dict[int, str]:
-    names = {EMPTY: "only_value", STALE: "evict_stale", LATER_IN_ORDER: "priority"}
+    names = {EMPTY: "only_value", STALE: "evict_stale", REMAINS: "priority"}
     return names | {FIRST_RULE + place: rule for place, rule in enumerate(rules)}
 
 
@@ -76,10 +77,18 @@ def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int
     roster = merged.clusters.roster
     names = roster.source_names.dictionary.to_pylist()
     has_value = has_value.copy()
-    has_value[list(setting(merged.clusters.corrections, field))] = False
-    seats = np.flatnonzero(merged.verdict(field) == WON)
-    cluster, source = roster.cluster[seats], roster.source_names.indices.to_numpy()[seats]
-    counts = has_value[cluster] & (
-        (np.diff(cluster, prepend=np.int32(-1)) > 0) | (np.diff(source, prepend=np.int16(-1)) > 0)
-    )
-    return {name: int(wins) for name, wins in zip(names, np.bincount(source[counts]), strict=False) if wins}
+    has_value[list(setting(merged.clusters.overrides, field))] = False
+    wins = np.zeros(len(names), np.int64)
+    _count_wins(merged.verdict(field), roster.cluster, roster.source_names.indices.to_numpy(), has_value, wins)
+    return {name: count for name, count in zip(names, wins.tolist(), strict=True) if count}
+
+
+@loop
+def _count_wins(verdicts: Verdicts, cluster: Ints, source: Ints, has_value: Mask, wins: Ints) -> None:
+    """Several rows of a source may have a share in an aggregate, which counts once."""
+    last_win = np.full(len(wins), NONE)  # for each source, the cluster
+    for place in range(len(verdicts)):
+        ours = source[place]
+        is_win = (verdicts[place] == WON) & has_value[cluster[place]] & (last_win[ours] != cluster[place])
+        wins[ours] += is_win
+        last_win[ours] = cluster[place] if is_win else last_win[ours]

@@ -16,7 +16,9 @@ from merge_pipeline.survivorship.verdicts import WON, Verdicts
 class Merged:
     clusters: Clusters
     golden: Rows  # a row for each cluster, in their order
-    verdicts: Rows  # a row for each seat, and a column for the master and for each decision's first field
+    verdicts: (
+        Rows  # a row for each place in the roster, and a column for the master and for each decision's first field
+    )
     recipe: Recipe
 
     def verdict(self, field: str) -> Verdicts:

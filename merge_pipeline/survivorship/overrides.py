@@ -9,27 +9,27 @@ from merge_pipeline.columns import arrays, lookup
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
-from merge_pipeline.matching.clusters import Clusters, Correction
+from merge_pipeline.matching.clusters import AppliedOverride, Clusters
 from merge_pipeline.sources.conditions import read_as
 from merge_pipeline.spec import Spec
-from merge_pipeline.survivorship.verdicts import LATER_IN_ORDER, WON, Verdicts
+from merge_pipeline.survivorship.verdicts import REMAINS, WON, Verdicts
 
 
 def pin_masters(clusters: Clusters, verdicts: Verdicts) -> None:
-    for pin in clusters.corrections:
+    for pin in clusters.overrides:
         if pin.master is not None and pin.clusters:
             start, stop = np.searchsorted(clusters.roster.cluster, np.array([0, 1], np.int32) + pin.clusters[0])
-            verdicts[start:stop] = LATER_IN_ORDER
+            verdicts[start:stop] = REMAINS
             verdicts[start + pin.master] = WON
 
 
-def setting(corrections: Sequence[Correction], field: str) -> dict[int, Correction]:
+def setting(overrides: Sequence[AppliedOverride], field: str) -> dict[int, AppliedOverride]:
     """The clusters whose value is set, each with the override that does it."""
-    return {cluster: one for one in corrections if field in one.values for cluster in one.clusters}
+    return {cluster: one for one in overrides if field in one.values for cluster in one.clusters}
 
 
-def set_values(spec: Spec, corrections: Sequence[Correction], field: str, column: pa.Array) -> pa.Array:
-    if not (by_cluster := setting(corrections, field)):
+def set_values(spec: Spec, overrides: Sequence[AppliedOverride], field: str, column: pa.Array) -> pa.Array:
+    if not (by_cluster := setting(overrides, field)):
         return column
     written = [one.values[field] for one in by_cluster.values()]
     values = read_as(spec, field, arrays.value_type(column.type), written)
@@ -43,10 +43,10 @@ def set_values(spec: Spec, corrections: Sequence[Correction], field: str, column
     return stack([column, values]).take(rows)
 
 
-def reasons(corrections: Sequence[Correction], field: str | None, cluster: Ints) -> pa.Array:
+def reasons(overrides: Sequence[AppliedOverride], field: str | None, cluster: Ints) -> pa.Array:
     """For each cluster, why a steward shaped it or set this field of it."""
     notes: dict[int, list[str]] = {}
-    for one in corrections:
+    for one in overrides:
         if one.action in ("link", "separate", "master") or field in one.values:
             for touched in one.clusters:
                 notes.setdefault(touched, []).append(one.note)

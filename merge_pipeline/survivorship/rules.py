@@ -22,7 +22,7 @@ Scores: TypeAlias = NDArray[Any] | pa.Array
 
 
 def priority(candidates: Candidates) -> Scores:
-    return -candidates.seats
+    return -candidates.places
 
 
 def latest(candidates: Candidates) -> Scores:
@@ -41,7 +41,7 @@ def weighted_vote(candidates: Candidates, vote: Vote) -> Scores:
     weights = _by_source(candidates, vote.weights, vote.default_weight).astype(np.float64)
     if vote.half_life:
         # Counted from the cluster's newest value, which ranks alike and keeps old ones from all rounding to nothing.
-        seen = candidates.clusters.roster.last_seen[candidates.seats]
+        seen = candidates.clusters.roster.last_seen[candidates.places]
         newest = groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)
         weights *= 0.5 ** ((newest[candidates.cluster] - seen) / vote.half_life)
     pairs = encoding.combine([candidates.cluster, _value_codes(candidates)])
@@ -55,7 +55,7 @@ def prefer_master(candidates: Candidates) -> Scores:
 
 def from_master(candidates: Candidates) -> NDArray[np.bool_]:
     assert candidates.is_master is not None
-    return candidates.is_master[candidates.seats]
+    return candidates.is_master[candidates.places]
 
 
 def most_filled(candidates: Candidates) -> Scores:
@@ -150,7 +150,7 @@ def ordinal(scores: Scores) -> Ints:
 def _by_last_seen(candidates: Candidates, sign: int) -> Scores:
     """The best date stays. On it, a time of day loses to a better one, and a plain date loses to neither."""
     clusters, cluster = candidates.clusters, candidates.cluster
-    date = sign * clusters.roster.last_seen[candidates.seats]
+    date = sign * clusters.roster.last_seen.take(candidates.places)
     if not clusters.members.stored_types(SEEN_AT):
         return date
     stays = date == groups.greatest(cluster, date, clusters.count, np.iinfo(np.int32).min)[cluster]
@@ -164,7 +164,7 @@ def _by_last_seen(candidates: Candidates, sign: int) -> Scores:
 def _by_source(candidates: Candidates, values: Mapping[str, float], default: float) -> NDArray[Any]:
     names = candidates.clusters.roster.source_names
     return np.array([values.get(name, default) for name in names.dictionary.to_pylist()])[
-        names.indices.to_numpy()[candidates.seats]
+        names.indices.to_numpy()[candidates.places]
     ]
 
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.matching import review
 from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.sources.layout import FILE, FIRST_SEEN, LAST_SEEN, ROW
 from merge_pipeline.survivorship.lineage import lineage_table
 from merge_pipeline.survivorship.merged import Merged
@@ -21,7 +21,7 @@ def clusters(merged: Merged) -> pa.Table:
     everyone = np.arange(merged.clusters.members.count)
     return arrays.with_columns(
         membership(merged.clusters, everyone),
-        {"is_master": merged.is_master, "reason": reasons(merged.clusters.corrections, None, merged.clusters.cluster)},
+        {"is_master": merged.is_master, "reason": reasons(merged.clusters.overrides, None, merged.clusters.cluster)},
     )
 
 
@@ -44,7 +44,7 @@ def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
 
 
 def review_items(merged: Merged) -> pa.Table:
-    return review.review_table(merged.clusters, merged.recipe.match_fields, merged.clusters.doubts)
+    return review_table(merged.clusters, merged.recipe.match_fields, merged.clusters.review_items)
 
 
 TABLES = {"golden": golden, "clusters": clusters, "lineage": lineage_table, "review": review_items}

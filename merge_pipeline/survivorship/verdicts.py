@@ -1,51 +1,99 @@
-"""Running a chain of rules. What became of each member is one byte, its verdict, and that is all lineage needs."""
+"""Running a chain of rules. What became of each member is one byte, its verdict, and that is all lineage needs.
+
+price   last_seen   verdict under `latest`
+-       March 9     EMPTY
+700     March 1     FIRST_RULE, since that rule dropped it
+650     March 9     WON
+640     March 9     REMAINS, but it is later in member order
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.loops import loop
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.spec import Rule
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.rules import Scores, ordinal
 
-Verdicts = NDArray[np.uint8]  # by seat
+Verdicts = NDArray[np.uint8]  # for each place in the roster
 
 # In the order in which members drop out, so that a cluster's highest losing verdict is the one that decided.
 EMPTY = 0
 STALE = 1
 FIRST_RULE = 2  # plus the rule's place in the chain
-LATER_IN_ORDER = 254
-WON = LATER_IN_ORDER + 1
+REMAINS = 254
+WON = 255
 
 
 def narrow(
-    candidates: Candidates,
+    verdicts: Verdicts,
     rules: Sequence[Rule],
     known: Mapping[str, Callable[..., Scores]],
-    verdicts: Verdicts,
+    as_candidates: Callable[[Ints], Candidates],
     filters: Collection[str] = (),
-) -> Candidates:
-    """Rules named in `filters` give truth values, and may remove every candidate."""
-    for place, rule in enumerate(rules):
+) -> None:
+    """Each rule drops the remaining members that another of their cluster outscores.
+
+    Rules named in `filters` give truth values, and may drop them all.
+    """
+    for number, rule in enumerate(rules):
+        candidates = as_candidates(remaining(verdicts))
         if not len(candidates):
             break
         arguments = [] if rule.argument is None else [rule.argument]
         scores = ordinal(known[rule.name](candidates, *arguments))
-        floor = 1 if rule.name in filters else np.iinfo(scores.dtype).min
-        best = groups.greatest(candidates.cluster, scores, candidates.clusters.count, floor)
-        stays = scores == best[candidates.cluster]
-        verdicts[candidates.seats[~stays]] = FIRST_RULE + place
-        candidates = candidates.where(stays)
-    return candidates
+        least_to_stay = 1 if rule.name in filters else int(np.iinfo(scores.dtype).min)
+        _drop_outscored(candidates.places, candidates.cluster, scores, least_to_stay, verdicts, FIRST_RULE + number)
 
 
-def choose_first(candidates: Candidates, verdicts: Verdicts) -> Ints:
-    """Each cluster's first remaining candidate, as a member, or -1."""
-    is_first = np.diff(candidates.cluster, prepend=np.int32(-1)) > 0
-    verdicts[candidates.seats] = is_first + np.uint8(LATER_IN_ORDER)
-    chosen, winners = candidates.where(is_first), np.full(candidates.clusters.count, -1, np.int32)
-    winners[chosen.cluster] = chosen.rows
-    return winners
+def remaining(verdicts: Verdicts) -> Ints:
+    return np.flatnonzero(verdicts == REMAINS)
+
+
+def choose_first(verdicts: Verdicts, clusters: Clusters) -> Ints:
+    """The first remaining member of each cluster wins. Gives it for each cluster, or NONE."""
+    _let_first_win(verdicts, clusters.roster.cluster)
+    return winners(verdicts, clusters)
+
+
+def winners(verdicts: Verdicts, clusters: Clusters) -> Ints:
+    """For each cluster, the member that won, or NONE."""
+    winner = np.full(clusters.count + 1, NONE, np.int32)
+    _list_winners(verdicts, clusters.roster.cluster, clusters.roster.member, winner)
+    return winner[:-1]
+
+
+@loop
+def _drop_outscored(
+    places: Ints, cluster: Ints, scores: Ints, least_to_stay: int, verdicts: Verdicts, verdict: int
+) -> None:
+    start = 0
+    while start < len(places):
+        stop, best = start, least_to_stay
+        while stop < len(places) and cluster[stop] == cluster[start]:
+            best = max(best, scores[stop])
+            stop += 1
+        for candidate in range(start, stop):
+            verdicts[places[candidate]] = REMAINS if scores[candidate] == best else verdict
+        start = stop
+
+
+@loop
+def _let_first_win(verdicts: Verdicts, cluster: Ints) -> None:
+    last_decided = NONE
+    for place in range(len(verdicts)):
+        remains = verdicts[place] == REMAINS
+        verdicts[place] = WON if remains & (cluster[place] != last_decided) else verdicts[place]
+        last_decided = cluster[place] if remains else last_decided
+
+
+@loop
+def _list_winners(verdicts: Verdicts, cluster: Ints, member: Ints, winner: Ints) -> None:
+    """Losers are written to a spare last entry, which is quicker than a branch that cannot be predicted."""
+    spare = len(winner) - 1
+    for place in range(len(verdicts)):
+        winner[cluster[place] if verdicts[place] == WON else spare] = member[place]

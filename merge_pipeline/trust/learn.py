@@ -12,7 +12,7 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Merge, Spec
-from merge_pipeline.survivorship.golden import GoldenBuilder
+from merge_pipeline.survivorship.golden import choose_values
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.policies import stated_policies
 from merge_pipeline.trust.evaluate import score_values
@@ -98,4 +98,4 @@ def _golden_with(spec: Spec, small: Merged, day: dt.date, rules: dict[str, list[
     """By the real engine, so that the gain that is reported is that of the rules as they are printed."""
     evicted = {"evict_stale": [field for field in spec.merge.coalesce.evict_stale if field in rules]}
     merge = Merge.model_validate({"match_on": spec.merge.match_on, "column_selection": rules, "coalesce": evicted})
-    return GoldenBuilder(spec.model_copy(update={"merge": merge}), small.clusters, day).finish().golden
+    return choose_values(spec.model_copy(update={"merge": merge}), small.clusters, day).golden

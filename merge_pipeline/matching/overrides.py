@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.matching.clusters import Clusters, Correction, Outcome, parse_id
+from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome, parse_id
 from merge_pipeline.sources.selection import select
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
@@ -25,24 +25,25 @@ def find_members(spec: Spec, clusters: Clusters, selectors: Sequence[Mapping[str
     return [of_id(rows, selector["golden_id"]) if "golden_id" in selector else rows for selector, rows in found]
 
 
-def correct(spec: Spec, clusters: Clusters, day: dt.date) -> Clusters:
-    """The clusters with their corrections, and without the doubts that were dismissed."""
+def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date) -> Clusters:
+    """The clusters with what each override came to, and without the review items that were dismissed."""
     overrides = spec.overrides_on(day)
     found = iter(find_members(spec, clusters, [selector for override in overrides for selector in override.selectors]))
-    corrections, doubts = [], clusters.doubts
+    applied: list[AppliedOverride] = []
+    review_items = clusters.review_items
     for override in overrides:
         chosen = [next(found) for _ in override.selectors]
         rows = np.unique(np.concatenate(chosen))
         problem = _problem(spec, override, clusters, chosen)
         if override.dismiss and not problem:
-            item = doubts["item"].to_numpy()
-            is_about = arrays.mask(pc.equal(doubts["kind"], override.dismiss)) & np.isin(
-                doubts["member"].to_numpy(), rows
+            item = review_items["item"].to_numpy()
+            is_about = arrays.mask(pc.equal(review_items["kind"], override.dismiss)) & np.isin(
+                review_items["member"].to_numpy(), rows
             )
             problem = None if is_about.any() else f"finds no {override.dismiss} to dismiss"
-            doubts = doubts.filter(~groups.among(item, item[is_about]))
-        corrections.append(_correction(override, clusters, rows, problem))
-    return dataclasses.replace(clusters, doubts=doubts, corrections=list(_without_clashes(corrections)))
+            review_items = review_items.filter(~groups.among(item, item[is_about]))
+        applied.append(_as_applied(override, clusters, rows, problem))
+    return dataclasses.replace(clusters, review_items=review_items, overrides=list(_without_clashes(applied)))
 
 
 def _problem(spec: Spec, override: Override, clusters: Clusters, chosen: list[Ints]) -> str | None:
@@ -58,10 +59,10 @@ def _problem(spec: Spec, override: Override, clusters: Clusters, chosen: list[In
     return None
 
 
-def _correction(override: Override, clusters: Clusters, rows: Ints, problem: str | None) -> Correction:
+def _as_applied(override: Override, clusters: Clusters, rows: Ints, problem: str | None) -> AppliedOverride:
     touched = [] if problem and not override.link else np.unique(clusters.cluster[rows]).tolist()
     is_pin = override.master and touched
-    return Correction(
+    return AppliedOverride(
         action=override.action,
         place=override.place,
         reason=override.reason,
@@ -73,10 +74,10 @@ def _correction(override: Override, clusters: Clusters, rows: Ints, problem: str
     )
 
 
-def _without_clashes(corrections: list[Correction]) -> Iterator[Correction]:
+def _without_clashes(applied: list[AppliedOverride]) -> Iterator[AppliedOverride]:
     """Overrides that name one entity in different ways may still contradict each other. Neither is applied."""
-    claims: dict[tuple[int, str], list[tuple[Correction, object]]] = {}
-    for one in corrections:
+    claims: dict[tuple[int, str], list[tuple[AppliedOverride, object]]] = {}
+    for one in applied:
         wishes = {"the master": one.master} if one.action == "master" else one.values
         for cluster, (what, value) in itertools.product(one.clusters, wishes.items()):
             claims.setdefault((cluster, what), []).append((one, value))
@@ -86,5 +87,5 @@ def _without_clashes(corrections: list[Correction]) -> Iterator[Correction]:
         for (one, ours), (other, theirs) in itertools.permutations(rivals, 2)
         if ours != theirs
     }
-    for one in corrections:
+    for one in applied:
         yield one.model_copy(update={"problem": clashes[id(one)], "clusters": []}) if id(one) in clashes else one

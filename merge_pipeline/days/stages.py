@@ -1,0 +1,133 @@
+"""One day, from its files to its publication. `build_day` is the sequence, and Dagster's ops take the same stages."""
+
+import datetime as dt
+import functools
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from merge_pipeline.days.checks import check_golden, check_source
+from merge_pipeline.days.clustering import record_clusters
+from merge_pipeline.days.engine import Held
+from merge_pipeline.days.fetch import Delivery, to_fetch
+from merge_pipeline.days.fields import check_fields
+from merge_pipeline.days.neighbours import Nearby, nearby_days
+from merge_pipeline.days.publish import publish
+from merge_pipeline.days.run import Run
+from merge_pipeline.days.source_day import SourceBuilder
+from merge_pipeline.errors import MergeError
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.quality.results import CheckResult, describe_blocking
+from merge_pipeline.sources.currencies import refuse_mixed_currencies
+from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.paths import path_on
+from merge_pipeline.spec import Source
+from merge_pipeline.store.merges import read_members
+from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
+from merge_pipeline.survivorship.merged import Merged
+
+log = logging.getLogger(__name__)
+
+
+class RefusedError(MergeError):
+    """The day's own snapshot was refused."""
+
+    def __init__(self, message: str, checks: list[CheckResult]) -> None:
+        super().__init__(message)
+        self.checks = checks
+
+
+@dataclass(frozen=True)
+class CheckedDay:
+    """A day that is ready to be published, unless one of its checks blocks that."""
+
+    clusters: ClustersDay
+    merged: Held[Merged]
+    golden_checks: list[CheckResult]
+
+
+def build_day(run: Run) -> CheckedDay:
+    sources = [build_source(run, source) for source in run.spec.sources]
+    members = gather_members(run, sources)
+    matched = run.engine.match(members, run.day)
+    clusters = assign_ids(run, sources, matched)
+    del matched  # which frees its memory for the golden table
+    refuse_blocked(clusters.checks)
+    merged = run.engine.choose_values(clusters, run.day)
+    return check_day(run, clusters, merged)
+
+
+def build_source(run: Run, source: Source, delivery: Delivery | None = None) -> SourceDay:
+    """way_in.py has the stages of each snapshot: read, clean, check, accept or refuse, apply."""
+    timeline = run.inputs.timelines[source.name]
+    builder = SourceBuilder(timeline, run.engine, run.day)
+    run.store.forget(run.day, f"source.{source.name}")
+    built, steps = builder.build(run.day, to_fetch(timeline.history, run.day, delivery))
+    if (own := steps[-1].refused) and own.snapshot.date == run.day and timeline.history.still_stands(own.snapshot):
+        refusal = timeline.refusal(own)
+        raise RefusedError(refusal.message, refusal.checks)
+    checks = run.engine.call(check_source, run.spec, run.store.folder, run.day, built, timeline.left_out(steps))
+    built = built.model_copy(update={"checks": checks})
+    run.store.note(run.day, f"source.{source.name}", built)
+    builder.look_ahead(run.day)
+    return built
+
+
+def gather_members(run: Run, sources: list[SourceDay]) -> Members:
+    refuse_blocked(check for source in sources for check in source.checks)
+    members = read_members(run.store.folder, sources)
+    if not members.count:
+        raise MergeError(_why_no_rows(run, sources))
+    check_fields(run.spec, run.store, members.fields)
+    run.engine.call(refuse_mixed_currencies, run.spec, members)
+    log.info("matching %s rows", f"{members.count:,}")
+    return members
+
+
+def assign_ids(run: Run, sources: list[SourceDay], matched: Held[Clusters]) -> ClustersDay:
+    """Clusters take the ids that they were published with, and are checked and stored."""
+    nearby = nearby_days(run.inputs, run.day, functools.partial(_draft, run))
+    clusters = _record(run, run.day, sources, nearby, matched)
+    run.store.note(run.day, "clusters", clusters)
+    log.info("choosing values for %s golden rows", f"{clusters.count:,}")
+    return clusters
+
+
+def check_day(run: Run, clusters: ClustersDay, merged: Held[Merged]) -> CheckedDay:
+    return CheckedDay(clusters, merged, merged.use(functools.partial(check_golden, run.spec, run.store, run.day)))
+
+
+def publish_day(run: Run, day: CheckedDay) -> Manifest:
+    refuse_blocked(day.golden_checks)
+    log.info("publishing")
+    return day.merged.use(functools.partial(publish, run.spec, run.store, run.day, day.clusters, day.golden_checks))
+
+
+def refuse_blocked(results: Iterable[CheckResult]) -> None:
+    if message := describe_blocking(results):
+        raise MergeError(message)
+
+
+def _draft(run: Run, day: dt.date, nearby: Nearby) -> ClustersDay | None:
+    """An earlier day, matched only so that its ids can be handed on."""
+    log.info("following ids through %s", day)
+    builders = [SourceBuilder(timeline, run.engine, run.day) for timeline in run.inputs.timelines.values()]
+    sources = [builder.build(day)[0] for builder in builders]
+    members = read_members(run.store.folder, sources)
+    return _record(run, day, sources, nearby, run.engine.match(members, day)) if members.count else None
+
+
+def _record(run: Run, day: dt.date, sources: list[SourceDay], nearby: Nearby, matched: Held[Clusters]) -> ClustersDay:
+    erasures = min(source.state.erasures for source in sources if source.state)
+    return matched.use(functools.partial(record_clusters, run.spec, run.store.folder, day, sources, erasures, nearby))
+
+
+def _why_no_rows(run: Run, sources: list[SourceDay]) -> str:
+    tried = ", ".join(path_on(source, run.day) for source in run.spec.sources)
+    warnings = [
+        check.message
+        for source in sources
+        for check in source.checks
+        if not check.passed and (source.arrived or check.name != "file_arrived")
+    ]
+    return " ".join([f"no source has any row for {run.day}. Tried, from {run.spec.folder}: {tried}.", *warnings])

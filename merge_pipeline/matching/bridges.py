@@ -1,0 +1,81 @@
+"""A bridge is a group that joined one cluster, and that a lower tier would have put in another.
+
+    order     -   O1
+    listing   V1  -
+    dealer    V1  O1     joins the listing by VIN, and shows that the order is the same car
+
+Bridges are listed for review. With `link_bridges`, the two clusters become one where nothing speaks against it.
+"""
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.loops import loop
+from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.key_table import differ
+from merge_pipeline.matching.search import Search
+from merge_pipeline.matching.wave import Wave
+
+
+def look_for_bridges(wave: Wave, tier: int) -> None:
+    """Among the groups that a higher tier has placed. What is noted counts only their other candidates."""
+    if not (has_joined := wave.cluster != NONE).any():
+        return
+    cluster_keys = wave.placement.cluster_keys
+    sought = wave.keys_at(tier, has_joined)
+    holder_count = np.zeros(groups.size(sought, cluster_keys.code[tier]), np.int32)
+    _drop_keys_that_no_other_cluster_has(sought, wave.cluster, cluster_keys.code[tier], holder_count)
+    if not len(seekers := np.flatnonzero(sought != NONE)):
+        return
+
+    found = wave.seek(tier, sought)
+    own = wave.cluster[seekers]
+    higher_tiers = wave.placement.spec.merge.decisive_tiers(tier)
+    fits_own = (cluster_keys.code[tier][own] == sought[seekers]) & ~differ(
+        wave.keys, seekers, cluster_keys, own, higher_tiers
+    )
+    found.candidate_count[seekers] -= fits_own
+    if found.candidate_count.any():
+        wave.bridges.append(found)
+
+
+def link_bridges(wave: Wave) -> None:
+    """Join two clusters if they are bridged to each other alone, and no decisive keys differ."""
+    placement = wave.placement
+    for found in wave.bridges:
+        bridges = np.flatnonzero(found.candidate_count > 0)
+        near = wave.cluster[bridges]
+        far = _other_candidate(wave, found, bridges)
+        pairs, pair = np.unique(np.sort([near, far], axis=0), axis=1, return_inverse=True)
+        is_in_one_pair = groups.tally(pairs.ravel(), placement.cluster_count) == 1
+
+        is_sure = (found.candidate_count[bridges] == 1) & (far != NONE) & is_in_one_pair[near] & is_in_one_pair[far]
+        is_sure &= ~differ(
+            placement.cluster_keys, near, placement.cluster_keys, far, placement.spec.merge.decisive_tiers()
+        )
+        is_sure &= ~groups.among(pair, pair[~is_sure])
+        placement.outcome[wave.members[groups.among(wave.group, bridges[is_sure])]] = Outcome.BRIDGE
+        wave.cluster = placement.unite(near[is_sure], far[is_sure])[wave.cluster]
+
+
+def _other_candidate(wave: Wave, found: Search, bridges: Ints) -> Ints:
+    """Each bridge's last candidate, or else its first, if the last is its own cluster."""
+    last = wave.seek(found.tier, found.sought, found.held).last_candidate()[bridges]
+    backwards = found.held.part(np.arange(len(found.held.key))[::-1])
+    first = wave.seek(found.tier, found.sought, backwards).last_candidate()[bridges]
+    return np.where(last == wave.cluster[bridges], first, last)
+
+
+@loop
+def _drop_keys_that_no_other_cluster_has(
+    sought: Ints, own_cluster: Ints, cluster_key: Ints, holder_count: Ints
+) -> None:
+    """That leaves few groups to search for."""
+    for cluster in range(len(cluster_key)):
+        if cluster_key[cluster] != NONE:
+            holder_count[cluster_key[cluster]] += 1
+    for group in range(len(sought)):
+        key = sought[group]
+        if key != NONE and holder_count[key] == (cluster_key[own_cluster[group]] == key):
+            sought[group] = NONE

@@ -1,0 +1,77 @@
+"""Placing a wave's groups. The first tier at which a group has a candidate claims it.
+
+clusters so far     group       outcome
+V1  O1              V1  O2      joined, at the first tier
+-   O3              V2  O3      joined, at the second
+V3  O7, V4  O7      -   O7      ambiguous, so it founds a cluster
+"""
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.matching.bridges import look_for_bridges
+from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.review_items import Ambiguity
+from merge_pipeline.matching.search import Search
+from merge_pipeline.matching.wave import Wave
+
+
+def claim_groups(wave: Wave) -> None:
+    if not wave.placement.cluster_count:
+        return
+    for tier in range(len(wave.placement.spec.merge.tiers)):
+        look_for_bridges(wave, tier)
+        if (sought := unclaimed_keys(wave, tier)).max(initial=NONE) != NONE:
+            found = wave.seek(tier, sought)
+            claim(wave, found, found.is_one_to_one(), Outcome.JOINED)
+
+
+def unclaimed_keys(wave: Wave, tier: int) -> Ints:
+    """The key of each group that may still be tried on this tier."""
+    may_try = wave.claimed_at == NONE
+    if not wave.placement.spec.merge.fall_through:
+        may_try &= (wave.keys.code[:tier] == NONE).all(axis=0)
+    return wave.keys_at(tier, may_try)
+
+
+def claim(wave: Wave, found: Search, joins: Mask, outcome: Outcome) -> None:
+    """The tier claims every group with a candidate. Those that do not join it are ambiguous."""
+    is_claimed = found.candidate_count > 0
+    np.copyto(wave.claimed_at, np.int8(found.tier), where=is_claimed)
+    wave.join(joins, found.last_candidate(), outcome)
+    if (is_ambiguous := is_claimed & ~joins).any():
+        wave.outcome[is_ambiguous] = Outcome.AMBIGUOUS
+        wave.undecided.append(found)
+
+
+def close_wave(wave: Wave) -> None:
+    """Every group that joined nothing founds a cluster, and each row takes its group's place."""
+    placement = wave.placement
+    is_founder = wave.cluster == NONE
+    for found in wave.undecided:
+        placement.ambiguities.append(_list_for_review(wave, "ambiguous", found, is_founder))
+    for found in wave.bridges:
+        _list_for_review(wave, "bridge", found, ~is_founder)
+
+    founders = np.flatnonzero(is_founder)
+    wave.cluster[founders] = placement.found_clusters(len(founders))
+    placement.cluster_keys.take_on(placement.keys, wave.keys, np.where(is_founder, wave.cluster, np.int32(NONE)))
+
+    tier = np.where(wave.claimed_at != NONE, wave.claimed_at, np.int8(wave.best_tier))
+    placement.cluster[wave.members] = wave.cluster.take(wave.group)
+    placement.tier[wave.members] = tier.take(wave.group)
+    placement.outcome[wave.members] = wave.outcome.take(wave.group)
+
+
+def _list_for_review(wave: Wave, kind: str, found: Search, is_listed: Mask) -> Ambiguity:
+    """One item for each key, with a row of each listed group and of each cluster that a group could have joined."""
+    placement = wave.placement
+    listed = np.flatnonzero(is_listed & (found.candidate_count > 0))
+    keys = found.sought[listed]
+    held = found.held.part((found.wanted_by > 0) & groups.among(found.held.key, keys))
+    group_rows = wave.keys.example_rows(placement.keys, listed, found.tier)
+    cluster_rows = placement.cluster_keys.example_rows(placement.keys, held.cluster, found.tier)
+    item, _ = groups.renumber(np.append(keys, held.key))
+    placement.review.add(kind, placement.spec.merge.tiers[found.tier].label, item, np.append(group_rows, cluster_rows))
+    return Ambiguity(item[: len(keys)], group_rows, item[len(keys) :], cluster_rows)

@@ -1,0 +1,87 @@
+"""The keys of groups, or of clusters. At each tier, the key is that of the first row to arrive with one.
+
+    arrival  vin  von
+    0        -    O1
+    1        V1   O2
+    cluster  V1   O1     its givers are 1 and 0
+
+Where no row has all the fields of a tier, the key is put together from each field's first value.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.loops import loop
+from merge_pipeline.matching.member_keys import MemberKeys
+
+NEVER = np.iinfo(np.int32).max  # the giver of a key that no row has, which is later than any arrival
+
+
+@dataclass(frozen=True)
+class KeyTable:
+    """Both arrays have a row for each of `MemberKeys.columns`, so `code[tier][cluster]` is a cluster's key."""
+
+    code: Ints
+    giver: Ints  # the row that the key came from, by its place in the order of arrival
+
+    @classmethod
+    def without_keys(cls, keys: MemberKeys, count: int) -> "KeyTable":
+        shape = (len(keys.columns), count)
+        return cls(np.full(shape, NONE, np.int32), np.full(shape, NEVER, np.int32))
+
+    @classmethod
+    def of_rows(cls, keys: MemberKeys, members: Ints, arrival: Ints) -> "KeyTable":
+        code = np.empty((len(keys.columns), len(members)), np.int32)
+        for column, codes in enumerate(keys.columns):
+            codes.take(members, out=code[column], mode="clip")  # in its default mode, `take` would make a copy
+        return cls(code, np.where(code != NONE, arrival, np.int32(NEVER)))
+
+    @property
+    def count(self) -> int:
+        return int(self.code.shape[1])
+
+    def part(self, chosen: slice | Ints) -> "KeyTable":
+        """A slice gives a view, and numbers give a copy."""
+        return KeyTable(self.code[:, chosen], self.giver[:, chosen])
+
+    def clear(self, chosen: slice | Ints) -> None:
+        self.code[:, chosen] = NONE
+        self.giver[:, chosen] = NEVER
+
+    def take_on(self, keys: MemberKeys, joining: "KeyTable", target: Ints) -> None:
+        """Each of `joining` adds its keys to those of its target, unless that is NONE."""
+        for column in range(len(self.code)):
+            code, giver = np.ascontiguousarray(joining.code[column]), np.ascontiguousarray(joining.giver[column])
+            _take_on_keys(target, code, giver, self.code[column], self.giver[column])
+        for tier, combinations in keys.combinations.items():
+            changed = target[target != NONE]
+            changed = changed[self.giver[tier][changed] == NEVER]
+            parts = np.stack([self.code[column][changed] for column in combinations.columns])
+            if (has_every_field := (parts != NONE).all(axis=0)).any():
+                self.code[tier][changed[has_every_field]] = combinations.codes_of(parts[:, has_every_field])
+
+    def example_rows(self, keys: MemberKeys, chosen: Ints, tier: int) -> Ints:
+        """For each, a member to show for its key: the one that gave it, or else its first with any key."""
+        giver = self.giver[tier][chosen]
+        return keys.arrivals[np.where(giver != NEVER, giver, self.giver[:, chosen].min(axis=0))]
+
+
+def differ(ours: KeyTable, these: Ints, theirs: KeyTable, those: Ints, tiers: Iterable[int]) -> Mask:
+    """For each pair, whether both have one of the tiers, with different keys."""
+    differs = np.zeros(len(these), bool)
+    for tier in tiers:
+        our_key, their_key = ours.code[tier][these], theirs.code[tier][those]
+        differs |= (our_key != NONE) & (their_key != NONE) & (our_key != their_key)
+    return differs
+
+
+@loop
+def _take_on_keys(target: Ints, code: Ints, giver: Ints, target_code: Ints, target_giver: Ints) -> None:
+    for joining in range(len(target)):
+        joined = target[joining]
+        if joined != NONE and giver[joining] < target_giver[joined]:
+            target_code[joined] = code[joining]
+            target_giver[joined] = giver[joining]

@@ -1,0 +1,47 @@
+"""The override `link`, which takes effect after the waves."""
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.review_items import Ambiguity
+from merge_pipeline.matching.separating import named_members, separated_members
+
+
+def link(placement: Placement) -> None:
+    spec, members, day = placement.spec, placement.members, placement.day
+    separated = separated_members(spec, members, day)
+    left, right = as_pairs([np.setdiff1d(rows, separated) for rows in named_members(spec, members, day, "link")])
+    placement.unite(placement.cluster[left], placement.cluster[right])
+    placement.outcome[left] = Outcome.LINKED
+    placement.outcome[right] = Outcome.LINKED
+    placement.outcome[separated] = Outcome.SEPARATED
+    for ambiguity in placement.ambiguities:
+        _settle(placement, ambiguity, left)
+
+
+def as_pairs(linked: list[Ints]) -> tuple[Ints, Ints]:
+    """Each member beside the next one of its link."""
+    none = np.zeros(0, np.int64)
+    left = np.concatenate([none, *(rows[:-1] for rows in linked)])
+    right = np.concatenate([none, *(rows[1:] for rows in linked)])
+    return left, right
+
+
+def _settle(placement: Placement, ambiguity: Ambiguity, linked_members: Ints) -> None:
+    """A lone group that fitted several clusters joins them, once a link has made them one."""
+    count = groups.size(ambiguity.group_item)
+    lone = _only_cluster(ambiguity.group_item, placement.cluster[ambiguity.group_rows], count)
+    home = _only_cluster(ambiguity.cluster_item, placement.cluster[ambiguity.cluster_rows], count)
+    is_settled = (lone != NONE) & groups.among(home, placement.cluster[linked_members])
+    if is_settled.any():
+        joins = groups.among(placement.cluster, lone[is_settled]) & (placement.outcome == Outcome.AMBIGUOUS)
+        placement.outcome[joins] = Outcome.JOINED
+        placement.unite(lone[is_settled], home[is_settled])
+
+
+def _only_cluster(item: Ints, cluster: Ints, count: int) -> Ints:
+    """For each item, the cluster that all its rows are in, or NONE."""
+    return np.where(groups.varies(item, cluster, count), NONE, groups.first(item, cluster, count))

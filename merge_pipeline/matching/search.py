@@ -1,0 +1,134 @@
+"""Finding each group's candidates at one tier: the clusters with its key that do not differ at a higher tier.
+
+    group            clusters
+    vin  von         vin  von
+    V2   O7          V1   O7     no candidate: both have a VIN, and they differ
+                     -    O7     a candidate
+
+Pairs are counted and never listed, so a key that 100,000 rows share costs no more than 100,000 keys. To that end, each
+side is sorted into *kinds* by which higher tiers it has. Between two kinds, it is fixed which tiers both have, and
+being a candidate is plain equality on those.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from merge_pipeline.columns import encoding, groups
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.loops import loop
+from merge_pipeline.matching.key_table import KeyTable
+
+
+@dataclass(frozen=True)
+class HeldKeys:
+    """Keys that groups may find, each beside the cluster that holds it."""
+
+    key: Ints
+    cluster: Ints
+
+    @classmethod
+    def own(cls, clusters: KeyTable, tier: int, sought: Ints) -> "HeldKeys":
+        """The clusters' own keys, as far as they are sought."""
+        holders = np.flatnonzero(groups.among(clusters.code[tier], sought)).astype(np.int32)
+        return cls(clusters.code[tier].take(holders), holders)
+
+    def part(self, chosen: Ints | Mask) -> "HeldKeys":
+        return HeldKeys(self.key[chosen], self.cluster[chosen])
+
+
+@dataclass(frozen=True)
+class Search:
+    tier: int
+    held: HeldKeys
+    wanted_by: Ints  # for each held key, how many groups have its cluster as a candidate
+    # For each group:
+    sought: Ints  # its key, or NONE if it did not search
+    candidate_count: Ints
+    last_found: Ints  # the last of its candidates, as a position in `held`, or NONE
+
+    def last_candidate(self) -> Ints:
+        return np.append(self.held.cluster, np.int32(NONE)).take(self.last_found)
+
+    def has_no_rival(self) -> Mask:
+        """For each group, whether no other group wants its last candidate."""
+        return np.append(self.wanted_by == 1, False).take(self.last_found)
+
+    def is_one_to_one(self) -> Mask:
+        """For each group, whether it and a cluster are each other's only candidate."""
+        return (self.candidate_count == 1) & self.has_no_rival()
+
+
+def search(
+    tier: int, higher_tiers: Sequence[int], sought: Ints, group_keys: KeyTable, held: HeldKeys, cluster_keys: KeyTable
+) -> Search:
+    found = Search(
+        tier,
+        held,
+        wanted_by=np.zeros(len(held.key), np.int32),
+        sought=sought,
+        candidate_count=np.zeros(len(sought), np.int32),
+        last_found=np.full(len(sought), NONE, np.int32),
+    )
+    seekers = np.flatnonzero(groups.among(sought, held.key)).astype(np.int32)
+    group_kinds = _kinds(group_keys, seekers, higher_tiers)
+    cluster_kinds = _kinds(cluster_keys, held.cluster, higher_tiers)
+    for (we_have, ours), (they_have, theirs) in itertools.product(group_kinds, cluster_kinds):
+        our_groups, their_clusters = seekers.take(ours), held.cluster.take(theirs)
+        compared = [np.append(sought.take(our_groups), held.key.take(theirs))]
+        for higher in we_have & they_have:
+            compared.append(np.append(group_keys.code[higher][our_groups], cluster_keys.code[higher][their_clusters]))
+        codes = encoding.combine(compared)
+        our_codes, their_codes = codes[: len(ours)].copy(), codes[len(ours) :].copy()
+        by_code = np.zeros((groups.size(codes), 3), np.int32)
+        _count_equal_codes(
+            our_codes,
+            our_groups,
+            their_codes,
+            theirs,
+            by_code,
+            found.candidate_count,
+            found.last_found,
+            found.wanted_by,
+        )
+    return found
+
+
+def _kinds(keys: KeyTable, chosen: Ints, higher_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
+    """Each set of higher tiers that occurs, with the positions in `chosen` of those that have just that set."""
+    kinds: list[tuple[set[int], Ints]] = [(set(), np.arange(len(chosen), dtype=np.int32))]
+    for tier in higher_tiers:
+        has_tier = keys.code[tier].take(chosen) != NONE
+        with_it = [(tiers | {tier}, some[has_tier[some]]) for tiers, some in kinds]
+        without_it = [(tiers, some[~has_tier[some]]) for tiers, some in kinds]
+        kinds = [(tiers, some) for tiers, some in with_it + without_it if len(some)]
+    return kinds
+
+
+_GROUPS, _CLUSTERS, _LAST_HELD = range(3)  # what is noted of each code
+
+
+@loop
+def _count_equal_codes(
+    our_codes: Ints,
+    our_groups: Ints,
+    their_codes: Ints,
+    their_places: Ints,
+    by_code: Ints,
+    candidate_count: Ints,
+    last_found: Ints,
+    wanted_by: Ints,
+) -> None:
+    for i in range(len(their_codes)):
+        by_code[their_codes[i], _CLUSTERS] += 1
+        by_code[their_codes[i], _LAST_HELD] = their_places[i]
+    for i in range(len(our_codes)):
+        code, group = our_codes[i], our_groups[i]
+        by_code[code, _GROUPS] += 1
+        if by_code[code, _CLUSTERS]:
+            candidate_count[group] += by_code[code, _CLUSTERS]
+            last_found[group] = max(last_found[group], by_code[code, _LAST_HELD])
+    for i in range(len(their_codes)):
+        wanted_by[their_places[i]] += by_code[their_codes[i], _GROUPS]

@@ -1,0 +1,78 @@
+"""A wave is a source's rows that have the same best tier. Those with the same key at that tier are one group."""
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.errors import MergeError
+from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.key_table import KeyTable
+from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.search import HeldKeys, Search, search
+from merge_pipeline.sources import keys
+
+
+class Wave:
+    def __init__(self, placement: Placement, best_tier: int, members: Ints, group: Ints, group_keys: KeyTable) -> None:
+        self.placement = placement
+        self.best_tier = best_tier
+        self.members = members
+        self.group = group  # for each of `members`
+
+        # For each group:
+        self.keys = group_keys
+        self.claimed_at = np.full(group_keys.count, NONE, np.int8)
+        self.cluster: Ints = np.full(group_keys.count, NONE, np.int32)
+        self.outcome = np.full(group_keys.count, Outcome.FOUNDED, np.int8)
+
+        self.undecided: list[Search] = []  # those that left a group ambiguous
+        self.bridges: list[Search] = []  # those in which a group that had joined a cluster fitted another
+
+    def seek(self, tier: int, sought: Ints, held: HeldKeys | None = None) -> Search:
+        """The candidates of each group that seeks a key. By default, among the clusters' own keys."""
+        cluster_keys = self.placement.cluster_keys
+        held = held or HeldKeys.own(cluster_keys, tier, sought)
+        return search(tier, self.placement.spec.merge.decisive_tiers(tier), sought, self.keys, held, cluster_keys)
+
+    def keys_at(self, tier: int, is_chosen: Mask) -> Ints:
+        """Each chosen group's key, and NONE for the others."""
+        return np.where(is_chosen, self.keys.code[tier], np.int32(NONE))
+
+    def join(self, joins: Mask, cluster: Ints, outcome: Outcome) -> None:
+        """Clusters take on keys at once, so that a lower tier cannot bring a second, different one into them."""
+        target = np.where(joins, cluster, np.int32(NONE))
+        np.copyto(self.cluster, target, where=joins)
+        np.copyto(self.outcome, np.int8(outcome), where=joins)
+        self.placement.cluster_keys.take_on(self.placement.keys, self.keys, target)
+
+
+def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
+    """Groups are numbered by their keys, as clusters roughly are, so that look-ups run through memory in sequence."""
+    span = placement.keys.waves[source, best_tier]
+    members = placement.keys.arrivals[span]
+    order, codes = groups.sort_by(placement.keys.columns[best_tier].take(members))
+    group, _ = groups.renumber(codes)
+    members = members.take(order)
+    _refuse_crowded_key(placement, best_tier, members, group)
+
+    row_keys = KeyTable.of_rows(placement.keys, members, order + np.int32(span.start))
+    group_keys = KeyTable.without_keys(placement.keys, groups.size(group[-1:]))
+    group_keys.take_on(placement.keys, row_keys, group)
+    return Wave(placement, best_tier, members, group, group_keys)
+
+
+def _refuse_crowded_key(placement: Placement, tier: int, members: Ints, group: Ints) -> None:
+    """`group` is in rising order."""
+    spec = placement.spec
+    limit = spec.merge.max_rows_per_key
+    if not (group[limit:] == group[:-limit]).any():
+        return
+    sizes = np.bincount(group)
+    example = placement.members.take(members[group == sizes.argmax()][:1])
+    fields = spec.merge.tiers[tier].fields
+    key = keys.describe(fields, lambda name: keys.masked(spec, name, example.column(name)))[0]
+    raise MergeError(
+        f"source '{example.source_names[0]}' has {sizes.max():,} rows with the key "
+        f"{key}, and the limit is {limit:,}. If it is a placeholder, list "
+        f"it in fields.{fields[0]}.placeholders or .null_values. If it is real, raise merge.max_rows_per_key."
+    )
