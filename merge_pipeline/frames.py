@@ -13,17 +13,17 @@ import pandas as pd
 import pyarrow as pa
 
 from merge_pipeline.carrying.apply import undated_state
+from merge_pipeline.cleaning.clean import clean
+from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
+from merge_pipeline.cleaning.rejects import REJECTS
 from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.matcher import match
 from merge_pipeline.matching.overrides import apply_overrides
-from merge_pipeline.sources.clean import clean
-from merge_pipeline.sources.currencies import refuse_mixed_currencies
-from merge_pipeline.sources.formats.cells import numbers_of
-from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.raw import RawTable
-from merge_pipeline.sources.rejects import REJECTS
+from merge_pipeline.members.members import Members
+from merge_pipeline.reading.formats.cells import numbers_of
+from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec, load_spec
 from merge_pipeline.spec.consistency import require_fields
 from merge_pipeline.spec.load import SpecLike, as_day

@@ -1,4 +1,5 @@
 import logging
+import math
 import os
 import uuid
 
@@ -6,9 +7,19 @@ import fsspec
 import pytest
 import sqlalchemy as sa
 
+from merge_pipeline.columns import loops
 from merge_pipeline.spec import environment
+from merge_pipeline_tests.helpers import ROOT
 from merge_pipeline_tests.project import Project
 from merge_pipeline_tests.server import free_port
+
+# Compiled code checks no bounds unless it is told to. It is then slower, so it gets a cache of its own.
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / "numba"))
+
+
+@pytest.fixture(params=["uncompiled", "compiled"])
+def either_way(request, monkeypatch):
+    monkeypatch.setattr(loops, "COMPILE_AFTER", 0 if request.param == "compiled" else math.inf)
 
 
 @pytest.fixture(autouse=True)

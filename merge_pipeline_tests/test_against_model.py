@@ -6,6 +6,8 @@ import pytest
 from merge_pipeline_tests import model
 from merge_pipeline_tests.helpers import by_members, merge, records
 
+pytestmark = pytest.mark.usefixtures("either_way")
+
 DAY = dt.date(2026, 3, 10)
 TIERS = [
     [["p"], ["q"]],

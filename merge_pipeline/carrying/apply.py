@@ -19,7 +19,7 @@ from merge_pipeline.carrying.versions import without_old_versions
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask, day_number, day_numbers, whole, with_columns, without_columns
 from merge_pipeline.columns.widen import stack_tables
-from merge_pipeline.sources.layout import (
+from merge_pipeline.members.layout import (
     BORN,
     CORRECTED,
     FIRST_SEEN,
@@ -30,7 +30,7 @@ from merge_pipeline.sources.layout import (
     SEEN_AT,
     SNAPSHOT,
 )
-from merge_pipeline.sources.moves import MOVES
+from merge_pipeline.members.moves import MOVES
 from merge_pipeline.spec import Source, Spec
 
 

@@ -13,8 +13,8 @@ from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, day_numbers, whole, with_columns
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.layout import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
 
 
 def inherit_identity(earlier: EarlierRows, new: pa.Table, replacement: Replacement, predecessor: Ints) -> pa.Table:

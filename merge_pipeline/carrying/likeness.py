@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import Hashes, Ints, is_text, plain
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.text import fold_case
-from merge_pipeline.sources.layout import fields_in
+from merge_pipeline.members.layout import fields_in
 from merge_pipeline.spec import Source, Spec
 
 FEWEST_VALUES = 2

@@ -14,9 +14,9 @@ from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.layout import LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
-from merge_pipeline.sources.moves import KEY, MOVES, latest_move
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
+from merge_pipeline.members.moves import KEY, MOVES, latest_move
 from merge_pipeline.spec import Spec
 
 

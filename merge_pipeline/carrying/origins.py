@@ -9,8 +9,8 @@ from merge_pipeline.columns import lookup
 from merge_pipeline.columns.arrays import Hashes, day_numbers, filled
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.widen import column_or_nulls
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.layout import BORN
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import BORN
 from merge_pipeline.spec import Source, Spec
 
 

@@ -16,8 +16,8 @@ from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.carrying.row_keys import Codes, RowKeys
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints, Mask, day_numbers
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.layout import FIRST_SEEN, LEAVES
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import FIRST_SEEN, LEAVES
 
 NEVER = np.iinfo(np.int32).max
 

@@ -9,7 +9,7 @@ from merge_pipeline.columns import encoding
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import as_text, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.sources import keys
+from merge_pipeline.members import keys
 from merge_pipeline.spec import Source, Spec
 
 

@@ -17,7 +17,7 @@ from merge_pipeline.carrying.row_keys import id_codes
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, Mask, Rows
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.sources.layout import LEAVES
+from merge_pipeline.members.layout import LEAVES
 from merge_pipeline.spec import Source
 
 

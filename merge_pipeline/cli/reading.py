@@ -53,7 +53,7 @@ def export(
 
 
 def _is_an_input(spec: str, output: Path) -> bool:
-    from merge_pipeline.sources.paths import is_input
+    from merge_pipeline.reading.paths import is_input
     from merge_pipeline.spec.load import written_paths
 
     return Path(spec).is_file() and any(

@@ -31,7 +31,7 @@ def import_sdf(file: Path, name: str | None) -> None:
 @store_option
 def validate(spec_file: Path, store_location: str | None) -> None:
     """Check a spec, and its fields against each source's newest file."""
-    from merge_pipeline.days.fields import check_fields
+    from merge_pipeline.inputs.named_fields import check_fields
 
     spec, store = open_spec(spec_file, store_location)
     unseen = check_fields(spec, store)

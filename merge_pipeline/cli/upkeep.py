@@ -19,7 +19,7 @@ COLOURS = {"current": "green", "failed": "red", "damaged": "red", "out of date":
 @store_option
 def status(spec_file: Path, verify: bool, store_location: str | None) -> None:
     """Show each day as current, missing, failed, out of date or damaged, and why."""
-    from merge_pipeline.days.inputs import Inputs
+    from merge_pipeline.inputs.day_inputs import Inputs
     from merge_pipeline.upkeep.damage import Inspection
     from merge_pipeline.upkeep.status import statuses
 

@@ -1,1 +1,1 @@
-"""Running days against a store, and asking about them. Dagster and the command line are thin layers over this."""
+"""Running a day against a store. Start at stages.py. Dagster and the command line are thin layers over this."""

@@ -6,12 +6,12 @@ import datetime as dt
 import numpy as np
 
 from merge_pipeline.columns.arrays import read_all, with_columns
-from merge_pipeline.days.checks import check_clusters
-from merge_pipeline.days.fingerprints import key_spec, key_version, overrides_version, spec_version
+from merge_pipeline.days.checking import check_clusters
 from merge_pipeline.days.neighbours import Nearby
 from merge_pipeline.identity.keep import Neighbours, keep_ids
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.offers import Published
+from merge_pipeline.inputs.fingerprints import key_spec, key_version, overrides_version, spec_version
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source
 from merge_pipeline.matching.overrides import apply_overrides
 from merge_pipeline.matching.review_items import count_by_kind

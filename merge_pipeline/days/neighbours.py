@@ -9,9 +9,9 @@ import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from merge_pipeline.days.fingerprints import code_version
-from merge_pipeline.days.inputs import Inputs
 from merge_pipeline.errors import MergeError, TransientError
+from merge_pipeline.inputs.day_inputs import Inputs
+from merge_pipeline.inputs.fingerprints import code_version
 from merge_pipeline.store.mending import sound_clusters
 from merge_pipeline.store.records import ClustersDay, Draft, Manifest
 

@@ -14,11 +14,11 @@ from merge_pipeline.identity.retired import retired_ids
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.quality.results import CheckResult, preview
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.arrow_files import StoredSchema, put_table, write_arrow
 from merge_pipeline.store.exposure import switch_and_expose
 from merge_pipeline.store.merges import read_clusters, read_merged, write_own_values, write_verdicts
 from merge_pipeline.store.records import ClustersDay, Manifest
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import StoredSchema, put_table, write_arrow
 from merge_pipeline.survivorship.changes import Comparison
 from merge_pipeline.survivorship.lineage import wins_by_source
 from merge_pipeline.survivorship.merged import Merged

@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from merge_pipeline.days.embedded import EmbeddedEngine
-from merge_pipeline.days.engine import Engine
-from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.engines.embedded import EmbeddedEngine
+from merge_pipeline.engines.engine import Engine
 from merge_pipeline.errors import MergeError
+from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.records import Failure, Running
@@ -54,6 +54,6 @@ def record_failure(run: Run, message: str) -> None:
 def _engine(spec: Spec, store: Store) -> Engine:
     if not spec.engine.is_sharded:
         return EmbeddedEngine(spec, store.folder)
-    from merge_pipeline.sharded.engine import ShardedEngine  # Dask is imported only if it is asked for
+    from merge_pipeline.engines.sharded.engine import ShardedEngine  # Dask is imported only if it is asked for
 
     return ShardedEngine(spec, store.folder)

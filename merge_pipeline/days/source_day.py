@@ -5,16 +5,16 @@ import datetime as dt
 import time
 from collections.abc import Callable, Mapping
 
-from merge_pipeline.days.engine import Engine
-from merge_pipeline.days.history import Snapshot
-from merge_pipeline.days.inputs import chain, undated_inputs
-from merge_pipeline.days.intake import Intake
-from merge_pipeline.days.timeline import START, Step, Timeline, Verdict
 from merge_pipeline.days.way_in import take_snapshot, take_stand_in
+from merge_pipeline.engines.engine import Engine
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.feed import InputFile
-from merge_pipeline.sources.headers import respelled
-from merge_pipeline.sources.paths import UNDATED
+from merge_pipeline.inputs.day_inputs import chain, undated_inputs
+from merge_pipeline.inputs.history import Snapshot
+from merge_pipeline.inputs.intake import Intake
+from merge_pipeline.inputs.timeline import START, Step, Timeline, Verdict
+from merge_pipeline.reading.feed import InputFile
+from merge_pipeline.reading.headers import respelled
+from merge_pipeline.reading.paths import UNDATED
 from merge_pipeline.store.records import Refusal, SourceDay, State
 
 Fetches = Mapping[dt.date, Callable[[], InputFile]]

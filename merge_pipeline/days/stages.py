@@ -6,21 +6,21 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from merge_pipeline.days.checks import check_golden, check_source
+from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
+from merge_pipeline.days.checking import check_golden, check_source
 from merge_pipeline.days.clustering import record_clusters
-from merge_pipeline.days.engine import Held
-from merge_pipeline.days.fetch import Delivery, to_fetch
-from merge_pipeline.days.fields import check_fields
 from merge_pipeline.days.neighbours import Nearby, nearby_days
 from merge_pipeline.days.publish import publish
 from merge_pipeline.days.run import Run
 from merge_pipeline.days.source_day import SourceBuilder
+from merge_pipeline.engines.engine import Held
 from merge_pipeline.errors import MergeError
+from merge_pipeline.inputs.fetch import Delivery, to_fetch
+from merge_pipeline.inputs.named_fields import check_fields
 from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.members.members import Members
 from merge_pipeline.quality.results import CheckResult, describe_blocking
-from merge_pipeline.sources.currencies import refuse_mixed_currencies
-from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.paths import path_on
+from merge_pipeline.reading.paths import path_on
 from merge_pipeline.spec import Source
 from merge_pipeline.store.merges import read_members
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay

@@ -8,18 +8,18 @@ from dataclasses import dataclass
 
 from merge_pipeline.carrying.apply import apply_snapshot, undated_state
 from merge_pipeline.columns.arrays import Rows, read_all
-from merge_pipeline.days.checks import check_snapshot
-from merge_pipeline.days.engine import Apply, Engine, Reading
-from merge_pipeline.days.history import SnapshotFile
-from merge_pipeline.days.intake import Intake
+from merge_pipeline.days.checking import check_snapshot
+from merge_pipeline.engines.engine import Apply, Engine, Reading
 from merge_pipeline.errors import MergeError, TransientError
+from merge_pipeline.inputs.history import SnapshotFile
+from merge_pipeline.inputs.intake import Intake
 from merge_pipeline.quality.results import CheckResult, Earlier, describe_blocking
 from merge_pipeline.quality.sources import as_earlier
-from merge_pipeline.sources.headers import respelled
+from merge_pipeline.reading.headers import respelled
 from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.store.arrow_files import put_table
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.records import Refusal, State
-from merge_pipeline.store.tables import put_table
 
 log = logging.getLogger(__name__)
 

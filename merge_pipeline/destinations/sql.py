@@ -9,12 +9,12 @@ import sqlalchemy as sa
 
 from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.hashing import hash_word
-from merge_pipeline.days.fingerprints import target_version
 from merge_pipeline.destinations.sql_loading import load
 from merge_pipeline.destinations.sql_tables import DAY_COLUMN, add_primary_key, prepare_table
 from merge_pipeline.destinations.sql_types import storable
+from merge_pipeline.inputs.fingerprints import target_version
 from merge_pipeline.publications.publication import Publication
-from merge_pipeline.sources.database import connect
+from merge_pipeline.reading.database import connect
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import Publish
 from merge_pipeline.store.records import Sent

@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.drafting.profile import Column
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.convert import Spelling
-from merge_pipeline.sources.feed import find_files
-from merge_pipeline.sources.read import read_file
+from merge_pipeline.reading.feed import find_files
+from merge_pipeline.reading.read import read_file
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.consistency import RESERVED_SOURCE_NAMES
 from merge_pipeline.spec.document import inline
 from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.values.convert import Spelling
 
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d([-_./]?)(?:0[1-9]|1[0-2])\1[0-3]\d(?!\d)")
 MAX_TIERS = 3

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import is_text, plain
 from merge_pipeline.columns.text import as_text, fold_case, matching
 from merge_pipeline.errors import AmbiguousError
-from merge_pipeline.sources.convert import Spelling
-from merge_pipeline.sources.values import clean_column
 from merge_pipeline.spec import Field
+from merge_pipeline.values.column import clean_column
+from merge_pipeline.values.convert import Spelling
 
 _KEY_NAME = re.compile(
     r"(^|_)(id|key|code|no|nr|num|number|ref|vin|von|sku|cik|isin|ticker|symbol|e_?mail|phone|ssn)($|_)"

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import pyarrow as pa
 
+from merge_pipeline.cleaning.erased import Erasures, erased_in_rows
 from merge_pipeline.destinations.sql import erase_from_sql
 from merge_pipeline.erasing.find import Entity, find_again
 from merge_pipeline.erasing.in_copies import erase_from_copies
@@ -16,14 +17,13 @@ from merge_pipeline.erasing.in_dagster import erase_from_history
 from merge_pipeline.erasing.in_publications import Rewriter
 from merge_pipeline.erasing.mentions import Mentions, mentions_of
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.convert import Spelling
-from merge_pipeline.sources.erased import Erasures, erased_in_rows
-from merge_pipeline.sources.values import clean_column
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import SCRATCH
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.records import Failure
 from merge_pipeline.store.store import Store, history_folder
+from merge_pipeline.values.column import clean_column
+from merge_pipeline.values.convert import Spelling
 
 _SWEPT = ("publications/", "state/", "audit/", "drafts/", "days/", "snapshots/", f"{SCRATCH}/")
 

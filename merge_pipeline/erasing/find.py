@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from merge_pipeline.cleaning.erased import Erasure, SealedKeys, erased_in_file, erased_in_rows, seal
 from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Mask, plain_table
 from merge_pipeline.columns.text import texts
@@ -15,13 +16,12 @@ from merge_pipeline.erasing.other_holders import other_holders
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import Clusters, id_text, parse_ids
 from merge_pipeline.matching.overrides import find_members
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import FILE, ORIGIN, ROW, SNAPSHOT
+from merge_pipeline.members.members import Members
+from merge_pipeline.members.moves import KEY
+from merge_pipeline.members.selection import select
 from merge_pipeline.publications.resolve import recorded_retirements, resolve
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.erased import Erasure, SealedKeys, erased_in_file, erased_in_rows, seal
-from merge_pipeline.sources.layout import FILE, ORIGIN, ROW, SNAPSHOT
-from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.moves import KEY
-from merge_pipeline.sources.selection import select
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.store.merges import read_clusters

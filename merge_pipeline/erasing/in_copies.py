@@ -9,14 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
+from merge_pipeline.cleaning.erased import Erasure
+from merge_pipeline.cleaning.fields import clean_fields
 from merge_pipeline.columns.arrays import Mask, plain_table
-from merge_pipeline.days.history import SnapshotFile
-from merge_pipeline.days.intake import Intake
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.erased import Erasure
-from merge_pipeline.sources.fields import clean_fields
-from merge_pipeline.sources.headers import assign_fields
-from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.inputs.history import SnapshotFile
+from merge_pipeline.inputs.intake import Intake
+from merge_pipeline.reading.headers import assign_fields
+from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.store import Store

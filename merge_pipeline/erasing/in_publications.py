@@ -5,23 +5,23 @@ import dataclasses
 import numpy as np
 import pyarrow as pa
 
+from merge_pipeline.cleaning.erased import Erasure, erased_in_rows
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Hashes
 from merge_pipeline.days.publish import count_values
 from merge_pipeline.erasing.mentions import Mentions
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source, parse_ids
 from merge_pipeline.matching.review_items import count_by_kind
+from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.records import Record
 from merge_pipeline.reporting.report import store_report
-from merge_pipeline.sources.erased import Erasure, erased_in_rows
-from merge_pipeline.sources.layout import ORIGIN
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.exposure import expose
 from merge_pipeline.store.merges import read_merged, read_rows, write_clusters, write_own_values, write_verdicts
 from merge_pipeline.store.records import Exposed, Manifest, Pruned, Refusal, SourceDay, State
 from merge_pipeline.store.row_sets import RowSet, put_rows
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import ArrowRows, put_table
 from merge_pipeline.survivorship.merged import Merged
 
 

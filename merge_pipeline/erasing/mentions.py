@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import TEXT, Mask, mask
 from merge_pipeline.columns.text import as_text, texts
 from merge_pipeline.erasing.find import Entity, is_member
-from merge_pipeline.sources.layout import fields_in
+from merge_pipeline.members.layout import fields_in
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline.store.store import Store
 

@@ -14,7 +14,7 @@ from merge_pipeline.columns import lookup
 from merge_pipeline.errors import MergeError
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.matching.clusters import id_text, parse_ids
-from merge_pipeline.sources.layout import ORIGIN
+from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline.store.store import Store

@@ -10,10 +10,10 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Hashes
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.convert import Spelling
-from merge_pipeline.sources.values import clean_column
+from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
+from merge_pipeline.values.column import clean_column
+from merge_pipeline.values.convert import Spelling
 
 
 class Keyed:

@@ -12,8 +12,8 @@ from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import known_moves, succession
 from merge_pipeline.matching.clusters import ABSENT, Clusters
-from merge_pipeline.sources.layout import ORIGIN
-from merge_pipeline.sources.moves import moved_between
+from merge_pipeline.members.layout import ORIGIN
+from merge_pipeline.members.moves import moved_between
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import numpy as np
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
-from merge_pipeline.sources.layout import FILE, ORIGIN, ROW, SNAPSHOT
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members.layout import FILE, ORIGIN, ROW, SNAPSHOT
+from merge_pipeline.members.members import Members
 
 
 def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ()) -> Ints:

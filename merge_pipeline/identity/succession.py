@@ -18,8 +18,8 @@ from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.same_rows import same_rows, snapshot_hashes
-from merge_pipeline.sources.members import AGE_DAY_SHIFT
-from merge_pipeline.sources.moves import moved_between
+from merge_pipeline.members.members import AGE_DAY_SHIFT
+from merge_pipeline.members.moves import moved_between
 
 _AFTER_ANY_AGE = 1 << 61
 

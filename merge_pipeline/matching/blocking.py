@@ -9,8 +9,8 @@ from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.matching.review_items import ReviewItems
 from merge_pipeline.matching.scoring import Scorer, Scores
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members import keys
+from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.tiers import SimilarTier
 

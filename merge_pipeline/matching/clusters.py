@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, with_columns
 from merge_pipeline.matching.roster import Roster
+from merge_pipeline.members.layout import ORIGIN
+from merge_pipeline.members.members import Members
 from merge_pipeline.records import Record
-from merge_pipeline.sources.layout import ORIGIN
-from merge_pipeline.sources.members import Members
 
 
 class Outcome(IntEnum):

@@ -4,8 +4,8 @@ import numpy as np
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints
-from merge_pipeline.sources.layout import ORIGIN
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members.layout import ORIGIN
+from merge_pipeline.members.members import Members
 
 
 def mint_ids(members: Members, cluster: Ints) -> Hashes:

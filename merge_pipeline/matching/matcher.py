@@ -24,7 +24,7 @@ from merge_pipeline.matching.member_keys import encode_member_keys
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.reviewing import finish_review
 from merge_pipeline.matching.wave import Wave, group_wave
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.tiers import SimilarTier
 

@@ -9,8 +9,8 @@ from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching.moved_keys import MovedKeys, moved_keys
 from merge_pipeline.matching.separating import with_keys_of_their_own
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members import keys
+from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Hashes, Ints
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.moves import NO_MOVE, latest_move
+from merge_pipeline.members import keys
+from merge_pipeline.members.members import Members
+from merge_pipeline.members.moves import NO_MOVE, latest_move
 from merge_pipeline.spec import Spec
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome, parse_id
-from merge_pipeline.sources.selection import select
+from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
 

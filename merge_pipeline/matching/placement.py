@@ -10,7 +10,7 @@ from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.key_table import KeyTable
 from merge_pipeline.matching.member_keys import MemberKeys
 from merge_pipeline.matching.review_items import Ambiguity, ReviewItems
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 
 

@@ -10,8 +10,8 @@ from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import TEXT, whole
 from merge_pipeline.columns.text import join
 from merge_pipeline.matching.clusters import Clusters, id_text
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.layout import CORRECTED, ROW
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import CORRECTED, ROW
 from merge_pipeline.spec.models import MASK
 
 _LIST = pa.large_list(TEXT)

@@ -7,7 +7,7 @@ from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
-from merge_pipeline.sources.layout import CORRECTED, SNAPSHOT
+from merge_pipeline.members.layout import CORRECTED, SNAPSHOT
 
 DAYS_A_MOVE_IS_LISTED = 30
 

@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.sources.layout import SOURCE
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members.layout import SOURCE
+from merge_pipeline.members.members import Members
 
 
 class Roster:

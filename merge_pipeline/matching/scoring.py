@@ -13,8 +13,8 @@ from rapidfuzz import distance, process
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import rewrite
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.members import Members
+from merge_pipeline.members import keys
+from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.tiers import SimilarTier
 
@@ -30,7 +30,7 @@ _MEASURES: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Column:
+class ComparedField:
     codes: Ints
     texts: NDArray[np.object_]  # for each code
     weight: float
@@ -47,7 +47,7 @@ class Column:
 
 @dataclass(frozen=True)
 class Scorer:
-    columns: list[Column]
+    columns: list[ComparedField]
     min_fields: int
 
     @classmethod
@@ -58,7 +58,9 @@ class Scorer:
         return cls(columns, tier.min_fields or (len(columns) + 1) // 2)
 
     def for_rows(self, rows: Ints) -> "Scorer":
-        return Scorer([Column(c.codes[rows], c.texts, c.weight, c.measure) for c in self.columns], self.min_fields)
+        return Scorer(
+            [ComparedField(c.codes[rows], c.texts, c.weight, c.measure) for c in self.columns], self.min_fields
+        )
 
     def score(self, left: Ints, right: Ints, floor: float = 0) -> Scores:
         """NaN where too few fields are shared. A pair is given up, as 0, once it cannot reach `floor`."""
@@ -80,11 +82,13 @@ class Scorer:
         return scores
 
 
-def _column(spec: Spec, tier: SimilarTier, members: Members, field: str) -> Column:
+def _column(spec: Spec, tier: SimilarTier, members: Members, field: str) -> ComparedField:
     measure = tier.measures.get(field, tier.measure)
     encoded = pc.dictionary_encode(keys.comparable(members.column(field), spec.field(field), composed=True))
     texts = encoded.dictionary
     if measure == "token_sort":
         texts = rewrite(texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
     codes = encoded.indices.fill_null(-1).to_numpy()
-    return Column(codes, texts.to_numpy(zero_copy_only=False), tier.weights.get(field, 1), _MEASURES.get(measure))
+    return ComparedField(
+        codes, texts.to_numpy(zero_copy_only=False), tier.weights.get(field, 1), _MEASURES.get(measure)
+    )

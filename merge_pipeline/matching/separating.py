@@ -6,8 +6,8 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints
-from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.selection import select
+from merge_pipeline.members.members import Members
+from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
 
 

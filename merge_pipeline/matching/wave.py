@@ -9,7 +9,7 @@ from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.key_table import KeyTable
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.search import HeldKeys, Search, search
-from merge_pipeline.sources import keys
+from merge_pipeline.members import keys
 
 
 class Wave:

@@ -6,9 +6,10 @@ from typing import Any
 import dagster as dg
 
 from merge_pipeline.columns.frames import from_frame
-from merge_pipeline.days.fetch import Delivery
 from merge_pipeline.days.stages import RefusedError, build_source
-from merge_pipeline.orchestration import checks, metadata
+from merge_pipeline.inputs.fetch import Delivery
+from merge_pipeline.orchestration import metadata
+from merge_pipeline.orchestration.asset_checks import check_specs, report_checks
 from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.orchestration.pipeline import Events, Pipeline
 from merge_pipeline.spec import Source
@@ -23,11 +24,11 @@ def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
         try:
             built = handover.sources[source.name] = build_source(handover.run, source, delivery)
         except RefusedError as refusal:
-            yield from checks.report(pipeline, refusal.checks)
+            yield from report_checks(pipeline, refusal.checks)
             raise
         if not any(result.blocks for result in built.checks):
             yield dg.Output(None, metadata=metadata.of_source(handover.run, built))
-        yield from checks.report(pipeline, built.checks)
+        yield from report_checks(pipeline, built.checks)
 
     origin = source.path or source.asset or "a query"
     description = metadata.as_markdown(f"The rows of {origin}, typed and carried from day to day.")
@@ -36,7 +37,7 @@ def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
         name=pipeline.name("read", source.name),
         ins={"frame": dg.AssetIn(upstream)} if upstream else None,
         outs={"result": dg.AssetOut(key=pipeline.key(source.name), dagster_type=dg.Nothing, description=description)},
-        check_specs=checks.check_specs(pipeline, source.name),
+        check_specs=check_specs(pipeline, source.name),
         required_resource_keys=set(pipeline.resources),
         **pipeline.asset_settings,
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.upkeep.status import statuses
 

@@ -8,7 +8,8 @@ import dagster as dg
 
 from merge_pipeline.days.stages import assign_ids, publish_day
 from merge_pipeline.matching.matcher import match_steps
-from merge_pipeline.orchestration import checks, metadata
+from merge_pipeline.orchestration import metadata
+from merge_pipeline.orchestration.asset_checks import check_outputs, check_specs, report_checks
 from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.orchestration.pipeline import Events, OpBody, Pipeline
 from merge_pipeline.reporting.report import store_report
@@ -34,7 +35,7 @@ def clusters_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     def finish(context: dg.OpExecutionContext, handover: Handover) -> Events:
         built = handover.clusters = assign_ids(handover.run, handover.take_up_sources(), handover.finish_matching())
         yield dg.Output(None, metadata=metadata.of_clusters(built))
-        yield from checks.report(pipeline, built.checks)
+        yield from report_checks(pipeline, built.checks)
 
     tiers = ", then ".join(f"`{tier.label}`" for tier in spec.merge.match_on)
     name = "match_shards" if spec.engine.is_sharded else "assign_golden_ids"
@@ -84,7 +85,7 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
             run.engine.call(store_report, run.store, manifest)
             run.engine.call(apply_retention, run.spec, run.store, run.day)
             yield dg.Output(None, metadata=metadata.of_golden(run, manifest))
-        yield from checks.report(pipeline, day.golden_checks)
+        yield from report_checks(pipeline, day.golden_checks)
 
     last = ("publish", "Switch the day to the new tables, unless a blocking check failed.", publish)
     description = "One row for each entity, with every field decided by the spec's rules."
@@ -100,8 +101,8 @@ def _graph_asset(
     earlier_ops: Callable[..., dict[str, Any]],
     last_op: tuple[str, str, OpBody],
 ) -> dg.AssetsDefinition:
-    specs = checks.check_specs(pipeline, name)
-    outputs = checks.outputs(specs)
+    specs = check_specs(pipeline, name)
+    outputs = check_outputs(specs)
 
     def compose(**upstream: Any) -> dict[str, Any]:
         after = earlier_ops(**upstream)

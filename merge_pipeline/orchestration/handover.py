@@ -4,10 +4,10 @@ An op in another process, or in a run of only some assets, starts with nothing. 
 it noted in the store, and repeats the steps of its own asset that it needs.
 """
 
-from merge_pipeline.days.embedded import InMemory
-from merge_pipeline.days.engine import Held
 from merge_pipeline.days.run import Run
 from merge_pipeline.days.stages import CheckedDay, check_day, gather_members, refuse_blocked
+from merge_pipeline.engines.embedded import InMemory
+from merge_pipeline.engines.engine import Held
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.matcher import Matching, finish_matching, match_steps, start_matching

@@ -9,9 +9,9 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.days.fingerprints import spec_version
 from merge_pipeline.days.run import open_run, record_failure
 from merge_pipeline.errors import MergeError
+from merge_pipeline.inputs.fingerprints import spec_version
 from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import without_secrets

@@ -13,7 +13,7 @@ from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import id_text, parse_id
 from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.matching.review_table import review_table
-from merge_pipeline.sources import keys
+from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case

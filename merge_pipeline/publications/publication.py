@@ -9,13 +9,13 @@ import pyarrow as pa
 
 from merge_pipeline.columns.frames import to_frame
 from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.members.selection import rows_with
 from merge_pipeline.publications import explain
 from merge_pipeline.publications.resolve import resolve
-from merge_pipeline.sources.selection import rows_with
+from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.merges import read_merged, read_rejects
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import ArrowRows
 from merge_pipeline.survivorship.changes import Comparison
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.tables import TABLES

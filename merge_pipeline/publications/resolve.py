@@ -9,9 +9,9 @@ import pyarrow as pa
 from merge_pipeline.errors import MergeError
 from merge_pipeline.identity.retired import retired_ids
 from merge_pipeline.matching.clusters import id_text, parse_id
+from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline.store.store import Store
-from merge_pipeline.store.tables import ArrowRows
 
 
 def resolve(store: Store, golden_id: str, day: dt.date) -> tuple[str, bool]:

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Rows, is_text, with_columns
 from merge_pipeline.columns.text import as_text
+from merge_pipeline.members.keys import masked
 from merge_pipeline.records import Record
-from merge_pipeline.sources.keys import masked
 from merge_pipeline.spec import Spec
 
 Subject = TypeVar("Subject")

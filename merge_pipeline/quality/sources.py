@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from merge_pipeline.cleaning.clean import SnapshotCounts
 from merge_pipeline.columns.arrays import with_columns
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding, counted
-from merge_pipeline.sources.clean import SnapshotCounts
-from merge_pipeline.sources.paths import path_on
+from merge_pipeline.reading.paths import path_on
 from merge_pipeline.spec import Source, Spec
 
 ENOUGH_VALUES = 10

@@ -10,8 +10,8 @@ from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.days.run import open_trial
 from merge_pipeline.days.stages import build_day
+from merge_pipeline.members import keys
 from merge_pipeline.quality.results import CheckResult
-from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.merges import read_merged
 from merge_pipeline.store.overlay import Overlay

@@ -9,7 +9,7 @@ from merge_pipeline.columns import encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.matching.clusters import Clusters, id_text
-from merge_pipeline.sources.layout import LAST_SEEN, ROW
+from merge_pipeline.members.layout import LAST_SEEN, ROW
 from merge_pipeline.spec.document import inline
 from merge_pipeline.survivorship.recipe import Recipe
 

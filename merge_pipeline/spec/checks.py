@@ -64,7 +64,7 @@ class FillChange(Model):
     """0.1 lets the share of rows with a value move by ten points."""
 
 
-class Gate(Model):
+class DeclaredCheck(Model):
     """One check. Give exactly one kind."""
 
     not_null: Annotated[Some[Name], pydantic.Field(min_length=1)] | None = None

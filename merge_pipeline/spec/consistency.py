@@ -88,10 +88,10 @@ def _fields(spec: Spec) -> Faults:
 
 
 def _checks(spec: Spec) -> Faults:
-    for asset, gates in spec.checks.items():
-        for i, gate in enumerate(gates):
-            if gate.tolerate and gate.kind not in ("not_null", "unique", "accepted_values", "range", "pattern"):
-                yield ("checks", asset, i, "tolerate"), f"{gate.kind} does not fail row by row. Remove this."
+    for asset, declared in spec.checks.items():
+        for i, check in enumerate(declared):
+            if check.tolerate and check.kind not in ("not_null", "unique", "accepted_values", "range", "pattern"):
+                yield ("checks", asset, i, "tolerate"), f"{check.kind} does not fail row by row. Remove this."
 
 
 def _sources(spec: Spec) -> Faults:

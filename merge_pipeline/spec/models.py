@@ -11,7 +11,7 @@ from pydantic import PositiveInt
 
 from merge_pipeline.errors import MergeError, Problem, suggest
 from merge_pipeline.spec.base import Model
-from merge_pipeline.spec.checks import Gate
+from merge_pipeline.spec.checks import DeclaredCheck
 from merge_pipeline.spec.document import Document, Location
 from merge_pipeline.spec.inputs import Field, Source
 from merge_pipeline.spec.merge import Merge
@@ -74,7 +74,7 @@ class Spec(Model):
     sources: Annotated[tuple[Source, ...], pydantic.Field(max_length=1000)] = ()
     """In priority order."""
     merge: Merge
-    checks: dict[str, Some[Gate]] = {}
+    checks: dict[str, Some[DeclaredCheck]] = {}
     """For `golden`, or a source by its name."""
     overrides: str | None = None
     """A YAML file of corrections."""
@@ -147,8 +147,8 @@ class Spec(Model):
         return ([(source.id,)] if source.id else []) + [tier.fields for tier in self.merge.tiers]
 
     def checked_fields(self) -> Iterator[tuple[Location, str]]:
-        for asset, gates in self.checks.items():
-            yield from ((("checks", asset, i), field) for i, gate in enumerate(gates) for field in gate.fields)
+        for asset, declared in self.checks.items():
+            yield from ((("checks", asset, i), field) for i, check in enumerate(declared) for field in check.fields)
 
     def builds(self, day: dt.date, on: dt.date) -> bool:
         """Whether `on` is the day itself, or the schedule's day for it."""

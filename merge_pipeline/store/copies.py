@@ -13,10 +13,10 @@ from typing import IO
 import pyarrow as pa
 
 from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.records import Record
-from merge_pipeline.sources.raw import RawTable
+from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.tables import ArrowRows, put_table
 
 _PACKED_ALREADY = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
 _BLOCK = 8 << 20

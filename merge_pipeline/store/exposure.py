@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import IO
 
 from merge_pipeline.columns.arrays import Rows, both
-from merge_pipeline.sources.file_systems import stamp_in
+from merge_pipeline.reading.file_systems import stamp_in
 from merge_pipeline.store.folder import Info, seal_of
 from merge_pipeline.store.golden_file import golden_file, write_golden
 from merge_pipeline.store.merges import read_merged

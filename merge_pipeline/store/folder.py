@@ -17,8 +17,8 @@ import pydantic
 from fsspec.implementations.local import LocalFileSystem
 
 from merge_pipeline.errors import DamageError
+from merge_pipeline.reading.file_systems import file_system
 from merge_pipeline.records import Record
-from merge_pipeline.sources.file_systems import file_system
 
 R = TypeVar("R", bound=Record)
 SCRATCH = "tmp"

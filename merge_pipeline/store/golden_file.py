@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import Rows, read_all
-from merge_pipeline.store.tables import BATCH_ROWS
+from merge_pipeline.store.arrow_files import BATCH_ROWS
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 
 # Readers of several days take the first file's type and round to it, so decimals are stored at a steady scale.

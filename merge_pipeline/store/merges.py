@@ -7,16 +7,16 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.apply import Carried
+from merge_pipeline.cleaning.rejects import REJECTS
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Rows, whole
 from merge_pipeline.matching.clusters import Clusters, IdMemory
-from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.moves import MOVES, combine_moves
-from merge_pipeline.sources.rejects import REJECTS
+from merge_pipeline.members.members import Members
+from merge_pipeline.members.moves import MOVES, combine_moves
+from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay, State
 from merge_pipeline.store.row_sets import RowSet, StoredRows, put_rows
-from merge_pipeline.store.tables import ArrowRows, put_table
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import setting

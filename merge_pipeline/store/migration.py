@@ -20,15 +20,15 @@ from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import DamageError, MergeError
 from merge_pipeline.matching.clusters import ABSENT, Clusters, IdMemory, id_text
-from merge_pipeline.sources.layout import MISSING, SNAPSHOT
-from merge_pipeline.sources.moves import KEY, MOVES
+from merge_pipeline.members.layout import MISSING, SNAPSHOT
+from merge_pipeline.members.moves import KEY, MOVES
+from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_table
 from merge_pipeline.store.copies import Copy, put_whole
 from merge_pipeline.store.folder import Folder, seal_of
 from merge_pipeline.store.merges import PUBLICATIONS, read_clusters, write_ids, write_own_values
 from merge_pipeline.store.records import FORMAT, ClustersDay, Exposed, Manifest, Pruned, StoreFormat
 from merge_pipeline.store.row_sets import RowSet, put_rows
 from merge_pipeline.store.snapshots import Entry, Snapshots
-from merge_pipeline.store.tables import ArrowRows, StoredSchema, put_table
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.recipe import Recipe

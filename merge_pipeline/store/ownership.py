@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 
 from merge_pipeline.errors import MergeError
+from merge_pipeline.reading.feed import find_files
 from merge_pipeline.records import Record, fingerprint
-from merge_pipeline.sources.feed import find_files
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.records import StoreFormat
 from merge_pipeline.store.store import Store

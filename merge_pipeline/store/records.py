@@ -5,13 +5,13 @@ from typing import Any
 
 from pydantic import ConfigDict, Field
 
+from merge_pipeline.cleaning.clean import SnapshotCounts
 from merge_pipeline.matching.clusters import AppliedOverride
 from merge_pipeline.quality.results import CheckResult, Earlier, Preview
 from merge_pipeline.records import Record, fingerprint
-from merge_pipeline.sources.clean import SnapshotCounts
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.arrow_files import StoredSchema
 from merge_pipeline.store.row_sets import RowSet
-from merge_pipeline.store.tables import StoredSchema
 from merge_pipeline.survivorship.recipe import Recipe
 
 FORMAT = 2

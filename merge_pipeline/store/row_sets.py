@@ -20,10 +20,10 @@ from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, whole, with_columns
 from merge_pipeline.columns.hashing import add_cell_hashes
 from merge_pipeline.columns.widen import stack, stack_tables
+from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, ROW, SIGHTING
 from merge_pipeline.records import Record
-from merge_pipeline.sources.layout import BORN_AT, FILE, ORIGIN, ROW, SIGHTING
+from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_stream, put_table
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.tables import ArrowRows, StoredSchema, put_stream, put_table
 
 # Reading a day opens every segment, so there are few, and none is mostly dead rows. Both are kept so by moving a
 # segment's live rows into the day's new one.

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import TypeVar
 
+from merge_pipeline.cleaning.erased import Erasure, Erasures
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import Record
-from merge_pipeline.sources.erased import Erasure, Erasures
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.golden_file import golden_file

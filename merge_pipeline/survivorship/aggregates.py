@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.conditions import require_declared
 from merge_pipeline.survivorship.candidates import Candidates
+from merge_pipeline.values.conditions import require_declared
 
 MEAN_PLACES = 9
 

@@ -11,7 +11,6 @@ import pyarrow as pa
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.sources.convert import ARROW_TYPES
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
@@ -22,6 +21,7 @@ from merge_pipeline.survivorship.policies import Policy, master_rules, policies
 from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
 from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
 from merge_pipeline.survivorship.verdicts import EMPTY, REMAINS, STALE, WON, Verdicts, choose_first, narrow, remaining
+from merge_pipeline.values.convert import ARROW_TYPES
 
 
 @dataclass(frozen=True)

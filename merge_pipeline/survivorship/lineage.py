@@ -8,7 +8,7 @@ from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.sources.layout import FILE, ROW
+from merge_pipeline.members.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons, setting

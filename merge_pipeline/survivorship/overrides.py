@@ -10,9 +10,9 @@ from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import AppliedOverride, Clusters
-from merge_pipeline.sources.conditions import read_as
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.verdicts import REMAINS, WON, Verdicts
+from merge_pipeline.values.conditions import read_as
 
 
 def pin_masters(clusters: Clusters, verdicts: Verdicts) -> None:

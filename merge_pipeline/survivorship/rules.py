@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, by_distinct, filled
 from merge_pipeline.columns.text import as_text
-from merge_pipeline.sources.conditions import place_in, require_declared
-from merge_pipeline.sources.layout import SEEN_AT
+from merge_pipeline.members.layout import SEEN_AT
 from merge_pipeline.spec.rules import Equals, Ranking, Vote
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.python_rule import call_python_rule
+from merge_pipeline.values.conditions import place_in, require_declared
 
 _FIELDS_AT_ONCE = 4
 Scores: TypeAlias = NDArray[Any] | pa.Array

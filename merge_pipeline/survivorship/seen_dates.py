@@ -7,7 +7,7 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.sources.layout import FIRST_SEEN
+from merge_pipeline.members.layout import FIRST_SEEN
 
 _DAYS = np.iinfo(np.int32)
 

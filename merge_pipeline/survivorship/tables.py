@@ -7,7 +7,7 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.review_table import review_table
-from merge_pipeline.sources.layout import FILE, FIRST_SEEN, LAST_SEEN, ROW
+from merge_pipeline.members.layout import FILE, FIRST_SEEN, LAST_SEEN, ROW
 from merge_pipeline.survivorship.lineage import lineage_table
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from merge_pipeline.cleaning.clean import clean
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.sources import keys
-from merge_pipeline.sources.clean import clean
-from merge_pipeline.sources.headers import expected_headers
-from merge_pipeline.sources.layout import ROW, fields_in
-from merge_pipeline.sources.read import read_file
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import ROW, fields_in
+from merge_pipeline.reading.headers import expected_headers
+from merge_pipeline.reading.read import read_file
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.survivorship.merged import Merged
 

@@ -3,7 +3,7 @@
 import datetime as dt
 from collections.abc import Sequence
 
-from merge_pipeline.days.inputs import Inputs
+from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import Store
 from merge_pipeline.upkeep.damage import Inspection

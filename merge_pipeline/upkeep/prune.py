@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from merge_pipeline.days.inputs import Inputs
 from merge_pipeline.days.publish import record_retired_ids
 from merge_pipeline.errors import DamageError
+from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import SCRATCH, Info
 from merge_pipeline.store.golden_file import golden_file

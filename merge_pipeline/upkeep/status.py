@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from merge_pipeline.days.fingerprints import target_version
-from merge_pipeline.days.inputs import Inputs
 from merge_pipeline.errors import DamageError
+from merge_pipeline.inputs.day_inputs import Inputs
+from merge_pipeline.inputs.fingerprints import target_version
+from merge_pipeline.reading.paths import path_on
 from merge_pipeline.records import fingerprint
-from merge_pipeline.sources.paths import path_on
 from merge_pipeline.store.records import Exposed, Failure, Manifest, Sent, SourceDay
 from merge_pipeline.upkeep.damage import Inspection
 

@@ -2,8 +2,8 @@
 
 import datetime as dt
 
-from merge_pipeline.days.history import History
 from merge_pipeline.errors import MergeError
+from merge_pipeline.inputs.history import History
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.store import Store

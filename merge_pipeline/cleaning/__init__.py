@@ -1,0 +1,1 @@
+"""From a table as it was read to a snapshot's rows: named, typed, filtered and numbered."""

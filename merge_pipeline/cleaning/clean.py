@@ -1,0 +1,167 @@
+"""From a file's table to a snapshot's rows: named, typed, dated and numbered."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.cleaning.currencies import currencies_in, currency_column
+from merge_pipeline.cleaning.fields import clean_fields
+from merge_pipeline.cleaning.rejects import rejected_rows, rejected_values
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Mask
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.errors import MergeError
+from merge_pipeline.members.layout import BORN_AT, FILE, LAST_SEEN, LEAVES, ROW, SOURCE
+from merge_pipeline.reading.raw import RawTable
+from merge_pipeline.records import Record
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.values.conditions import as_flags, require_declared, satisfies_all
+
+
+class SnapshotCounts(Record):
+    rows: int  # that stay
+    skipped: int  # rows left with no value
+    filtered: int
+    deleted: int = 0
+    erased: int = 0
+    size: int = 0  # of its text files, in bytes
+    lacks_final_newline: bool = False
+    has_last_seen: bool
+    headers: list[str] = []  # in snake_case
+    filled: dict[str, int]  # values in each field
+    written: dict[str, int]  # the same, before any was rejected
+
+    @property
+    def usable(self) -> int:
+        """The rows that stay, and those that leave."""
+        return self.rows + self.filtered + self.deleted
+
+    @classmethod
+    def total(cls, parts: Sequence["SnapshotCounts"]) -> "SnapshotCounts":
+        def add(counts: list[dict[str, int]]) -> dict[str, int]:
+            names = dict.fromkeys(name for some in counts for name in some)
+            return {name: sum(some.get(name, 0) for some in counts) for name in names}
+
+        return cls(
+            rows=sum(part.rows for part in parts),
+            skipped=sum(part.skipped for part in parts),
+            filtered=sum(part.filtered for part in parts),
+            deleted=sum(part.deleted for part in parts),
+            erased=sum(part.erased for part in parts),
+            size=sum(part.size for part in parts),
+            lacks_final_newline=any(part.lacks_final_newline for part in parts),
+            has_last_seen=any(part.has_last_seen for part in parts),
+            headers=list(dict.fromkeys(header for part in parts for header in part.headers)),
+            filled=add([part.filled for part in parts]),
+            written=add([part.written for part in parts]),
+        )
+
+
+NO_ROWS = SnapshotCounts(rows=0, skipped=0, filtered=0, has_last_seen=False, filled={}, written={})
+
+
+@dataclass(frozen=True)
+class CleanSnapshot:
+    rows: pa.Table  # in file order, with those that leave. LAST_SEEN is the row's own date, or null
+    rejects: pa.Table
+    counts: SnapshotCounts
+
+
+def clean(spec: Spec, source: Source, files: Iterable[RawTable], earlier_fields: Collection[str] = ()) -> CleanSnapshot:
+    return join_files([_clean_file(spec, source, raw, earlier_fields) for raw in files])
+
+
+def join_files(parts: Sequence[CleanSnapshot]) -> CleanSnapshot:
+    rows = stack_tables([part.rows for part in parts])
+    return CleanSnapshot(
+        arrays.with_columns(rows, {BORN_AT: np.arange(rows.num_rows, dtype=np.int32)}),
+        pa.concat_tables(part.rejects for part in parts),
+        SnapshotCounts.total([part.counts for part in parts]),
+    )
+
+
+def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str]) -> CleanSnapshot:
+    count = raw.table.num_rows
+    written, cleaned = clean_fields(spec, source, raw, earlier_fields)
+    values = {name: column.values for name, column in cleaned.items()}
+
+    is_data = np.ones(count, bool)
+    is_data[list(raw.not_data)] = False
+    is_usable = np.zeros(count, bool)
+    for name in written.keys() - {"last_seen", *source.constants}:
+        is_usable |= arrays.filled(values[name]) & is_data
+    is_deleted = _is_deleted(spec, source, raw, values, is_usable)
+    is_wanted = satisfies_all(spec, source.filter, values, count) & is_data & ~is_deleted
+    if source.sends_changes:
+        _require_versions(spec, source, raw, values, is_usable)
+    stays = is_usable & is_wanted
+    signs = {name: currencies_in(column) for name, column in written.items() if spec.field(name).is_numeric}
+    of_values = {
+        currency_column(name): arrays.only(one, values[name].is_valid())
+        for name, one in signs.items()
+        if one is not None
+    }
+    rows = _rows(source, raw, values | of_values, leaves=is_usable & ~stays)
+
+    rejects = {}
+    deciding = {*source.filter, *source.deleted_when, source.modified_at}
+    for name, column in written.items():
+        # A value that fails its type may be just why its row left, so that is still listed.
+        among = is_data if name in deciding else is_wanted
+        rejects[name] = rejected_values(source.name, raw.name, name, column, cleaned[name].reason, among)
+    filled = {name: int(np.count_nonzero(arrays.filled(values[name]) & stays)) for name in written}
+    counts = SnapshotCounts(
+        rows=int(np.count_nonzero(stays)),
+        skipped=int(np.count_nonzero(~is_usable)),
+        filtered=int(np.count_nonzero(is_usable & ~is_wanted & ~is_deleted)),
+        deleted=int(np.count_nonzero(is_deleted)),
+        erased=raw.erased,
+        size=raw.size,
+        lacks_final_newline=raw.lacks_final_newline,
+        has_last_seen="last_seen" in values,
+        headers=[snake_case(header) for header in raw.table.column_names],
+        filled={name: total for name, total in filled.items() if name != "last_seen"},
+        written={name: total + rejects[name].num_rows for name, total in filled.items()},
+    )
+    all_rejects = pa.concat_tables([*rejects.values(), rejected_rows(source.name, raw.name, raw.not_data)])
+    return CleanSnapshot(rows if is_usable.all() else rows.filter(is_usable), all_rejects.sort_by("row"), counts)
+
+
+def _is_deleted(spec: Spec, source: Source, raw: RawTable, values: Mapping[str, pa.Array], is_usable: Mask) -> Mask:
+    if not source.deleted_when:
+        return np.zeros(len(is_usable), bool)
+    for name, condition in source.deleted_when.items():
+        if name in values and condition.is_flag and not spec.field(name).type:
+            is_unclear = is_usable & arrays.filled(values[name]) & ~arrays.filled(as_flags(values[name]))
+            for row in np.flatnonzero(is_unclear)[:1].tolist():
+                raise MergeError(
+                    f"{raw.at_row(row)}: {name} is '{spec.shown(name, values[name][row])}', which is neither true nor "
+                    f"false. List the values that mean deleted, as in `deleted_when: {{{name}: [X]}}`."
+                )
+    return satisfies_all(spec, source.deleted_when, values, len(is_usable)) & is_usable
+
+
+def _require_versions(
+    spec: Spec, source: Source, raw: RawTable, values: Mapping[str, pa.Array], is_usable: Mask
+) -> None:
+    """A change that cannot be told from the other versions of its row would be applied wrongly, and for good."""
+    ids = values.get(str(source.id), pa.nulls(len(is_usable)))
+    for row in np.flatnonzero(is_usable & ~arrays.filled(ids))[:1].tolist():
+        raise MergeError(f"{raw.at_row(row)}: has no usable {source.id}, so it is not known which row it changes.")
+    if source.modified_at and source.modified_at in values:
+        require_declared(spec, source.modified_at, values[source.modified_at], "the source's modified_at")
+
+
+def _rows(source: Source, raw: RawTable, values: dict[str, pa.Array], leaves: Mask) -> pa.Table:
+    count = raw.table.num_rows
+    own = {FILE: arrays.labels([raw.name], np.zeros(count, np.int32)), ROW: np.arange(1, count + 1, dtype=np.int32)}
+    if source.source_column in values:
+        own[SOURCE] = pc.dictionary_encode(as_text(values[source.source_column]).fill_null(source.name))
+    if leaves.any():
+        own[LEAVES] = leaves
+    return pa.table({"last_seen": pa.nulls(count, pa.date32())} | values | own).rename_columns({"last_seen": LAST_SEEN})

@@ -1,0 +1,108 @@
+"""Applying a snapshot on Dask. Rows that share any key go to the same shard."""
+
+import datetime as dt
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.carrying.apply import Carried, between_snapshots
+from merge_pipeline.columns.arrays import Ints, day_numbers, whole
+from merge_pipeline.engines.engine import Apply, StoredCarried
+from merge_pipeline.engines.sharded import components, shuffle
+from merge_pipeline.engines.sharded.shuffle import POSITION, Block, Part, Spill
+from merge_pipeline.engines.sharded.workers import Workers
+from merge_pipeline.inputs.intake import Intake
+from merge_pipeline.members.layout import LAST_SEEN
+from merge_pipeline.members.moves import KEY, MOVES
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.merges import read_moves
+from merge_pipeline.store.records import State
+from merge_pipeline.store.row_sets import RowSet, StoredRows, put_row_stream, put_rows
+
+
+@dataclass(frozen=True)
+class Ordered:
+    """A shard's rows, and for each a number that rises in member order."""
+
+    part: Part
+    order: Ints
+
+
+@dataclass(frozen=True)
+class Applied:
+    rows: Ordered
+    departed: Part | None
+    new_moves: pa.Table
+
+
+def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, before: State | None) -> StoredCarried:
+    spec, blocks = intake.spec, list(new)
+    for side, rows in (("rows", before.rows), ("departed", before.departed)) if before else ():
+        if rows.count or side == "rows":
+            position = sum(block.stop - block.start for block in blocks)
+            blocks += shuffle.blocks_of(side, StoredRows(intake.folder, rows), position, spec.engine.shard_rows)
+    keys = spec.row_keys(intake.source)
+    hashes = [[workers.start(components.key_hashes, spec, block, fields) for block in blocks] for fields in keys]
+    hashes.append([workers.start(components.keyless_hashes, spec, block) for block in blocks])
+    shards = workers.shard_count(sum(block.stop - block.start for block in blocks))
+    spills = workers.scatter(blocks, None, workers.by_components(hashes, shards), shards)
+    del hashes
+    applied = [
+        workers.start(_apply, intake.folder, apply, before, spills, shard, workers.scratch_file())
+        for shard in range(shards)
+    ]
+    return workers.result(workers.start(_store, intake, before, applied))
+
+
+def rows_on(workers: Workers, intake: Intake, state: State, day: dt.date) -> RowSet:
+    """No row's fate depends on another's here, so any blocks will do."""
+    blocks = shuffle.blocks_of("rows", StoredRows(intake.folder, state.rows), 0, intake.spec.engine.shard_rows)
+    aged = [workers.start(_age, intake, state.snapshot, day, block, workers.scratch_file()) for block in blocks]
+    return workers.result(workers.start(_store_in_order, intake, aged, state.rows))
+
+
+def _apply(
+    folder: Folder, apply: Apply, state: State | None, spills: Sequence[Spill], shard: int, name: str
+) -> Applied:
+    sides = shuffle.collect(spills, shard)
+    before = Carried(sides["rows"], sides.get("departed", pa.table({})), read_moves(folder, state)) if state else None
+    after = apply(before, sides["new"])
+    return Applied(
+        _ordered(folder, name, after.rows),
+        shuffle.write_part(folder, f"{name}.departed", after.departed) if after.departed.num_rows else None,
+        after.moves.slice(before.moves.num_rows if before else 0),
+    )
+
+
+def _age(intake: Intake, snapshot: dt.date, day: dt.date, block: Block, name: str) -> Ordered:
+    return _ordered(intake.folder, name, between_snapshots(intake.source, snapshot, day, block.load()))
+
+
+def _ordered(folder: Folder, name: str, rows: pa.Table) -> Ordered:
+    order = (-day_numbers(rows[LAST_SEEN]).astype(np.int64) << 32) + whole(rows[POSITION]).to_numpy()
+    return Ordered(shuffle.write_part(folder, name, rows.drop_columns([POSITION])), order)
+
+
+def _store(intake: Intake, before: State | None, shards: Sequence[Applied]) -> StoredCarried:
+    folder, prefix = intake.folder, intake.state_prefix
+    departed = [shard.departed for shard in shards if shard.departed]
+    schema = shuffle.extremes_of(departed).schema if departed else pa.schema([])
+    stream = functools.partial(shuffle.end_to_end, departed) if departed else list
+    old_moves = read_moves(folder, before) if before else MOVES.empty_table()
+    moves = pa.concat_tables([old_moves, *(shard.new_moves for shard in shards)])
+    return StoredCarried(
+        _store_in_order(intake, [shard.rows for shard in shards], before.rows if before else None),
+        put_row_stream(folder, prefix, schema, stream, before.departed if before else None),
+        put_rows(folder, prefix, moves, before.moves if before else None, KEY),
+    )
+
+
+def _store_in_order(intake: Intake, shards: Sequence[Ordered], base: RowSet | None) -> RowSet:
+    parts = [shard.part for shard in shards]
+    owner = np.repeat(np.arange(len(parts), dtype=np.uint16), [len(shard.order) for shard in shards])
+    owner = owner[np.argsort(np.concatenate([shard.order for shard in shards]), kind="stable")]
+    stream = functools.partial(shuffle.gather, parts, owner)
+    return put_row_stream(intake.folder, intake.state_prefix, shuffle.extremes_of(parts).schema, stream, base)

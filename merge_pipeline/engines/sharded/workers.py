@@ -1,0 +1,105 @@
+"""A Dask cluster for the length of one run."""
+
+import contextlib
+import logging
+import os
+import uuid
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from merge_pipeline.engines.sharded import components
+from merge_pipeline.engines.sharded.shuffle import Block, scatter
+from merge_pipeline.errors import MergeError, TransientError
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.environment import expand
+from merge_pipeline.store.folder import SCRATCH, Folder
+
+try:
+    import distributed
+    from dask.utils import funcname
+except ImportError:
+    raise MergeError("`engine` asks for Dask. Install merge-pipeline with the extra `dask`.") from None
+
+Future = distributed.Future
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Workers:
+    """Every task writes only files of its own, so Dask can repeat any that a dead worker took with it."""
+
+    def __init__(self, spec: Spec, folder: Folder) -> None:
+        self.settings, self.folder = spec.engine, folder
+        self._scratch = f"{SCRATCH}/{uuid.uuid4().hex}"
+        self._open = contextlib.ExitStack()
+
+    @cached_property
+    def _client(self) -> distributed.Client:
+        address: Any = expand(self.settings.run_on)
+        if address == "dask":
+            address = distributed.LocalCluster(
+                n_workers=self.settings.workers or os.cpu_count(),
+                threads_per_worker=1,
+                memory_limit=self.settings.worker_memory or "auto",
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+                silence_logs=logging.ERROR,
+            )
+            self._open.enter_context(address)
+        self._open.callback(self.folder.delete_folder, self._scratch)
+        return self._open.enter_context(distributed.Client(address, set_as_default=False))
+
+    def close(self) -> None:
+        self._open.close()
+
+    def scratch_file(self) -> str:
+        return f"{self._scratch}/{uuid.uuid4().hex}.arrow"
+
+    def start(self, work: Callable[..., Any], *arguments: Any) -> Future:
+        """A future among the arguments arrives as its result, which never passes through this process."""
+        return self._client.submit(_tidily, work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
+
+    def result(self, futures: Any) -> Any:
+        try:
+            return self._client.gather(futures)
+        except distributed.KilledWorker as error:
+            raise TransientError(
+                f"workers kept dying in {str(error.task).partition('-')[0]}, probably for lack of memory. "
+                "Lower engine.shard_rows, or raise engine.worker_memory."
+            ) from None
+
+    def shard_count(self, rows: int) -> int:
+        return min(max(-(-rows // self.settings.shard_rows), 1), 60_000)
+
+    def by_components(self, hashes: Sequence[Sequence[Future]], shards: int, label: Future | None = None) -> Future:
+        """Each row's shard. `hashes` has, for each kind of key, the hashes of each block."""
+        for of_blocks in hashes:
+            label = self.start(components.connect, label, list(of_blocks))
+        return self.start(components.shard_of, label, shards)
+
+    def scatter(self, blocks: Sequence[Block], columns: Collection[str] | None, shard_of: Future, shards: int) -> Any:
+        return self.result(
+            [self.start(scatter, block, columns, shard_of, shards, self.scratch_file()) for block in blocks]
+        )
+
+
+@dataclass(frozen=True)
+class OnWorker(Generic[T]):
+    workers: Workers
+    future: Future
+
+    def use(self, work: Callable[[T], R]) -> R:
+        return self.workers.result(self.workers.start(work, self.future))
+
+
+def _tidily(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Memory that Arrow keeps for reuse would count against the worker's limit."""
+    try:
+        return work(*arguments)
+    finally:
+        pa.default_memory_pool().release_unused()

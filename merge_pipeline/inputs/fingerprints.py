@@ -1,0 +1,98 @@
+"""Fingerprints of the spec and of the code. Settings left at their default do not count, so a new one changes none."""
+
+import datetime as dt
+import functools
+import hashlib
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from merge_pipeline.records import fingerprint
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.functions import function_code
+from merge_pipeline.spec.models import Publish
+
+_PACKAGES = ("columns", "values", "members", "reading", "cleaning", "carrying", "quality", "matching", "identity")
+_LIBRARIES = ("pyarrow", "pandas", "python-calamine", "phonenumbers")
+
+
+@functools.cache
+def code_version() -> str:
+    """Of all that makes a cached state or a draft, so that a mended parser is never passed over for its old result."""
+    digest = hashlib.sha256()
+    for package in _PACKAGES:
+        for file in sorted((Path(__file__).parents[1] / package).rglob("*.py")):
+            digest.update(file.read_bytes())
+    return fingerprint(digest.hexdigest(), [metadata.version(library) for library in _LIBRARIES])
+
+
+def source_settings(spec: Spec, source: Source) -> str:
+    """What shapes a source's state, beside its snapshots. No rule does."""
+    blocking = [check for check in spec.checks.get(source.name, ()) if check.blocking]
+    return fingerprint(
+        source.model_dump(exclude_defaults=True, exclude={"path", "query", "url", "asset", "required"}),
+        source.is_live,
+        _field_settings(spec),
+        spec.timezone,
+        [(tier.fields, tier.decisive) for tier in spec.merge.tiers],
+        sorted(spec.merge.key_fields),
+        spec.start_date if source.static else None,
+        [check.model_dump(exclude_defaults=True) for check in blocking],
+        spec.private_fields if blocking else None,
+    )
+
+
+def other_names(spec: Spec) -> str:
+    """Names from elsewhere in the spec. They matter only to a snapshot that is refused, respelled or lacks a column."""
+    rule_fields = sorted({field for _, field in spec.merge.field_uses()})
+    return fingerprint(rule_fields, [source.name for source in spec.sources], spec.private_fields)
+
+
+def query_version(source: Source) -> str:
+    return fingerprint(source.query, source.url, source.asset)
+
+
+def target_version(target: Publish) -> str:
+    return fingerprint(target.url, target.in_schema, target.table)
+
+
+def spec_version(spec: Spec) -> str:
+    """What shapes a publication, beside the snapshots."""
+    functions = [rule.argument for _, rule in spec.merge.rules() if rule.name == "python"]
+    return fingerprint(
+        [(source_settings(spec, source), query_version(source), source.required) for source in spec.sources],
+        spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
+        spec.model_dump(exclude_defaults=True, include={"checks"}),
+        spec.private_fields,
+        [function_code(name, spec.folder) for name in functions],
+    )
+
+
+def overrides_version(spec: Spec, day: dt.date) -> str:
+    """Of those that hold on the day, so that an edit outdates only the days that it covers."""
+    return fingerprint(
+        [one.model_dump(exclude_defaults=True, exclude={"first_day", "last_day"}) for one in spec.overrides_on(day)]
+    )
+
+
+def key_spec(spec: Spec) -> dict[str, Any]:
+    """A spec of its own, with only what says how values are typed and keys compare."""
+    parts = {
+        "fields": True,
+        "timezone": True,
+        "merge": {"match_on"},
+        "sources": {"__all__": {"name", "id", "source_column"}},
+    }
+    return spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=parts)  # type: ignore[arg-type]
+
+
+def key_version(spec: Spec) -> str:
+    """While it stays the same, so does the hash of a first-tier key."""
+    return fingerprint(
+        [(name, _field_settings(spec).get(name)) for tier in spec.merge.tiers[:1] for name in tier.fields]
+    )
+
+
+def _field_settings(spec: Spec) -> dict[str, Any]:
+    names = dict.fromkeys([*spec.fields, *spec.merge.match_fields])
+    return {name: spec.field(name).model_dump(exclude_defaults=True, exclude={"private"}) for name in sorted(names)}

@@ -1,0 +1,96 @@
+"""Reading and cleaning a snapshot's files, and keeping a copy of each."""
+
+import dataclasses
+import datetime as dt
+import hashlib
+import io
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from merge_pipeline.cleaning.blanking import blanked
+from merge_pipeline.cleaning.clean import CleanSnapshot, clean
+from merge_pipeline.cleaning.erased import Erasure
+from merge_pipeline.errors import DamageError, MergeError, TransientError
+from merge_pipeline.inputs.history import SnapshotFile
+from merge_pipeline.reading.formats.limits import refuse_oversized
+from merge_pipeline.reading.headers import expected_headers
+from merge_pipeline.reading.raw import RawTable
+from merge_pipeline.reading.read import read_file
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.store import copies
+from merge_pipeline.store.copies import Copy
+from merge_pipeline.store.folder import Folder
+
+
+@dataclass(frozen=True)
+class Intake:
+    spec: Spec
+    source: Source
+    folder: Folder
+    erasures: Sequence[Erasure]
+    date: dt.date | None = None  # of the snapshot
+
+    @property
+    def prefix(self) -> str:
+        return f"snapshots/{self.source.name}"
+
+    @property
+    def state_prefix(self) -> str:
+        return f"state/{self.source.name}"
+
+    def take_in(self, file: SnapshotFile, earlier_fields: Collection[str]) -> tuple[CleanSnapshot, Copy]:
+        """The copy is made of the very bytes that were read, and only once they have been read without error."""
+        content, tables = self.read(file)
+        kept = [self.blanked(raw) for raw in tables]
+        cleaned = clean(self.spec, self.source, kept, earlier_fields)
+        if not file.original:
+            return cleaned, file.copy
+        if any(one is not raw for one, raw in zip(kept, tables, strict=True)):
+            return cleaned, self.keep_tables(file, kept)
+        return cleaned, Copy(
+            sha256=file.copy.sha256, whole=copies.put_whole(self.folder, self.prefix, io.BytesIO(content))
+        )
+
+    def read(self, file: SnapshotFile) -> tuple[bytes, list[RawTable]]:
+        """The file's bytes, if they are still to be had, and its tables."""
+        if not file.original and not file.copy.whole:
+            self.require_copy(file)
+            return b"", self.dated(copies.read_raw(self.folder, self.prefix, file.copy.tables))
+        content = b"".join(self.blocks(file, size=-1))
+        return content, self.dated(read_file(self.source, file.name, content, expected_headers(self.spec, self.source)))
+
+    def dated(self, tables: Iterable[RawTable]) -> list[RawTable]:
+        return [dataclasses.replace(raw, date=self.date) for raw in tables]
+
+    def blocks(self, file: SnapshotFile, size: int) -> Iterator[bytes]:
+        """Of the original if it is there, or else of the copy."""
+        if file.original:
+            refuse_oversized(file.name, file.original.size, file.original.size)
+        else:
+            self.require_copy(file)
+        digest = hashlib.sha256()
+        opened = (
+            file.original.open() if file.original else copies.open_whole(self.folder, self.prefix, str(file.copy.whole))
+        )
+        with opened as stream:
+            while block := (stream.read(size) if size > 0 else stream.read()):
+                digest.update(block)
+                yield block
+        if digest.hexdigest() != file.copy.sha256:
+            raise TransientError(f"{file.name} changed while it was being read. Run again once it is complete.")
+
+    def blanked(self, raw: RawTable) -> RawTable:
+        return blanked(self.spec, self.source, raw, self.erasures)
+
+    def keep_tables(self, file: SnapshotFile, tables: Iterable[RawTable]) -> Copy:
+        return Copy(sha256=file.copy.sha256, tables=[copies.put_raw(self.folder, self.prefix, raw) for raw in tables])
+
+    def require_copy(self, file: SnapshotFile) -> None:
+        if not file.copy.files:
+            raise MergeError(f"{file.name} could not be read, and is no longer there.")
+        for name in (f"{self.prefix}/{name}" for name in file.copy.files):
+            if not self.folder.is_sound(name):
+                raise DamageError(
+                    f"the store's copy of {file.name} is damaged or missing ({self.folder.shown(name)}), and the "
+                    "original is gone. Restore either, or go on without that snapshot with `merge-pipeline withdraw`."
+                )

@@ -1,0 +1,132 @@
+"""What is known of a source's snapshots without reading one: which were accepted, and the states that they led to.
+
+Each verdict on a snapshot is a small file, whose name says what went in and what came out:
+
+    state/orders/<settings, code, the state before, the snapshot>_<heritage>_<content>.json
+
+So one listing follows a history of any length. And since a state is named by its content, a corrected file puts later
+days out of date only until two states are the same again.
+"""
+
+import datetime as dt
+from dataclasses import dataclass
+from functools import cached_property
+
+from merge_pipeline.inputs.fingerprints import code_version, other_names, source_settings
+from merge_pipeline.inputs.history import History, Snapshot
+from merge_pipeline.records import Record, fingerprint
+from merge_pipeline.store.records import Refusal, State
+
+REFUSED, EMPTY = "refused", "empty"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    snapshot: Snapshot
+    file: str  # holds the State, or else the Refusal
+    outcome: str  # REFUSED, EMPTY, or the state's heritage and content
+
+    @property
+    def is_accepted(self) -> bool:
+        return self.outcome not in (REFUSED, EMPTY)
+
+
+@dataclass(frozen=True)
+class Step:
+    """A source, once one date's snapshot has had its turn."""
+
+    date: dt.date
+    verdicts: tuple[Verdict, ...]  # on the date's versions, newest first, down to the one that was accepted
+    in_force: Verdict | None  # the last that was accepted, of this date or an earlier one
+
+    @property
+    def heritage(self) -> str:
+        return self.in_force.outcome.partition("_")[0] if self.in_force else ""
+
+    @property
+    def content(self) -> str:
+        return self.in_force.outcome.partition("_")[2] if self.in_force else ""
+
+    @property
+    def refused(self) -> Verdict | None:
+        """The verdict on the newest version, if that was refused."""
+        return self.verdicts[0] if self.verdicts and self.verdicts[0].outcome == REFUSED else None
+
+
+START = Step(dt.date.min, (), None)
+
+
+class Timeline:
+    def __init__(self, history: History) -> None:
+        self.history, self.folder = history, history.store.folder
+        self.prefix = f"state/{history.source.name}"
+        self.settings = source_settings(history.spec, history.source)
+        self._other_names = other_names(history.spec)
+
+    @cached_property
+    def _outcomes(self) -> dict[str, str]:
+        names = (name.removesuffix(".json") for name in self.folder.names(self.prefix) if name.endswith(".json"))
+        return {key: outcome for key, _, outcome in (name.partition("_") for name in names)}
+
+    def known_steps(self, day: dt.date) -> list[Step]:
+        """The steps up to the day, as far as they are known."""
+        steps = [START]
+        for date in self.history.dates_up_to(day):
+            if not (step := self.known_step(steps[-1], date, self.history.versions(date, day))):
+                break
+            steps.append(step)
+        return steps
+
+    def known_step(self, before: Step, date: dt.date, versions: list[Snapshot]) -> Step | None:
+        verdicts = []
+        for snapshot in versions:
+            if not (verdict := self.verdict(before, snapshot, is_oldest=snapshot is versions[-1])):
+                return None
+            verdicts.append(verdict)
+            if verdict.is_accepted:
+                return Step(date, tuple(verdicts), verdict)
+        return Step(date, tuple(verdicts), before.in_force)
+
+    def verdict(self, before: Step, snapshot: Snapshot, is_oldest: bool) -> Verdict | None:
+        for heeds_other_names in (True, False) if snapshot.entry else ():
+            key = self._key(before, snapshot, heeds_other_names)
+            if (outcome := self._outcomes.get(key)) and not (outcome == EMPTY and is_oldest):
+                return Verdict(snapshot, f"{self.prefix}/{key}_{outcome}.json", outcome)
+        return None
+
+    def add(self, before: Step, snapshot: Snapshot, result: State | Refusal | None, heeds_other_names: bool) -> Verdict:
+        """`result` is None for an empty version, which gives way to the one before it."""
+        key = self._key(before, snapshot, heeds_other_names)
+        outcome = f"{result.heritage}_{result.content}" if isinstance(result, State) else REFUSED if result else EMPTY
+        self.folder.write(file := f"{self.prefix}/{key}_{outcome}.json", result or Record())
+        if self._outcomes.get(key, outcome) != outcome:
+            self.folder.delete(f"{self.prefix}/{key}_{self._outcomes[key]}.json")
+        self._outcomes[key] = outcome
+        return Verdict(snapshot, file, outcome)
+
+    def refusal(self, verdict: Verdict) -> Refusal:
+        unknown = Refusal(date=verdict.snapshot.date, message="it failed a check, or could not be read.")
+        return self.folder.read_cached(verdict.file, Refusal) or unknown
+
+    def left_out(self, steps: list[Step]) -> list[str]:
+        """A sentence on each refused snapshot, why the last was refused, and whether the newest is empty."""
+        name = self.history.source.name
+        refused = [step.refused for step in steps if step.refused and self._is_missed(step)]
+        sentences = [f"Going on without the refused snapshot of {one.snapshot.date}." for one in refused[-4:]]
+        if len(refused) > 4:
+            sentences.insert(0, f"{len(refused) - 4:,} earlier snapshots were refused too.")
+        if refused:
+            command = f"merge-pipeline withdraw SPEC {name} --date {refused[-1].snapshot.date}"
+            sentences.append(f"The cause: {self.refusal(refused[-1]).message} Correct it, or run `{command}`.")
+        for verdict in steps[-1].verdicts[:1]:
+            if verdict.outcome == EMPTY and verdict.snapshot.originals:
+                sentences.append(f"The file of {verdict.snapshot.date} is empty now, so its earlier version stands.")
+        return sentences
+
+    def _is_missed(self, step: Step) -> bool:
+        """A bad version that was taken away again, and left a sound one, is not."""
+        return not step.verdicts[-1].is_accepted or self.history.still_stands(step.verdicts[0].snapshot)
+
+    def _key(self, before: Step, snapshot: Snapshot, heeds_other_names: bool) -> str:
+        other = self._other_names if heeds_other_names else None
+        return fingerprint(self.settings, other, code_version(), before.heritage, snapshot.date, snapshot.digest)

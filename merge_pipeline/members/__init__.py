@@ -1,0 +1,1 @@
+"""A day's rows from all its sources, and their keys."""

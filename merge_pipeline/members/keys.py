@@ -1,0 +1,92 @@
+"""Keys: the form in which match fields are compared."""
+
+import functools
+import unicodedata
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import encoding
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
+from merge_pipeline.columns.hashing import hash_values, hash_word, mix
+from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join, rewrite, visible
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.members.layout import fields_in
+from merge_pipeline.members.normalize import normalize
+from merge_pipeline.spec import Field, Spec
+from merge_pipeline.spec.models import MASK
+
+ColumnOf = Callable[[str], pa.Array]
+
+
+def comparable(column: pa.Array, field: Field, composed: bool = False) -> pa.Array:
+    """`composed` keeps an accented letter one character, for measuring edits."""
+    text = visible(as_text(column))
+    text = normalize(text, field) if field.normalize else text
+    if field.type == "vin":
+        return text
+    if not is_ascii(text):
+        text = pc.utf8_normalize(text, "NFD")
+        text = rewrite(text, functools.partial(unicodedata.normalize, "NFC")) if composed else text
+    return text if field.case_sensitive else fold_case(text)
+
+
+def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
+    """For each match field, a code that is equal where the keys are, and -1 where the field is empty."""
+
+    def codes(name: str) -> Ints:
+        coded = by_distinct(
+            column_of(name), lambda values: pa.array(encoding.encode(comparable(values, spec.field(name))))
+        )
+        return coded.fill_null(-1).to_numpy()
+
+    return dict(zip(spec.merge.match_fields, in_parallel(codes, spec.merge.match_fields), strict=True))
+
+
+def tier_codes(spec: Spec, codes: dict[str, Ints]) -> list[Ints]:
+    return [encoding.combine([codes[field] for field in tier.fields]) for tier in spec.merge.tiers]
+
+
+def key_hashes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> Hashes:
+    """A hash of each row's key, by which it can be known on another day. It is 0 where any of the fields is empty."""
+    parts = [
+        hash_values(by_distinct(whole(column_of(name)), functools.partial(comparable, field=spec.field(name))))
+        for name in fields
+    ]
+    hashes = np.zeros(len(parts[0]), np.uint64)
+    for name, part in zip(fields, parts, strict=True):
+        hashes = mix(hashes ^ np.uint64(hash_word(name)), part)
+    return hashes * np.logical_and.reduce([part != 0 for part in parts])
+
+
+def hashes_in(spec: Spec, fields: Sequence[str], rows: Rows) -> Hashes:
+    return key_hashes(spec, fields, functools.partial(column_or_nulls, rows))
+
+
+def content_hashes(rows: pa.Table, chosen: Ints) -> Hashes:
+    """Stands in for the key of rows that have none. Neither the order of columns nor an empty one changes it."""
+    hashes = np.zeros(len(chosen), np.uint64)
+    for field in fields_in(rows.column_names) if len(chosen) else ():
+        values = whole(rows[field].take(chosen))
+        hashes += mix(hash_values(values), hash_word(field)) * filled(values)
+    return hashes
+
+
+def best_tier(has_tier: Sequence[Mask], count: int) -> Ints:
+    """The first tier that each row has, or the number of tiers if it has none."""
+    best = np.full(count, len(has_tier), np.int8)
+    for tier in reversed(range(len(has_tier))):
+        best[has_tier[tier]] = tier
+    return best
+
+
+def describe(fields: Sequence[str], column_of: ColumnOf) -> pa.Array:
+    """Each row's keys as a person reads them: `vin=V1, von=O7`."""
+    return join(*(join(f"{field}=", column_of(field)) for field in fields), separator=", ", skip_nulls=True)
+
+
+def masked(spec: Spec, field: str, column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """A column as a message or a sample may have it."""
+    return pc.if_else(column.is_valid(), MASK, None) if field in spec.fields and spec.fields[field].private else column

@@ -1,0 +1,84 @@
+"""All sources' rows of one day, end to end. A member's position is its place in member order."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints, Mask, Rows
+from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, SOURCE, fields_in
+from merge_pipeline.members.moves import MOVES
+
+AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
+
+
+class Members:
+    """Columns are fetched one at a time and not kept, so a day need not fit in memory twice."""
+
+    def __init__(self, sources: Mapping[str, Rows], moves: pa.Table | None = None) -> None:
+        self.sources = dict(sources)
+        self.moves = MOVES.empty_table() if moves is None else moves  # of all the sources
+        self.sizes = [rows.num_rows for rows in sources.values()]
+        self.starts = np.cumsum([0, *self.sizes])
+        self.spans = {name: slice(*self.starts[i : i + 2]) for i, name in enumerate(sources)}
+        self.count = int(self.starts[-1])
+        self.fields = list(dict.fromkeys(name for rows in sources.values() for name in fields_in(rows.schema.names)))
+
+    def column(self, name: str) -> pa.Array:
+        return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
+
+    def type_of(self, name: str) -> pa.DataType:
+        """Values are looked at only where the sources disagree."""
+        types = self.stored_types(name) or {pa.null()}
+        return types.pop() if len(types) == 1 else arrays.value_type(self.column(name).type)
+
+    def stored_types(self, name: str) -> set[pa.DataType]:
+        holders = (rows for rows in self.sources.values() if arrays.has_column(rows, name))
+        return {arrays.value_type(rows.schema.field(name).type) for rows in holders}
+
+    def numbers(self, name: str) -> np.ndarray:
+        """One of our own columns, which are never null. Dates come as day numbers."""
+        if not self.count:
+            return np.zeros(0, np.int32)
+        column = self.column(name)
+        return arrays.day_numbers(column) if pa.types.is_date(column.type) else column.to_numpy()
+
+    def take(self, members: Ints) -> "Members":
+        """Only these members, which must be in rising order."""
+        cuts = np.searchsorted(members, self.starts)
+        wanted = [members[cuts[i] : cuts[i + 1]] - start for i, start in enumerate(self.starts[:-1])]
+        taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), zip(self.sources.values(), wanted, strict=True))
+        return Members(dict(zip(self.sources, taken, strict=True)), self.moves)
+
+    @cached_property
+    def source(self) -> Ints:
+        return np.repeat(np.arange(len(self.sizes), dtype=np.int16), self.sizes)
+
+    @cached_property
+    def last_seen(self) -> Ints:
+        return self.numbers(LAST_SEEN)
+
+    @cached_property
+    def source_names(self) -> pa.DictionaryArray:
+        """Each member's source. Where a file holds many, that is the one that its column names."""
+        names = arrays.labels(self.sources, self.source)
+        if not self.stored_types(SOURCE):
+            return names
+        return pc.dictionary_encode(
+            pc.coalesce(arrays.plain(self.column(SOURCE)).cast(arrays.TEXT), arrays.plain(names))
+        )
+
+    def is_from(self, name: str | None, rows: Ints) -> Mask:
+        return arrays.mask(pc.equal(self.source_names.take(rows), name or ""))
+
+    def age(self) -> Ints:
+        """Lower is older. Ties are broken as things stood when the rows were first seen, so the order never shifts."""
+        return (
+            (self.numbers(BORN).astype(np.int64) << AGE_DAY_SHIFT)
+            + (self.source.astype(np.int64) << 32)
+            + self.numbers(BORN_AT)
+        )

@@ -1,0 +1,1 @@
+"""Finding and reading files and queries, each as a table of what was written."""

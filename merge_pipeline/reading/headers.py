@@ -1,0 +1,127 @@
+"""Which column of a file is which field."""
+
+import functools
+from collections.abc import Collection, Iterable, Sequence
+
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.members.layout import fields_in
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.models import MASK
+from merge_pipeline.spec.scalars import snake_case
+
+_NO_HEADER = "If the file has no header, set `header_row: none`."
+
+
+@functools.lru_cache(1 << 16)
+def squash(name: str) -> str:
+    """`Order No`, `order_no` and `ORDERNO` are one header."""
+    return snake_case(name).replace("_", "")
+
+
+def mapped_columns(source: Source) -> dict[str, str]:
+    return source.columns | ({"last_seen": source.last_seen} if source.last_seen else {})
+
+
+def expected_headers(spec: Spec, source: Source) -> set[str]:
+    """Squashed headers by which a header row can be recognised."""
+    names = [
+        *mapped_columns(source).values(),
+        *source.ignore,
+        *source.filter,
+        *source.deleted_when,
+        *spec.fields,
+        *spec.merge.key_fields,
+        "last_seen",
+    ]
+    return {squash(name) for name in names}
+
+
+def _as_shown(spec: Spec, source: Source, headers: Sequence[str]) -> Sequence[str]:
+    """For messages. A file that lacks its header has a record in its place, whose values may be private."""
+    may_be_private = spec.private_fields and expected_headers(spec, source).isdisjoint(map(squash, headers))
+    return [MASK] * len(headers) if may_be_private else headers
+
+
+def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str) -> dict[str, int]:
+    """The position of each field's column, in the file's order. `last_seen` counts as a field here."""
+    positions: dict[str, int] = {}
+    for field, wanted in mapped_columns(source).items():
+        found = _find(wanted, headers)
+        if len(found) > 1:
+            raise MergeError(f"{where}: the header '{wanted}' is repeated. Rename one of them in the file.")
+        positions |= dict.fromkeys([field], found[0]) if found else {}
+    taken = {*positions.values(), *ignored_positions(source, headers)}
+    named = {squash(field): field for _, field in spec.field_uses()} | {"lastseen": "last_seen"}
+    reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
+    own_names, shown = set(named.values()), _as_shown(spec, source, headers)
+    for i, header in enumerate(headers):
+        if i in taken:
+            continue
+        own_name = snake_case(header) or f"column_{i + 1}"
+        field = own_name if own_name in own_names else named.get(squash(header), own_name)
+        remedy = f"In source '{source.name}', map one under `columns` or list it under `ignore`."
+        if field in positions and headers[positions[field]] == header:
+            raise MergeError(
+                f"{where}: the header '{shown[i]}' is repeated. Rename one, or set `ignore` or `header_row`. "
+                + _NO_HEADER
+            )
+        if field in positions:
+            name = field if shown is headers else MASK
+            raise MergeError(f"{where}: '{shown[positions[field]]}' and '{shown[i]}' would both be '{name}'. {remedy}")
+        positions[field] = i
+    for field in source.constants.keys() & positions.keys():
+        raise MergeError(f"{where}: '{field}' is both a column and a constant. List the column under `ignore`.")
+    for field in reserved & positions.keys():
+        raise MergeError(
+            f"{where}: '{field}' is one of the golden table's own columns. In source '{source.name}', give "
+            f"'{headers[positions[field]]}' another name under `columns` or list it under `ignore`."
+        )
+    return dict(sorted(positions.items(), key=lambda item: item[1]))
+
+
+def ignored_positions(source: Source, headers: Sequence[str]) -> set[int]:
+    """A column that is both mapped and ignored is read under its new name."""
+    mapped = {i for name in mapped_columns(source).values() for i in _find(name, headers)} if source.ignore else set()
+    return {i for name in source.ignore for i in _find(name, headers)} - mapped
+
+
+def respelled(spec: Spec, source: Source, names: Iterable[str]) -> list[str]:
+    """Those of these snake_case names that are read as another field, only because a rule names that.
+
+    A rule on `dealer_code` makes the header `DEALERCODE` that field, which is the one way in which it changes reading.
+    """
+    of_rules = {field for _, field in spec.merge.field_uses()}
+    own = {*of_rules, *spec.fields, *source.columns, *source.constants}
+    squashed = {squash(field) for field in of_rules - {*spec.fields, *spec.merge.key_fields}}
+    return [name for name in fields_in(names) if name not in own and name.replace("_", "") in squashed]
+
+
+def numeric_positions(spec: Spec, source: Source, headers: Sequence[str], where: str) -> set[int]:
+    return {i for field, i in assign_fields(spec, source, headers, where).items() if spec.field(field).is_numeric}
+
+
+def require_columns(
+    spec: Spec, source: Source, headers: Sequence[str], found: Collection[str], earlier: Collection[str], where: str
+) -> None:
+    """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
+    headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
+    needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
+    needed |= {field: field for field in source.named_fields} | mapped_columns(source)
+    for field, column in needed.items():
+        if field not in found and field not in (*source.optional, *source.constants):
+            raise MergeError(
+                f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
+                f"If source '{source.name}' may lack it, set `optional: [{field}]`."
+            )
+    if source.path and {*found, *source.constants, *source.optional}.isdisjoint(spec.merge.compared_fields):
+        raise MergeError(
+            f"{where}: no column is a match field ({', '.join(spec.merge.compared_fields)}). The headers found are: "
+            f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`. "
+            + _NO_HEADER
+        )
+
+
+def _find(wanted: str, headers: Sequence[str]) -> list[int]:
+    exact = [i for i, header in enumerate(headers) if header.strip() == wanted]
+    alike = [i for i, header in enumerate(headers) if squash(wanted) == (squash(header) or f"column{i + 1}")]
+    return exact or alike

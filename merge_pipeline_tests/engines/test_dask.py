@@ -1,0 +1,158 @@
+"""The sharded engine, on real worker processes, against the embedded one."""
+
+import json
+import logging
+import random
+import shutil
+import subprocess
+import sys
+
+import distributed
+import pandas as pd
+import pytest
+
+from merge_pipeline import MergeError
+from merge_pipeline_tests.identity.test_ids import write_random_history
+from merge_pipeline_tests.project import date
+from merge_pipeline_tests.test_cases import DAY_CASES, assert_days_hold
+from merge_pipeline_tests.test_world import assert_true_to, try_days
+from merge_pipeline_tests.unpacking import files_with
+from merge_pipeline_tests.world import World
+
+TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": logging.CRITICAL}
+    with distributed.LocalCluster(dashboard_address="127.0.0.1:0", **settings) as cluster:
+        yield cluster
+
+
+def switch_to(project, engine):
+    project.write("spec.yaml", json.dumps(json.loads(project.spec_file.read_text()) | {"engine": engine}))
+    project.store_location = project.folder / "sharded"
+
+
+def assert_same_on_dask(project, cluster, days, tables=TABLES, shard_rows=6):
+    project.run(*days)
+    embedded = {(day, table): project.table(day, table) for day in days for table in tables}
+    switch_to(project, {"run_on": cluster.scheduler_address, "shard_rows": shard_rows})
+    project.run(*days)
+    assert {key: project.table(*key) for key in embedded} == embedded
+    assert not list((project.store_location / "cars" / "tmp").iterdir())
+
+
+MERGES = [
+    {"coalesce": {"use_latest": ["price"]}},
+    {
+        "match_on": [["vin", "price"], {"fields": "von", "decisive": False}],
+        "match_aliases": True,
+        "link_bridges": True,
+        "master_selection": ["modal_exact"],
+        "column_selection": {"price": ["sum"]},
+    },
+    {"master_selection": ["most_filled"], "options": ["member_is_preferred"]},
+]
+
+
+@pytest.mark.parametrize("seed", range(len(MERGES)))
+def test_random_histories_give_identical_tables(project, cluster, seed):
+    sources = {"a": {}, "b": {"forget_after": 1}, "c": {"id": "von"}}
+    project.define(sources, MERGES[seed], fields={"price": "decimal", "von": {"sticky": True}})
+    write_random_history(project, random.Random(seed), wild=True)
+    assert_same_on_dask(project, cluster, [2, 4])
+
+
+@pytest.mark.parametrize("case", DAY_CASES, ids=[case["name"] for case in DAY_CASES])
+def test_the_cases_of_days(project, cluster, case):
+    assert_days_hold(project, case, backwards=True, engine={"run_on": cluster.scheduler_address, "shard_rows": 2})
+
+
+def test_the_made_up_world_gives_identical_tables(project, cluster):
+    world = World(random.Random(3), 5)
+    world.define(project)
+    for source, day in world.files:
+        world.send(project, source, day)
+    try_days(project, world.days)
+    assert_same_on_dask(project, cluster, assert_true_to(world, project)[::-1])
+
+
+def test_ignored_columns_and_erased_rows_are_kept_in_no_piece(project, cluster):
+    project.define({"a": {"ignore": ["ssn"]}}, engine={"run_on": cluster.scheduler_address, "shard_rows": 3})
+    for day in (1, 2):
+        project.feed("a", day, *(f"VIN-{n}-X,O{n},secret-{n},{day}" for n in range(60)), header="vin,von,ssn,price")
+    project.run(1)
+    assert project.cli("erase", "vin=VIN-41-X", "--yes").exit_code == 0
+    project.run(2)
+    shutil.rmtree(project.folder / "a")
+    rows = project.table(2, "clusters")
+    assert [row["row"] for row in rows] == [n + 1 for n in range(60) if n != 41]
+    assert files_with(project.store_location, "secret-", "VIN-41-X") == []
+    project.define(fields={"price": "integer"}, engine={"run_on": cluster.scheduler_address, "shard_rows": 3}).run(2)
+    assert project.table(2, "clusters") == rows
+
+
+@pytest.mark.parametrize("last", ["04/13/2026", "14/04/2026"])
+def test_the_order_of_day_and_month_is_settled_over_the_whole_file(project, cluster, last):
+    project.define(fields={"price": "date"}, engine={"run_on": cluster.scheduler_address, "shard_rows": 10})
+    project.feed("a", 1, "V,,13/04/2026", *(f"V{n},,03/04/2026" for n in range(300)), f"W,,{last}")
+    if last == "04/13/2026":
+        with pytest.raises(MergeError, match="can be read in two ways"):
+            project.run(1)
+    else:
+        project.run(1)
+        assert {row["price"].month for row in project.table(1)} == {4}
+
+
+def test_overrides_and_options_give_identical_tables(project, cluster):
+    project.write(
+        "o.yaml",
+        "- {link: [{vin: V1}, {von: O5}, {vin: V7}], reason: r}\n- {separate: {source: b, von: O2}, reason: r}\n"
+        "- {set: {price: 2.75}, where: {vin: V4}, reason: r}\n- {master: {source: c, vin: V6}, reason: r}\n",
+    )
+    options = {"match_aliases": True, "link_bridges": True, "on_ambiguous": "freshest"}
+    project.define(
+        "abc", {"master_selection": ["most_filled"]} | options, fields={"price": "decimal"}, overrides="o.yaml"
+    )
+    write_random_history(project, random.Random(4), wild=False)
+    assert_same_on_dask(project, cluster, [5])
+    assert all(one.clusters for one in project.store.require_manifest(None).clusters.applied_overrides)
+    assert "Nothing would change" in project.cli("plan").stdout
+
+
+def test_large_files_are_read_in_pieces(project, cluster):
+    project.define({"a": {"footer_rows": 1}, "b": {"path": "b/{date}.parquet"}}, fields={"n": "integer"})
+    rows = [f'V{n},O{n % 90},{n if n % 9 else "x"},"two\nlines {n}"' for n in range(150)]
+    project.feed("a", 1, *rows, "the end", header="A title\nvin,von,n,price")
+    project.write("b/2026-03-01.parquet", "")
+    frame = pd.DataFrame({"vin": [f"V{n}" for n in range(100, 200)], "price": range(100)})
+    frame.to_parquet(project.folder / "b/2026-03-01.parquet", row_group_size=10)
+    assert_same_on_dask(project, cluster, [1], shard_rows=15)
+    project.feed("a", 1, *rows, "ragged", "the end", header="A title\nvin,von,n,price")
+    with pytest.raises(MergeError, match=r"csv:303: the header has 4 columns"):
+        project.run(1)
+
+
+def test_a_worker_killed_mid_run_changes_nothing(project, cluster):
+    project.write(
+        "fatal.py",
+        "import multiprocessing, os, pathlib\n"
+        "def rule(candidates):\n"
+        "    mark = pathlib.Path(__file__).with_name('killed')\n"
+        "    if multiprocessing.parent_process() and not mark.exists():\n"
+        "        mark.touch()\n"
+        "        os.kill(os.getpid(), 9)\n"
+        "    return candidates.last_seen\n",
+    )
+    project.define("abc", {"master_selection": [{"python": "fatal:rule"}]})
+    write_random_history(project, random.Random(0), wild=True)
+    assert_same_on_dask(project, cluster, [2])
+    assert (project.folder / "killed").exists()
+
+
+def test_one_setting_starts_a_local_cluster_under_dagster(project):
+    project.define(engine="dask").feed("a", 1, "V1,,1", "V1,O1,")
+    command = [sys.executable, "-m", "merge_pipeline", "run", project.spec_file, "--date", str(date(1))]
+    subprocess.run([*command, "--store", project.store_location], check=True)
+    assert project.values(1, "vin", "von", "price") == [("V1", "O1", "1")]

@@ -1,0 +1,92 @@
+"""What a released version stored opens whole. stores/make.py wrote the fixture, with the old inputs deleted."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import merge_pipeline
+from merge_pipeline_tests.helpers import records
+from merge_pipeline_tests.project import cli
+from merge_pipeline_tests.unpacking import files_with
+
+V1, V2, V3, V4, V5 = (f"1ZZMP4AB7TD10000{n}" for n in range(1, 6))
+
+
+def unpack_format1(folder):
+    shutil.unpack_archive(Path(__file__).parent / "released" / "format1.zip", folder)
+    return folder
+
+
+@pytest.fixture
+def released(tmp_path):
+    return unpack_format1(tmp_path)
+
+
+def as_json(rows):
+    return json.loads(json.dumps(rows, default=lambda value: getattr(value, "tolist", value.__str__)()))
+
+
+def assert_opens_whole(folder, only=None):
+    """Every table has the rows and columns that it had. It may have gained columns."""
+    expected = json.loads((folder / "expected.json").read_text())
+    for name, rows in expected["tables"].items():
+        if only and name not in only:
+            continue
+        spec, day, table = name.split()
+        found = merge_pipeline.read_table(folder / f"{spec}.yaml", table, day)
+        assert as_json(records(found[list(rows[0])] if rows else found)) == rows, name
+    for golden_id, survivor in expected["resolved"].items():
+        assert merge_pipeline.resolve_id(folder / "cars.yaml", golden_id) == survivor
+
+
+def ids_on(spec, day):
+    golden = merge_pipeline.read_table(spec, date=day)
+    return {(row["vin"], row["stock"]): row["golden_id"] for row in records(golden)}
+
+
+def test_it_opens_whole(released):
+    assert_opens_whole(released)
+
+
+@pytest.mark.parametrize("name", ["cars", "whole"])
+def test_its_next_day_keeps_its_ids(released, name):
+    spec = released / f"{name}.yaml"
+    before = ids_on(spec, "2026-03-05")
+    (released / "lot").mkdir()
+    (released / "lot/2026-03-06.csv").write_text(f"vin,stock,model,price,views\n{V5},S4,Vela,51000,2\n")
+    assert cli("run", spec, "--date", "2026-03-06").exit_code == 0
+    assert ids_on(spec, "2026-03-06").items() >= before.items()
+
+
+def test_its_golden_files_stay_where_they_are_and_nothing_else_of_format_1_does(released):
+    store = released / "merge-store" / "cars"
+    golden = {file: (file.stat().st_ino, file.read_bytes()) for file in store.glob("golden/*/*")}
+    status = cli("status", released / "cars.yaml", "--verify").stdout
+    assert status.count("out of date  it was built by an earlier version") == 4
+    assert {file: (file.stat().st_ino, file.read_bytes()) for file in store.glob("golden/*/*")} == golden
+    assert not list(store.glob("publications/2026*"))
+    assert json.loads((store / "format.json").read_text())["format"] == 2
+
+
+def test_its_days_rebuild_from_its_snapshots_and_a_stolen_id_stays_with_its_holder(released):
+    spec = released / "cars.yaml"
+    before = ids_on(spec, "2026-03-05")
+    assert cli("run", spec, "--outdated").exit_code == 0
+    after = ids_on(spec, "2026-03-05")
+    assert after.items() >= before.items()
+    assert after.keys() - before.keys() == {(V4, "S4")}
+    assert "Withdrawn" not in set(merge_pipeline.read_table(spec)["model"])
+
+    assert "stood for another entity" in cli("erase", spec, f"vin={V5}", "--yes").stderr
+    assert cli("run", spec, "--date", "2026-03-01", "--to", "2026-03-03").exit_code == 0
+    assert cli("erase", spec, f"vin={V5}", "--yes").exit_code == 0
+    assert {ids_on(spec, f"2026-03-0{day}")[V4, "S4"] for day in range(1, 6)} == {after[V4, "S4"]}
+
+
+def test_it_opens_without_its_spec_and_can_be_erased_from(released):
+    assert len(merge_pipeline.open_publication(released / "merge-store" / "cars").table()) == 5
+    assert cli("erase", released / "cars.yaml", f"vin={V2}", "--yes").exit_code == 0
+    assert files_with(released / "merge-store" / "cars", V2, "Brio", "Crème", "soon") == []
+    assert len(merge_pipeline.read_table(released / "cars.yaml")) == 4
