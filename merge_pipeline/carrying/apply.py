@@ -18,6 +18,7 @@ from merge_pipeline.carrying.row_keys import encode_keys
 from merge_pipeline.carrying.versions import without_old_versions
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask, day_number, day_numbers, whole, with_columns, without_columns
+from merge_pipeline.columns.taking import take_table
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.members.layout import (
     BORN,
@@ -125,11 +126,11 @@ def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
         state = dataclasses.replace(state, departed=never_seen(nothing, deleted))
     rows = _staying(new)
     order = _member_order(rows)
-    ordered, origins = arrays.both(
-        lambda: _reordered(rows, order), lambda: mint_origins(spec, source, with_dates(rows))
+    rows = with_columns(rows, {ORIGIN: mint_origins(spec, source, with_dates(rows))})
+    ordered = _reordered(rows, order)
+    return dataclasses.replace(
+        state, rows=with_columns(with_dates(ordered.drop_columns(ORIGIN)), {ORIGIN: ordered[ORIGIN]})
     )
-    rows = with_columns(with_dates(ordered), {ORIGIN: origins if order is None else origins[order]})
-    return dataclasses.replace(state, rows=rows)
 
 
 def _staying(new: pa.Table) -> pa.Table:
@@ -171,9 +172,4 @@ def _member_order(rows: pa.Table) -> Ints | None:
 
 
 def _reordered(rows: pa.Table, order: Ints | None) -> pa.Table:
-    if order is None:
-        return rows
-    columns = arrays.in_parallel(
-        lambda column: pc.take(whole(column), order, boundscheck=False), rows.columns, len(order)
-    )
-    return pa.table(columns, rows.column_names)
+    return rows if order is None else take_table(rows, order)

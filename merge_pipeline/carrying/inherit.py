@@ -12,6 +12,7 @@ from merge_pipeline.carrying.replace import Pairs, Replacement, oldest_predecess
 from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, day_numbers, whole, with_columns
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
@@ -28,8 +29,8 @@ def inherit_identity(earlier: EarlierRows, new: pa.Table, replacement: Replaceme
         origins[newborn] = mint_origins(earlier.spec, earlier.source, born.take(newborn))
     identity = {
         FIRST_SEEN: arrays.dates(np.minimum(replacement.first_seen, day_numbers(new[LAST_SEEN]))),
-        BORN: pc.coalesce(arrays.pick(whole(old[BORN]), predecessor), new[SNAPSHOT]),
-        BORN_AT: pc.coalesce(arrays.pick(whole(old[BORN_AT]), predecessor), new[BORN_AT]),
+        BORN: pc.coalesce(take(whole(old[BORN]), predecessor), new[SNAPSHOT]),
+        BORN_AT: pc.coalesce(take(whole(old[BORN_AT]), predecessor), new[BORN_AT]),
         ORIGIN: pa.array(origins),
     }
     return with_columns(new, identity)
@@ -66,4 +67,4 @@ def note_corrections(earlier: EarlierRows, new: pa.Table, replacement: Replaceme
             descriptions.append(keys.describe(list(row_keys.fields), functools.partial(column_or_nulls, replaced)))
     if not descriptions:
         return new
-    return with_columns(new, {CORRECTED: arrays.pick(whole(pa.chunked_array(descriptions, TEXT)), position)})
+    return with_columns(new, {CORRECTED: take(whole(pa.chunked_array(descriptions, TEXT)), position)})

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import lookup
-from merge_pipeline.columns.arrays import Hashes, day_numbers, filled
+from merge_pipeline.columns.arrays import Hashes, day_numbers, filled, in_parallel, spans
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members import keys
@@ -15,6 +15,12 @@ from merge_pipeline.spec import Source, Spec
 
 
 def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
+    of_spans = in_parallel(lambda span: _how_first_seen(spec, source, rows[span]), spans(rows.num_rows), rows.num_rows)
+    hashes = np.concatenate([np.zeros(0, np.uint64), *of_spans])
+    return mix(hashes, lookup.place_among_equals(hashes))
+
+
+def _how_first_seen(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
     tiers = spec.row_keys(source)
     best = keys.best_tier([_has(rows, fields) for fields in tiers], rows.num_rows)
     hashes = np.zeros(rows.num_rows, np.uint64)
@@ -25,8 +31,7 @@ def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
     hashes[keyless] = keys.content_hashes(rows, keyless)
     if source.source_column:
         hashes = mix(hashes, hash_values(column_or_nulls(rows, source.source_column)))
-    hashes = mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
-    return mix(hashes, lookup.place_among_equals(hashes))
+    return mix(hashes ^ np.uint64(hash_word(source.name)), day_numbers(rows[BORN]))
 
 
 def _key_hashes(spec: Spec, source: Source, key: pa.Table) -> Hashes:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from merge_pipeline.cleaning.erased import Erasure, erased_in_file
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
+from merge_pipeline.columns.taking import take
 from merge_pipeline.reading.headers import ignored_positions
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
@@ -41,4 +42,4 @@ def _without(column: pa.Array | pa.ChunkedArray, rows: Mask) -> pa.Array | pa.Ch
     """`take` copies only what it takes. A null that is merely masked would still have its bytes."""
     if not rows.any():
         return column
-    return arrays.without_unused_values(arrays.pick(arrays.whole(column), np.where(rows, -1, np.arange(len(rows)))))
+    return arrays.without_unused_values(take(arrays.whole(column), np.where(rows, -1, np.arange(len(rows)))))

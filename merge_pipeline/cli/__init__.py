@@ -1,5 +1,8 @@
 """The `merge-pipeline` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
+import atexit
+import gc
+
 import click
 
 from merge_pipeline.cli import asking, erasing, reading, running, specs, trusting, upkeep
@@ -10,6 +13,9 @@ from merge_pipeline.cli.common import Commands
 @click.version_option(package_name="merge-pipeline")
 def main() -> None:
     """Merge sources that disagree into one golden table a day."""
+    # Our libraries import a million objects. Searching those for garbage, and again at the exit, takes over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 for module in (running, specs, reading, asking, trusting, upkeep, erasing):

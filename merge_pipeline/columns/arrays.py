@@ -73,6 +73,8 @@ def without_unused_values(column: pa.Array) -> pa.Array:
     """A dictionary column whose dictionary has only what its rows hold. Any other column stays as it is."""
     if not pa.types.is_dictionary(column.type):
         return column
+    if len(pc.unique(column.indices[:_SPAN_ROWS]).drop_null()) == len(column.dictionary):
+        return column
     is_used = np.zeros(len(column.dictionary), bool)
     is_used[column.indices.drop_null().to_numpy()] = True
     if is_used.all():
@@ -110,11 +112,6 @@ def mask(condition: pa.Array | pa.ChunkedArray) -> Mask:
     return bits[condition.offset : condition.offset + len(condition)].view(bool)
 
 
-def reorder(flags: Mask, order: Ints) -> Mask:
-    """`flags[order]`, by way of bits, which fit in the processor's cache where bytes would not."""
-    return mask(pc.take(pa.array(flags), order, boundscheck=False))
-
-
 def nulls_where_negative(numbers: Ints) -> pa.Array:
     return with_nulls(numbers, numbers >= 0)
 
@@ -136,11 +133,6 @@ def only(column: pa.Array, keep: pa.Array | Mask) -> pa.Array:
     if keep.true_count == len(keep) or pc.and_(keep, column.is_valid()).true_count == len(column) - column.null_count:
         return column
     return pc.if_else(keep, column, pa.scalar(None, column.type))
-
-
-def pick(column: pa.Array, rows: Ints) -> pa.Array:
-    """`take`, where -1 gives null."""
-    return column.take(nulls_where_negative(rows))
 
 
 def labels(names: Iterable[str], codes: Ints) -> pa.DictionaryArray:

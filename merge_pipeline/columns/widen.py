@@ -14,10 +14,15 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 def stack(columns: Sequence[Column]) -> pa.Array:
     """One column. Pieces without a value have no say in its type."""
+    return whole(stack_chunks(columns))
+
+
+def stack_chunks(columns: Sequence[Column]) -> pa.ChunkedArray:
+    """Like `stack`, without copying the pieces together."""
     typed = [column for column in columns if column.null_count < len(column)]
     typed = typed or [column for column in columns if not pa.types.is_null(column.type)][:1]
     if not typed:
-        return pa.nulls(sum(map(len, columns)))
+        return pa.chunked_array([pa.nulls(sum(map(len, columns)))])
     kind = _common_type(typed)
     try:
         return _stack_as(columns, kind)
@@ -68,6 +73,6 @@ def as_type(column: Column, kind: pa.DataType) -> Column:
     return as_text(column) if kind == TEXT else plain(column).cast(kind)
 
 
-def _stack_as(columns: Sequence[Column], kind: pa.DataType) -> pa.Array:
+def _stack_as(columns: Sequence[Column], kind: pa.DataType) -> pa.ChunkedArray:
     typed = (as_type(column, kind) for column in columns)
-    return whole(pa.chunked_array([chunk for column in typed for chunk in chunks_of(column)], kind))
+    return pa.chunked_array([chunk for column in typed for chunk in chunks_of(column)], kind)

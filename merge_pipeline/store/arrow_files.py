@@ -37,8 +37,8 @@ def put_table(folder: Folder, prefix: str, kind: str, table: pa.Table) -> str:
     return put_stream(folder, prefix, kind, [table])
 
 
-def put_stream(folder: Folder, prefix: str, kind: str, tables: Iterable[pa.Table]) -> str:
-    return folder.put(prefix, f"{kind}.arrow", lambda file: write_arrow(file, tables, "zstd"))
+def put_stream(folder: Folder, prefix: str, kind: str, tables: Iterable[pa.Table], compression: str = "zstd") -> str:
+    return folder.put(prefix, f"{kind}.arrow", lambda file: write_arrow(file, tables, compression))
 
 
 def write_arrow(file: IO[bytes], tables: Iterable[pa.Table], compression: str, batch_rows: int = BATCH_ROWS) -> None:

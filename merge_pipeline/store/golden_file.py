@@ -37,7 +37,8 @@ def parquet_settings(schema: pa.Schema) -> dict[str, Any]:
         "store_schema": False,
         "write_statistics": False,  # rows are in no useful order, so they would skip nothing
         "dictionary_pagesize_limit": 1 << 16,  # a column of keys soon gives up
-        "compression": {field.name: "snappy" for field in schema if field.name != "golden_id"} or "snappy",
+        "write_batch_size": 1 << 14,
+        "compression": {name: "none" if name == "golden_id" else "snappy" for name in schema.names},  # ids are random
     }
 
 

@@ -19,7 +19,8 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, whole, with_columns
 from merge_pipeline.columns.hashing import add_cell_hashes
-from merge_pipeline.columns.widen import stack, stack_tables
+from merge_pipeline.columns.taking import take
+from merge_pipeline.columns.widen import stack, stack_chunks, stack_tables
 from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, ROW, SIGHTING
 from merge_pipeline.records import Record
 from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_stream, put_table
@@ -29,6 +30,8 @@ from merge_pipeline.store.folder import Folder
 # segment's live rows into the day's new one.
 MOST_SEGMENTS = 12
 LEAST_LIVE_SHARE = 0.25
+# A large segment is seldom written and is read every day, so it is packed for speed and not for size.
+_LARGE_SEGMENT_ROWS = 1_000_000
 _PLACE = "_place"  # among the rows of all the segments, end to end
 _HASH = "_hash"  # of a row's values
 _AS_STEPS = (_PLACE, ROW)  # these mostly rise by one, so their differences compress to nearly nothing
@@ -75,8 +78,8 @@ class StoredRows:
             return pa.chunked_array([self._summed(name)]) if name in _AS_STEPS else self._index.column(name)
         pieces = [self._conformed(segment, name) for segment in self._segments]
         if self._places is None:
-            return pa.chunked_array([stack(pieces)])
-        return pa.chunked_array([pc.take(stack(pieces), self._places, boundscheck=False)])
+            return stack_chunks(pieces)
+        return pa.chunked_array([take(stack(pieces), self._places)])
 
     def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:
         names = [name for name in self.schema.names if columns is None or name in columns] or self.schema.names[:1]
@@ -141,9 +144,9 @@ def put_row_stream(
     segments, places = _stored_already(folder, base, all_hashes, whole(index[known_by]).to_numpy(), known_by)
     if count := int(np.count_nonzero(is_new := places < 0)):
         places[is_new] = sum(segment.rows for segment in segments) + np.arange(count)
-        segments.append(
-            Segment(file=put_stream(folder, prefix, ".rows", _new_rows(tables(), all_hashes, is_new)), rows=count)
-        )
+        compression = "lz4" if count >= _LARGE_SEGMENT_ROWS else "zstd"
+        file = put_stream(folder, prefix, ".rows", _new_rows(tables(), all_hashes, is_new), compression)
+        segments.append(Segment(file=file, rows=count))
     index = with_columns(index.drop_columns([known_by]), {_PLACE: places})
     steps = {
         name: np.diff(index[name].to_numpy(), prepend=np.int32(0)) for name in _AS_STEPS if name in index.schema.names

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import MergeError
 from merge_pipeline.survivorship.candidates import Candidates
@@ -29,7 +30,7 @@ def aggregate(name: str, candidates: Candidates) -> pa.Array:
     totals = pa.table({"cluster": candidates.cluster, "value": values.cast(_roomy(name, values.type))})
     totals = totals.group_by("cluster", use_threads=False).aggregate([("value", name)])
     position = groups.first(totals["cluster"].to_numpy(), np.arange(totals.num_rows), count)
-    result = arrays.pick(arrays.whole(totals[f"value_{name}"]), position)
+    result = take(arrays.whole(totals[f"value_{name}"]), position)
     try:
         return result.cast(pa.int64()) if name == "sum" and pa.types.is_integer(values.type) else result
     except pa.ArrowInvalid:

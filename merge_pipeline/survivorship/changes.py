@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.identity.keyed import Keyed
@@ -78,7 +79,7 @@ class Comparison:
         """A new entity's values count as changed from empty."""
         for field in dict.fromkeys([*self.new.recipe.fields, *(self.old.recipe.fields if self.old else ())]):
             new = arrays.plain(column_or_nulls(self.new.golden, field))
-            old = arrays.pick(arrays.plain(column_or_nulls(self.old.golden, field)), self.before) if self.old else None
+            old = take(arrays.plain(column_or_nulls(self.old.golden, field)), self.before) if self.old else None
             old = pa.nulls(len(new)) if old is None else old
             changed = np.flatnonzero(_differ(old, new))
             yield FieldChange(field, changed, old.take(changed), new.take(changed))
@@ -99,8 +100,8 @@ class Comparison:
             "golden_id": stack([new_ids.take(listed), old_ids.take(self.gone)]),
             "change": arrays.labels([change.name.lower() for change in Change], kind),
             "fields": fields.take(np.concatenate([listed, np.full(len(self.gone), len(self.before))])),
-            "merged_into": stack([pa.nulls(len(listed), TEXT), arrays.pick(new_ids, self.survivors)]),
-            "split_from": stack([arrays.pick(old_ids, parents), pa.nulls(len(self.gone), TEXT)]),
+            "merged_into": stack([pa.nulls(len(listed), TEXT), take(new_ids, self.survivors)]),
+            "split_from": stack([take(old_ids, parents), pa.nulls(len(self.gone), TEXT)]),
             "since": pa.repeat(pa.scalar(since, pa.date32()), len(kind)),
         }
         for field in self.new.recipe.match_fields:

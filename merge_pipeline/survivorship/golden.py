@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
+from merge_pipeline.columns.taking import take, take_flags
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.aggregates import aggregate
@@ -89,7 +90,7 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     column_of = functools.cache(functools.partial(_member_column, spec, clusters))
     as_candidates = _as_candidates(spec, masters.day, policy.fields, clusters, column_of, is_master)
     has_value = np.logical_or.reduce([arrays.filled(column_of(field)) for field in policy.fields])
-    has_value = arrays.reorder(has_value, clusters.roster.member)
+    has_value = take_flags(has_value, clusters.roster.member)
     verdicts = _first_verdicts(masters, policy, has_value, is_master)
 
     if policy.aggregate:
@@ -103,7 +104,7 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     rules = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
     narrow(verdicts, rules, COLUMN_RULES, as_candidates)
     winners = choose_first(verdicts, clusters)
-    return Decided(policy, {field: arrays.pick(column_of(field), winners) for field in policy.fields}, verdicts)
+    return Decided(policy, {field: take(column_of(field), winners) for field in policy.fields}, verdicts)
 
 
 def _first_verdicts(masters: Masters, policy: Policy, has_value: Mask, is_master: Mask) -> Verdicts:

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints, Rows
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import as_type, stack
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.survivorship.overrides import setting
@@ -41,7 +42,7 @@ class GoldenRows:
         if self.own_values is not None and self.recipe.decision(name).is_aggregate:
             return self.own_values.column(name)
         verdicts = self.verdicts.column(self.recipe.decision(name).fields[0]).to_numpy()
-        values = arrays.pick(self.clusters.members.column(name), winners(verdicts, self.clusters))
+        values = take(self.clusters.members.column(name), winners(verdicts, self.clusters))
         kind = self.schema.field(name).type
         values = values if arrays.value_type(values.type) == kind else as_type(values, kind)
         if self.own_values is not None and (overridden := list(setting(self.clusters.overrides, name))):

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.members.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
@@ -42,9 +43,9 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
         {
             "golden_id": id_text(clusters.ids[cluster]),
             "field": arrays.labels([field], np.zeros(len(cluster), np.int32)),
-            "source": arrays.pick(members.source_names, member),
-            "file": arrays.pick(members.column(FILE), member),
-            "row": arrays.pick(members.column(ROW), member),
+            "source": take(members.source_names, member),
+            "file": take(members.column(FILE), member),
+            "row": take(members.column(ROW), member),
             "rule": pc.if_else(
                 groups.among(cluster, overridden),
                 pa.scalar("override", arrays.TEXT),

@@ -21,7 +21,7 @@ from merge_pipeline.columns.arrays import (
     plain,
     whole,
 )
-from merge_pipeline.columns.text import as_text, fold_case, matching, raw_bytes, visible
+from merge_pipeline.columns.text import as_text, fold_case, has_any_of, matching, visible
 from merge_pipeline.spec import Field
 from merge_pipeline.values import dates
 from merge_pipeline.values.convert import Spelling, convert
@@ -151,10 +151,8 @@ def _may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
 
 
 def _is_placeholder(text: pa.Array) -> Mask:
-    """None ends in a digit from 1 to 9, as most keys do, which spares those the pattern."""
-    data, offsets = raw_bytes(text)
-    last = data[np.maximum(offsets[1:] - 1, 0)] if len(data) else np.zeros(len(text), np.uint8)
-    suspects = filled(text) & ((last < ord("1")) | (last > ord("9")))
+    """None has a digit from 1 to 9, as most keys do, which spares those the pattern."""
+    suspects = filled(text) & ~has_any_of(text, b"123456789")
     suspects[suspects] = mask(pc.match_substring_regex(visible(text.filter(suspects)), f"^$|{PLACEHOLDER}"))
     return suspects
 
