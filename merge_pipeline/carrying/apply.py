@@ -19,7 +19,7 @@ from merge_pipeline.carrying.versions import without_old_versions
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask, day_number, day_numbers, whole, with_columns, without_columns
 from merge_pipeline.columns.taking import take_table
-from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.members.layout import (
     BORN,
     CORRECTED,
@@ -59,10 +59,8 @@ def apply_snapshot(
     in_previous_snapshot = day_numbers(before.rows[SNAPSHOT]) == day_number(previous)
     in_previous_snapshot &= _is_remembered(source, before.rows, day - dt.timedelta(1))
     replacement = replace(earlier, new, row_keys, _of_carried(earlier, in_previous_snapshot))
-    predecessor = oldest_predecessor(earlier, replacement.pairs, new.num_rows)
-    goes_on_in = np.full(earlier.count, -1)
-    for pairs in replacement.pairs:
-        goes_on_in[pairs.old] = pairs.new
+    goes_on_in = replacement.goes_on_in
+    predecessor = oldest_predecessor(earlier, goes_on_in, new.num_rows)
 
     new = inherit.inherit_identity(earlier, new, replacement, predecessor)
     new = inherit.inherit_keys(earlier, new, replacement, row_keys)
@@ -74,7 +72,7 @@ def apply_snapshot(
     carried = _not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried)))
     moves = find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves)
     return Carried(
-        rows=_in_member_order(stack_tables([_staying(new), carried])),
+        rows=_in_member_order(stack_tables([_staying(new), carried], stack_chunks)),
         departed=departures(earlier, new, row_keys, predecessor, goes_on_in, ~is_kept & ~replacement.ended),
         moves=pa.concat_tables([before.moves, moves]),
     )
@@ -126,11 +124,9 @@ def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
         state = dataclasses.replace(state, departed=never_seen(nothing, deleted))
     rows = _staying(new)
     order = _member_order(rows)
-    rows = with_columns(rows, {ORIGIN: mint_origins(spec, source, with_dates(rows))})
-    ordered = _reordered(rows, order)
-    return dataclasses.replace(
-        state, rows=with_columns(with_dates(ordered.drop_columns(ORIGIN)), {ORIGIN: ordered[ORIGIN]})
-    )
+    origins = mint_origins(spec, source, with_dates(rows))
+    rows = with_columns(with_dates(_reordered(rows, order)), {ORIGIN: origins if order is None else origins[order]})
+    return dataclasses.replace(state, rows=rows)
 
 
 def _staying(new: pa.Table) -> pa.Table:

@@ -26,10 +26,8 @@ class EarlierRows:
         self.count = self.table.num_rows
         self.is_carried = np.arange(self.count) < carried.num_rows
         self.is_former = np.append(np.zeros(carried.num_rows, bool), arrays.flags(departed, FORMER))
-
-    def age(self) -> Ints:
-        """Lower is older."""
-        return (day_numbers(self.table[BORN]).astype(np.int64) << 32) + whole(self.table[BORN_AT]).to_numpy()
+        born, born_at = day_numbers(self.table[BORN]), whole(self.table[BORN_AT]).to_numpy()
+        self.age = (born.astype(np.int64) << 32) + born_at  # lower is older
 
     def likeness(self, chosen: Ints) -> Hashes:
         is_carried = self.is_carried[chosen]

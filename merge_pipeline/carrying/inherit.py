@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 
 from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.origins import mint_origins
-from merge_pipeline.carrying.replace import Pairs, Replacement, oldest_predecessor
+from merge_pipeline.carrying.replace import Replacement, oldest_predecessor
 from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import TEXT, Ints, day_numbers, whole, with_columns
+from merge_pipeline.columns.arrays import NONE, TEXT, Ints, day_numbers, whole, with_columns
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.members import keys
@@ -40,13 +40,14 @@ def inherit_keys(earlier: EarlierRows, new: pa.Table, replacement: Replacement, 
     """A row keeps a sticky key that it leaves empty, and the higher keys that a correction leaves empty."""
     columns = {}
     for name, codes in row_keys.fields.items():
-        dropped = []
-        for pairs in replacement.pairs:
-            if earlier.spec.field(name).sticky or name in pairs.higher_fields:
-                drops = (codes.old[pairs.old] >= 0) & (codes.new[pairs.new] < 0)
-                dropped.append(Pairs(pairs.old[drops], pairs.new[drops]))
-        if any(len(pairs.old) for pairs in dropped):
-            giver = oldest_predecessor(earlier, dropped, new.num_rows)
+        hands_on = np.full(earlier.count, earlier.spec.field(name).sticky)
+        for correction in replacement.corrections:
+            hands_on[correction.old] |= name in correction.higher_fields
+        givers = np.flatnonzero(hands_on & (replacement.goes_on_in != NONE) & (codes.old != NONE))
+        if len(givers := givers[codes.new[replacement.goes_on_in[givers]] == NONE]):
+            given_to = np.full(earlier.count, NONE, np.int32)
+            given_to[givers] = replacement.goes_on_in[givers]
+            giver = oldest_predecessor(earlier, given_to, new.num_rows)
             rows = np.where(giver >= 0, giver, earlier.count + np.arange(new.num_rows))
             columns[name] = stack([earlier.table[name], column_or_nulls(new, name)]).take(rows)
     return with_columns(new, columns)
@@ -56,7 +57,7 @@ def note_corrections(earlier: EarlierRows, new: pa.Table, replacement: Replaceme
     """A row whose higher key was corrected says what it was, for `review`."""
     descriptions: list[pa.Array] = []
     position = np.full(new.num_rows, -1)
-    for pairs in replacement.pairs:
+    for pairs in replacement.corrections:
         changed = np.zeros(len(pairs.old), bool)
         for name in pairs.higher_fields:
             before, after = row_keys.fields[name].old[pairs.old], row_keys.fields[name].new[pairs.new]

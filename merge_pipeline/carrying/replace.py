@@ -14,8 +14,9 @@ import pyarrow as pa
 from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.carrying.row_keys import Codes, RowKeys
-from merge_pipeline.columns import arrays, encoding, groups, lookup
-from merge_pipeline.columns.arrays import Ints, Mask, day_numbers
+from merge_pipeline.columns import arrays, encoding, groups
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, day_numbers
+from merge_pipeline.columns.loops import loop
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import FIRST_SEEN, LEAVES
 
@@ -23,126 +24,165 @@ NEVER = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True)
-class Pairs:
-    """Each earlier row goes on in the new row beside it."""
+class Correction:
+    """Each earlier row goes on in the new row beside it, although only a lower tier agreed."""
 
     old: Ints
     new: Ints
-    # Set where only a lower tier agreed: the higher tiers' fields, which were corrected or dropped.
-    higher_fields: tuple[str, ...] = ()
+    higher_fields: tuple[str, ...]  # which were corrected or dropped
 
 
 @dataclass(frozen=True)
 class Replacement:
-    ended: Mask  # for each earlier row
-    first_seen: Ints  # for each new row, the earliest of the rows that it replaced, or NEVER
-    pairs: list[Pairs]
+    # For each earlier row:
+    ended: Mask
+    goes_on_in: Ints  # a new row, or NONE. Of three earlier rows with a key that two new ones have, one just ends
+    # For each new row:
+    first_seen: Ints  # the earliest of the rows that it replaced, or NEVER
+    corrections: list[Correction]
+
+    def has_replaced_nothing(self) -> Mask:
+        return self.first_seen == NEVER
 
 
 def replace(earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, in_previous_snapshot: Mask) -> Replacement:
-    pairing = _Pairing(earlier, new, row_keys)
-    pairing.by_best_key(earlier.is_carried, is_return=False)
-    pairing.by_best_key(~earlier.is_carried & ~earlier.is_former, is_return=True)
-    pairing.by_content()
+    replacement = Replacement(
+        ended=np.zeros(earlier.count, bool),
+        goes_on_in=np.full(earlier.count, NONE, np.int32),
+        first_seen=np.full(new.num_rows, NEVER, np.int32),
+        corrections=[],
+    )
+    ranked_keys = [row_keys.ids, *row_keys.tiers]  # a source's own id is the best key of all
+    best = Codes(
+        old=keys.best_tier([key.old != NONE for key in ranked_keys], earlier.count),
+        new=keys.best_tier([key.new != NONE for key in ranked_keys], new.num_rows),
+    )
+    leaves = arrays.flags(new, LEAVES)
+
+    # A departed row comes back only in a row that no carried one goes on in.
+    for is_return, is_eligible in ((False, earlier.is_carried), (True, ~earlier.is_carried & ~earlier.is_former)):
+        for rank, key in enumerate(ranked_keys):
+            if len(old_rows := np.flatnonzero(is_eligible & (best.old == rank))):
+                is_free = replacement.has_replaced_nothing()
+                new_rows = np.flatnonzero((key.new != NONE) & (is_free | (not is_return)))
+                # Of several new rows with the key, one that stays and has no better claim elsewhere comes first.
+                reluctance = (best.new != rank).astype(np.int8) + ~is_free + np.int8(3) * leaves
+                new_rows = new_rows[np.argsort(reluctance[new_rows], kind="stable")]
+                _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
+
+    keyless = len(ranked_keys)
+    old_rows = np.flatnonzero(earlier.is_carried & (best.old == keyless))
+    _replace_by_content(replacement, earlier, old_rows, new, np.flatnonzero(~leaves & (best.new == keyless)))
+
     for tier in range(1, len(row_keys.tiers)):
-        pairing.by_lower_key(tier, in_previous_snapshot & (row_keys.ids.old < 0))
-    return Replacement(pairing.ended, pairing.first_seen, pairing.pairs)
+        _replace_by_lower_key(replacement, earlier, new, row_keys, tier, in_previous_snapshot & (row_keys.ids.old < 0))
+    return replacement
 
 
-def oldest_predecessor(earlier: EarlierRows, pairs: list[Pairs], count: int) -> Ints:
-    """For each of `count` new rows, the oldest of the rows paired with it, or -1."""
-    old = np.concatenate([some.old for some in pairs])
-    new = np.concatenate([some.new for some in pairs])
-    return np.append(old, -1)[groups.argmin(new, earlier.age()[old], count)]
+def oldest_predecessor(earlier: EarlierRows, goes_on_in: Ints, count: int) -> Ints:
+    """For each of `count` new rows, the oldest of the earlier rows that go on in it, or NONE."""
+    return groups.argmin(goes_on_in, earlier.age, count)
 
 
-class _Pairing:
-    def __init__(self, earlier: EarlierRows, new: pa.Table, row_keys: RowKeys) -> None:
-        self.earlier, self.new, self.row_keys = earlier, new, row_keys
-        # A source's own id is the best key of all.
-        self.keys: list[Codes] = [row_keys.ids, *row_keys.tiers]
-        self.old_best = keys.best_tier([key.old >= 0 for key in self.keys], earlier.count)
-        self.new_best = keys.best_tier([key.new >= 0 for key in self.keys], new.num_rows)
-        self.old_age = earlier.age()
-        self.old_first_seen = day_numbers(earlier.table[FIRST_SEEN])
-        self.ended = np.zeros(earlier.count, bool)
-        self.first_seen = np.full(new.num_rows, NEVER, np.int32)
-        self.pairs: list[Pairs] = []
-
-    @property
-    def is_free(self) -> Mask:
-        """For each new row, whether it has replaced nothing yet."""
-        return self.first_seen == NEVER
-
-    def by_best_key(self, eligible: Mask, is_return: bool) -> None:
-        """A departed row comes back only in a row that no carried one goes on in."""
-        leaves = arrays.flags(self.new, LEAVES)
-        for tier, key in enumerate(self.keys):
-            if not (has_tier := eligible & (self.old_best == tier)).any():
-                continue
-            old_key = np.where(has_tier, key.old, -1)
-            new_key = np.where(self.is_free, key.new, -1) if is_return else key.new
-            old_rows = np.flatnonzero(groups.among(old_key, new_key))
-            new_rows = np.flatnonzero(groups.among(new_key, old_key))
-            # Of several new rows with the key, one that stays and has no better claim elsewhere comes first.
-            is_busy = (self.new_best[new_rows] != tier).astype(np.int8) + ~self.is_free[new_rows]
-            new_rows = new_rows[np.argsort(is_busy + np.int8(3) * leaves[new_rows], kind="stable")]
-            self._pair_up(old_rows, old_key[old_rows], new_rows, new_key[new_rows])
-
-    def by_content(self) -> None:
-        """A row with no key ends with its snapshot, but one that comes again unchanged is still the same row."""
-        old_rows = np.flatnonzero((self.old_best == len(self.keys)) & self.earlier.is_carried)
-        new_rows = np.flatnonzero((self.new_best == len(self.keys)) & ~arrays.flags(self.new, LEAVES))
-        hashes = [keys.content_hashes(self.earlier.carried, old_rows), keys.content_hashes(self.new, new_rows)]
-        content = encoding.encode(np.concatenate(hashes))
-        self._pair_up(old_rows, content[: len(old_rows)], new_rows, content[len(old_rows) :])
-
-    def by_lower_key(self, tier: int, eligible: Mask) -> None:
-        """Where one leftover on each side has the key, a higher key may have been corrected or dropped."""
-        key, spec = self.row_keys.tiers[tier], self.earlier.spec
-        old_rows = np.flatnonzero(eligible & ~self.ended & (key.old >= 0))
-        new_rows = np.flatnonzero(self.is_free & (key.new >= 0))
-        old_key, new_key = key.old[old_rows], key.new[new_rows]
-        count = groups.size(old_key, new_key)
-        is_one_to_one = (groups.tally(old_key, count) == 1) & (groups.tally(new_key, count) == 1)
-        old_rows = old_rows[is_one_to_one[old_key]]
-        new_rows = groups.first(new_key, new_rows, count)[key.old[old_rows]]
-        higher_fields = tuple(dict.fromkeys(name for higher in spec.merge.tiers[:tier] for name in higher.fields))
-        is_same = self._are_alike(old_rows, new_rows) | self._only_drops_sticky_key(old_rows, new_rows, higher_fields)
-        old_rows, new_rows = old_rows[is_same], new_rows[is_same]
-        self.pairs.append(Pairs(old_rows, new_rows, higher_fields))
-        self.first_seen[new_rows] = self.old_first_seen[old_rows]
-        self.ended[old_rows] = True
-
-    def _are_alike(self, old_rows: Ints, new_rows: Ints) -> Mask:
-        old = self.earlier.likeness(old_rows)
-        return (old != 0) & (old == likeness(self.earlier.spec, self.earlier.source, self.new, new_rows))
-
-    def _only_drops_sticky_key(self, old_rows: Ints, new_rows: Ints, fields: tuple[str, ...]) -> Mask:
-        drops = np.zeros(len(old_rows), bool)
-        differs = np.zeros(len(old_rows), bool)
-        for name in fields:
-            old, new = self.row_keys.fields[name].old[old_rows], self.row_keys.fields[name].new[new_rows]
-            drops |= (old >= 0) & (new < 0) & self.earlier.spec.field(name).sticky
-            differs |= (old >= 0) & (new >= 0) & (old != new)
-        return drops & ~differs
-
-    def _pair_up(self, old_rows: Ints, old_key: Ints, new_rows: Ints, new_key: Ints) -> None:
-        """Under each key, the oldest earlier row goes on in the first of `new_rows`, and so on."""
-        count = groups.size(old_key, new_key)
-        earliest = groups.least(old_key, self.old_first_seen[old_rows], count, NEVER)
-        self.first_seen[new_rows] = np.minimum(self.first_seen[new_rows], earliest[new_key])
-        self.ended[old_rows] = True
-
-        partner = groups.first(new_key, new_rows, count)[old_key]
-        # Most keys have one row a side. Only the others need sorting.
-        is_crowded = (groups.tally(old_key, count) > 1) | (groups.tally(new_key, count) > 1)
-        olds, news = np.flatnonzero(is_crowded[old_key]), np.flatnonzero(is_crowded[new_key])
-        olds = olds[np.argsort(self.old_age[old_rows[olds]], kind="stable")]
-        turns = lookup.index_in(_key_and_turn(old_key[olds]), _key_and_turn(new_key[news]))
-        partner[olds] = np.append(new_rows[news], -1)[turns]
-        self.pairs.append(Pairs(old_rows[partner >= 0], partner[partner >= 0]))
+def _replace_by_content(
+    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints
+) -> None:
+    """A row with no key ends with its snapshot, but one that comes again unchanged is still the same row."""
+    hashes = [keys.content_hashes(earlier.carried, old_rows), keys.content_hashes(new, new_rows)]
+    content = encoding.encode(np.concatenate(hashes))
+    _pair_up(replacement, earlier, old_rows, content[: len(old_rows)].copy(), new_rows, content[len(old_rows) :].copy())
+    replacement.ended[old_rows] = True
 
 
-def _key_and_turn(key: Ints) -> Ints:
-    return (key.astype(np.int64) << 32) + lookup.place_among_equals(key)
+def _replace_by_lower_key(
+    replacement: Replacement, earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, tier: int, is_eligible: Mask
+) -> None:
+    """Where one leftover on each side has the key, a higher key may have been corrected or dropped."""
+    spec, key = earlier.spec, row_keys.tiers[tier]
+    old_rows = np.flatnonzero(is_eligible & ~replacement.ended & (key.old != NONE))
+    new_rows = np.flatnonzero(replacement.has_replaced_nothing() & (key.new != NONE))
+    old_key, new_key = key.old[old_rows], key.new[new_rows]
+    key_count = groups.size(old_key, new_key)
+    is_one_to_one = (groups.tally(old_key, key_count) == 1) & (groups.tally(new_key, key_count) == 1)
+    old_rows = old_rows[is_one_to_one[old_key]]
+    new_rows = groups.first(new_key, new_rows, key_count)[key.old[old_rows]]
+
+    higher_fields = tuple(dict.fromkeys(name for higher in spec.merge.tiers[:tier] for name in higher.fields))
+    old_likeness = earlier.likeness(old_rows)
+    is_same = (old_likeness != 0) & (old_likeness == likeness(spec, earlier.source, new, new_rows))
+    is_same |= _only_drops_sticky_key(earlier, row_keys, Correction(old_rows, new_rows, higher_fields))
+    old_rows, new_rows = old_rows[is_same], new_rows[is_same]
+
+    replacement.corrections.append(Correction(old_rows, new_rows, higher_fields))
+    replacement.ended[old_rows] = True
+    replacement.goes_on_in[old_rows] = new_rows
+    replacement.first_seen[new_rows] = day_numbers(earlier.table[FIRST_SEEN].take(old_rows))
+
+
+def _only_drops_sticky_key(earlier: EarlierRows, row_keys: RowKeys, pairs: Correction) -> Mask:
+    drops = np.zeros(len(pairs.old), bool)
+    differs = np.zeros(len(pairs.old), bool)
+    for name in pairs.higher_fields:
+        old, new = row_keys.fields[name].old[pairs.old], row_keys.fields[name].new[pairs.new]
+        drops |= (old != NONE) & (new == NONE) & earlier.spec.field(name).sticky
+        differs |= (old != NONE) & (new != NONE) & (old != new)
+    return drops & ~differs
+
+
+def _pair_up(
+    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, old_key: Ints, new_rows: Ints, new_key: Ints
+) -> None:
+    """Under each key, the oldest earlier row goes on in the first of `new_rows`, and so on."""
+    key_count = groups.size(old_key, new_key)
+    # Most keys have one earlier row. Only the others need sorting.
+    shared = np.flatnonzero(groups.varies(old_key, old_rows, key_count).take(old_key))
+    oldest_first = shared[np.argsort(earlier.age[old_rows[shared]], kind="stable")]
+    old_rows, old_key = old_rows.copy(), old_key.copy()
+    old_rows[shared], old_key[shared] = old_rows[oldest_first], old_key[oldest_first]
+    old_first_seen = day_numbers(earlier.table[FIRST_SEEN])
+    _pair_by_key(
+        old_rows,
+        old_key,
+        new_rows,
+        new_key,
+        key_count,
+        old_first_seen,
+        replacement.ended,
+        replacement.goes_on_in,
+        replacement.first_seen,
+    )
+
+
+@loop
+def _pair_by_key(
+    old_rows: Ints,
+    old_key: Ints,
+    new_rows: Ints,
+    new_key: Ints,
+    key_count: int,
+    old_first_seen: Ints,
+    ended: Mask,
+    goes_on_in: Ints,
+    first_seen: Ints,
+) -> None:
+    # The new rows with each key wait in a queue, in which each names the one behind it.
+    front = np.full(key_count, NONE, np.int32)
+    behind = np.empty(len(new_rows), np.int32)
+    for new in range(len(new_rows) - 1, -1, -1):
+        behind[new] = front[new_key[new]]
+        front[new_key[new]] = new
+
+    is_sent = front != NONE
+    earliest = np.full(key_count, NEVER, np.int32)
+    for old in range(len(old_rows)):
+        row, key = old_rows[old], old_key[old]
+        if not is_sent[key]:
+            continue
+        ended[row] = True
+        earliest[key] = min(earliest[key], old_first_seen[row])
+        if front[key] != NONE:
+            goes_on_in[row] = new_rows[front[key]]
+            front[key] = behind[front[key]]
+
+    for new in range(len(new_rows)):
+        first_seen[new_rows[new]] = min(first_seen[new_rows[new]], earliest[new_key[new]])

@@ -112,6 +112,14 @@ def mask(condition: pa.Array | pa.ChunkedArray) -> Mask:
     return bits[condition.offset : condition.offset + len(condition)].view(bool)
 
 
+def raw_numbers(column: pa.Array) -> Ints:
+    """The bytes of each value as an unsigned number, without a copy. What lies under a null is arbitrary."""
+    width = column.type.byte_width
+    numbers = np.frombuffer(column.buffers()[1], f"u{width}", len(column), column.offset * width)
+    numbers.flags.writeable = False  # or a loop would be compiled both ways
+    return numbers
+
+
 def nulls_where_negative(numbers: Ints) -> pa.Array:
     return with_nulls(numbers, numbers >= 0)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.loops import inner, loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
 
 _DIGIT_BITS = 8
 
@@ -21,10 +22,9 @@ def tally(codes: Ints, length: int) -> Ints:
 
 
 def among(codes: Ints, others: Ints) -> Mask:
-    seen = np.zeros(size(codes, others) + 1, bool)
-    seen[others] = True
-    seen[NONE] = False
-    return seen.take(codes)
+    is_among = np.empty(len(codes), bool)
+    _find_among(_narrow(codes), _narrow(others), np.zeros(size(codes, others) + 1, bool), is_among)
+    return is_among
 
 
 def least(group: Ints, values: NDArray[Any], count: int, default: Any) -> NDArray[Any]:
@@ -48,9 +48,9 @@ def first(group: Ints, rows: Ints, count: int) -> Ints:
 
 
 def argmin(group: Ints, values: Ints, count: int) -> Ints:
-    """The position of each group's least value, or NONE. The first wins a tie."""
+    """The position of each group's least value, or NONE. The first wins a tie, and the group NONE is left out."""
     best = np.full(count, NONE, np.int32)
-    _find_least(_narrow(group), values.astype(np.int64, copy=False), best)
+    _find_least(_narrow(group), values.astype(np.int64, copy=False), np.full(count, np.iinfo(np.int64).max), best)
     return best
 
 
@@ -76,9 +76,10 @@ def join_sets(label: Ints, left: Ints, right: Ints) -> Ints:
     return parent
 
 
-def sort_by(codes: Ints) -> tuple[Ints, Ints]:
-    """The positions in a stable order by code, and the codes in that order. No code is NONE."""
-    codes, positions = _narrow(codes), np.arange(len(codes), dtype=np.int32)
+def sort_by(codes: Ints, positions: Ints | None = None) -> tuple[Ints, Ints]:
+    """The positions, by default from 0, in a stable order by code, and the codes in that order. No code is NONE."""
+    codes = _narrow(codes)
+    positions = np.arange(len(codes), dtype=np.int32) if positions is None else _narrow(positions)
     for shift in range(0, size(codes).bit_length(), _DIGIT_BITS):
         sorted_codes, sorted_positions = np.empty_like(codes), np.empty_like(positions)
         starts = np.zeros(min(size(codes) >> shift, (1 << _DIGIT_BITS) - 1) + 2, np.int64)
@@ -99,16 +100,27 @@ def _narrow(numbers: Ints) -> Ints:
 
 
 @loop
-def _find_least(group: Ints, values: Ints, best: Ints) -> None:
+def _find_among(codes: Ints, others: Ints, is_seen: Mask, is_among: Mask) -> None:
+    for code in others:
+        is_seen[code] = True
+    is_seen[NONE] = False  # the spare last entry
+    for row in range(len(codes)):
+        is_among[row] = is_seen[codes[row]]
+
+
+@loop
+def _find_least(group: Ints, values: Ints, lowest: Ints, best: Ints) -> None:
     for row in range(len(group)):
-        rival = best[group[row]]
-        if rival == NONE or values[row] < values[rival]:
+        prefetch(lowest, group[min(row + AHEAD, len(group) - 1)])
+        if group[row] != NONE and values[row] < lowest[group[row]]:
+            lowest[group[row]] = values[row]
             best[group[row]] = row
 
 
 @loop
 def _find_second_values(group: Ints, codes: Ints, first_code: Ints, has_two: Mask) -> None:
     for row in range(len(group)):
+        prefetch(first_code, group[min(row + AHEAD, len(group) - 1)])
         if codes[row] == NONE or group[row] == NONE:
             continue
         if first_code[group[row]] == NONE:

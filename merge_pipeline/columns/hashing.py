@@ -9,7 +9,7 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, raw_numbers, whole
 from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import as_text, raw_bytes
@@ -46,9 +46,9 @@ def add_cell_hashes(totals: Hashes, name: str, column: pa.Array | pa.ChunkedArra
     if column.null_count == len(column):
         return
     if pa.types.is_dictionary(column.type):
-        of_distinct = np.zeros(len(column.dictionary) + 1, np.uint64)
-        add_cell_hashes(of_distinct[:-1], name, column.dictionary)
-        totals += of_distinct.take(column.indices.fill_null(-1).to_numpy())
+        of_distinct = np.zeros(len(column.dictionary), np.uint64)
+        add_cell_hashes(of_distinct, name, column.dictionary)
+        _add_looked_up(totals, filled(column), raw_numbers(column.indices.cast(pa.int32())), of_distinct)
         return
     if pa.types.is_decimal(column.type):  # whose scale is that of the day's longest fraction
         with contextlib.suppress(pa.ArrowInvalid):
@@ -126,6 +126,12 @@ def _add_mixed(totals: Hashes, is_filled: Mask, words: Hashes, salt: np.uint64) 
         for word in range(1, words.shape[1]):
             state = _mixed(state, words[row, word])
         totals[row] += state * np.uint64(is_filled[row])
+
+
+@loop
+def _add_looked_up(totals: Hashes, is_filled: Mask, indices: Ints, hashes: Hashes) -> None:
+    for row in range(len(totals)):
+        totals[row] += hashes[np.int64(indices[row]) * is_filled[row]] * np.uint64(is_filled[row])
 
 
 @loop

@@ -3,7 +3,17 @@
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Mask, filled, in_parallel, nulls_where_negative, whole
+from merge_pipeline.columns.arrays import (
+    NONE,
+    TEXT,
+    Ints,
+    Mask,
+    filled,
+    in_parallel,
+    nulls_where_negative,
+    raw_numbers,
+    whole,
+)
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import raw_bytes
@@ -50,10 +60,8 @@ def _new(count: int, kind: str) -> tuple[pa.Buffer, np.ndarray]:
 
 
 def _numbers(column: pa.Array, rows: Ints, is_filled: Mask) -> list[pa.Buffer]:
-    kind = f"u{column.type.byte_width}"
-    numbers = np.frombuffer(column.buffers()[1], kind, len(column), column.offset * column.type.byte_width)
-    numbers.flags.writeable = False
-    buffer, taken = _new(len(rows), kind)
+    numbers = raw_numbers(column)
+    buffer, taken = _new(len(rows), numbers.dtype.str)
     _take_numbers(rows, is_filled, numbers, taken)
     return [buffer]
 

@@ -1,6 +1,6 @@
 """Stacking columns whose types differ, without loss: to text at worst."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import pyarrow as pa
@@ -30,11 +30,11 @@ def stack_chunks(columns: Sequence[Column]) -> pa.ChunkedArray:
         return _stack_as(columns, TEXT)
 
 
-def stack_tables(tables: Sequence[pa.Table]) -> pa.Table:
+def stack_tables(tables: Sequence[pa.Table], stack_one: Callable[[Sequence[Column]], Column] = stack) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
     names = dict.fromkeys(name for table in tables for name in table.column_names)
-    return pa.table({name: stack([column_or_nulls(table, name) for table in tables]) for name in names})
+    return pa.table({name: stack_one([column_or_nulls(table, name) for table in tables]) for name in names})
 
 
 def column_or_nulls(table: Rows, name: str) -> Column:

@@ -9,7 +9,8 @@ V3  O7, V4  O7      -   O7      ambiguous, so it founds a cluster
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel
+from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.bridges import look_for_bridges
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.review_items import Ambiguity
@@ -59,9 +60,8 @@ def close_wave(wave: Wave) -> None:
     placement.cluster_keys.take_on(placement.keys, wave.keys, np.where(is_founder, wave.cluster, np.int32(NONE)))
 
     tier = np.where(wave.claimed_at != NONE, wave.claimed_at, np.int8(wave.best_tier))
-    placement.cluster[wave.members] = wave.cluster.take(wave.group)
-    placement.tier[wave.members] = tier.take(wave.group)
-    placement.outcome[wave.members] = wave.outcome.take(wave.group)
+    copies = [(wave.cluster, placement.cluster), (tier, placement.tier), (wave.outcome, placement.outcome)]
+    in_parallel(lambda copy: _copy_to_members(wave.members, wave.group, *copy), copies, len(wave.members))
 
 
 def _list_for_review(wave: Wave, kind: str, found: Search, is_listed: Mask) -> Ambiguity:
@@ -75,3 +75,9 @@ def _list_for_review(wave: Wave, kind: str, found: Search, is_listed: Mask) -> A
     item, _ = groups.renumber(np.append(keys, held.key))
     placement.review.add(kind, placement.spec.merge.tiers[found.tier].label, item, np.append(group_rows, cluster_rows))
     return Ambiguity(item[: len(keys)], group_rows, item[len(keys) :], cluster_rows)
+
+
+@loop
+def _copy_to_members(members: Ints, group: Ints, of_groups: Ints, of_members: Ints) -> None:
+    for row in range(len(members)):
+        of_members[members[row]] = of_groups[group[row]]

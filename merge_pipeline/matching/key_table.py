@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.member_keys import MemberKeys
 
@@ -35,9 +35,13 @@ class KeyTable:
     @classmethod
     def of_rows(cls, keys: MemberKeys, members: Ints, arrival: Ints) -> "KeyTable":
         code = np.empty((len(keys.columns), len(members)), np.int32)
-        for column, codes in enumerate(keys.columns):
-            codes.take(members, out=code[column], mode="clip")  # in its default mode, `take` would make a copy
-        return cls(code, np.where(code != NONE, arrival, np.int32(NEVER)))
+        giver = np.empty_like(code)
+
+        def fill(column: int) -> None:
+            _copy_keys(members, arrival, keys.columns[column], code[column], giver[column])
+
+        in_parallel(fill, range(len(code)), len(members))
+        return cls(code, giver)
 
     @property
     def count(self) -> int:
@@ -53,9 +57,12 @@ class KeyTable:
 
     def take_on(self, keys: MemberKeys, joining: "KeyTable", target: Ints) -> None:
         """Each of `joining` adds its keys to those of its target, unless that is NONE."""
-        for column in range(len(self.code)):
+
+        def take_on_column(column: int) -> None:
             code, giver = np.ascontiguousarray(joining.code[column]), np.ascontiguousarray(joining.giver[column])
             _take_on_keys(target, code, giver, self.code[column], self.giver[column])
+
+        in_parallel(take_on_column, range(len(self.code)), len(target))
         for tier, combinations in keys.combinations.items():
             changed = target[target != NONE]
             changed = changed[self.giver[tier][changed] == NEVER]
@@ -76,6 +83,13 @@ def differ(ours: KeyTable, these: Ints, theirs: KeyTable, those: Ints, tiers: It
         our_key, their_key = ours.code[tier][these], theirs.code[tier][those]
         differs |= (our_key != NONE) & (their_key != NONE) & (our_key != their_key)
     return differs
+
+
+@loop
+def _copy_keys(members: Ints, arrival: Ints, member_code: Ints, code: Ints, giver: Ints) -> None:
+    for row in range(len(members)):
+        code[row] = member_code[members[row]]
+        giver[row] = arrival[row] if code[row] != NONE else NEVER
 
 
 @loop

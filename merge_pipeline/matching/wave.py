@@ -3,7 +3,7 @@
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, both
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.key_table import KeyTable
@@ -50,12 +50,12 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     """Groups are numbered by their keys, as clusters roughly are, so that look-ups run through memory in sequence."""
     span = placement.keys.waves[source, best_tier]
     members = placement.keys.arrivals[span]
-    order, codes = groups.sort_by(placement.keys.columns[best_tier].take(members))
-    group, _ = groups.renumber(codes)
-    members = members.take(order)
+    arrival = np.arange(span.start, span.stop, dtype=np.int32)
+    arrival, codes = groups.sort_by(placement.keys.columns[best_tier].take(members), arrival)
+    group, members = both(lambda: groups.renumber(codes)[0], lambda: placement.keys.arrivals.take(arrival))
     _refuse_crowded_key(placement, best_tier, members, group)
 
-    row_keys = KeyTable.of_rows(placement.keys, members, order + np.int32(span.start))
+    row_keys = KeyTable.of_rows(placement.keys, members, arrival)
     group_keys = KeyTable.without_keys(placement.keys, groups.size(group[-1:]))
     group_keys.take_on(placement.keys, row_keys, group)
     return Wave(placement, best_tier, members, group, group_keys)
