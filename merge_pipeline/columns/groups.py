@@ -80,6 +80,8 @@ def sort_by(codes: Ints, positions: Ints | None = None) -> tuple[Ints, Ints]:
     """The positions, by default from 0, in a stable order by code, and the codes in that order. No code is NONE."""
     codes = _narrow(codes)
     positions = np.arange(len(codes), dtype=np.int32) if positions is None else _narrow(positions)
+    if (codes[1:] >= codes[:-1]).all():
+        return positions, codes
     for shift in range(0, size(codes).bit_length(), _DIGIT_BITS):
         sorted_codes, sorted_positions = np.empty_like(codes), np.empty_like(positions)
         starts = np.zeros(min(size(codes) >> shift, (1 << _DIGIT_BITS) - 1) + 2, np.int64)

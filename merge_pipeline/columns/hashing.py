@@ -9,7 +9,7 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, raw_numbers, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, in_parallel, raw_numbers, spans, whole
 from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import as_text, raw_bytes
@@ -60,8 +60,13 @@ def add_cell_hashes(totals: Hashes, name: str, column: pa.Array | pa.ChunkedArra
 def are_equal(text: pa.Array, rows: Ints, other_rows: Ints) -> Mask:
     """For pairs of rows, whether they hold the same text. Arrow would copy both sides first."""
     data, offsets = raw_bytes(text)
+    words = _words(data)
     is_equal = np.empty(len(rows), bool)
-    _compare_texts(rows, other_rows, data, _words(data), offsets, is_equal)
+
+    def compare(span: slice) -> None:
+        _compare_texts(rows[span], other_rows[span], data, words, offsets, is_equal[span])
+
+    in_parallel(compare, spans(len(rows)), len(rows))
     return is_equal
 
 

@@ -87,10 +87,20 @@ def matching(text: pa.Array, pattern: str) -> pa.Array:
 
 
 def fold_case(text: pa.Array) -> pa.Array:
-    highest = own_bytes(text).max(initial=0)
-    if highest < 128:
-        return text if highest < ord("a") else pc.ascii_upper(text)
+    if is_ascii(text):
+        return ascii_upper(text)
     return pc.utf8_upper(pc.replace_substring(pc.utf8_lower(text), "ß", "ss"))
+
+
+def ascii_upper(text: pa.Array) -> pa.Array:
+    """Most codes have no small letter, which spares them a copy."""
+    return text if own_bytes(text).max(initial=0) < ord("a") else pc.ascii_upper(text)
+
+
+def trimmed(text: pa.Array) -> pa.Array:
+    """Most codes have no space, which spares them a copy."""
+    has_no_space = own_bytes(text).min(initial=255) > ord(" ") and is_ascii(text)
+    return text if has_no_space else pc.utf8_trim_whitespace(text)
 
 
 def visible(text: pa.Array) -> pa.Array:
@@ -137,7 +147,7 @@ def has_any_of(text: pa.Array, wanted: Collection[int]) -> Mask:
 @loop
 def _find_bytes(found: Mask, data: Ints, offsets: Ints, is_wanted: Mask) -> None:
     for row in range(len(found)):
-        has_one = False
-        for byte in data[offsets[row] : offsets[row + 1]]:
-            has_one |= is_wanted[byte]
-        found[row] = has_one
+        for position in range(offsets[row + 1] - 1, offsets[row] - 1, -1):  # codes differ most at their ends
+            if is_wanted[data[position]]:
+                found[row] = True
+                break

@@ -11,9 +11,9 @@ from merge_pipeline.errors import suggest
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.scalars import Name, Some, Text
 
-Step = Literal["master", "column"]
-MASTER: tuple[Step, ...] = ("master",)
-COLUMN: tuple[Step, ...] = ("column",)
+Selection = Literal["master", "column"]
+MASTER: tuple[Selection, ...] = ("master",)
+COLUMN: tuple[Selection, ...] = ("column",)
 
 
 class Equals(Model):
@@ -43,7 +43,7 @@ def _function_name(name: str) -> str:
 
 @dataclass(frozen=True)
 class Form:
-    steps: tuple[Step, ...] = MASTER + COLUMN
+    steps: tuple[Selection, ...] = MASTER + COLUMN
     argument: Any = None
 
     @cached_property
@@ -105,7 +105,7 @@ class Rule:
         return self.name if argument is None else {self.name: argument}
 
 
-def _parser(step: Step) -> pydantic.PlainValidator:
+def _parser(step: Selection) -> pydantic.PlainValidator:
     forms = {name: form for name, form in FORMS.items() if step in form.steps}
 
     def parse(written: Any, info: pydantic.ValidationInfo) -> Rule:

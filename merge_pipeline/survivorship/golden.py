@@ -21,7 +21,17 @@ from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
 from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
 from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
-from merge_pipeline.survivorship.verdicts import EMPTY, REMAINS, STALE, WON, Verdicts, choose_first, narrow, remaining
+from merge_pipeline.survivorship.verdicts import (
+    EMPTY,
+    REMAINS,
+    STALE,
+    WON,
+    Verdicts,
+    choose_first,
+    narrow,
+    remaining,
+    winners,
+)
 from merge_pipeline.values.convert import ARROW_TYPES
 
 
@@ -103,8 +113,9 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     # The first candidate is chosen anyway, so a closing `priority` need not run.
     rules = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
     narrow(verdicts, rules, COLUMN_RULES, as_candidates)
-    winners = choose_first(verdicts, clusters)
-    return Decided(policy, {field: take(column_of(field), winners) for field in policy.fields}, verdicts)
+    choose_first(verdicts, clusters)
+    winner = winners(verdicts, clusters)
+    return Decided(policy, {field: take(column_of(field), winner) for field in policy.fields}, verdicts)
 
 
 def _first_verdicts(masters: Masters, policy: Policy, has_value: Mask, is_master: Mask) -> Verdicts:

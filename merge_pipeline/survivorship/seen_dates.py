@@ -18,11 +18,13 @@ def seen_date_names(clusters: Clusters) -> list[str]:
 
 def seen_dates(clusters: Clusters) -> pa.Table:
     roster = clusters.roster
-    first_seen = clusters.members.numbers(FIRST_SEEN).take(roster.member)
     by_source = np.full((len(clusters.members.sources), clusters.count), _DAYS.min, np.int32)
-    _note_last_seen(roster.cluster, roster.source, roster.last_seen, by_source)
+    first_seen, _ = arrays.both(
+        lambda: groups.least(clusters.cluster, clusters.members.numbers(FIRST_SEEN), clusters.count, _DAYS.max),
+        lambda: _note_last_seen(roster.cluster, roster.source, roster.last_seen, by_source),
+    )
     columns = [
-        arrays.dates(groups.least(roster.cluster, first_seen, clusters.count, _DAYS.max)),
+        arrays.dates(first_seen),
         arrays.dates(by_source.max(axis=0)),
         *(arrays.with_nulls(days, days != _DAYS.min).view(pa.date32()) for days in by_source),
     ]

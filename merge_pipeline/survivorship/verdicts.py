@@ -54,10 +54,9 @@ def remaining(verdicts: Verdicts) -> Ints:
     return np.flatnonzero(verdicts == REMAINS)
 
 
-def choose_first(verdicts: Verdicts, clusters: Clusters) -> Ints:
-    """The first remaining member of each cluster wins. Gives it for each cluster, or NONE."""
+def choose_first(verdicts: Verdicts, clusters: Clusters) -> None:
+    """The first remaining member of each cluster wins."""
     _let_first_win(verdicts, clusters.roster.cluster)
-    return winners(verdicts, clusters)
 
 
 def winners(verdicts: Verdicts, clusters: Clusters) -> Ints:

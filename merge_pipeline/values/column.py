@@ -19,9 +19,10 @@ from merge_pipeline.columns.arrays import (
     mask,
     only,
     plain,
+    spans,
     whole,
 )
-from merge_pipeline.columns.text import as_text, fold_case, has_any_of, matching, visible
+from merge_pipeline.columns.text import as_text, fold_case, has_any_of, matching, trimmed, visible
 from merge_pipeline.spec import Field
 from merge_pipeline.values import dates
 from merge_pipeline.values.convert import Spelling, convert
@@ -100,7 +101,7 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
         return after
 
     if is_text(values.type):
-        values = pc.utf8_trim_whitespace(values)
+        values = trimmed(values)
         if field.type not in (None, "text"):  # text stays as written, since some scripts need invisible joiners
             values = visible(values)
         values = only(values, pc.not_equal(pc.binary_length(values), 0))
@@ -145,9 +146,9 @@ def _has_lost_digits(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.Chunke
 
 def _may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
     chunks = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column))
-    return any(
-        (np.frombuffer(data or b"", np.uint8) == ord(character)).any() for c in chunks for data in c.buffers()[2:]
-    )
+    buffers = {(data.address, data.size): data for chunk in chunks for data in chunk.buffers()[2:] if data}
+    all_bytes = (np.frombuffer(data, np.uint8) for data in buffers.values())  # once, though chunks may share them
+    return any(ord(character) in some[span] for some in all_bytes for span in spans(len(some)))
 
 
 def _is_placeholder(text: pa.Array) -> Mask:

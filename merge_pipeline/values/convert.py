@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Mask, filled, is_text, mask, only
-from merge_pipeline.columns.text import as_text, has_any_of, matching
+from merge_pipeline.columns.text import as_text, ascii_upper, has_any_of, matching, own_bytes
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.spec import Field
 from merge_pipeline.values import dates, numbers
@@ -142,11 +142,11 @@ _VIN_WEIGHTS = np.array([8, 7, 6, 5, 4, 3, 2, 10, 0, 9, 8, 7, 6, 5, 4, 3, 2], np
 
 
 def _vin(text: pa.Array, check_digit: bool) -> pa.Array:
-    text = pc.ascii_upper(text)
+    text = ascii_upper(text)
     has_other_character = has_any_of(text, set(range(256)) - _VIN_LETTERS.keys())
     vins = only(text, mask(pc.equal(pc.binary_length(text), 17)) & ~has_other_character)
     if not check_digit or vins.null_count == len(vins):
         return vins
-    letters = np.frombuffer(vins.fill_null("0" * 17).buffers()[2], np.uint8, 17 * len(vins)).reshape(-1, 17)
+    letters = own_bytes(vins.fill_null("0" * 17)).reshape(-1, 17)
     expected = np.frombuffer(b"0123456789X", np.uint8)[_VIN_VALUES[letters] @ _VIN_WEIGHTS % 11]
     return only(vins, letters[:, 8] == expected)
