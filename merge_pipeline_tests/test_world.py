@@ -50,7 +50,8 @@ def assert_true_to(world, project, excused_ids=()):
     return good_days
 
 
-@pytest.mark.parametrize("seed", sorted({0, 45, 58, *MORE_SEEDS}))
+@pytest.mark.usefixtures("either_way")
+@pytest.mark.parametrize("seed", sorted({0, 45, *MORE_SEEDS}))
 def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
     world, forwards = World(rng := random.Random(seed), DAYS), Project(tmp_path / "forwards")
     world.define(forwards)

@@ -1,5 +1,7 @@
 """Taking rows from a column. Arrow branches on every null, which makes it several times slower than these loops."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pyarrow as pa
 
@@ -17,8 +19,9 @@ from merge_pipeline.columns.arrays import (
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import raw_bytes
+from merge_pipeline.columns.widen import stack_chunks, stack_tables
 
-_WORTH_A_LOOP = 100_000  # rows
+_WORTH_A_LOOP = 20_000  # rows
 _WORD_BYTES = 8
 
 
@@ -43,6 +46,26 @@ def take(column: pa.Array | pa.ChunkedArray, rows: Ints) -> pa.Array:
 def take_table(table: pa.Table, rows: Ints) -> pa.Table:
     rows = rows.astype(np.int32, copy=False)
     return pa.table(in_parallel(lambda column: take(column, rows), table.columns, len(rows)), table.column_names)
+
+
+def take_from_parts(rows: Ints, starts: Ints, take_from: Callable[[int, Ints], pa.Table]) -> pa.Table:
+    """Rows of a table that lies in parts, end to end. Only the parts that hold some of them are asked."""
+    part = np.searchsorted(starts, rows, side="right") - 1
+    is_by_part = bool((part[1:] >= part[:-1]).all())
+    order = np.arange(len(rows)) if is_by_part else np.argsort(part, kind="stable")
+    runs = np.split(order, np.flatnonzero(np.diff(part[order])) + 1)
+    numbers = [int(part[run[0]]) if len(run) else 0 for run in runs]
+    table = stack_tables(
+        [take_from(n, rows[run] - starts[n]) for n, run in zip(numbers, runs, strict=True)], stack_chunks
+    )
+    return table if is_by_part else take_table(table, inverse(order))
+
+
+def inverse(order: Ints) -> Ints:
+    """The order that undoes this one."""
+    undone = np.empty(len(order), np.int32)
+    undone[order] = np.arange(len(order), dtype=np.int32)
+    return undone
 
 
 def take_flags(flags: Mask, rows: Ints) -> Mask:

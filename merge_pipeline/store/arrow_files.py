@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Ints, value_type, whole, without_unused_values
+from merge_pipeline.columns.taking import take_from_parts, take_table
 from merge_pipeline.records import Record
 from merge_pipeline.store.folder import SMALL_BYTES, Folder, size_in
 
@@ -42,13 +43,17 @@ def put_stream(folder: Folder, prefix: str, kind: str, tables: Iterable[pa.Table
 
 
 def write_arrow(file: IO[bytes], tables: Iterable[pa.Table], compression: str, batch_rows: int = BATCH_ROWS) -> None:
-    """There is at least one table. Every batch but the last is full, since readers find a row by division."""
-    tidied = map(_tidied, tables)
-    first = next(tidied)
+    """There is at least one table, and several have the same dictionaries.
+
+    Every batch but the last is full, since readers find a row by division.
+    """
+    tables = iter(tables)
+    first, second = next(tables), list(itertools.islice(tables, 1))
+    first = first if second else _tidied(first)
     options = pa.ipc.IpcWriteOptions(compression=compression)
     with pa.ipc.new_file(file, first.schema, options=options) as writer:
         waiting = first.slice(0, 0)
-        for table in itertools.chain([first], tidied):
+        for table in itertools.chain([first], second, tables):
             waiting = pa.concat_tables([waiting, table]).combine_chunks() if waiting.num_rows else table
             full = waiting.num_rows - waiting.num_rows % batch_rows
             if full:
@@ -116,9 +121,11 @@ class ArrowRows:
             return pa.Table.from_batches(batches, reader.schema).slice(start % self.batch_rows, stop - start)
 
     def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:
-        order = np.argsort(rows, kind="stable")
-        needed, starts = np.unique(rows[order] // self.batch_rows, return_index=True)
-        runs = np.split(rows[order] % self.batch_rows, starts[1:])
         with self._reader(columns) as reader:
-            batches = [reader.get_batch(batch).take(run) for batch, run in zip(needed, runs, strict=False)]
-            return pa.Table.from_batches(batches, reader.schema).take(np.argsort(order, kind="stable"))
+
+            def from_batch(number: int, some: Ints) -> pa.Table:
+                batch = pa.Table.from_batches([reader.get_batch(number)] if len(some) else [], reader.schema)
+                is_one_run = len(some) and (np.diff(some) == 1).all()
+                return batch.slice(some[0], len(some)) if is_one_run else take_table(batch, some)
+
+            return take_from_parts(rows, np.arange(reader.num_record_batches + 1) * self.batch_rows, from_batch)

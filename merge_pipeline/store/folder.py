@@ -191,7 +191,8 @@ class Folder:
     def _move_in(self, file: IO[bytes], name: str) -> None:
         file.flush()
         if self.is_local:
-            os.fsync(file.fileno())
+            if not name.startswith(f"{SCRATCH}/"):  # which need not outlast a power cut
+                os.fsync(file.fileno())
             os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
             os.replace(file.name, self.path(name))
         else:

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, whole, with_columns
 from merge_pipeline.columns.hashing import add_cell_hashes
-from merge_pipeline.columns.taking import take
+from merge_pipeline.columns.taking import take, take_from_parts
 from merge_pipeline.columns.widen import stack, stack_chunks, stack_tables
 from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, ROW, SIGHTING
 from merge_pipeline.records import Record
@@ -86,21 +86,23 @@ class StoredRows:
         if not len(rows):
             return self.schema.empty_table().select(names)
         places = rows if self._places is None else self._places[rows]
-        owner = np.searchsorted(self._starts, places, side="right") - 1
         values = [name for name in names if name not in SIGHTING]
-        parts = [self._segments[i].take(places[owner == i] - self._starts[i], values) for i in np.unique(owner)]
-        order = np.argsort(np.argsort(owner, kind="stable"))
-        index = self._index.take(rows, [name for name in names if name in SIGHTING])
 
-        def column(name: str) -> pa.Array | pa.ChunkedArray | Ints:
-            if name in SIGHTING:
-                return self._summed(name)[rows] if name in _AS_STEPS else index[name]
-            return stack([self._conformed(part, name) for part in parts]).take(order)
+        def from_segment(segment: int, some: Ints) -> pa.Table:
+            table = self._segments[segment].take(some, values)
+            return pa.table({name: self._conformed(table, name) for name in values})
+
+        stored = take_from_parts(places, self._starts, from_segment) if values else pa.table({})
+        sighted = [name for name in names if name in SIGHTING and name not in _AS_STEPS]
+        index = self._index.take(rows, sighted) if sighted else pa.table({})
+
+        def column(name: str) -> pa.ChunkedArray | Ints:
+            return self._summed(name)[rows] if name in _AS_STEPS else index[name] if name in SIGHTING else stored[name]
 
         return pa.table(list(map(column, names)), names)
 
     def slice(self, start: int, stop: int, columns: Collection[str] | None = None) -> pa.Table:
-        return self.take(np.arange(start, stop), columns)
+        return self.take(np.arange(start, stop, dtype=np.int32), columns)
 
     def _summed(self, name: str) -> Ints:
         return np.cumsum(self._index.column(name).to_numpy(), dtype=np.int32)

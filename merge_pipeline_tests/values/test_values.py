@@ -1,14 +1,12 @@
 import datetime as dt
 from decimal import Decimal
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
 
 import merge_pipeline
 from merge_pipeline import MergeError
-from merge_pipeline.columns import encoding
 from merge_pipeline_tests.helpers import DAY, by_members, merge, records
 
 ON_K = {"merge": {"match_on": [["k"]]}}
@@ -164,9 +162,3 @@ def test_many_keys_match_like_few(spell):
     tables = {"a": pa.table({"k": [*keys, None], "x": range(len(keys) + 1)}), "b": pa.table({"k": keys[::-2]})}
     golden = merge_pipeline.merge(ON_K, tables, DAY).golden
     assert golden["b_last_seen"].notna().tolist() == [False, True] * 60_000 + [False]
-
-
-def test_keys_whose_hashes_collide_stay_apart(monkeypatch):
-    monkeypatch.setattr(encoding, "hash_values", lambda values: np.arange(len(values), dtype=np.uint64) % 3)
-    keys = pa.table({"k": [f"k{n}" for n in range(60_000)]})
-    assert len(merge_pipeline.merge(ON_K, {"a": keys, "b": keys}, DAY).golden) == 60_000

@@ -9,10 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.apply import Carried, between_snapshots
-from merge_pipeline.columns.arrays import Ints, day_numbers, whole
+from merge_pipeline.columns.arrays import Ints, day_numbers, whole, with_columns, without_columns
 from merge_pipeline.engines.engine import Apply, StoredCarried
-from merge_pipeline.engines.sharded import components, shuffle
-from merge_pipeline.engines.sharded.shuffle import POSITION, Block, Part, Spill
+from merge_pipeline.engines.sharded import components
+from merge_pipeline.engines.sharded.blocks import Block, blocks_of
+from merge_pipeline.engines.sharded.parts import Part, end_to_end, gather, schema_of, write_part
+from merge_pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
 from merge_pipeline.engines.sharded.workers import Workers
 from merge_pipeline.inputs.intake import Intake
 from merge_pipeline.members.layout import LAST_SEEN
@@ -42,55 +44,50 @@ def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, 
     spec, blocks = intake.spec, list(new)
     for side, rows in (("rows", before.rows), ("departed", before.departed)) if before else ():
         if rows.count or side == "rows":
-            position = sum(block.stop - block.start for block in blocks)
-            blocks += shuffle.blocks_of(side, StoredRows(intake.folder, rows), position, spec.engine.shard_rows)
+            position = sum(block.num_rows for block in blocks)
+            blocks += blocks_of(side, StoredRows(intake.folder, rows), position, spec.engine.shard_rows)
     keys = spec.row_keys(intake.source)
     hashes = [[workers.start(components.key_hashes, spec, block, fields) for block in blocks] for fields in keys]
     hashes.append([workers.start(components.keyless_hashes, spec, block) for block in blocks])
-    shards = workers.shard_count(sum(block.stop - block.start for block in blocks))
-    spills = workers.scatter(blocks, None, workers.by_components(hashes, shards), shards)
+    shards = workers.shard_count(sum(block.num_rows for block in blocks))
+    works = [functools.partial(_apply, intake.folder, apply, before, workers.scratch_file()) for _ in range(shards)]
+    applied = map_shards(workers, blocks, None, workers.by_components(hashes, shards), works)
     del hashes
-    applied = [
-        workers.start(_apply, intake.folder, apply, before, spills, shard, workers.scratch_file())
-        for shard in range(shards)
-    ]
     return workers.result(workers.start(_store, intake, before, applied))
 
 
 def rows_on(workers: Workers, intake: Intake, state: State, day: dt.date) -> RowSet:
     """No row's fate depends on another's here, so any blocks will do."""
-    blocks = shuffle.blocks_of("rows", StoredRows(intake.folder, state.rows), 0, intake.spec.engine.shard_rows)
+    blocks = blocks_of("rows", StoredRows(intake.folder, state.rows), 0, intake.spec.engine.shard_rows)
     aged = [workers.start(_age, intake, state.snapshot, day, block, workers.scratch_file()) for block in blocks]
     return workers.result(workers.start(_store_in_order, intake, aged, state.rows))
 
 
-def _apply(
-    folder: Folder, apply: Apply, state: State | None, spills: Sequence[Spill], shard: int, name: str
-) -> Applied:
-    sides = shuffle.collect(spills, shard)
+def _apply(folder: Folder, apply: Apply, state: State | None, name: str, sides: Shard) -> Applied:
     before = Carried(sides["rows"], sides.get("departed", pa.table({})), read_moves(folder, state)) if state else None
     after = apply(before, sides["new"])
     return Applied(
         _ordered(folder, name, after.rows),
-        shuffle.write_part(folder, f"{name}.departed", after.departed) if after.departed.num_rows else None,
+        write_part(folder, f"{name}.departed", after.departed) if after.departed.num_rows else None,
         after.moves.slice(before.moves.num_rows if before else 0),
     )
 
 
 def _age(intake: Intake, snapshot: dt.date, day: dt.date, block: Block, name: str) -> Ordered:
-    return _ordered(intake.folder, name, between_snapshots(intake.source, snapshot, day, block.load()))
+    rows = with_columns(block.load(), {POSITION: np.arange(block.start, block.stop, dtype=np.int32)})
+    return _ordered(intake.folder, name, between_snapshots(intake.source, snapshot, day, rows))
 
 
 def _ordered(folder: Folder, name: str, rows: pa.Table) -> Ordered:
     order = (-day_numbers(rows[LAST_SEEN]).astype(np.int64) << 32) + whole(rows[POSITION]).to_numpy()
-    return Ordered(shuffle.write_part(folder, name, rows.drop_columns([POSITION])), order)
+    return Ordered(write_part(folder, name, without_columns(rows, POSITION, LABEL)), order)
 
 
 def _store(intake: Intake, before: State | None, shards: Sequence[Applied]) -> StoredCarried:
     folder, prefix = intake.folder, intake.state_prefix
     departed = [shard.departed for shard in shards if shard.departed]
-    schema = shuffle.extremes_of(departed).schema if departed else pa.schema([])
-    stream = functools.partial(shuffle.end_to_end, departed) if departed else list
+    schema = schema_of(departed) if departed else pa.schema([])
+    stream = functools.partial(end_to_end, departed) if departed else list
     old_moves = read_moves(folder, before) if before else MOVES.empty_table()
     moves = pa.concat_tables([old_moves, *(shard.new_moves for shard in shards)])
     return StoredCarried(
@@ -104,5 +101,5 @@ def _store_in_order(intake: Intake, shards: Sequence[Ordered], base: RowSet | No
     parts = [shard.part for shard in shards]
     owner = np.repeat(np.arange(len(parts), dtype=np.uint16), [len(shard.order) for shard in shards])
     owner = owner[np.argsort(np.concatenate([shard.order for shard in shards]), kind="stable")]
-    stream = functools.partial(shuffle.gather, parts, owner)
-    return put_row_stream(intake.folder, intake.state_prefix, shuffle.extremes_of(parts).schema, stream, base)
+    stream = functools.partial(gather, parts, owner)
+    return put_row_stream(intake.folder, intake.state_prefix, schema_of(parts), stream, base)

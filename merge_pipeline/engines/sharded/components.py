@@ -6,7 +6,7 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import Hashes, Ints
-from merge_pipeline.engines.sharded.shuffle import Block
+from merge_pipeline.engines.sharded.blocks import Block
 from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
 

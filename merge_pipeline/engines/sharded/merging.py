@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime as dt
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,10 @@ import pyarrow as pa
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints, with_columns
-from merge_pipeline.engines.sharded import components, shuffle
-from merge_pipeline.engines.sharded.shuffle import POSITION, Block, Part, Spill
+from merge_pipeline.engines.sharded import components
+from merge_pipeline.engines.sharded.blocks import Block, blocks_of
+from merge_pipeline.engines.sharded.parts import Part, stacked, write_part
+from merge_pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
 from merge_pipeline.engines.sharded.workers import Future, Workers
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.linking import as_pairs
@@ -42,9 +45,10 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     columns = names - set(fields_in(names))
     columns |= {*spec.merge.match_fields, *(field for one in spec.overrides_on(day) for field in one.fields)}
     shard_of = workers.by_components(hashes, shards, workers.start(_linked, spec, members, day))
-    spills = workers.scatter(blocks, columns, shard_of, shards)
+    matched = map_shards(
+        workers, blocks, columns, shard_of, [functools.partial(_match, spec, day, members.moves)] * shards
+    )
     del hashes, shard_of
-    matched = [workers.start(_match, spec, day, members.moves, spills, shard) for shard in range(shards)]
     return workers.start(_assemble, members, matched)
 
 
@@ -53,12 +57,12 @@ def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.dat
     members = read_members(workers.folder, record.sources)
     shards = min(workers.shard_count(members.count), record.count)
     size = -(-record.count // shards)
-    shard_of = workers.start(_shard_by_cluster, workers.folder, record, size)
-    spills = workers.scatter(_blocks(workers, spec, members), None, shard_of, shards)
-    decided = [
-        workers.start(_decide, spec, day, workers.folder, record, spills, shard, size, workers.scratch_file())
-        for shard in range(-(-record.count // size))
+    cluster = workers.start(_cluster_of_members, workers.folder, record)
+    works = [
+        functools.partial(_decide, spec, day, workers.folder, record, first, size, workers.scratch_file())
+        for first in range(0, record.count, size)
     ]
+    decided = map_shards(workers, _blocks(workers, spec, members), None, cluster, works, size)
     return workers.start(_join_shards, workers.folder, record, decided)
 
 
@@ -68,7 +72,7 @@ def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
         dataclasses.replace(block, types=types)
         for (name, rows), start in zip(members.sources.items(), members.starts, strict=False)
         if isinstance(rows, StoredRows)
-        for block in shuffle.blocks_of(name, rows, int(start), spec.engine.shard_rows)
+        for block in blocks_of(name, rows, int(start), spec.engine.shard_rows)
     ]
 
 
@@ -83,8 +87,7 @@ def _widened_types(members: Members) -> dict[str, pa.DataType]:
     return {field: members.type_of(field) for field in members.fields if len(members.stored_types(field)) > 1}
 
 
-def _members(spec: Spec, spills: Sequence[Spill], shard: int, moves: pa.Table | None = None) -> Members:
-    sides = shuffle.collect(spills, shard)
+def _members(spec: Spec, sides: Shard, moves: pa.Table | None = None) -> Members:
     return Members({source.name: sides.get(source.name, pa.table({})) for source in spec.sources}, moves)
 
 
@@ -98,8 +101,8 @@ class Matched:
     review_items: pa.Table
 
 
-def _match(spec: Spec, day: dt.date, moves: pa.Table, spills: Sequence[Spill], shard: int) -> Matched:
-    members = _members(spec, spills, shard, moves)
+def _match(spec: Spec, day: dt.date, moves: pa.Table, shard: Shard) -> Matched:
+    members = _members(spec, shard, moves)
     clusters, position = match(spec, members, day), members.numbers(POSITION).astype(np.int32)
     first = groups.first(clusters.cluster, position, clusters.count)
     review_items = with_columns(clusters.review_items, {"member": position[clusters.review_items["member"].to_numpy()]})
@@ -129,8 +132,8 @@ def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
     )
 
 
-def _shard_by_cluster(folder: Folder, record: ClustersDay, size: int) -> Ints:
-    return (ArrowRows(folder, record.file).column("cluster").to_numpy() // size).astype(np.uint16)
+def _cluster_of_members(folder: Folder, record: ClustersDay) -> Ints:
+    return ArrowRows(folder, record.file).column("cluster").to_numpy()
 
 
 @dataclass(frozen=True)
@@ -145,30 +148,28 @@ def _decide(
     day: dt.date,
     folder: Folder,
     record: ClustersDay,
-    spills: Sequence[Spill],
-    shard: int,
+    first_cluster: int,
     size: int,
     name: str,
+    shard: Shard,
 ) -> ShardValues:
-    members = _members(spec, spills, shard)
-    cluster, tier, outcome, score = (
-        c.to_numpy() for c in ArrowRows(folder, record.file).take(members.numbers(POSITION)).columns
-    )
-    ids = ArrowRows(folder, record.ids_file).slice(shard * size, min((shard + 1) * size, record.count))["id"].to_numpy()
-    own = np.arange(len(ids)) + shard * size
+    members = _members(spec, shard)
+    cluster = members.numbers(LABEL) - np.int32(first_cluster)
+    # No rule looks at how a member was placed.
+    tier = outcome = np.zeros(members.count, np.int8)
+    score = np.zeros(members.count, np.float32)
+    id_rows = ArrowRows(folder, record.ids_file).slice(first_cluster, min(first_cluster + size, record.count), ["id"])
+    ids = id_rows["id"].to_numpy()
+    own = np.arange(len(ids)) + first_cluster
     overrides = [one.within(own) for one in record.applied_overrides]
-    clusters = Clusters(
-        members, cluster - shard * size, tier, outcome, score, REVIEW_ITEMS.empty_table(), ids, overrides
-    )
+    clusters = Clusters(members, cluster, tier, outcome, score, REVIEW_ITEMS.empty_table(), ids, overrides)
     merged = choose_values(spec, clusters, day)
-    golden = shuffle.write_part(folder, f"{name}.golden", merged.golden) if merged.recipe.has_golden_file else None
-    return ShardValues(golden, shuffle.write_part(folder, name, merged.verdicts), merged.recipe)
+    golden = write_part(folder, f"{name}.golden", merged.golden) if merged.recipe.has_golden_file else None
+    return ShardValues(golden, write_part(folder, name, merged.verdicts), merged.recipe)
 
 
 def _join_shards(folder: Folder, record: ClustersDay, shards: Sequence[ShardValues]) -> Merged:
     clusters, recipe = read_clusters(folder, record), shards[0].recipe
-    verdicts = shuffle.stacked([shard.verdicts for shard in shards])
+    verdicts = stacked([shard.verdicts for shard in shards])
     parts = [shard.golden for shard in shards if shard.golden]
-    return Merged(
-        clusters, shuffle.stacked(parts) if parts else GoldenRows(clusters, verdicts, recipe), verdicts, recipe
-    )
+    return Merged(clusters, stacked(parts) if parts else GoldenRows(clusters, verdicts, recipe), verdicts, recipe)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from merge_pipeline.cleaning.clean import SnapshotCounts, clean
 from merge_pipeline.cleaning.fields import Witnesses, find_witnesses
 from merge_pipeline.engines.engine import CleanRows
-from merge_pipeline.engines.sharded import pieces, shuffle
+from merge_pipeline.engines.sharded import pieces
+from merge_pipeline.engines.sharded.blocks import Block, Stacked
+from merge_pipeline.engines.sharded.parts import write_scratch
 from merge_pipeline.engines.sharded.pieces import Piece
-from merge_pipeline.engines.sharded.shuffle import Block, Stacked
 from merge_pipeline.engines.sharded.workers import Workers
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.history import SnapshotFile
@@ -93,8 +94,8 @@ def _clean(
         cleaned = clean(intake.spec, intake.source, kept, earlier)
     except MergeError as error:
         return own, MergeError(str(error))  # without its causes, which may not survive pickling
-    rows = shuffle.write_scratch(intake.folder, f"{name}.rows", cleaned.rows)
-    rejects = shuffle.write_scratch(intake.folder, f"{name}.rejects", cleaned.rejects)
+    rows = write_scratch(intake.folder, f"{name}.rows", cleaned.rows)
+    rejects = write_scratch(intake.folder, f"{name}.rejects", cleaned.rejects)
     is_blanked = any(one is not raw for one, raw in zip(kept, tables, strict=True))
     return own, CleanPiece(tables[0].name, rows, rejects, cleaned.counts, is_blanked)
 

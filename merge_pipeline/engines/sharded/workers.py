@@ -4,7 +4,7 @@ import contextlib
 import logging
 import os
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -12,7 +12,6 @@ from typing import Any, Generic, TypeVar
 import pyarrow as pa
 
 from merge_pipeline.engines.sharded import components
-from merge_pipeline.engines.sharded.shuffle import Block, scatter
 from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.environment import expand
@@ -62,7 +61,10 @@ class Workers:
 
     def start(self, work: Callable[..., Any], *arguments: Any) -> Future:
         """A future among the arguments arrives as its result, which never passes through this process."""
-        return self._client.submit(_tidily, work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
+        return self._client.submit(tidily, work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
+
+    def compute(self, delayed: Sequence[object]) -> list[Future]:
+        return self._client.compute(delayed)
 
     def result(self, futures: Any) -> Any:
         try:
@@ -82,11 +84,6 @@ class Workers:
             label = self.start(components.connect, label, list(of_blocks))
         return self.start(components.shard_of, label, shards)
 
-    def scatter(self, blocks: Sequence[Block], columns: Collection[str] | None, shard_of: Future, shards: int) -> Any:
-        return self.result(
-            [self.start(scatter, block, columns, shard_of, shards, self.scratch_file()) for block in blocks]
-        )
-
 
 @dataclass(frozen=True)
 class OnWorker(Generic[T]):
@@ -97,7 +94,7 @@ class OnWorker(Generic[T]):
         return self.workers.result(self.workers.start(work, self.future))
 
 
-def _tidily(work: Callable[..., Any], *arguments: Any) -> Any:
+def tidily(work: Callable[..., Any], *arguments: Any) -> Any:
     """Memory that Arrow keeps for reuse would count against the worker's limit."""
     try:
         return work(*arguments)

@@ -1,0 +1,104 @@
+"""The loops against plain Python and Arrow."""
+
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from merge_pipeline.columns import encoding, groups, hashing, lookup, taking
+from merge_pipeline.columns.arrays import TEXT
+
+
+@pytest.fixture
+def without_shortcuts(either_way, monkeypatch):
+    """Few values are otherwise left to Arrow."""
+    for module, name in ((encoding, "FITS_IN_CACHE"), (lookup, "FITS_IN_CACHE"), (taking, "_WORTH_A_LOOP")):
+        monkeypatch.setattr(module, name, 0)
+
+
+def random_texts(rng, count):
+    """Of every length around a word's, and some differ only in their last byte."""
+    stems = ["", "a", "é" * 3, "1234567", "12345678", "x" * 15, "y" * 16, "\0" * 8]
+    return [None if rng.random() < 0.2 else rng.choice(stems) + rng.choice(["", "0", "1"]) for _ in range(count)]
+
+
+def codes_by_hand(values):
+    seen = {}
+    return [-1 if value is None else seen.setdefault(value, len(seen)) for value in values]
+
+
+@pytest.mark.usefixtures("without_shortcuts")
+@pytest.mark.parametrize("count", [0, 1, 2, 9, 700])
+def test_equal_values_and_no_others_share_a_code(count):
+    rng = random.Random(count)
+    texts = random_texts(rng, count + 3)
+    numbers = [rng.choice([None, 0, -1, 2**63 - 1, rng.randrange(300) << 32]) for _ in range(count)]
+    assert encoding.encode(pa.array(texts, TEXT)[3:]).tolist() == codes_by_hand(texts[3:])
+    assert encoding.encode(pa.array(numbers, pa.int64())).tolist() == codes_by_hand(numbers)
+
+
+@pytest.mark.usefixtures("without_shortcuts")
+def test_texts_whose_hashes_collide_stay_apart(monkeypatch):
+    monkeypatch.setattr(encoding, "hash_values", lambda values: np.zeros(len(values), np.uint64))
+    texts = random_texts(random.Random(0), 300)
+    assert encoding.encode(pa.array(texts, TEXT)).tolist() == codes_by_hand(texts)
+
+
+@pytest.mark.usefixtures("without_shortcuts")
+def test_a_texts_hash_does_not_depend_on_where_it_stands():
+    texts = random_texts(random.Random(1), 200)
+    alone = [int(hashing.hash_values(pa.array([text], TEXT))[0]) for text in texts]
+    assert hashing.hash_values(pa.array(texts, TEXT)).tolist() == alone
+    assert len(set(alone)) == len(set(texts))
+
+
+@pytest.mark.usefixtures("without_shortcuts")
+@pytest.mark.parametrize("kind", [TEXT, pa.dictionary(pa.int32(), TEXT), pa.int64(), pa.float64(), pa.int8()], ids=str)
+def test_taking_rows_is_as_in_arrow_and_hides_nothing_under_nulls(kind):
+    rng = random.Random(2)
+    is_text = kind not in (pa.int64(), pa.float64(), pa.int8())
+    values = random_texts(rng, 67) if is_text else [rng.choice([None, -7, 99]) for _ in range(67)]
+    column = pa.array(values, kind)[3:]
+    rows = np.array([rng.randrange(-1, len(column)) for _ in range(300)] + [-1, len(column) - 1])
+    taken = taking.take(column, rows)
+    taken.validate(full=True)
+    assert taken.to_pylist() == [None if row < 0 else values[3 + row] for row in rows]
+    if kind == pa.int64():
+        assert np.frombuffer(taken.buffers()[1], np.int64).tolist() == taken.fill_null(0).to_pylist()
+
+
+@pytest.mark.usefixtures("without_shortcuts")
+def test_finding_sorting_and_joining():
+    rng = np.random.default_rng(3)
+    hashes, others = (rng.integers(400, size=500).astype(np.uint64) << np.uint64(50) for _ in range(2))
+    listed = others.tolist()
+    assert lookup.index_in(hashes, others).tolist() == [listed.index(h) if h in listed else -1 for h in hashes.tolist()]
+    seen = Counter()
+    assert lookup.place_among_equals(others).tolist() == [seen.update([h]) or seen[h] - 1 for h in listed]
+
+    codes = rng.integers(70_000, size=900) // 100 * 100
+    assert groups.sort_by(codes)[0].tolist() == np.argsort(codes, kind="stable").tolist()
+    assert groups.join_sets(np.arange(6), np.array([5, 3, 4]), np.array([3, 1, 2])).tolist() == [0, 1, 2, 1, 2, 1]
+
+
+def test_a_small_day_compiles_nothing():
+    program = """
+import sys, pyarrow, merge_pipeline
+table = pyarrow.table({"k": [str(n) for n in range(500)]})
+golden = merge_pipeline.merge({"merge": {"match_on": [["k"]]}}, {"a": table, "b": table}).arrow()
+print(golden.num_rows, "numba" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "500 False\n"
+
+
+def test_a_loop_is_compiled_even_where_no_cache_can_be_kept():
+    """Numba finds no place for the cache of a function that has no file."""
+    program = """
+import numpy
+from merge_pipeline.columns.loops import loop
+exec("def total(numbers): return numbers.sum()")
+print(loop(total)(numpy.ones(50_000, int)))"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "50000\n"
