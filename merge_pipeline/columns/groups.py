@@ -62,7 +62,7 @@ def varies(group: Ints, codes: Ints, count: int) -> Mask:
 
 
 def renumber(codes: Ints) -> tuple[Ints, Ints]:
-    """Codes 0, 1, 2... in order of first appearance, and the position at which each first appears."""
+    """Codes 0, 1, 2... in order of appearance, and the position at which each first appears. No code is NONE."""
     new_codes = np.empty(len(codes), np.int32)
     first_positions = np.empty(len(codes), np.int32)
     count = _number_by_appearance(_narrow(codes), np.full(size(codes), NONE, np.int32), new_codes, first_positions)

@@ -121,13 +121,14 @@ def is_ascii(text: pa.Array) -> bool:
 
 
 def own_bytes(text: pa.Array) -> Ints:
-    """The bytes of large text. A slice shares its buffer with the rest of the column."""
+    """Those of its own values. A slice shares its buffer with the rest of the column."""
     data, offsets = raw_bytes(text)
     return data[offsets[0] : offsets[-1]]
 
 
 def raw_bytes(text: pa.Array) -> tuple[Ints, Ints]:
-    """The bytes of large text, and where in them each value starts. One more offset ends the last."""
+    """The bytes of a column of text, and where in them each value starts. One more offset ends the last."""
+    text = text.cast(TEXT)
     offsets = np.frombuffer(text.buffers()[1] or bytes(8), np.int64)[text.offset : text.offset + len(text) + 1]
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
     offsets.flags.writeable = data.flags.writeable = False  # or each loop would be compiled both ways

@@ -41,6 +41,20 @@ def column_or_nulls(table: Rows, name: str) -> Column:
     return table.column(name) if has_column(table, name) else pa.nulls(table.num_rows)
 
 
+def without_views(table: pa.Table) -> pa.Table:
+    """Arrow can neither take nor sort the rows of a string view."""
+    schema = pa.schema([field.with_type(_viewless(field.type)) for field in table.schema], table.schema.metadata)
+    return table if schema.equals(table.schema) else table.cast(schema)
+
+
+def _viewless(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_viewless(field.type)) for field in kind])
+    if (pa.types.is_list(kind) or pa.types.is_large_list(kind)) and _viewless(kind.value_type) != kind.value_type:
+        return pa.large_list(_viewless(kind.value_type))
+    return TEXT if pa.types.is_string_view(kind) else pa.large_binary() if pa.types.is_binary_view(kind) else kind
+
+
 def decimal_type(whole_digits: int, scale: int) -> pa.DataType:
     return pa.decimal128(38, scale) if whole_digits + scale <= 38 else pa.decimal256(76, scale)
 

@@ -43,6 +43,7 @@ def look_for_bridges(wave: Wave, tier: int) -> None:
 def link_bridges(wave: Wave) -> None:
     """Join two clusters if they are bridged to each other alone, and no decisive keys differ."""
     placement = wave.placement
+    is_linked_away = np.zeros(placement.cluster_count, bool)
     for found in wave.bridges:
         bridges = np.flatnonzero(found.candidate_count > 0)
         near = wave.cluster[bridges]
@@ -54,9 +55,12 @@ def link_bridges(wave: Wave) -> None:
         is_sure &= ~differ(
             placement.cluster_keys, near, placement.cluster_keys, far, placement.spec.merge.decisive_tiers()
         )
+        is_sure &= ~is_linked_away[far]
         is_sure &= ~groups.among(pair, pair[~is_sure])
         placement.outcome[wave.members[groups.among(wave.group, bridges[is_sure])]] = Outcome.BRIDGE
-        wave.cluster = placement.unite(near[is_sure], far[is_sure])[wave.cluster]
+        new_number = placement.unite(near[is_sure], far[is_sure])
+        is_linked_away |= new_number != np.arange(len(new_number))
+        wave.cluster = new_number[wave.cluster]
 
 
 def _other_candidate(wave: Wave, found: Search, bridges: Ints) -> Ints:
@@ -76,6 +80,7 @@ def _drop_keys_that_no_other_cluster_has(
         if cluster_key[cluster] != NONE:
             holder_count[cluster_key[cluster]] += 1
     for group in range(len(sought)):
-        key = sought[group]
-        if key != NONE and holder_count[key] == (cluster_key[own_cluster[group]] == key):
-            sought[group] = NONE
+        if (key := sought[group]) != NONE:
+            other_holders = holder_count[key] - (1 if cluster_key[own_cluster[group]] == key else 0)
+            if other_holders == 0:
+                sought[group] = NONE

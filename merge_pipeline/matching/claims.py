@@ -1,6 +1,7 @@
-"""Placing a wave's groups. The first tier at which a group has a candidate claims it.
+"""Placing a wave's groups. The first tier at which a group has a candidate *claims* it: no lower tier is tried.
 
 clusters so far     group       outcome
+vin von             vin von
 V1  O1              V1  O2      joined, at the first tier
 -   O3              V2  O3      joined, at the second
 V3  O7, V4  O7      -   O7      ambiguous, so it founds a cluster
@@ -51,12 +52,12 @@ def close_wave(wave: Wave) -> None:
     placement = wave.placement
     is_founder = wave.cluster == NONE
     for found in wave.undecided:
-        placement.ambiguities.append(_list_for_review(wave, "ambiguous", found, is_founder))
+        placement.ambiguities.append(_add_review_items(wave, "ambiguous", found, is_founder))
     for found in wave.bridges:
-        _list_for_review(wave, "bridge", found, ~is_founder)
+        _add_review_items(wave, "bridge", found, ~is_founder)
 
     founders = np.flatnonzero(is_founder)
-    wave.cluster[founders] = placement.found_clusters(len(founders))
+    wave.cluster[founders] = placement.new_clusters(len(founders))
     placement.cluster_keys.take_on(placement.keys, wave.keys, np.where(is_founder, wave.cluster, np.int32(NONE)))
 
     tier = np.where(wave.claimed_at != NONE, wave.claimed_at, np.int8(wave.best_tier))
@@ -64,7 +65,7 @@ def close_wave(wave: Wave) -> None:
     in_parallel(lambda copy: _copy_to_members(wave.members, wave.group, *copy), copies, len(wave.members))
 
 
-def _list_for_review(wave: Wave, kind: str, found: Search, is_listed: Mask) -> Ambiguity:
+def _add_review_items(wave: Wave, kind: str, found: Search, is_listed: Mask) -> Ambiguity:
     """One item for each key, with a row of each listed group and of each cluster that a group could have joined."""
     placement = wave.placement
     listed = np.flatnonzero(is_listed & (found.candidate_count > 0))

@@ -5,7 +5,8 @@
     1        V1   O2
     cluster  V1   O1     its givers are 1 and 0
 
-Where no row has all the fields of a tier, the key is put together from each field's first value.
+Where no row has all the fields of a tier, the key is put together from each field's first value. So for the
+tiers [vin] and [dealer, stock], there are four columns of keys: vin, dealer+stock, dealer and stock.
 """
 
 from collections.abc import Iterable

@@ -1,6 +1,7 @@
 """Matching, from members to clusters.
 
-Sources arrive in priority order, each in waves: first its rows whose best tier is the first, and so on. Then come the
+A *member* is a row of a source. A *tier* is a set of key fields, such as [vin], and tier 0 is the highest. Sources
+arrive in priority order, each in waves: first its rows whose best tier is the highest, and so on. Then come the
 similarity tiers and the stewards' links. Each of these is a step, and an op in Dagster.
 """
 
@@ -92,28 +93,31 @@ def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
     merge = spec.merge
     source_name, fields = spec.sources[source].name, merge.tiers[tier].fields
     wave_name = f"{source_name}_tier{tier + 1}"
-    # The last of the ways to place a group also closes the wave.
-    ways: list[Callable[[Wave], None]] = [claim_groups]
-    ways += [match_aliases] if merge.match_aliases else []
-    ways += [choose_freshest] if merge.on_ambiguous == "freshest" else []
 
-    def step(name: str, description: str, work: Callable[[Wave], None]) -> MatchStep:
+    def step(
+        name: str, description: str, work: Callable[[Wave], None], *, opens: bool = False, closes: bool = False
+    ) -> MatchStep:
         def take(matching: Matching) -> Matching:
-            is_first = work is claim_groups
-            wave = matching.wave if matching.wave and not is_first else group_wave(matching.placement, source, tier)
+            wave = group_wave(matching.placement, source, tier) if opens else matching.wave
+            assert wave
             work(wave)
-            if work is ways[-1]:
+            if closes:
                 close_wave(wave)
             return Matching(matching.placement, wave)
 
         return MatchStep(name, description, take)
 
+    # The last step that can place a group also closes the wave.
+    has_aliases, has_freshest = merge.match_aliases, merge.on_ambiguous == "freshest"
+    name = f"match_{wave_name}_{'_'.join(fields)}"
     description = f"Place the rows of `{source_name}` whose best tier is `{merge.tiers[tier].label}`."
-    yield step(f"match_{wave_name}_{'_'.join(fields)}", description, claim_groups)
-    if match_aliases in ways:
-        yield step(f"aliases_{wave_name}", "Try the rest on the keys that any member holds.", match_aliases)
-    if choose_freshest in ways:
-        yield step(f"freshest_{wave_name}", "Place ambiguous rows where their key was seen last.", choose_freshest)
+    yield step(name, description, claim_groups, opens=True, closes=not (has_aliases or has_freshest))
+    if has_aliases:
+        description = "Try the rest on the keys that any member holds."
+        yield step(f"aliases_{wave_name}", description, match_aliases, closes=not has_freshest)
+    if has_freshest:
+        description = "Place ambiguous rows where their key was seen last."
+        yield step(f"freshest_{wave_name}", description, choose_freshest, closes=True)
     if merge.link_bridges and tier < len(merge.tiers) - 1:
         yield step(f"bridges_{wave_name}", "Join the clusters that these rows show to be one.", link_bridges)
 

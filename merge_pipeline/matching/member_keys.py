@@ -24,9 +24,11 @@ class Combinations:
     def codes_of(self, parts: Ints) -> Ints:
         """`parts` has a row of codes for each field, none of them NONE."""
         known_count = self._known.shape[1]
-        both = np.hstack([self._known, parts])
-        codes, first_places = groups.renumber(encoding.combine(both))  # the known ones come first, and keep theirs
-        self._known = both[:, first_places]
+        known_and_new = np.hstack([self._known, parts])
+        codes, first_places = groups.renumber(
+            encoding.combine(known_and_new)
+        )  # the known ones come first, and keep theirs
+        self._known = known_and_new[:, first_places]
         return codes[known_count:]
 
 

@@ -38,7 +38,7 @@ class Placement:
     def cluster_count(self) -> int:
         return self.cluster_keys.count
 
-    def found_clusters(self, count: int) -> Ints:
+    def new_clusters(self, count: int) -> Ints:
         """The numbers of new clusters, which have no keys yet."""
         new = slice(self.cluster_count, self.cluster_count + count)
         self._room.clear(new)
@@ -56,7 +56,7 @@ class Placement:
         )
         arrival = arrival[self.cluster[self.keys.arrivals[arrival]] == NONE]
         members = self.keys.arrivals[arrival]
-        self.cluster[members] = self.found_clusters(len(members))
+        self.cluster[members] = self.new_clusters(len(members))
         self.cluster_keys.take_on(self.keys, KeyTable.of_rows(self.keys, members, arrival), self.cluster[members])
 
     def unite(self, left: Ints, right: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""Finding each group's candidates at one tier: the clusters with its key that do not differ at a higher tier.
+"""A group's candidates at one tier: the clusters with its key that differ at no higher, decisive tier.
 
     group            clusters
     vin  von         vin  von
@@ -47,7 +47,7 @@ class Search:
     # For each group:
     sought: Ints  # its key, or NONE if it did not search
     candidate_count: Ints
-    last_found: Ints  # the last of its candidates, as a position in `held`, or NONE
+    last_found: Ints  # the highest position in `held` of its candidates, or NONE
 
     def last_candidate(self) -> Ints:
         return np.append(self.held.cluster, np.int32(NONE)).take(self.last_found)
@@ -62,7 +62,7 @@ class Search:
 
 
 def search(
-    tier: int, higher_tiers: Sequence[int], sought: Ints, group_keys: KeyTable, held: HeldKeys, cluster_keys: KeyTable
+    tier: int, decisive_tiers: Sequence[int], sought: Ints, group_keys: KeyTable, held: HeldKeys, cluster_keys: KeyTable
 ) -> Search:
     found = Search(
         tier,
@@ -73,8 +73,8 @@ def search(
         last_found=np.full(len(sought), NONE, np.int32),
     )
     seekers = np.flatnonzero(groups.among(sought, held.key)).astype(np.int32)
-    group_kinds = _kinds(group_keys, seekers, higher_tiers)
-    cluster_kinds = _kinds(cluster_keys, held.cluster, higher_tiers)
+    group_kinds = _kinds(group_keys, seekers, decisive_tiers)
+    cluster_kinds = _kinds(cluster_keys, held.cluster, decisive_tiers)
     for (we_have, ours), (they_have, theirs) in itertools.product(group_kinds, cluster_kinds):
         our_groups, their_clusters = seekers.take(ours), held.cluster.take(theirs)
         compared = [np.append(sought.take(our_groups), held.key.take(theirs))]
@@ -96,10 +96,10 @@ def search(
     return found
 
 
-def _kinds(keys: KeyTable, chosen: Ints, higher_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
+def _kinds(keys: KeyTable, chosen: Ints, decisive_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
     """Each set of higher tiers that occurs, with the positions in `chosen` of those that have just that set."""
     kinds: list[tuple[set[int], Ints]] = [(set(), np.arange(len(chosen), dtype=np.int32))]
-    for tier in higher_tiers:
+    for tier in decisive_tiers:
         has_tier = keys.code[tier].take(chosen) != NONE
         with_it = [(tiers | {tier}, some[has_tier[some]]) for tiers, some in kinds]
         without_it = [(tiers, some[~has_tier[some]]) for tiers, some in kinds]

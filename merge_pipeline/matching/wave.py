@@ -48,14 +48,13 @@ class Wave:
 
 def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     """Groups are numbered by their keys, as clusters roughly are, so that look-ups run through memory in sequence."""
-    span = placement.keys.waves[source, best_tier]
-    members = placement.keys.arrivals[span]
-    arrival = np.arange(span.start, span.stop, dtype=np.int32)
-    arrival, codes = groups.sort_by(placement.keys.columns[best_tier].take(members), arrival)
-    group, members = both(lambda: groups.renumber(codes)[0], lambda: placement.keys.arrivals.take(arrival))
+    arrivals, span = placement.keys.arrivals, placement.keys.waves[source, best_tier]
+    key = placement.keys.columns[best_tier].take(arrivals[span])
+    arrival_number, sorted_key = groups.sort_by(key, np.arange(span.start, span.stop, dtype=np.int32))
+    group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: arrivals.take(arrival_number))
     _refuse_crowded_key(placement, best_tier, members, group)
 
-    row_keys = KeyTable.of_rows(placement.keys, members, arrival)
+    row_keys = KeyTable.of_rows(placement.keys, members, arrival_number)
     group_keys = KeyTable.without_keys(placement.keys, groups.size(group[-1:]))
     group_keys.take_on(placement.keys, row_keys, group)
     return Wave(placement, best_tier, members, group, group_keys)

@@ -8,6 +8,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from merge_pipeline.columns.widen import without_views
 from merge_pipeline.errors import TransientError
 
 DELTA_LOG = "_delta_log"
@@ -44,11 +45,7 @@ def _current_rows(location: str, name: str) -> bytes:
     except (deltalake.exceptions.DeltaError, pa.ArrowException) as error:
         raise TransientError(f"{name}: the Delta table cannot be read: {error}") from None
     # A scan has no order of its own, and the same table must give the same bytes.
-    table = table.cast(pa.schema((one.name, _without_views(one.type)) for one in table.schema))
+    table = without_views(table)
     order = [(one.name, "ascending") for one in table.schema if not pa.types.is_nested(one.type)]
     pq.write_table((table.sort_by(order) if order else table).combine_chunks(), content := io.BytesIO())
     return content.getvalue()
-
-
-def _without_views(kind: pa.DataType) -> pa.DataType:
-    return {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}.get(kind, kind)

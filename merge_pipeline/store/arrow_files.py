@@ -54,7 +54,7 @@ def write_arrow(file: IO[bytes], tables: Iterable[pa.Table], compression: str, b
     with pa.ipc.new_file(file, first.schema, options=options) as writer:
         waiting = first.slice(0, 0)
         for table in itertools.chain([first], second, tables):
-            waiting = pa.concat_tables([waiting, table]).combine_chunks() if waiting.num_rows else table
+            waiting = (pa.concat_tables([waiting, table]) if waiting.num_rows else table).combine_chunks()
             full = waiting.num_rows - waiting.num_rows % batch_rows
             if full:
                 writer.write_table(waiting.slice(0, full), batch_rows)
@@ -125,7 +125,8 @@ class ArrowRows:
 
             def from_batch(number: int, some: Ints) -> pa.Table:
                 batch = pa.Table.from_batches([reader.get_batch(number)] if len(some) else [], reader.schema)
-                is_one_run = len(some) and (np.diff(some) == 1).all()
-                return batch.slice(some[0], len(some)) if is_one_run else take_table(batch, some)
+                # Never a slice: one that is written to a file is padded with the bytes of the rows after it.
+                is_whole = np.array_equal(some, np.arange(batch.num_rows))
+                return batch if is_whole else take_table(batch, some)
 
             return take_from_parts(rows, np.arange(reader.num_record_batches + 1) * self.batch_rows, from_batch)

@@ -4,6 +4,8 @@ import io
 import shutil
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from merge_pipeline_tests.destinations.test_sql import execute, send
@@ -165,3 +167,15 @@ def test_a_private_row_that_stands_where_the_header_should(project, first_row):
     project.feed("a", 2, "V2,O2,2", header=first_row)
     result = project.cli("run", "--date", date(2))
     assert (result.exit_code, "hush" in result.output.lower()) == (1, False)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view()], ids=str)
+def test_the_last_row_leaves_no_trace_behind_the_one_before_it(project, kind):
+    project.define({"a": {"path": "a/{date}.parquet"}}, {"match_on": [["vin"]]})
+    columns = {"vin": pa.array(["V1", "V2"], kind), "name": pa.array(["I", "Quixley"], kind)}
+    pq.write_table(pa.table(columns | {"tags": pa.array([["a"], ["b"]], pa.list_(kind))}), content := io.BytesIO())
+    project.write(f"a/{date(1)}.parquet", content.getvalue())
+    project.run(1)
+    assert project.cli("erase", "vin=V2", "--yes").exit_code == 0
+    assert project.values(1, "name") == [("I",)]
+    assert files_with(project.store_location, "Quixley") == []

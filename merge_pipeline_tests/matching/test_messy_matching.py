@@ -72,6 +72,14 @@ def test_bridges(listing, dealer, expected):
     )
 
 
+def test_a_cluster_that_one_bridge_has_linked_is_not_linked_by_another():
+    a = [{"vin": "V1"}, {"vin": "V2"}, {"von": "O1", "stock": "S2"}]
+    b = [{"vin": "V1", "von": "O1"}, {"vin": "V2", "stock": "S2"}]
+    result = merge({"merge": {"match_on": [["vin"], ["von"], ["stock"]], "link_bridges": True}}, a=a, b=b)
+    assert set(by_members(result)) == {("a1", "a3", "b1"), ("a2", "b2")}
+    assert list(result.clusters["outcome"])[-2:] == ["bridge", "joined"]
+
+
 @pytest.mark.parametrize(("seen", "expected"), [("2026-03-09", {"a1", "a2 b1"}), ("2026-03-01", {"a1", "a2", "b1"})])
 def test_the_freshest_candidate_if_there_is_just_one(seen, expected):
     a = [{"vin": "V1", "von": "O7", "last_seen": "2026-03-01"}, {"vin": "V2", "von": "O7", "last_seen": seen}]

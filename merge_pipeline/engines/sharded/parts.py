@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import TEXT, Ints, is_text, plain, whole
+from merge_pipeline.columns.arrays import TEXT, Ints, is_text, plain, whole, without_unused_values
 from merge_pipeline.columns.taking import inverse, take, take_table
 from merge_pipeline.columns.widen import Column, as_type, column_or_nulls, stack_tables
 from merge_pipeline.engines.sharded.blocks import Block, Stacked
@@ -36,7 +36,7 @@ def write_scratch(folder: Folder, name: str, table: pa.Table) -> ArrowRows:
 
 
 def write_part(folder: Folder, name: str, table: pa.Table) -> Part:
-    columns = {name: whole(table[name]) for name in table.column_names}
+    columns = {name: without_unused_values(whole(table[name])) for name in table.column_names}
     dictionaries = {
         name: column.dictionary
         for name, column in columns.items()

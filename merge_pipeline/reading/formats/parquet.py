@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import with_columns
 from merge_pipeline.columns.frames import from_values
+from merge_pipeline.columns.widen import without_views
 from merge_pipeline.errors import MergeError
 from merge_pipeline.reading.formats.limits import BYTES_THAT_ALWAYS_FIT, MAX_RATIO, refuse_too_wide
 from merge_pipeline.reading.raw import RawTable
@@ -28,7 +29,7 @@ def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) ->
         reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(metadata), **settings)
         table = reader.read_row_groups(row_groups) if row_groups else reader.read()
         table.validate(full=True)  # or text that is not UTF-8 would pass
-        table = _with_periods_as_text(table)
+        table = without_views(_with_periods_as_text(table))
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
