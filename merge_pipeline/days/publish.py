@@ -15,7 +15,7 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.quality.results import CheckResult, preview
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import StoredSchema, put_table, write_arrow
-from merge_pipeline.store.exposure import switch_and_expose
+from merge_pipeline.store.exposure import RenderReport, switch_and_expose
 from merge_pipeline.store.merges import read_clusters, read_merged, write_own_values, write_verdicts
 from merge_pipeline.store.records import ClustersDay, Manifest
 from merge_pipeline.store.store import Store
@@ -27,7 +27,13 @@ log = logging.getLogger(__name__)
 
 
 def publish(
-    spec: Spec, store: Store, day: dt.date, clusters: ClustersDay, checks: list[CheckResult], merged: Merged
+    spec: Spec,
+    store: Store,
+    day: dt.date,
+    clusters: ClustersDay,
+    checks: list[CheckResult],
+    render_report: RenderReport | None,
+    merged: Merged,
 ) -> Manifest:
     folder, now, replaced = store.folder, dt.datetime.now(dt.UTC), store.manifest(day)
 
@@ -57,7 +63,7 @@ def publish(
             raise MergeError("this run's files were pruned before it could publish them. Run the day again.")
         return manifest
 
-    manifest = switch_and_expose(store, day, merged, describe)
+    manifest = switch_and_expose(store, day, merged, describe, render_report)
     store.forget(day, "failure")
     folder.delete(f"drafts/{day}.json")
     return manifest

@@ -22,6 +22,7 @@ from merge_pipeline.members.members import Members
 from merge_pipeline.quality.results import CheckResult, describe_blocking
 from merge_pipeline.reading.paths import path_on
 from merge_pipeline.spec import Source
+from merge_pipeline.store.exposure import RenderReport
 from merge_pipeline.store.merges import read_members
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
 from merge_pipeline.survivorship.merged import Merged
@@ -97,10 +98,11 @@ def check_day(run: Run, clusters: ClustersDay, merged: Held[Merged]) -> CheckedD
     return CheckedDay(clusters, merged, merged.use(functools.partial(check_golden, run.spec, run.store, run.day)))
 
 
-def publish_day(run: Run, day: CheckedDay) -> Manifest:
+def publish_day(run: Run, day: CheckedDay, render_report: RenderReport | None = None) -> Manifest:
     refuse_blocked(day.golden_checks)
     log.info("publishing")
-    return day.merged.use(functools.partial(publish, run.spec, run.store, run.day, day.clusters, day.golden_checks))
+    work = functools.partial(publish, run.spec, run.store, run.day, day.clusters, day.golden_checks, render_report)
+    return day.merged.use(work)
 
 
 def refuse_blocked(results: Iterable[CheckResult]) -> None:

@@ -14,7 +14,7 @@ from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source,
 from merge_pipeline.matching.review_items import count_by_kind
 from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.records import Record
-from merge_pipeline.reporting.report import store_report
+from merge_pipeline.reporting.report import render_report
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.exposure import expose
@@ -53,7 +53,7 @@ class Rewriter:
                 self.store.forget(manifest.day, "exposed")
             self.store.switch_to(manifest := rewritten)
         self._previous |= {source.source: source.state for source in manifest.clusters.sources if source.state}
-        store_report(self.store, manifest)
+        self.store.keep_report(manifest.day, render_report(self.store, manifest))
         if (exposed := self.store.noted(manifest.day, "exposed", Exposed)) is None or exposed.id != manifest.id:
             expose(self.store, manifest)
 

@@ -12,7 +12,7 @@ from merge_pipeline.orchestration import metadata
 from merge_pipeline.orchestration.asset_checks import check_outputs, check_specs, report_checks
 from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.orchestration.pipeline import Events, OpBody, Pipeline
-from merge_pipeline.reporting.report import store_report
+from merge_pipeline.reporting.report import render_report
 from merge_pipeline.survivorship import policies
 from merge_pipeline.upkeep.prune import apply_retention
 
@@ -81,8 +81,7 @@ def golden_asset(pipeline: Pipeline) -> dg.AssetsDefinition:
     def publish(context: dg.OpExecutionContext, handover: Handover) -> Events:
         run, day = handover.run, handover.check_day()
         if not any(result.blocks for result in day.golden_checks):
-            manifest = publish_day(run, day)
-            run.engine.call(store_report, run.store, manifest)
+            manifest = publish_day(run, day, render_report)
             run.engine.call(apply_retention, run.spec, run.store, run.day)
             yield dg.Output(None, metadata=metadata.of_golden(run, manifest))
         yield from report_checks(pipeline, day.golden_checks)

@@ -13,7 +13,7 @@ from merge_pipeline.columns import encoding, groups
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.reporting.queue import review_queue
 from merge_pipeline.store.records import Manifest
-from merge_pipeline.store.store import Store, report_file
+from merge_pipeline.store.store import Store
 
 SAMPLE_ENTITIES, TREND_DAYS, MAX_SOURCES = 20_000, 30, 12
 
@@ -43,13 +43,8 @@ def summary(manifest: Manifest) -> str:
     )
 
 
-def store_report(store: Store, manifest: Manifest) -> None:
-    with store.folder.create(report_file(manifest.day)) as file:
-        file.write(render_report(Publication(store, manifest)).encode())
-
-
-def render_report(publication: Publication) -> str:
-    store, manifest, clusters = publication.store, publication.manifest, publication.merged.clusters
+def render_report(store: Store, manifest: Manifest) -> str:
+    clusters = Publication(store, manifest).merged.clusters
     stride = max(-(-clusters.count // SAMPLE_ENTITIES), 1)
     rows = np.flatnonzero(clusters.cluster % stride == 0)
     members, cluster = clusters.members.take(rows), clusters.cluster[rows] // stride

@@ -1,4 +1,4 @@
-"""Publishing a day: switching its manifest, and putting its golden file in the public folder."""
+"""Publishing a day: switching its manifest, and putting its golden file and its report in place."""
 
 import contextlib
 import datetime as dt
@@ -14,17 +14,30 @@ from merge_pipeline.store.records import Exposed, Manifest
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.merged import Merged
 
+RenderReport = Callable[[Store, Manifest], str]
 
-def switch_and_expose(store: Store, day: dt.date, merged: Merged, describe: Callable[[], Manifest]) -> Manifest:
-    """The golden file is written beside `describe`'s work, and takes its name just after the switch."""
+
+def switch_and_expose(
+    store: Store, day: dt.date, merged: Merged, describe: Callable[[], Manifest], render_report: RenderReport | None
+) -> Manifest:
+    """Writing the golden file keeps only one core busy, so the rest is made beside it."""
+
+    def the_rest() -> tuple[Manifest, str | None]:
+        manifest = describe()
+        return manifest, render_report(store, manifest) if render_report else None
+
     seal = ""
     if merged.recipe.has_golden_file:
         with store.folder.create(golden_file(day)) as file:
-            manifest, seal = both(describe, lambda: _write(file, merged.golden))
+            made, seal = both(the_rest, lambda: _write(file, merged.golden))
+            manifest, report = made
             store.switch_to(manifest)
     else:
-        store.switch_to(manifest := describe())
+        manifest, report = the_rest()
+        store.switch_to(manifest)
         store.folder.delete(golden_file(day))
+    if report:
+        store.keep_report(day, report)
     _note(store, manifest, seal)
     # Another run of the day may have switched the manifest meanwhile. Whoever writes last looks again.
     exposed = manifest

@@ -113,6 +113,10 @@ class Store:
         """The one write by which a day is published."""
         self.folder.write(f"manifests/{manifest.day}.json", manifest)
 
+    def keep_report(self, day: dt.date, page: str) -> None:
+        with self.folder.create(report_file(day)) as file:
+            file.write(page.encode())
+
     def retire(self, manifest: Manifest) -> None:
         self.folder.write(f"pruned/{manifest.day}.json", Pruned(day=manifest.day, audit_files=manifest.audit_files))
         self.folder.delete(golden_file(manifest.day))
