@@ -80,7 +80,8 @@ def _drop_keys_that_no_other_cluster_has(
         if cluster_key[cluster] != NONE:
             holder_count[cluster_key[cluster]] += 1
     for group in range(len(sought)):
-        if (key := sought[group]) != NONE:
-            other_holders = holder_count[key] - (1 if cluster_key[own_cluster[group]] == key else 0)
-            if other_holders == 0:
+        key = sought[group]
+        if key != NONE:
+            own_holds_it = cluster_key[own_cluster[group]] == key
+            if holder_count[key] - int(own_holds_it) == 0:
                 sought[group] = NONE
