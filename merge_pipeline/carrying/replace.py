@@ -142,8 +142,8 @@ def _pair_up(
     old_first_seen = day_numbers(earlier.table[FIRST_SEEN])
     _pair_by_key(
         old_rows,
-        old_key,
         new_rows,
+        old_key,
         new_key,
         key_count,
         old_first_seen,
@@ -156,8 +156,8 @@ def _pair_up(
 @loop
 def _pair_by_key(
     old_rows: Ints,
-    old_key: Ints,
     new_rows: Ints,
+    old_key: Ints,
     new_key: Ints,
     key_count: int,
     old_first_seen: Ints,

@@ -26,13 +26,13 @@ _lock = threading.Lock()
 
 
 def loop(function: Callable[P, R]) -> Callable[P, R]:
-    """A call's work is taken to be the size of its largest array."""
+    """The arrays that it loops over must come first: a call's work is the longer of its first two arguments."""
     items_so_far = 0
 
     @functools.wraps(function)
     def run(*arguments: P.args, **named: P.kwargs) -> R:
         nonlocal items_so_far
-        items_so_far += max(argument.size for argument in arguments if isinstance(argument, np.ndarray))
+        items_so_far += max(argument.size for argument in arguments[:2] if isinstance(argument, np.ndarray))
         if items_so_far >= COMPILE_AFTER:
             with _lock:
                 compiled = _compiled(function)

@@ -141,12 +141,12 @@ def has_any_of(text: pa.Array, wanted: Collection[int]) -> Mask:
     is_wanted = np.zeros(256, bool)
     is_wanted[list(wanted)] = True
     found = np.zeros(len(text), bool)
-    _find_bytes(found, data, offsets, is_wanted)
+    _find_bytes(found, offsets, data, is_wanted)
     return found
 
 
 @loop
-def _find_bytes(found: Mask, data: Ints, offsets: Ints, is_wanted: Mask) -> None:
+def _find_bytes(found: Mask, offsets: Ints, data: Ints, is_wanted: Mask) -> None:
     for row in range(len(found)):
         for position in range(offsets[row + 1] - 1, offsets[row] - 1, -1):  # codes differ most at their ends
             if is_wanted[data[position]]:

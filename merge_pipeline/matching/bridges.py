@@ -25,7 +25,7 @@ def look_for_bridges(wave: Wave, tier: int) -> None:
     cluster_keys = wave.placement.cluster_keys
     sought = wave.keys_at(tier, has_joined)
     holder_count = np.zeros(groups.size(sought, cluster_keys.code[tier]), np.int32)
-    _drop_keys_that_no_other_cluster_has(sought, wave.cluster, cluster_keys.code[tier], holder_count)
+    _drop_keys_that_no_other_cluster_has(sought, cluster_keys.code[tier], wave.cluster, holder_count)
     if not len(seekers := np.flatnonzero(sought != NONE)):
         return
 
@@ -73,7 +73,7 @@ def _other_candidate(wave: Wave, found: Search, bridges: Ints) -> Ints:
 
 @loop
 def _drop_keys_that_no_other_cluster_has(
-    sought: Ints, own_cluster: Ints, cluster_key: Ints, holder_count: Ints
+    sought: Ints, cluster_key: Ints, own_cluster: Ints, holder_count: Ints
 ) -> None:
     """That leaves few groups to search for."""
     for cluster in range(len(cluster_key)):

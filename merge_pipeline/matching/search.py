@@ -85,8 +85,8 @@ def search(
         by_code = np.zeros((groups.size(codes), 3), np.int32)
         _count_equal_codes(
             our_codes,
-            our_groups,
             their_codes,
+            our_groups,
             theirs,
             by_code,
             found.candidate_count,
@@ -113,8 +113,8 @@ _GROUPS, _CLUSTERS, _LAST_HELD = range(3)  # what is noted of each code
 @loop
 def _count_equal_codes(
     our_codes: Ints,
-    our_groups: Ints,
     their_codes: Ints,
+    our_groups: Ints,
     their_places: Ints,
     by_code: Ints,
     candidate_count: Ints,
