@@ -18,6 +18,10 @@ class DamageError(TransientError):
     """A file of the store is missing, or no longer what was written."""
 
 
+class OutdatedError(MergeError):
+    """Part of a day was asked for, and the parts before it no longer hold. The day itself has not failed."""
+
+
 class AmbiguousError(Exception):
     """A value that a setting must settle. Whoever catches it knows the file and the line."""
 

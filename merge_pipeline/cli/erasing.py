@@ -43,7 +43,7 @@ def erase(spec_file: Path, query: tuple[str, ...], yes: bool, store_location: st
 def _show(store: "Store", entity: "Entity") -> None:
     from merge_pipeline.cli.explanation import print_entity
     from merge_pipeline.publications.publication import Publication
-    from merge_pipeline.quality.results import counted
+    from merge_pipeline.wording import counted
 
     if entity.golden_id:
         print_entity(Publication.open(store, entity.last_day).entities(entity.golden_id)[0])

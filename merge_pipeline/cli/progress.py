@@ -11,11 +11,11 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 
 from merge_pipeline.cli.common import printable
 from merge_pipeline.orchestration.launch import run_days
-from merge_pipeline.quality.results import counted
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
+from merge_pipeline.wording import counted
 
 
 class _StepNames(logging.Handler):
@@ -49,7 +49,7 @@ def run_with_progress(
         logger.setLevel(logging.INFO)
         logger.addHandler(handler := _StepNames(progress))
         click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))
-        for day, failure in run_days(spec, store.location, filter(is_needed, days)):
+        for day, failure in run_days(spec, store.location, filter(is_needed, days), until=days[-1]):
             progress.update(task, completed=days.index(day) + 1)
             tried += 1
             if failure:

@@ -39,7 +39,7 @@ def export(
     from merge_pipeline.publications.explain import parse_query
     from merge_pipeline.publications.publication import published_table
     from merge_pipeline.published import find_store
-    from merge_pipeline.quality.results import counted
+    from merge_pipeline.wording import counted
 
     store = find_store(spec, store_location)
     if output.resolve().is_relative_to(Path(store.folder.root).resolve()) or _is_an_input(spec, output):

@@ -1,8 +1,6 @@
 """Commands that run the pipeline."""
 
 import datetime as dt
-import os
-import shutil
 import socket
 from pathlib import Path
 
@@ -55,42 +53,10 @@ def run(
 @port_option
 def ui(specs: Path | None, store_location: str | None, port: int) -> None:
     """Start Dagster's UI and daemon, keeping history in the store."""
-    _serve(specs or Path("specs" if Path("specs").is_dir() else "."), store_location, port)
+    serve(specs or Path("specs" if Path("specs").is_dir() else "."), store_location, port)
 
 
-@click.command()
-@click.option(
-    "--folder", type=click.Path(file_okay=False, path_type=Path), default="merge-pipeline-demo", show_default=True
-)
-@click.option("--ui/--no-ui", "with_ui", default=True, help="Start the UI at the end.")
-@store_option
-@port_option
-def demo(folder: Path, with_ui: bool, store_location: str | None, port: int) -> None:
-    """Copy the sample specs and feeds, backfill them, then start the UI."""
-    from merge_pipeline.cli.progress import run_with_progress
-
-    package = Path(__file__).parents[1]
-    samples = package / "specs" if (package / "specs").is_dir() else package.parent / "specs"
-    # Files that are there already may have been edited, and stay.
-    shutil.copytree(
-        samples,
-        folder,
-        ignore=shutil.ignore_patterns("merge-store", "__pycache__"),
-        copy_function=lambda sample, copy: Path(copy).exists() or shutil.copyfile(sample, copy),
-        dirs_exist_ok=True,
-    )
-    for sample in sorted(samples.glob("*.yaml"), reverse=True):
-        spec, store = open_spec(folder / sample.name, store_location)
-        if days := sorted(set(spec.days()) - set(store.published_days())):
-            click.echo(f"Backfilling {folder / sample.name}")
-            if not run_with_progress(spec, store, days):
-                raise click.exceptions.Exit(1)
-    if with_ui:
-        os.chdir(folder)  # or Dagster warns of a checkout's dagster.yaml
-        _serve(Path(), store.location, port)
-
-
-def _serve(specs: Path, store_location: str | None, port: int) -> None:
+def serve(specs: Path, store_location: str | None, port: int, page: str = "/asset-groups") -> None:
     from merge_pipeline.orchestration import launch
     from merge_pipeline.spec.load import load_folder, load_spec
     from merge_pipeline.store.store import open_store
@@ -98,10 +64,14 @@ def _serve(specs: Path, store_location: str | None, port: int) -> None:
     loaded, broken = load_folder(specs) if specs.is_dir() else ([load_spec(specs)], {})
     if not loaded:
         raise MergeError("\n".join(map(str, broken.values())))
+    require_free_port(port)
+    location = open_store(loaded[0], store_location).location
+    click.echo(f"Starting the UI at http://127.0.0.1:{port}{page} (Ctrl-C stops it).")
+    launch.serve(specs, loaded[0], location, port)
+
+
+def require_free_port(port: int) -> None:
     try:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError as error:
         raise MergeError(f"port {port} cannot be used ({error.strerror}). Choose another with --port.") from None
-    location = open_store(loaded[0], store_location).location
-    click.echo(f"Starting the UI at http://127.0.0.1:{port}. Ctrl-C stops it.")
-    launch.serve(specs, loaded[0], location, port)

@@ -11,7 +11,7 @@ from merge_pipeline.days.neighbours import Nearby
 from merge_pipeline.identity.keep import Neighbours, keep_ids
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.offers import Published
-from merge_pipeline.inputs.fingerprints import key_spec, key_version, overrides_version, spec_version
+from merge_pipeline.inputs.fingerprints import key_spec, key_version, match_version, overrides_version, spec_version
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source
 from merge_pipeline.matching.overrides import apply_overrides
 from merge_pipeline.matching.review_items import count_by_kind
@@ -30,6 +30,7 @@ def record_clusters(
     clusters = apply_overrides(spec, _with_published_ids(spec, folder, day, sources, nearby, minted), day)
     return ClustersDay(
         spec=spec_version(spec),
+        matching=match_version(spec),
         overrides=overrides_version(spec, day),
         key_spec=key_spec(spec),
         erasures=erasures,

@@ -64,7 +64,11 @@ class _Days:
             if draft := self._draft(day):
                 return day, draft
             manifest = self._manifest(day)
-            if manifest and not self.inputs.with_other_files(manifest.clusters, day) and (made := self._sound(day)):
+            if (
+                manifest
+                and not self.inputs.with_other_files(manifest.clusters.sources, day)
+                and (made := self._sound(day))
+            ):
                 return day, made if self._has_the_same_rows(made, day) else None
         return None, None
 
@@ -87,7 +91,7 @@ class _Days:
             earlier=earlier,
             later=self._record(later),
             last=of_last,
-            is_last_outdated=bool(last and of_last and self.inputs.with_other_files(of_last, last)),
+            is_last_outdated=bool(last and of_last and self.inputs.with_other_files(of_last.sources, last)),
         )
 
     def _draft(self, day: dt.date) -> ClustersDay | None:
@@ -96,14 +100,14 @@ class _Days:
         if not draft or (draft.publication, draft.code) != (manifest.id if manifest else None, code_version()):
             return None
         made = draft.clusters
-        is_current = not self.inputs.with_other_files(made, day) and self._has_the_same_rows(made, day)
+        is_current = not self.inputs.with_other_files(made.sources, day) and self._has_the_same_rows(made, day)
         is_current = is_current and made.erasures == len(self.store.erasures())
         return made if is_current and all(map(self.store.folder.is_sound, made.files())) else None
 
     def _has_the_same_rows(self, made: ClustersDay, day: dt.date) -> bool:
         settings = {name: timeline.settings for name, timeline in self.inputs.timelines.items()}
         return {one.source: one.settings for one in made.sources} == settings and not self.inputs.read_otherwise(
-            made, day
+            made.sources, day
         )
 
     def _sound(self, day: dt.date) -> ClustersDay | None:

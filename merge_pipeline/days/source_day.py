@@ -3,21 +3,22 @@
 import contextlib
 import datetime as dt
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from merge_pipeline.days.way_in import take_snapshot, take_stand_in
 from merge_pipeline.engines.engine import Engine
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.day_inputs import chain, undated_inputs
+from merge_pipeline.inputs.fetch import Fetch
+from merge_pipeline.inputs.fingerprints import source_version
 from merge_pipeline.inputs.history import Snapshot
 from merge_pipeline.inputs.intake import Intake
 from merge_pipeline.inputs.timeline import START, Step, Timeline, Verdict
-from merge_pipeline.reading.feed import InputFile
 from merge_pipeline.reading.headers import respelled
 from merge_pipeline.reading.paths import UNDATED
 from merge_pipeline.store.records import Refusal, SourceDay, State
 
-Fetches = Mapping[dt.date, Callable[[], InputFile]]
+Fetches = Mapping[dt.date, Fetch]
 
 
 class SourceBuilder:
@@ -32,8 +33,8 @@ class SourceBuilder:
         for access in {file.access for files in self.history.found.values() for file in files if file.access}:
             self.store.restrict_to_readers_of(self.spec, *access)
         fetches = dict(fetches or {})
-        if UNDATED in fetches:
-            self.history.deliver(UNDATED, fetches.pop(UNDATED)())
+        if UNDATED in fetches and (file := fetches.pop(UNDATED)()):
+            self.history.deliver(UNDATED, file)
         steps, state = self._walk(day, fetches)
         snapshots = [step.verdicts[0].snapshot for step in steps if step.verdicts]
         inputs, content = chain(snapshots)[-1], steps[-1].content
@@ -44,6 +45,7 @@ class SourceBuilder:
         built = SourceDay(
             source=self.source.name,
             settings=self.timeline.settings,
+            spec=source_version(self.spec, self.source),
             inputs=inputs,
             content=content,
             read_at=time.time_ns(),
@@ -64,12 +66,12 @@ class SourceBuilder:
                 with contextlib.suppress(MergeError):  # that day will say so itself
                     self._walk(date, {})
 
-    def _walk(self, day: dt.date, fetches: dict[dt.date, Callable[[], InputFile]]) -> tuple[list[Step], State | None]:
+    def _walk(self, day: dt.date, fetches: Fetches) -> tuple[list[Step], State | None]:
         """Known steps are passed by their names alone. A state is loaded only to go on from it, or at the end."""
         dates, steps = sorted({*self.history.dates_up_to(day), *fetches}), [START]
         for date in dates:
-            if date in fetches:
-                self.history.deliver(date, fetches[date]())
+            if date in fetches and (file := fetches[date]()):
+                self.history.deliver(date, file)
             versions = self.history.versions(date, self.run_day)
             step = self.timeline.known_step(steps[-1], date, versions)
             if step and not (max(date, self.spec.start_date) == day and self._has_damaged_copy(step)):

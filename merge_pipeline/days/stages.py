@@ -3,7 +3,6 @@
 import datetime as dt
 import functools
 import logging
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
@@ -15,7 +14,7 @@ from merge_pipeline.days.run import Run
 from merge_pipeline.days.source_day import SourceBuilder
 from merge_pipeline.engines.engine import Held
 from merge_pipeline.errors import MergeError
-from merge_pipeline.inputs.fetch import Delivery, to_fetch
+from merge_pipeline.inputs.fetch import UpstreamAsset, to_fetch
 from merge_pipeline.inputs.named_fields import check_fields
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.members.members import Members
@@ -31,7 +30,7 @@ log = logging.getLogger(__name__)
 
 
 class RefusedError(MergeError):
-    """The day's own snapshot was refused."""
+    """A blocking check failed, or the day's own snapshot was refused."""
 
     def __init__(self, message: str, checks: list[CheckResult]) -> None:
         super().__init__(message)
@@ -58,12 +57,12 @@ def build_day(run: Run) -> CheckedDay:
     return check_day(run, clusters, merged)
 
 
-def build_source(run: Run, source: Source, delivery: Delivery | None = None) -> SourceDay:
+def build_source(run: Run, source: Source, upstream: UpstreamAsset | None = None) -> SourceDay:
     """way_in.py has the stages of each snapshot: read, clean, check, accept or refuse, apply."""
     timeline = run.inputs.timelines[source.name]
     builder = SourceBuilder(timeline, run.engine, run.day)
     run.store.forget(run.day, f"source.{source.name}")
-    built, steps = builder.build(run.day, to_fetch(timeline.history, run.day, delivery))
+    built, steps = builder.build(run.day, to_fetch(timeline.history, run.day, upstream))
     if (own := steps[-1].refused) and own.snapshot.date == run.day and timeline.history.still_stands(own.snapshot):
         refusal = timeline.refusal(own)
         raise RefusedError(refusal.message, refusal.checks)
@@ -75,14 +74,18 @@ def build_source(run: Run, source: Source, delivery: Delivery | None = None) -> 
 
 
 def gather_members(run: Run, sources: list[SourceDay]) -> Members:
-    refuse_blocked(check for source in sources for check in source.checks)
+    refuse_blocked([check for source in sources for check in source.checks])
     members = read_members(run.store.folder, sources)
     if not members.count:
         raise MergeError(_why_no_rows(run, sources))
-    check_fields(run.spec, run.store, members.fields)
-    run.engine.call(refuse_mixed_currencies, run.spec, members)
+    refuse_unfit_rules(run, members)
     log.info("matching %s rows", f"{members.count:,}")
     return members
+
+
+def refuse_unfit_rules(run: Run, members: Members) -> None:
+    check_fields(run.spec, run.store, members.fields)
+    run.engine.call(refuse_mixed_currencies, run.spec, members)
 
 
 def assign_ids(run: Run, sources: list[SourceDay], matched: Held[Clusters]) -> ClustersDay:
@@ -105,9 +108,9 @@ def publish_day(run: Run, day: CheckedDay, render_report: RenderReport | None = 
     return day.merged.use(work)
 
 
-def refuse_blocked(results: Iterable[CheckResult]) -> None:
+def refuse_blocked(results: list[CheckResult]) -> None:
     if message := describe_blocking(results):
-        raise MergeError(message)
+        raise RefusedError(message, results)
 
 
 def _draft(run: Run, day: dt.date, nearby: Nearby) -> ClustersDay | None:

@@ -4,6 +4,7 @@ import bisect
 import copy
 import datetime as dt
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -96,11 +97,19 @@ class Inputs:
             parts.append((inputs.fingerprint, stands, stand_in and stand_in.digest))
         return fingerprint(*parts)
 
-    def with_other_files(self, made: ClustersDay, day: dt.date) -> list[SourceDay]:
+    def refusal(self, day: dt.date) -> str | None:
+        """Why one of the day's own snapshots is refused. A later day's run may have found that out."""
+        for name, timeline in self.timelines.items():
+            step = self.of(name, day).step
+            if step and step.date == day and step.refused and timeline.history.still_stands(step.refused.snapshot):
+                return timeline.refusal(step.refused).message
+        return None
+
+    def with_other_files(self, sources: Sequence[SourceDay], day: dt.date) -> list[SourceDay]:
         """The sources that have other snapshots now, unless those are known to come to the same."""
         return [
             then
-            for then in made.sources
+            for then in sources
             if then.source in self.timelines
             and (now := self.of(then.source, day)).fingerprint != then.inputs
             and not (now.step and then.state and now.step.content == then.content)
@@ -108,11 +117,11 @@ class Inputs:
             and not (then.is_undated and not now.fingerprint)
         ]
 
-    def read_otherwise(self, made: ClustersDay, day: dt.date) -> list[SourceDay]:
+    def read_otherwise(self, sources: Sequence[SourceDay], day: dt.date) -> list[SourceDay]:
         """The sources whose snapshots are known to come to other rows now, whatever the cause."""
         return [
             then
-            for then in made.sources
+            for then in sources
             if then.source in self.timelines
             and not then.is_undated
             and (step := self.of(then.source, day).step)

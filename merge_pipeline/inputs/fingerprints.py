@@ -56,6 +56,25 @@ def target_version(target: Publish) -> str:
     return fingerprint(target.url, target.in_schema, target.table)
 
 
+def source_version(spec: Spec, source: Source) -> str:
+    """What shapes a source's asset, beside its snapshots."""
+    checks = [check.model_dump(exclude_defaults=True) for check in spec.checks.get(source.name, ())]
+    return fingerprint(
+        source_settings(spec, source), query_version(source), source.required, checks, spec.private_fields
+    )
+
+
+def match_version(spec: Spec) -> str:
+    """What shapes the clusters asset, beside the snapshots and the overrides. Of a rule, only its sources do."""
+    rules = {"coalesce", "master_selection", "column_selection", "default_rules", "options"}
+    return fingerprint(
+        [source_version(spec, source) for source in spec.sources],
+        spec.merge.model_dump(exclude_defaults=True, exclude={*rules, "definition", "definition_name"}),
+        [check.model_dump() for check in spec.checks.get("golden", ()) if check.kind == "match_rate"],
+        [] if spec.names_all_sources else [name for _, rule in spec.merge.rules() for name in rule.sources],
+    )
+
+
 def spec_version(spec: Spec) -> str:
     """What shapes a publication, beside the snapshots."""
     functions = [rule.argument for _, rule in spec.merge.rules() if rule.name == "python"]

@@ -6,18 +6,16 @@ similarity tiers and the stewards' links. Each of these is a step, and an op in 
 """
 
 import datetime as dt
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints, both
+from merge_pipeline.matching import summaries
 from merge_pipeline.matching.aliases import match_aliases
 from merge_pipeline.matching.bridges import link_bridges
 from merge_pipeline.matching.claims import claim_groups, close_wave
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.freshest import choose_freshest
 from merge_pipeline.matching.ids import mint_ids
 from merge_pipeline.matching.linking import link
@@ -37,16 +35,14 @@ class Matching:
     placement: Placement
     wave: Wave | None = None  # the one that the step worked on
 
-    def group_counts(self) -> dict[str, int]:
-        counts = np.bincount(self.wave.outcome).tolist() if self.wave else []
-        return {f"groups {Outcome(outcome).name.lower()}": count for outcome, count in enumerate(counts) if count}
-
 
 @dataclass(frozen=True)
 class MatchStep:
     name: str
     description: str
+    settings: dict[str, object]  # its part of the spec
     take: Callable[[Matching], Matching]
+    summary: Callable[[Matching], str]  # of what it did
 
 
 def match(spec: Spec, members: Members, day: dt.date) -> Clusters:
@@ -62,18 +58,13 @@ def start_matching(spec: Spec, members: Members, day: dt.date) -> Matching:
 
 
 def match_steps(spec: Spec) -> Iterator[MatchStep]:
-    if normalized := [name for name in spec.merge.match_fields if spec.field(name).normalize]:
-        # Keys are encoded at the start, so this step only shows where that time goes.
-        description = f"Bring `{', '.join(normalized)}` to the form that is compared."
-        yield MatchStep("normalize_keys", description, lambda matching: matching)
     for source in range(len(spec.sources)):
         for tier in range(len(spec.merge.tiers)):
             yield from _wave_steps(spec, source, tier)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
-        description = f"Join clusters that score {similar.threshold} or more on `{', '.join(similar.fields)}`."
-        yield MatchStep(f"match_tier{number + 1}_similar", description, functools.partial(_similar, similar, number))
+        yield _similar_step(similar, number)
     if spec.overrides:
-        yield MatchStep("link_and_separate", "Apply the overrides that steer matching.", _link)
+        yield _link_step(spec.overrides)
 
 
 def finish_matching(matching: Matching) -> Clusters:
@@ -92,45 +83,67 @@ def finish_matching(matching: Matching) -> Clusters:
 def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
     merge = spec.merge
     source_name, fields = spec.sources[source].name, merge.tiers[tier].fields
-    wave_name = f"{source_name}_tier{tier + 1}"
+    has_aliases, has_freshest = merge.match_aliases, merge.on_ambiguous == "freshest"
 
-    def step(
-        name: str, description: str, work: Callable[[Wave], None], *, opens: bool = False, closes: bool = False
-    ) -> MatchStep:
+    def step(name: str, description: str, setting: str, work: Callable[[Wave], None], closes: bool) -> MatchStep:
+        """The first step groups the wave's rows, and the last that can place a group closes the wave."""
+
         def take(matching: Matching) -> Matching:
-            wave = group_wave(matching.placement, source, tier) if opens else matching.wave
+            wave = group_wave(matching.placement, source, tier) if work is claim_groups else matching.wave
             assert wave
             work(wave)
             if closes:
                 close_wave(wave)
             return Matching(matching.placement, wave)
 
-        return MatchStep(name, description, take)
+        def summary(matching: Matching) -> str:
+            assert matching.wave
+            return (summaries.of_bridges if work is link_bridges else summaries.of_wave)(source_name, matching.wave)
 
-    # The last step that can place a group also closes the wave.
-    has_aliases, has_freshest = merge.match_aliases, merge.on_ambiguous == "freshest"
-    name = f"match_{wave_name}_{'_'.join(fields)}"
+        settings = {"source": source_name, **merge.tiers[tier].model_dump(), setting: getattr(merge, setting)}
+        return MatchStep(name, description, settings, take, summary)
+
+    key = "_".join(fields)
     description = f"Place the rows of `{source_name}` whose best tier is `{merge.tiers[tier].label}`."
-    yield step(name, description, claim_groups, opens=True, closes=not (has_aliases or has_freshest))
+    yield step(f"{source_name}_by_{key}", description, "fall_through", claim_groups, not (has_aliases or has_freshest))
     if has_aliases:
         description = "Try the rest on the keys that any member holds."
-        yield step(f"aliases_{wave_name}", description, match_aliases, closes=not has_freshest)
+        yield step(f"{source_name}_{key}_aliases", description, "match_aliases", match_aliases, not has_freshest)
     if has_freshest:
         description = "Place ambiguous rows where their key was seen last."
-        yield step(f"freshest_{wave_name}", description, choose_freshest, closes=True)
+        yield step(f"{source_name}_{key}_freshest", description, "on_ambiguous", choose_freshest, True)
     if merge.link_bridges and tier < len(merge.tiers) - 1:
-        yield step(f"bridges_{wave_name}", "Join the clusters that these rows show to be one.", link_bridges)
+        description = "Join the clusters that these rows show to be one."
+        yield step(f"{source_name}_{key}_bridges", description, "link_bridges", link_bridges, False)
 
 
-def _similar(tier: SimilarTier, number: int, matching: Matching) -> Matching:
-    from merge_pipeline.matching.similarity import match_similar
+def _similar_step(tier: SimilarTier, number: int) -> MatchStep:
+    def take(matching: Matching) -> Matching:
+        from merge_pipeline.matching.similarity import match_similar
 
-    matching.placement.place_keyless()
-    match_similar(matching.placement, tier, number)
-    return Matching(matching.placement)
+        matching.placement.place_keyless()
+        match_similar(matching.placement, tier, number)
+        return Matching(matching.placement)
+
+    return MatchStep(
+        "_".join(["similar", *tier.fields[:3]]),
+        f"Join clusters that score {tier.threshold} or more on `{', '.join(tier.fields)}`.",
+        tier.model_dump(by_alias=True, exclude_none=True),
+        take,
+        lambda matching: summaries.of_similar(matching.placement, number),
+    )
 
 
-def _link(matching: Matching) -> Matching:
-    matching.placement.place_keyless()
-    link(matching.placement)
-    return Matching(matching.placement)
+def _link_step(overrides_file: str) -> MatchStep:
+    def take(matching: Matching) -> Matching:
+        matching.placement.place_keyless()
+        link(matching.placement)
+        return Matching(matching.placement)
+
+    return MatchStep(
+        "link_and_separate",
+        "Apply the overrides that steer matching.",
+        {"overrides": overrides_file},
+        take,
+        lambda matching: summaries.of_links(matching.placement),
+    )

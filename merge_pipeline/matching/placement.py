@@ -31,18 +31,18 @@ class Placement:
 
         # There is room for every member to found a cluster. Memory that is never written to costs nothing.
         shape = (len(keys.columns), members.count)
-        self._room = KeyTable(np.empty(shape, np.int32), np.empty(shape, np.int32))
-        self.cluster_keys = self._room.part(slice(0))
+        self._room = KeyTable(np.zeros(shape, np.int32), np.zeros(shape, np.int32))
+        self.cluster_count = 0
 
     @property
-    def cluster_count(self) -> int:
-        return self.cluster_keys.count
+    def cluster_keys(self) -> KeyTable:
+        return self._room.part(slice(self.cluster_count))
 
     def new_clusters(self, count: int) -> Ints:
         """The numbers of new clusters, which have no keys yet."""
         new = slice(self.cluster_count, self.cluster_count + count)
         self._room.clear(new)
-        self.cluster_keys = self._room.part(slice(new.stop))
+        self.cluster_count = new.stop
         return np.arange(new.start, new.stop, dtype=np.int32)
 
     def place_keyless(self) -> None:

@@ -1,5 +1,6 @@
 """Our checks as Dagster's asset checks."""
 
+import datetime as dt
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -7,44 +8,71 @@ from typing import Any
 import dagster as dg
 
 from merge_pipeline.days.checking import checks_of
-from merge_pipeline.days.stages import refuse_blocked
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.quality.results import CheckResult
+from merge_pipeline.upkeep.status import DayStatus
+
+UP_TO_DATE = "up_to_date"
 
 
 def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
+    own = [] if asset == "published" else checks_of(pipeline.spec, asset)
+    checks = [(check.name, check.description, check.blocking) for check in own]
+    if asset == pipeline.last_asset:
+        checks.append((UP_TO_DATE, "No file, spec or override has changed since the day was built.", False))
+    key, days = pipeline.key(asset), pipeline.partitions
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         return [
-            dg.AssetCheckSpec(
-                check.name,
-                asset=pipeline.key(check.asset),
-                description=check.description,
-                blocking=check.blocking,
-                partitions_def=pipeline.partitions,
-            )
-            for check in checks_of(pipeline.spec, asset)
+            dg.AssetCheckSpec(name, asset=key, description=description, blocking=blocking, partitions_def=days)
+            for name, description, blocking in checks
         ]
 
 
-def check_outputs(specs: Sequence[dg.AssetCheckSpec]) -> dict[str, dg.Out]:
+def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
+    """What `status` says of a day, as a check."""
+    remedy = f" Launch {pipeline.name('rebuild_outdated')} to rebuild every such day."
+    why = f": {status.reason.rstrip('.')}." if status.reason else "."
+    return CheckResult(
+        asset=pipeline.last_asset,
+        name=UP_TO_DATE,
+        blocking=False,
+        passed=not status.needs_run,
+        message=f"{status.day} is {status.state}{why}{remedy if status.needs_run else ''}",
+        failing=0,
+        sample=[],
+    )
+
+
+def results(
+    pipeline: Pipeline, context: dg.OpExecutionContext, checks: Sequence[CheckResult]
+) -> Iterator[dg.AssetCheckResult]:
+    """For an asset's last op, whose outputs they are."""
+    return (dg.AssetCheckResult(**_described(pipeline, check)) for check in _selected(pipeline, context, checks))
+
+
+def evaluations(
+    pipeline: Pipeline, context: dg.OpExecutionContext, day: dt.date, checks: Sequence[CheckResult]
+) -> Iterator[dg.AssetCheckEvaluation]:
+    """For any op that is about to fail because of them."""
+    return (evaluation(pipeline, day, check) for check in _selected(pipeline, context, checks))
+
+
+def evaluation(pipeline: Pipeline, day: dt.date, check: CheckResult) -> dg.AssetCheckEvaluation:
+    return dg.AssetCheckEvaluation(**_described(pipeline, check), partition=str(day), blocking=check.blocking)
+
+
+def _selected(pipeline: Pipeline, context: dg.OpExecutionContext, checks: Sequence[CheckResult]) -> list[CheckResult]:
+    selected = context.selected_asset_check_keys
+    return [check for check in checks if dg.AssetCheckKey(pipeline.key(check.asset), check.name) in selected]
+
+
+def _described(pipeline: Pipeline, check: CheckResult) -> dict[str, Any]:
     return {
-        name: dg.Out(dg.Nothing, is_required=False) for name in ["result", *(s.get_python_identifier() for s in specs)]
+        "asset_key": pipeline.key(check.asset),
+        "check_name": check.name,
+        "passed": check.passed,
+        "description": as_markdown(check.message),
+        "severity": dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
+        "metadata": {"failing": check.failing} | ({"sample": table_value(check.sample)} if check.sample else {}),
     }
-
-
-def report_checks(pipeline: Pipeline, results: Sequence[CheckResult]) -> Iterator[dg.AssetCheckResult]:
-    """Yield every result, and then fail the step if one of them blocks."""
-    for result in results:
-        metadata: dict[str, Any] = {"failing": result.failing}
-        if result.sample:
-            metadata["sample"] = table_value(result.sample)
-        yield dg.AssetCheckResult(
-            passed=result.passed,
-            asset_key=pipeline.key(result.asset),
-            check_name=result.name,
-            description=as_markdown(result.message),
-            severity=dg.AssetCheckSeverity.ERROR if result.blocking else dg.AssetCheckSeverity.WARN,
-            metadata=metadata,
-        )
-    refuse_blocked(results)

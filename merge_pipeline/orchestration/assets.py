@@ -1,76 +1,108 @@
-"""The assets at either end: one for each source, and the SQL table."""
+"""From an asset's steps to Dagster's definition of it: one op, or a graph of them."""
 
-import functools
+import json
+from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.columns.frames import from_frame
-from merge_pipeline.days.stages import RefusedError, build_source
-from merge_pipeline.inputs.fetch import Delivery
-from merge_pipeline.orchestration import metadata
-from merge_pipeline.orchestration.asset_checks import check_specs, report_checks
-from merge_pipeline.orchestration.handover import Handover
-from merge_pipeline.orchestration.pipeline import Events, Pipeline
-from merge_pipeline.spec import Source
-from merge_pipeline.spec.models import Publish
+from merge_pipeline.orchestration import upstream
+from merge_pipeline.orchestration.asset_checks import check_specs
+from merge_pipeline.orchestration.handover import Parcel
+from merge_pipeline.orchestration.ops import StepOp
+from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.steps import AssetSteps, Step
+
+_CONFIG_TYPES = {str: dg.String, bool: dg.Bool, int: dg.Int, float: dg.Float}
 
 
-def source_asset(pipeline: Pipeline, source: Source) -> dg.AssetsDefinition:
-    upstream = dg.AssetKey.from_user_string(source.asset) if source.asset and pipeline.is_mounted else None
-
-    def read(frames: dict[str, Any], context: dg.OpExecutionContext, handover: Handover) -> Events:
-        delivery = _delivery(context, upstream, frames["frame"]) if upstream else None
-        try:
-            built = handover.sources[source.name] = build_source(handover.run, source, delivery)
-        except RefusedError as refusal:
-            yield from report_checks(pipeline, refusal.checks)
-            raise
-        if not any(result.blocks for result in built.checks):
-            yield dg.Output(None, metadata=metadata.of_source(handover.run, built))
-        yield from report_checks(pipeline, built.checks)
-
-    origin = source.path or source.asset or "a query"
-    description = metadata.as_markdown(f"The rows of {origin}, typed and carried from day to day.")
+def source_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
+    """Not a graph, since a graph's inputs cannot be plain dependencies."""
+    [step] = asset.steps
+    out = dg.AssetOut(
+        key=pipeline.key(asset.asset),
+        description=asset.description,
+        code_version=asset.code_version,
+        io_manager_key=pipeline.name("handover"),
+        is_required=False,
+    )
 
     @dg.multi_asset(
-        name=pipeline.name("read", source.name),
-        ins={"frame": dg.AssetIn(upstream)} if upstream else None,
-        outs={"result": dg.AssetOut(key=pipeline.key(source.name), dagster_type=dg.Nothing, description=description)},
-        check_specs=check_specs(pipeline, source.name),
-        required_resource_keys=set(pipeline.resources),
-        **pipeline.asset_settings,
+        name=pipeline.name(step.name),
+        outs={"result": out},
+        deps=upstream.dependencies(pipeline, pipeline.spec.source(asset.asset)),
+        group_name=pipeline.spec.name,
+        partitions_def=pipeline.partitions,
+        check_specs=check_specs(pipeline, asset.asset),
+        required_resource_keys={pipeline.name("run")},
+        can_subset=True,
     )
-    def asset(context: dg.AssetExecutionContext, **frames: Any) -> Events:
-        yield from pipeline.take(functools.partial(read, frames), context.op_execution_context)
+    def read(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        yield from StepOp(pipeline, asset, step).compute(context.op_execution_context, [])
 
-    return asset
-
-
-def _delivery(context: dg.OpExecutionContext, upstream: dg.AssetKey, frame: Any) -> Delivery:
-    is_dated = context.job_def.asset_layer.get(upstream).is_partitioned
-    return Delivery(from_frame(frame, f"the asset {upstream.to_user_string()}"), is_dated)
+    return read
 
 
-def published_asset(pipeline: Pipeline, target: Publish) -> dg.AssetsDefinition:
-    def write(context: dg.OpExecutionContext, handover: Handover) -> Events:
-        from merge_pipeline.destinations.sql import publish_to_sql
+def graph_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
+    checks = check_specs(pipeline, asset.asset)
+    check_names = [check.get_python_identifier() for check in checks]
+    first, last = asset.steps[0], asset.steps[-1]
 
-        run = handover.run
-        rows = publish_to_sql(run.spec, target, run.store, run.day)
-        run.store.forget(run.day, "failure")
-        yield dg.Output(None, metadata={"dagster/table_name": target.table, "dagster/partition_row_count": rows})
+    def compose(**inputs: Any) -> dict[str, Any]:
+        results = {name: inputs[input_name] for input_name, name in _inputs(first).items()}
+        for step in asset.steps:
+            op = _op(pipeline, asset, step, check_names if step is last else [])
+            results[step.name] = op(**{input_name: results[name] for input_name, name in _inputs(step).items()})
+        outputs = results[last.name] if check_names else [results[last.name]]
+        return dict(zip(["result", *check_names], outputs, strict=True))
 
-    description = metadata.as_markdown(f"Each day's golden rows, in the SQL table {target.table}.")
+    keys = map(pipeline.key, asset.upstream)
+    out = dg.AssetOut(key=pipeline.key(asset.asset), description=asset.description, code_version=asset.code_version)
+    return dg.graph_multi_asset(
+        name=pipeline.name("", asset.asset),
+        ins={name: dg.AssetIn(key, dagster_type=dg.Nothing) for name, key in zip(_inputs(first), keys, strict=True)},
+        outs={"result": out},
+        check_specs=checks,
+        group_name=pipeline.spec.name,
+        partitions_def=pipeline.partitions,
+        can_subset=True,
+    )(compose)
 
-    @dg.multi_asset(
-        name=pipeline.name("write_sql"),
-        ins={"golden": dg.AssetIn(pipeline.key("golden"), dagster_type=dg.Nothing)},
-        outs={"result": dg.AssetOut(key=pipeline.key("published"), dagster_type=dg.Nothing, description=description)},
+
+def _op(pipeline: Pipeline, asset: AssetSteps, step: Step, check_names: list[str]) -> Any:
+    step_op, last_read = StepOp(pipeline, asset, step), asset.last_read_by(step)
+    inputs = _inputs(step)
+    ins = {
+        input_name: dg.In(metadata={"step": name, "is_last_reader": name in last_read})
+        for input_name, name in inputs.items()
+    }
+    if step is asset.steps[0]:
+        # A run of checks alone has no partition, and Dagster would then refuse to load an asset. So the op asks itself.
+        ins = {input_name: dg.In(dg.Nothing) for input_name in inputs}
+    result = dg.Out(io_manager_key=pipeline.name("handover"), is_required=step is not asset.steps[-1])
+
+    @dg.op(
+        name=pipeline.name(step.name),
+        description=step.description,
+        config_schema={name: _config_field(value) for name, value in step_op.settings.items()},
+        ins=ins,
+        out={"result": result} | {name: dg.Out(dg.Nothing, is_required=False) for name in check_names},
         required_resource_keys=set(pipeline.resources),
-        **pipeline.asset_settings,
+        code_version=asset.code_version,
     )
-    def asset(context: dg.AssetExecutionContext) -> Events:
-        yield from pipeline.take(write, context.op_execution_context)
+    def compute(context: dg.OpExecutionContext, **parcels: Parcel) -> Iterator[Any]:
+        yield from step_op.compute(context, [parcels[name] for name in inputs if name in parcels])
 
-    return asset
+    # The graph's name has the prefix already, and the UI cuts long names short.
+    return compute.alias(compute.name.removeprefix(pipeline.name("")))
+
+
+def _inputs(step: Step) -> dict[str, str]:
+    """Numbered, because a source or a field may have any name."""
+    return {f"input_{number}": name for number, name in enumerate(step.after, 1)}
+
+
+def _config_field(value: object) -> dg.Field:
+    """The UI shows a field's description beside it, but not its default."""
+    shown = json.dumps(value, ensure_ascii=False)
+    return dg.Field(_CONFIG_TYPES.get(type(value), dg.Any), default_value=value, description=shown)

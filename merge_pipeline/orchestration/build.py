@@ -1,5 +1,6 @@
 """From specs to Dagster definitions."""
 
+import functools
 import logging
 import os
 import re
@@ -8,50 +9,76 @@ from pathlib import Path
 import dagster as dg
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.orchestration import assets, automation, graphs
+from merge_pipeline.orchestration import jobs
+from merge_pipeline.orchestration.assets import graph_asset, source_asset
+from merge_pipeline.orchestration.cluster_steps import cluster_steps
+from merge_pipeline.orchestration.end_steps import published_steps, source_steps
+from merge_pipeline.orchestration.golden_steps import golden_steps
+from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.sensors import sensors
+from merge_pipeline.orchestration.upstream import is_daily
 from merge_pipeline.spec import Spec, load_spec
 from merge_pipeline.spec.load import SpecLike, load_folder
 from merge_pipeline.store.store import StoreLocation, store_location
 
 log = logging.getLogger(__name__)
+BROKEN = "broken_specs"
 
 
-def build_definitions(spec: SpecLike, store: StoreLocation = None) -> dg.Definitions:
-    """The assets, checks, job and schedule of a spec, or of every spec in a folder.
+def build_definitions(
+    spec: SpecLike, store: StoreLocation = None, *, partitions_def: dg.TimeWindowPartitionsDefinition | None = None
+) -> dg.Definitions:
+    """The assets, checks, jobs, schedule and sensors of a spec, or of every spec in a folder.
 
-    Every name starts with the spec's, and no executor or IO manager is set, so the result can be merged with any
-    other definitions.
+    Every name starts with the spec's, and no executor or default IO manager is set, so the result can be merged with
+    any other definitions. With your own daily `partitions_def`, one job can hold our assets and yours.
     """
-    return definitions(spec, store, is_mounted=True)
+    if partitions_def and not is_daily(partitions_def):
+        raise MergeError("partitions_def must be daily, with its days named as YYYY-MM-DD.")
+    return definitions(spec, store, True, partitions_def)
 
 
-def definitions(spec: SpecLike, store: StoreLocation, *, is_mounted: bool) -> dg.Definitions:
+def definitions(
+    spec: SpecLike, store: StoreLocation, is_mounted: bool, partitions: dg.TimeWindowPartitionsDefinition | None = None
+) -> dg.Definitions:
     """Outside its own project, a source that is an asset has only the snapshots kept of it."""
-    if not (isinstance(spec, str | os.PathLike) and Path(spec).is_dir()):
-        return _of_spec(load_spec(spec), store, is_mounted)
-    specs, broken = load_folder(Path(spec))
+    is_folder = isinstance(spec, str | os.PathLike) and Path(spec).is_dir()
+    specs, broken = load_folder(Path(str(spec))) if is_folder else ([load_spec(spec)], {})
     if not specs:
         raise MergeError("\n".join(map(str, broken.values())))
+    pipelines = [Pipeline(one, store_location(one.folder, store), is_mounted, partitions) for one in specs]
     stand_ins = dg.Definitions(assets=[_stand_in(file, error) for file, error in broken.items()])
-    return dg.Definitions.merge(*(_of_spec(one, store, is_mounted) for one in specs), stand_ins)
+    return dg.Definitions.merge(*map(_of_pipeline, pipelines), stand_ins)
 
 
-def _of_spec(spec: Spec, store: StoreLocation, is_mounted: bool) -> dg.Definitions:
-    pipeline = Pipeline(spec, store_location(spec.folder, store), is_mounted)
-    merge_assets = [
-        *(assets.source_asset(pipeline, source) for source in spec.sources),
-        graphs.clusters_asset(pipeline),
-        graphs.golden_asset(pipeline),
-        *([assets.published_asset(pipeline, spec.publish)] if spec.publish else []),
-    ]
+def standalone_job(spec: Spec, store: str) -> dg.JobDefinition:
+    pipeline = Pipeline(spec, store, is_mounted=False)
+    assets = _assets(pipeline)
+    own = dg.Definitions(assets, jobs=[jobs.daily_job(pipeline, assets)], resources=pipeline.resources)
+    return own.resolve_job_def(pipeline.job_name)
+
+
+def _of_pipeline(pipeline: Pipeline) -> dg.Definitions:
+    assets = _assets(pipeline)
+    standalone = functools.partial(standalone_job, pipeline.spec, pipeline.store_location)
     return dg.Definitions(
-        assets=merge_assets,
-        jobs=[automation.daily_job(pipeline, merge_assets)],
-        schedules=[automation.daily_schedule(pipeline)],
-        sensors=[automation.late_files_sensor(pipeline)],
+        assets=assets,
+        jobs=[jobs.daily_job(pipeline, assets), jobs.rebuild_job(pipeline, standalone)],
+        schedules=[jobs.daily_schedule(pipeline)],
+        sensors=sensors(pipeline),
         resources=pipeline.resources,
     )
+
+
+def _assets(pipeline: Pipeline) -> list[dg.AssetsDefinition]:
+    spec = pipeline.spec
+    return [
+        *(source_asset(pipeline, source_steps(spec, source)) for source in spec.sources),
+        graph_asset(pipeline, cluster_steps(spec)),
+        graph_asset(pipeline, golden_steps(spec)),
+        *([graph_asset(pipeline, published_steps(spec, spec.publish))] if spec.publish else []),
+    ]
 
 
 def _stand_in(file: Path, error: MergeError) -> dg.AssetsDefinition:
@@ -59,10 +86,10 @@ def _stand_in(file: Path, error: MergeError) -> dg.AssetsDefinition:
     log.error("%s", error)
 
     @dg.asset(
-        key=["broken_specs", re.sub(r"\W", "_", file.name, flags=re.ASCII)],
-        group_name="broken_specs",
+        key=[BROKEN, re.sub(r"\W", "_", file.name, flags=re.ASCII)],
+        group_name=BROKEN,
         description="This spec has errors. Correct them, then reload the definitions.\n\n"
-        + "".join(f"    {line}\n" for line in str(error).splitlines()),
+        + "".join(f"- {as_markdown(line)}\n" for line in str(error).splitlines()),
     )
     def broken() -> None:
         raise dg.Failure(str(error), allow_retries=False)

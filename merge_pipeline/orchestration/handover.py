@@ -1,103 +1,110 @@
-"""What the ops of one run hand to each other.
+"""The IO manager through which one op's result reaches the next.
 
-An op in another process, or in a run of only some assets, starts with nothing. It then takes up what the assets before
-it noted in the store, and repeats the steps of its own asset that it needs.
+A result stays in memory if the process runs several ops, and otherwise goes through the store's scratch folder. It
+reaches only ops of the same run and the same spec. Any other op gets an empty parcel, and must make its input anew.
 """
 
-from merge_pipeline.days.run import Run
-from merge_pipeline.days.stages import CheckedDay, check_day, gather_members, refuse_blocked
-from merge_pipeline.engines.embedded import InMemory
-from merge_pipeline.engines.engine import Held
+import contextlib
+import pickle
+from dataclasses import dataclass
+from typing import IO, Any
+
+import dagster as dg
+from dagster._core.execution.context.system import StepExecutionContext
+
 from merge_pipeline.errors import MergeError
-from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.matching.matcher import Matching, finish_matching, match_steps, start_matching
-from merge_pipeline.spec import Source
-from merge_pipeline.store.merges import read_clusters
-from merge_pipeline.store.records import ClustersDay, SourceDay
-from merge_pipeline.survivorship.golden import Decided, Masters, assemble, decide_fields, select_masters
-from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.published import read_table
+from merge_pipeline.spec import Spec
+from merge_pipeline.store.folder import SCRATCH, Folder
+from merge_pipeline.store.store import Store
+
+_SUFFIX = ".handover"
 
 
-class Handover:
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.sources: dict[str, SourceDay] = {}
-        self.clusters: ClustersDay | None = None
-        self._matching: Matching | None = None
-        self._steps_taken = 0
-        self._masters: Masters | None = None
-        self._decided: dict[str, Decided] = {}  # by the policy's first field
-        self._merged: Merged | None = None
-        self._checked: CheckedDay | None = None
+@dataclass
+class Parcel:
+    """Dagster holds on to outputs until a run ends, so a large result is taken out as soon as it has arrived."""
 
-    def take_up_sources(self) -> list[SourceDay]:
-        for source in self.run.spec.sources:
-            if source.name not in self.sources:
-                self.sources[source.name] = self._noted_source(source)
-        return [self.sources[source.name] for source in self.run.spec.sources]
+    step: str
+    content: Any = None
 
-    def take_up_clusters(self) -> ClustersDay:
-        self.clusters = self.clusters or self._noted_clusters()
-        refuse_blocked(self.clusters.checks)
-        return self.clusters
+    def take(self) -> Any:
+        content, self.content = self.content, None
+        return content
 
-    def match_through(self, step_count: int | None = None) -> Matching:
-        """Take so many of the matcher's steps, or all."""
-        run = self.run
-        if self._matching is None:
-            self._matching = start_matching(run.spec, gather_members(run, self.take_up_sources()), run.day)
-        for step in list(match_steps(run.spec))[self._steps_taken : step_count]:
-            self._matching = step.take(self._matching)
-            self._steps_taken += 1
-        return self._matching
 
-    def finish_matching(self) -> Held[Clusters]:
-        if self.run.spec.engine.is_sharded:
-            return self.run.engine.match(gather_members(self.run, self.take_up_sources()), self.run.day)
-        matching, self._matching = self.match_through(), None
-        return InMemory(finish_matching(matching))
+class Handover(dg.IOManager):
+    def __init__(self, spec: Spec, store_location: str, version: str) -> None:
+        self.spec, self.store_location, self.version = spec, store_location, version
+        self.in_memory: dict[str, Any] = {}
 
-    def select_masters(self) -> Masters:
-        if self._masters is None:
-            clusters = read_clusters(self.run.store.folder, self.take_up_clusters())
-            self._masters = select_masters(self.run.spec, clusters, self.run.day)
-        return self._masters
+    def handle_output(self, context: dg.OutputContext, obj: Parcel) -> None:
+        if (content := obj.take()) is None:
+            return
+        if _runs_several_ops(context.step_context):
+            self.in_memory[obj.step] = content
+            return
+        folder = self._folder()
+        _delete_leftovers(folder, context.step_context.instance)
+        with folder.create(self._file(context.step_context, obj.step)) as file:
+            _Pickler(file, pickle.HIGHEST_PROTOCOL).dump(content)
 
-    def decide_fields(self, step: str | None = None) -> list[Decided]:
-        """Those of one step, or all."""
-        masters = self.select_masters()
-        policies = [policy for policy in masters.policies() if step in (None, policy.step)]
-        for decided in decide_fields(masters, [policy for policy in policies if policy.fields[0] not in self._decided]):
-            self._decided[decided.policy.fields[0]] = decided
-        return [self._decided[policy.fields[0]] for policy in policies]
+    def load_input(self, context: dg.InputContext) -> Any:
+        """An input of ours has the arguments of `receive` as its metadata."""
+        if "step" not in context.definition_metadata:
+            return self._table(context)
+        return self.receive(context.step_context, **context.definition_metadata)
 
-    def assemble(self) -> Merged:
-        self._merged = self._merged or assemble(self.select_masters(), self.decide_fields())
-        return self._merged
+    def receive(self, context: StepExecutionContext, step: str, is_last_reader: bool) -> Parcel:
+        if _runs_several_ops(context):
+            return Parcel(step, self.in_memory.pop(step, None) if is_last_reader else self.in_memory.get(step))
+        parcel, folder = Parcel(step), self._folder()
+        with contextlib.suppress(FileNotFoundError), folder.fs.open(folder.path(self._file(context, step))) as file:
+            parcel.content = _Unpickler(file, {"spec": self.spec, "folder": folder}).load()
+        if is_last_reader:
+            folder.delete(self._file(context, step))
+        return parcel
 
-    def check_day(self) -> CheckedDay:
-        if self._checked is None:
-            run, clusters = self.run, self.take_up_clusters()
-            if run.spec.engine.is_sharded:
-                merged = run.engine.choose_values(clusters, run.day)
-            else:
-                merged = InMemory(self.assemble())
-            self._checked = check_day(run, clusters, merged)
-        return self._checked
+    def _table(self, context: dg.InputContext) -> Any:
+        """For the user's own assets: a day's table, or those of several days by their dates."""
+        table = context.asset_key.path[-1]
+        if table not in ("golden", "clusters"):
+            raise MergeError(f"only golden and clusters can be loaded, not {table}. Name it in `deps` instead.")
+        location = f"{self.store_location}/{self.spec.name}"
+        frames = {day: read_table(location, table, day) for day in context.asset_partition_keys}
+        return frames.popitem()[1] if len(frames) == 1 else frames
 
-    def _noted_source(self, source: Source) -> SourceDay:
-        day = self.run.day
-        noted = self.run.store.noted(day, f"source.{source.name}", SourceDay)
-        if not noted or noted.settings != self.run.inputs.timelines[source.name].settings:
-            raise MergeError(f"{source.name} has not been materialized for {day} with this spec. Do that first.")
-        return noted
+    def _folder(self) -> Folder:
+        return Store(self.store_location, self.spec.name).folder
 
-    def _noted_clusters(self) -> ClustersDay:
-        day = self.run.day
-        noted = self.run.store.noted(day, "clusters", ClustersDay)
-        if not noted or self.run.inputs.spec_changes(noted, day):
-            raise MergeError(f"clusters has not been materialized for {day} with this spec. Do that first.")
-        for then, now in zip(noted.sources, self.take_up_sources(), strict=True):
-            if then.version != now.version:
-                raise MergeError(f"{now.source} has changed since clusters was made. Materialize clusters again.")
-        return noted
+    def _file(self, context: StepExecutionContext, step: str) -> str:
+        return f"{SCRATCH}/{context.run_id}.{self.version}.{step}{_SUFFIX}"
+
+
+def _runs_several_ops(context: StepExecutionContext) -> bool:
+    """An executor that starts a process for each op gives it a plan of that one op."""
+    return len(context.execution_plan.step_keys_to_execute) > 1
+
+
+def _delete_leftovers(folder: Folder, instance: dg.DagsterInstance) -> None:
+    """A run that failed or was killed leaves the results that no op came to take."""
+    names = [name for name in folder.names(SCRATCH) if name.endswith(_SUFFIX)]
+    runs = {run_id: instance.get_run_by_id(run_id) for run_id in {name.partition(".")[0] for name in names}}
+    for name in names:
+        if (run := runs[name.partition(".")[0]]) and run.is_finished:
+            folder.delete(f"{SCRATCH}/{name}")
+
+
+class _Pickler(pickle.Pickler):
+    def persistent_id(self, obj: object) -> str | None:
+        """The next op has these itself, and they may hold a password."""
+        return "spec" if type(obj) is Spec else "folder" if type(obj) is Folder else None
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: IO[bytes], own: dict[str, object]) -> None:
+        super().__init__(file)
+        self.own = own
+
+    def persistent_load(self, pid: str) -> object:
+        return self.own[pid]

@@ -2,16 +2,20 @@
 
 import contextlib
 import os
-import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
 import dagster as dg
 import filelock
+import yaml
+from dagster._core.instance.ref import InstanceRef
 
+from merge_pipeline.orchestration.event_log import OpenEventLog
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import history_folder
 
+LOCATION = "merge_pipeline"
+REPOSITORY_TAG = {".dagster/repository": f"__repository__@{LOCATION}"}  # by which a job's page finds its runs
 _SETTINGS = """\
 telemetry:
   enabled: false
@@ -23,6 +27,8 @@ run_coordinator:
   class: QueuedRunCoordinator
   config:
     dequeue_interval_seconds: 1
+run_monitoring:
+  enabled: true
 """
 
 
@@ -31,7 +37,7 @@ def open_instance(spec: Spec, store_location: str) -> Iterator[tuple[dg.DagsterI
     """The user's, if DAGSTER_HOME is set, or else our own."""
     if given := os.environ.get("DAGSTER_HOME"):
         home = Path(given).expanduser().absolute()
-        with dg.DagsterInstance.from_config(str(home)) as instance:
+        with _instance_in(home) as instance:
             yield instance, home
         return
     home = history_folder(spec, store_location)
@@ -41,10 +47,26 @@ def open_instance(spec: Spec, store_location: str) -> Iterator[tuple[dg.DagsterI
         settings = home / "dagster.yaml"
         if not settings.exists() or not settings.stat().st_size:
             settings.write_text(_SETTINGS.format(runs=min(os.cpu_count() or 1, 4)))
-        instance = dg.DagsterInstance.from_config(str(home))
+        instance = _instance_in(home)
         _fail_killed_runs(instance)
     with instance:
         yield instance, home
+
+
+def fail_unstarted_runs(instance: dg.DagsterInstance) -> None:
+    """For when the UI starts. Runs that the last one was launching or stopping would hold the queue for ever."""
+    statuses = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.CANCELING]
+    for run in instance.get_runs(dg.RunsFilter(statuses=statuses, tags=REPOSITORY_TAG)):
+        instance.report_run_failed(run, f"The UI was stopped while this run was {run.status.value.lower()}.")
+
+
+def _instance_in(home: Path) -> dg.DagsterInstance:
+    settings = home / "dagster.yaml"
+    if {"storage", "event_log_storage"} & set((settings.exists() and yaml.safe_load(settings.read_bytes())) or ()):
+        return dg.DagsterInstance.from_config(str(home))
+    event_log = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
+    overrides = {"event_log_storage": event_log | {"config": {"base_dir": f"{home}/history/runs"}}}
+    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 
 def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
@@ -63,14 +85,3 @@ def _is_alive(pid: int) -> bool:
     except OSError as error:
         return isinstance(error, PermissionError)
     return True
-
-
-@contextlib.contextmanager
-def event_logs_held_open(home: Path, run_id: str) -> Iterator[None]:
-    """Dagster connects anew for each event, and SQLite tidies its file whenever the last connection closes."""
-    logs = home / "history" / "runs"
-    with contextlib.ExitStack() as connections:
-        for name in ("index", run_id) if (logs / "index.db").exists() else ():
-            idle = connections.enter_context(contextlib.closing(sqlite3.connect(logs / f"{name}.db", timeout=30)))
-            idle.executescript("PRAGMA journal_mode = WAL; SELECT count(*) FROM sqlite_master")
-        yield

@@ -54,9 +54,9 @@ def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
     fields = [
         {
             "field": field,
-            "rules": ", ".join(manifest.recipe.decision(field).rules),
+            "rules": ", ".join(manifest.recipe.decision(field).shown_rules),
             "filled": f"{count / manifest.golden_rows:.1%}",
-            "won by": ", ".join(f"{source} {wins:,}" for source, wins in manifest.wins[field].items()),
+            "won by": ", ".join(f"{source} {wins:,}" for source, wins in manifest.won_by(field).items()),
         }
         for field, count in manifest.filled.items()
     ]

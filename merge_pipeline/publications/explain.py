@@ -123,7 +123,7 @@ def _field(one: Merged, field: str, values: list[str | None], members: list[Json
     return {
         "value": texts(one.golden.column(field))[0],
         "rule": "override" if override else rule if (verdict != EMPTY).any() else None,
-        "rules": list(decision.rules),
+        "rules": decision.shown_rules,
         "reason": override.note if override else None,
         "candidates": [
             {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}

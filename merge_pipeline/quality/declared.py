@@ -16,10 +16,11 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import FILE, LAST_SEEN, ROW, fields_in
 from merge_pipeline.quality.merged import ClustersSubject, repeated_rows
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding, counted
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.checks import Condition, DeclaredCheck
 from merge_pipeline.values.conditions import satisfies
+from merge_pipeline.wording import counted
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,31 @@ def _named(spec: Spec, asset: str) -> dict[str, DeclaredCheck]:
 
 
 def _description(check: DeclaredCheck) -> str:
-    return f"`{check.model_dump_json(exclude_defaults=True, exclude={'name', 'blocking'}).replace('`', '')}`"
+    fields, asked = " and ".join(_code(field) for field in check.fields), check.argument
+    tolerated = f" Up to {check.tolerate * 100:g}% of the rows may fail." if check.tolerate else ""
+    sentences: dict[str, Callable[[], str]] = {
+        "not_null": lambda: f"Every row has {fields}.",
+        "unique": lambda: f"No two rows have the same {fields}.",
+        "accepted_values": lambda: f"{fields} is one of {', '.join(map(_code, asked.values))}.",
+        "range": lambda: f"{fields} is {_bounds(asked.min, asked.max)}.",
+        "pattern": lambda: f"{fields} matches {_code(asked.regex)}.",
+        "row_count": lambda: f"The number of rows is {_bounds(asked.min or None, asked.max)}.",
+        "match_rate": lambda: f"At least {asked * 100:g}% of the rows meet a row of another source.",
+        "freshness": lambda: f"Some row was seen no more than {counted(asked, 'day')} before.",
+        "row_change": lambda: f"The number of rows moves by at most {asked * 100:g}%.",
+        "fill_change": lambda: f"The share of rows that have {fields} moves by at most {asked.max * 100:g} points.",
+    }
+    return sentences[check.kind]() + tolerated
+
+
+def _bounds(least: object, most: object) -> str:
+    given = [f"at {word} {_code(bound)}" for word, bound in (("least", least), ("most", most)) if bound is not None]
+    return " and ".join(given) or "any"
+
+
+def _code(value: object) -> str:
+    """Descriptions are shown as Markdown, where this keeps a value as text."""
+    return f"`{' '.join(str(value).replace('`', '').split())}`"
 
 
 def not_null(check: DeclaredCheck, table: TableSubject) -> Finding:

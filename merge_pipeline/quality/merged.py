@@ -15,9 +15,10 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review_items import count_by_kind
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members import keys
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, counted
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.wording import counted
 
 
 @dataclass(frozen=True)

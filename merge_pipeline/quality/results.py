@@ -94,7 +94,3 @@ def sample(spec: Spec, table: pa.Table) -> Sample:
 def describe_blocking(results: Iterable[CheckResult]) -> str | None:
     blocked = [f"{result.asset}: {result.name}: {result.message}" for result in results if result.blocks]
     return "a blocking check failed, so nothing was published.\n" + "\n".join(blocked) if blocked else None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,9 +9,10 @@ import pyarrow.compute as pc
 
 from merge_pipeline.cleaning.clean import SnapshotCounts
 from merge_pipeline.columns.arrays import with_columns
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding, counted
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding
 from merge_pipeline.reading.paths import path_on
 from merge_pipeline.spec import Source, Spec
+from merge_pipeline.wording import counted
 
 ENOUGH_VALUES = 10
 

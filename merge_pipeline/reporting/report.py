@@ -65,7 +65,9 @@ def render_report(store: Store, manifest: Manifest) -> str:
             f: groups.varies(cluster, encoding.encode(members.column(f)), count).sum() / max(count, 1)
             for f in manifest.recipe.fields
         },
-        winners=list(dict.fromkeys([*members.sources, *(name for wins in manifest.wins.values() for name in wins)])),
+        winners=list(
+            dict.fromkeys([*members.sources, *(name for field in manifest.wins for name in manifest.won_by(field))])
+        ),
         days=[day.day for day in days],
         trends=_trends(days),
         queue=review_queue(clusters, manifest.recipe),

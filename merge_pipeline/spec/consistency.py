@@ -11,6 +11,17 @@ from merge_pipeline.spec.rules import AGGREGATES, Rule
 
 Faults = Iterator[tuple[Location, str]]
 RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
+BUILT_IN_CHECKS = {
+    "source": (
+        "file_arrived",
+        "no_snapshot_left_out",
+        "no_rejected_values",
+        "types_fit",
+        "not_cut_off",
+        "most_rows_remain",
+    ),
+    "golden": ("golden_ids_unique", "first_tier_key_unique", "up_to_date"),
+}
 
 
 def faults(spec: Spec) -> Faults:
@@ -90,6 +101,8 @@ def _fields(spec: Spec) -> Faults:
 def _checks(spec: Spec) -> Faults:
     for asset, declared in spec.checks.items():
         for i, check in enumerate(declared):
+            if check.name in BUILT_IN_CHECKS["golden" if asset == "golden" else "source"]:
+                yield ("checks", asset, i, "name"), f"'{check.name}' is the name of one of our checks. Choose another."
             if check.tolerate and check.kind not in ("not_null", "unique", "accepted_values", "range", "pattern"):
                 yield ("checks", asset, i, "tolerate"), f"{check.kind} does not fail row by row. Remove this."
 

@@ -37,6 +37,11 @@ class Schedule(Model):
     days_back: Annotated[int, pydantic.Field(ge=0, le=366)] = 0
     """1 builds the day before."""
 
+    @property
+    def time(self) -> dt.time:
+        hour, minute = self.at.split(":")
+        return dt.time(int(hour), int(minute))
+
 
 class Publish(Model):
     url: Url
@@ -148,7 +153,14 @@ class Spec(Model):
 
     def checked_fields(self) -> Iterator[tuple[Location, str]]:
         for asset, declared in self.checks.items():
-            yield from ((("checks", asset, i), field) for i, check in enumerate(declared) for field in check.fields)
+            own = self.golden_columns if asset == "golden" else ()
+            for i, check in enumerate(declared):
+                yield from ((("checks", asset, i), field) for field in check.fields if field not in own)
+
+    @property
+    def golden_columns(self) -> list[str]:
+        """Those that the golden table has beside the fields."""
+        return ["golden_id", "first_seen", "last_seen", *(f"{source.name}_last_seen" for source in self.sources)]
 
     def builds(self, day: dt.date, on: dt.date) -> bool:
         """Whether `on` is the day itself, or the schedule's day for it."""

@@ -66,7 +66,8 @@ class SourceDay(Record):
     """What a source's asset made for one day."""
 
     source: str
-    settings: str  # fingerprint of the parts of the spec that shape the source
+    settings: str  # fingerprint of the parts of the spec that shape the source's state
+    spec: str = ""  # fingerprint of those, and of its query and its checks
     inputs: str  # fingerprint of its snapshots up to the day
     content: str  # fingerprint of what they come to
     read_at: int  # nanoseconds
@@ -98,6 +99,7 @@ class ClustersDay(Record):
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     spec: str  # fingerprint
+    matching: str = ""  # fingerprint of the spec without its rules
     overrides: str  # fingerprint
     key_spec: dict[str, Any]  # the part of the spec that says how keys compare, so that a reader needs no other
     erasures: int
@@ -158,6 +160,16 @@ class Manifest(Record):
     @property
     def golden_rows(self) -> int:
         return self.clusters.count
+
+    def won_by(self, field: str) -> dict[str, int]:
+        """How many of the field's golden values each source gave, and how many the overrides set."""
+        set_to = {
+            cluster: override.values[field]
+            for override in self.clusters.applied_overrides
+            for cluster in (override.clusters if field in override.values else ())
+        }
+        overridden = sum(value is not None for value in set_to.values())
+        return self.wins[field] | ({"(overrides)": overridden} if overridden else {})
 
     def failed_checks(self) -> list[CheckResult]:
         return [check for check in self.all_checks() if not check.passed]

@@ -84,6 +84,9 @@ class Store:
     def published_days(self) -> list[dt.date]:
         return self.days_in("manifests")
 
+    def tried_days(self) -> list[dt.date]:
+        return sorted({*self.days_in("days"), *self.published_days()})
+
     def manifest(self, day: dt.date) -> Manifest | None:
         return self.folder.read(f"manifests/{day}.json", Manifest)
 

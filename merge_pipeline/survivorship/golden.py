@@ -19,7 +19,7 @@ from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
-from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
+from merge_pipeline.survivorship.recipe import MASTER, Recipe
 from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
 from merge_pipeline.survivorship.verdicts import (
     EMPTY,
@@ -165,7 +165,5 @@ def _recipe(masters: Masters) -> Recipe:
         normalized={name: field.normalize for name, field in spec.fields.items() if field.normalize},
         not_decisive=[tier.label for tier in spec.merge.tiers if not tier.decisive],
         master_rules=[rule.name for rule in master_rules(spec.merge)],
-        decisions=[
-            Decision(fields=policy.fields, rules=[rule.name for rule in policy.rules]) for policy in masters.policies()
-        ],
+        decisions=[policy.decision for policy in masters.policies()],
     )

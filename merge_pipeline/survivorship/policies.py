@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from merge_pipeline.spec import Merge, Rule
 from merge_pipeline.spec.rules import AGGREGATES
+from merge_pipeline.survivorship.recipe import Decision
 
 PRIORITY = (Rule("priority"),)
 
@@ -20,6 +21,10 @@ class Policy:
     @property
     def aggregate(self) -> str | None:
         return self.rules[-1].name if self.rules[-1].name in AGGREGATES else None
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(fields=self.fields, rules=[rule.name for rule in self.rules], evict_stale=self.evict_stale)
 
 
 def default_rules(merge: Merge) -> tuple[Rule, ...]:
@@ -60,17 +65,3 @@ def policies(merge: Merge, fields: Sequence[str]) -> list[Policy]:
 
 def master_rules(merge: Merge) -> tuple[Rule, ...]:
     return () if "member_quick_select" in merge.options else merge.master_selection
-
-
-def steps(merge: Merge) -> dict[str, str]:
-    """The ops that decide fields, each with what it does."""
-    if "member_is_preferred" in merge.options:
-        return {}
-    described: dict[str, str] = {}
-    for policy in stated_policies(merge):
-        rules = ["evict_stale"] * policy.evict_stale + [rule.name for rule in policy.rules]
-        line = f"- `{', '.join(policy.fields)}` by `{', '.join(rules)}`\n"
-        described[policy.step] = described.get(policy.step, "") + line
-    return described | {
-        default_step(merge): f"All other fields, by `{', '.join(r.name for r in default_rules(merge))}`."
-    }

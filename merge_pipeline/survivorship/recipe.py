@@ -12,6 +12,11 @@ MASTER = "_master"
 class Decision(Record):
     fields: Sequence[str]
     rules: Sequence[str]
+    evict_stale: bool = False
+
+    @property
+    def shown_rules(self) -> list[str]:
+        return ["evict_stale"] * self.evict_stale + list(self.rules)
 
     @property
     def is_aggregate(self) -> bool:

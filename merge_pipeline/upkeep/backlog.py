@@ -13,7 +13,8 @@ from merge_pipeline.upkeep.status import statuses
 class Backlog:
     def __init__(self, spec: Spec, store: Store, days: Sequence[dt.date]) -> None:
         self.spec, self.store = spec, store
-        found = statuses(Inputs(spec, store, max(days)), days, Inspection(spec, store))
+        self.inputs = Inputs(spec, store, max(days))
+        found = statuses(self.inputs, days, Inspection(spec, store))
         self._statuses = {status.day: status for status in found if status.needs_run}
         self.days = list(self._statuses)
         self._current: set[dt.date] = set()

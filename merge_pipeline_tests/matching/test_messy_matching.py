@@ -143,7 +143,7 @@ def test_the_options_are_ops_and_show_in_explain(project):
     options = {"match_on": tiers, "match_aliases": True, "link_bridges": True, "on_ambiguous": "freshest"}
     project.define("a", options, fields={"vin": {"normalize": "alphanumeric"}}).feed("a", 1, "V-1,O1,1000", ",O1,1001")
     job = build_definitions(project.spec_file).resolve_job_def("cars_daily")
-    steps = ("normalize_keys", "aliases_a_tier1", "freshest_a_tier2", "bridges_a_tier1", "match_tier3_similar")
+    steps = ("encode_keys", "a_vin_aliases", "a_von_price_freshest", "a_vin_bridges", "similar_price")
     assert {op.name for op in job.graph.iterate_op_defs()} >= {f"cars_{step}" for step in steps}
     assert project.cli("run", "--date", "2026-03-01").exit_code == 0
     [entity] = explain(project.spec_file, "vin=V1", store=project.store_location)

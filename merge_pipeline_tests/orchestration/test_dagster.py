@@ -9,27 +9,7 @@ import pytest
 from merge_pipeline import MergeError, build_definitions
 from merge_pipeline.matching import matcher
 from merge_pipeline_tests.helpers import ROOT
-
-
-@pytest.fixture
-def instance(tmp_path):
-    (tmp_path / "home").mkdir()
-    with dg.DagsterInstance.local_temp(str(tmp_path / "home"), {"telemetry": {"enabled": False}}) as instance:
-        yield instance
-
-
-def materialize(project, instance, day, *assets):
-    """As the UI's Materialize button does it, through the implicit job."""
-    job = build_definitions(project.spec_file, project.store_location).resolve_implicit_global_asset_job_def()
-    selection = [dg.AssetKey(["cars", asset]) for asset in assets] or None
-    return job.execute_in_process(
-        instance=instance, partition_key=f"2026-03-0{day}", asset_selection=selection, raise_on_error=False
-    )
-
-
-def failure(result):
-    [event] = result.get_step_failure_events()
-    return event.step_failure_data.user_failure_data.description
+from merge_pipeline_tests.orchestration.launching import failure, materialize
 
 
 def test_the_checkout_loads_every_spec_with_its_ops_named(monkeypatch):
@@ -40,8 +20,8 @@ def test_the_checkout_loads_every_spec_with_its_ops_named(monkeypatch):
     dg.Definitions.validate_loadable(loaded)
     names = {op.name for job in loaded.jobs for op in loaded.resolve_job_def(job.name).graph.iterate_op_defs()}
     assert names >= {
-        *("vehicles_match_orders_tier1_vin", "vehicles_match_listings_tier2_von"),
-        *("vehicles_link_and_separate", "vehicles_set_values"),
+        *("vehicles_orders_by_vin", "vehicles_listings_by_von"),
+        *("vehicles_link_and_separate", "vehicles_assemble"),
         *("vehicles_use_latest", "vehicles_evict_stale", "vehicles_priority"),
         *("customers_select_master", "customers_column_address", "customers_column_spent"),
     }
@@ -100,22 +80,12 @@ def test_a_failed_blocking_check_leaves_the_last_publication(project, instance, 
     project.feed("a", 1, "V2,,2", "V3,,3")
     monkeypatch.setattr(matcher, "mint_ids", lambda members, cluster: np.ones(2, np.uint64))
     result = materialize(project, instance, 1)
-    assert "golden_ids_unique" in failure(result)
+    assert "golden_ids_unique" in failure(result)[1]
     assert dg.AssetKey(["cars", "golden"]) not in [
         event.asset_key for event in result.get_asset_materialization_events()
     ]
     assert project.values(1, "vin") == [("V1",)]
     assert project.public(1)["vin"].tolist() == ["V1"]
-
-
-def test_assets_run_apart_and_golden_refuses_a_mismatch(project, instance):
-    project.feed("a", 1, "V1,,1")
-    assert "has not been materialized" in failure(materialize(project, instance, 1, "golden"))
-    assert all(materialize(project, instance, 1, asset).success for asset in ("a", "clusters", "golden"))
-    project.feed("a", 1, "V1,,22")
-    materialize(project, instance, 1, "a")
-    assert "a has changed since clusters was made" in failure(materialize(project, instance, 1, "golden"))
-    assert project.values(1, "price") == [("1",)]
 
 
 @pytest.mark.parametrize(
@@ -150,3 +120,45 @@ def test_a_broken_spec_is_shown_and_spares_the_others(project):
     project.spec_file.unlink()
     with pytest.raises(MergeError, match="Did you mean 'merge'"):
         build_definitions(project.folder)
+
+
+def test_a_launch_after_a_typo_names_the_typo(project, monkeypatch):
+    from merge_pipeline.orchestration.definitions import defs
+
+    project.write("other.yaml", "name: other\nmerg: {}\n")
+    monkeypatch.setenv("MERGE_PIPELINE_SPECS", str(project.folder))
+    repository = defs().get_repository_def()
+    assert repository.get_maybe_subset_job_def("cars_daily").name == "cars_daily"
+    with pytest.raises(MergeError, match="Did you mean 'merge'"):
+        repository.get_maybe_subset_job_def("other_daily")
+    with pytest.raises(MergeError, match="Did you mean 'merge'"):
+        repository.get_maybe_subset_job_def("__ASSET_JOB", asset_selection={dg.AssetKey(["other", "golden"])})
+
+
+def test_no_built_in_check_can_lose_its_name_to_a_declared_one(project):
+    built_in = build_definitions(project.spec_file).resolve_asset_graph().asset_check_keys
+    for key in (key for key in built_in if key.asset_key.path[1] != "clusters"):
+        project.define(checks={key.asset_key.path[1]: [{"not_null": "vin", "name": key.name}]})
+        with pytest.raises(MergeError, match=f"spec.yaml:.*'{key.name}' is the name of one of our checks"):
+            build_definitions(project.spec_file)
+
+
+def test_declared_checks_are_described_in_words_and_may_name_goldens_own_columns(project, instance):
+    checks = [{"not_null": "b_last_seen", "tolerate": 0.1}, {"range": {"field": "price", "min": 0}}]
+    project.define("ab", checks={"golden": checks}, fields={"price": {"type": "integer"}}).feed("a", 1, "V1,,1")
+    graph = build_definitions(project.spec_file).resolve_asset_graph()
+    assert {graph.get_check_spec(key).description for key in graph.asset_check_keys} >= {
+        "Every row has `b_last_seen`. Up to 10% of the rows may fail.",
+        "`price` is at least `0`.",
+    }
+    passed = {one.check_name: one.passed for one in materialize(project, instance, 1).get_asset_check_evaluations()}
+    assert (passed["not_null_b_last_seen"], passed["range_price"], passed["up_to_date"]) == (False, True, True)
+
+
+def test_a_fields_rules_and_winners_are_all_shown(project, instance):
+    project.write("fixes.yaml", "- {set: {price: 5}, where: {vin: V1}, reason: Asked the dealer}")
+    project.define("a", {"coalesce": {"evict_stale": ["price"]}}, overrides="fixes.yaml").feed("a", 1, "V1,,1", "V2,,2")
+    fields = materialize(project, instance, 1).get_asset_materialization_events()[-1].materialization.metadata["fields"]
+    assert fields.records[-1].data == {
+        "field": "price", "rules": "evict_stale, priority", "filled": "100.0%", "won by": "a 1, (overrides) 1",
+    }  # fmt: skip

@@ -1,0 +1,88 @@
+"""The daily job and its schedule, and the job that rebuilds every day that is out of date."""
+
+import datetime as dt
+import zoneinfo
+from collections.abc import Callable
+from typing import Any
+
+import dagster as dg
+
+from merge_pipeline.orchestration import upstream
+from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.running import run_days
+from merge_pipeline.upkeep.backlog import Backlog
+from merge_pipeline.wording import counted
+
+
+def daily_job(pipeline: Pipeline, assets: list[dg.AssetsDefinition]) -> Any:
+    return dg.define_asset_job(
+        pipeline.job_name,
+        selection=dg.AssetSelection.assets(*assets),
+        description=f"Merge one day of {pipeline.spec.name}.",
+        executor_def=dg.in_process_executor,
+    )
+
+
+def daily_schedule(pipeline: Pipeline) -> dg.ScheduleDefinition:
+    spec = pipeline.spec
+
+    @dg.schedule(
+        name=pipeline.name("schedule"),
+        cron_schedule=f"{spec.schedule.time.minute} {spec.schedule.time.hour} * * *",
+        execution_timezone=spec.timezone,
+        job_name=pipeline.job_name,
+        default_status=dg.DefaultScheduleStatus.RUNNING if spec.is_scheduled else dg.DefaultScheduleStatus.STOPPED,
+    )
+    def schedule(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
+        day = scheduled_day(pipeline, context.scheduled_execution_time)
+        if not spec.start_date <= day <= (spec.end_date or day):
+            return dg.SkipReason(f"{day} is outside the spec's start_date and end_date.")
+        return dg.RunRequest(run_key=str(day), partition_key=str(day))
+
+    return schedule
+
+
+def scheduled_day(pipeline: Pipeline, tick: dt.datetime) -> dt.date:
+    """A project's own partitions may not have a day until it is over. Then it is the last that they have."""
+    spec, partitions = pipeline.spec, pipeline.given_partitions
+    day = tick.astimezone(zoneinfo.ZoneInfo(spec.timezone)).date() - dt.timedelta(spec.schedule.days_back)
+    if not partitions:
+        return day
+    with dg.partition_loading_context(effective_dt=tick):
+        return min(day, dt.date.fromisoformat(partitions.get_last_partition_key() or str(dt.date.min)))
+
+
+def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinition]) -> dg.JobDefinition:
+    """Each day is a run of the daily job. They go in order, since one can show that the next ones are current."""
+    missing = dg.Field(bool, default_value=False, description="Also build the days that have never been tried.")
+
+    @dg.op(name=pipeline.name("rebuild_days"), config_schema={"missing": missing}, out=dg.Out(dg.Nothing))
+    def rebuild(context: dg.OpExecutionContext) -> None:
+        store = pipeline.store()
+        tried = set(store.tried_days())
+        days = [day for day in pipeline.days() if day in tried or context.op_config["missing"]]
+        backlog = Backlog(pipeline.spec, store, days or [pipeline.spec.start_date])
+        unseen = upstream.unseen(pipeline, context.instance, backlog.inputs)
+        first_unseen = min(unseen, default=dt.date.max)
+        needed = [day for day in days if day in backlog.days or day >= first_unseen]
+        context.log.info(f"{counted(len(needed), 'day')} to look at.")
+
+        job = context.repository_def.get_job(pipeline.job_name) if context.run.job_code_origin else standalone_job()
+        tags = {name: value for name, value in context.run.tags.items() if name == ".dagster/repository"}
+        turns = (day for day in needed if day >= first_unseen or backlog.still_needs(day))
+        failures = []
+        for day, failure in run_days(job, context.instance, turns, tags, until=max(needed, default=None)):
+            context.log.info(f"{day} failed: {failure}" if failure else f"{day} is rebuilt.")
+            failures += [f"{day}: {failure}"] if failure else []
+        if failures:
+            raise dg.Failure("\n".join(failures), allow_retries=False)
+
+    @dg.job(
+        name=pipeline.name("rebuild_outdated"),
+        description=f"Rebuild the days of {pipeline.spec.name} that are out of date, failed or damaged.",
+        executor_def=dg.in_process_executor,
+    )
+    def job() -> None:
+        rebuild()
+
+    return job

@@ -1,0 +1,114 @@
+"""What an op does with its step: take its inputs, do the work, and tell Dagster how it went."""
+
+import json
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from merge_pipeline.days.resuming import has_files_changed
+from merge_pipeline.days.run import Run, record_failure
+from merge_pipeline.days.stages import RefusedError, refuse_blocked
+from merge_pipeline.errors import MergeError, OutdatedError
+from merge_pipeline.orchestration import asset_checks, upstream
+from merge_pipeline.orchestration.handover import Handover, Parcel
+from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.steps import AssetSteps, Ending, Step, as_input
+from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.upkeep.remembered import remember_status
+
+Events = Iterator[Any]
+
+
+@dataclass(frozen=True)
+class StepOp:
+    pipeline: Pipeline
+    asset: AssetSteps
+    step: Step
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As Dagster's config has them, with lists for tuples."""
+        return json.loads(json.dumps(self.step.settings, default=str))
+
+    def compute(self, context: dg.OpExecutionContext, parcels: Sequence[Parcel]) -> Events:
+        """A fault that the user can mend is shown as a message, not a traceback."""
+        run = None
+        try:
+            self._refuse_other_config(context)
+            run = self.pipeline.run_of(context)
+            yield from self._take_step(context, run, parcels)
+        except OutdatedError as error:
+            message = f"{error} Launch {self.pipeline.job_name} for that day, which brings every asset up to date."
+        except Exception as error:
+            message = without_secrets(str(error))
+            if run and isinstance(error, RefusedError):
+                yield from asset_checks.evaluations(self.pipeline, context, run.day, error.checks)
+            if run and self._is_the_days_failure(context, run):
+                record_failure(run, message)
+            if not isinstance(error, MergeError | OSError) and message == str(error):
+                raise
+        else:
+            return
+        # Raised out here, since Dagster would log the error that it replaces.
+        raise dg.Failure(message)
+
+    def _take_step(self, context: dg.OpExecutionContext, run: Run, parcels: Sequence[Parcel]) -> Events:
+        result = self.step.work(run, *self._inputs(context, run, parcels))
+        if isinstance(result, Ending):
+            yield from self._end(context, run, result)
+            return
+        summary = {"summary": self.step.summary(result)} if self.step.summary else {}
+        output = dg.Output(Parcel(self.step.name, result), metadata=summary)
+        del result
+        yield output
+
+    def _inputs(self, context: dg.OpExecutionContext, run: Run, parcels: Sequence[Parcel]) -> list[Any]:
+        if not self.asset.upstream:
+            return [upstream.of_source(self.pipeline, context, run.spec.source(self.asset.asset))]
+        if self.step is self.asset.steps[0]:
+            handover: Handover = getattr(context.resources, self.pipeline.name("handover"))
+            parcels = [handover.receive(context.get_step_execution_context(), name, True) for name in self.step.after]
+        inputs = [parcel.take() for parcel in parcels]
+        if all(one is not None for one in inputs):
+            return inputs
+        upstream.refuse_unseen_partitions(self.pipeline, context.instance, run)
+        return self.asset.make_inputs(self.step, run)
+
+    def _end(self, context: dg.OpExecutionContext, run: Run, ending: Ending) -> Events:
+        """Checks come after the materialization, or the UI would show them as those of the one before."""
+        refuse_blocked(ending.checks)
+        if self._is_materialized(context):
+            made = ending.materialize()
+            parcel = Parcel(as_input(self.asset.asset), made.record if self._has_reader(context) else None)
+            with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+                output = dg.Output(parcel, metadata=made.metadata, data_version=dg.DataVersion(made.data_version))
+            yield output
+        checks = list(ending.checks)
+        if self.asset.asset == self.pipeline.last_asset:
+            checks.append(asset_checks.up_to_date(self.pipeline, remember_status(run.inputs, run.day)))
+        yield from asset_checks.results(self.pipeline, context, checks)
+
+    def _refuse_other_config(self, context: dg.OpExecutionContext) -> None:
+        """A publication says which spec made it, so a run cannot have settings of its own."""
+        if self.settings and context.op_config != self.settings:
+            raise MergeError(
+                f"this run's config for {self.step.name} is not the spec's. To change it, edit the spec and reload the "
+                "definitions. Then launch with the default config."
+            )
+
+    def _is_the_days_failure(self, context: dg.OpExecutionContext, run: Run) -> bool:
+        """Not so for a run of checks alone, nor if a file has changed since it was read, which deserves a new try."""
+        try:
+            return self._is_materialized(context) and not (self.asset.upstream and has_files_changed(run))
+        except (MergeError, OSError):
+            return False
+
+    def _is_materialized(self, context: dg.OpExecutionContext) -> bool:
+        return self.pipeline.key(self.asset.asset) in context.selected_asset_keys
+
+    def _has_reader(self, context: dg.OpExecutionContext) -> bool:
+        next_asset = {"clusters": "golden", "golden": "published"}.get(self.asset.asset, "clusters")
+        return self.pipeline.key(next_asset) in context.job_def.asset_layer.selected_asset_keys

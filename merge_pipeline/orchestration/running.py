@@ -1,0 +1,34 @@
+"""Running the daily job for one day after another, in this process."""
+
+import datetime as dt
+from collections.abc import Iterable, Iterator, Mapping
+
+import dagster as dg
+
+UNTIL_TAG = "merge_pipeline/until"  # the last day of the series that a run belongs to
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+
+
+def run_days(
+    job: dg.JobDefinition,
+    instance: dg.DagsterInstance,
+    days: Iterable[dt.date],
+    tags: Mapping[str, str],
+    until: dt.date | None,
+) -> Iterator[tuple[dt.date, str | None]]:
+    """Each day as it ends, with the reason if it failed."""
+    for day in days:
+        own_tags = {**tags, UNTIL_TAG: str(until or day)}
+        result = job.execute_in_process(_QUIET, instance, str(day), raise_on_error=False, tags=own_tags)
+        reasons = [_reason(event) for event in result.get_step_failure_events()]
+        yield day, None if result.success else "\n".join(dict.fromkeys(reasons)) or "the run was interrupted."
+
+
+def _reason(event: dg.DagsterEvent) -> str:
+    data = event.step_failure_data
+    if data.user_failure_data and data.user_failure_data.description:
+        return data.user_failure_data.description
+    error = (data.error.cause or data.error) if data.error else None
+    if error and error.cls_name in ("DagsterExecutionInterruptedError", "KeyboardInterrupt"):
+        raise KeyboardInterrupt
+    return f"{event.step_key}: {error.message.strip() if error else 'failed'} (the run's page in the UI has details)"
