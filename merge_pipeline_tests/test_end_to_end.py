@@ -3,23 +3,34 @@ import shutil
 import subprocess
 import sys
 
+import dagster as dg
 import pandas as pd
 
+from merge_pipeline import read_table
+from merge_pipeline.orchestration.instance import REPOSITORY_TAG, open_instance
 from merge_pipeline_tests.helpers import ROOT
+from merge_pipeline_tests.project import cli
 from merge_pipeline_tests.server import serving
 
 
-def test_a_launch_and_a_backfill_through_the_server(project):
+def test_a_launch_a_backfill_and_the_daemons_catch_up_after_a_crash(project):
     for day in (1, 2, 3, 4):
         project.feed("a", day, f"V1,,{day}")
-    assert project.cli("run", "--date", "2026-03-01").exit_code == 0
-    with serving(project.spec_file, project.store_location) as server:
-        assert server.runs() == ["SUCCESS"]
+    scheduled = project.define(name="vans", schedule="06:00", end_date="2026-03-02").spec_file.read_text()
+    vans = project.write("vans.yaml", scheduled)
+    project.define()
+    for spec in (project.spec_file, vans):
+        assert cli("run", spec, "--date", "2026-03-01", "--store", project.store_location).exit_code == 0
+    with open_instance(project.spec, str(project.store_location)) as (instance, _):
+        instance.add_run(dg.DagsterRun("vans_daily", status=dg.DagsterRunStatus.STARTING, tags=REPOSITORY_TAG))
+
+    with serving(project.folder, project.store_location) as server:
         assert server.launch("cars_daily", "2026-03-02") == {"__typename": "LaunchRunSuccess"}
         assets = [["cars", name] for name in ("a", "clusters", "golden")]
         assert server.backfill(assets, ["2026-03-03", "2026-03-04"]) == {"__typename": "LaunchBackfillSuccess"}
-        assert server.finished_runs(4) == ["SUCCESS"] * 4
+        assert sorted(server.finished_runs(7)) == ["FAILURE"] + ["SUCCESS"] * 6
     assert [project.values(day, "price") for day in (2, 3, 4)] == [[("2",)], [("3",)], [("4",)]]
+    assert read_table(vans, date="2026-03-02", store=project.store_location)["price"].tolist() == ["2"]
 
 
 def test_the_demo_runs_from_a_wheel(tmp_path):

@@ -76,7 +76,8 @@ def count_values(merged: Merged) -> tuple[dict[str, int], dict[str, dict[str, in
         has_value = merged.has_value(field)
         return int(np.count_nonzero(has_value)), wins_by_source(merged, field, has_value)
 
-    counts = dict(zip(merged.recipe.fields, in_parallel(count, merged.recipe.fields), strict=True))
+    fields = merged.recipe.fields
+    counts = dict(zip(fields, in_parallel(count, fields, merged.clusters.count), strict=True))
     return {field: total for field, (total, _) in counts.items()}, {field: wins for field, (_, wins) in counts.items()}
 
 

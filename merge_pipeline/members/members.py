@@ -51,7 +51,8 @@ class Members:
         """Only these members, which must be in rising order."""
         cuts = np.searchsorted(members, self.starts)
         wanted = [members[cuts[i] : cuts[i + 1]] - start for i, start in enumerate(self.starts[:-1])]
-        taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), zip(self.sources.values(), wanted, strict=True))
+        pairs = zip(self.sources.values(), wanted, strict=True)
+        taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), pairs, self.count)
         return Members(dict(zip(self.sources, taken, strict=True)), self.moves)
 
     @cached_property

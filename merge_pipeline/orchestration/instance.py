@@ -65,7 +65,12 @@ def _instance_in(home: Path) -> dg.DagsterInstance:
     if {"storage", "event_log_storage"} & set((settings.exists() and yaml.safe_load(settings.read_bytes())) or ()):
         return dg.DagsterInstance.from_config(str(home))
     event_log = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
-    overrides = {"event_log_storage": event_log | {"config": {"base_dir": f"{home}/history/runs"}}}
+    overrides: dict[str, object] = {"event_log_storage": event_log | {"config": {"base_dir": f"{home}/history/runs"}}}
+    # Our runs print nothing, and capturing that starts four processes for each.
+    overrides["compute_logs"] = {
+        "module": "dagster._core.storage.noop_compute_log_manager",
+        "class": "NoOpComputeLogManager",
+    }
     return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
 
 

@@ -1,6 +1,8 @@
 """One day as a self-contained HTML page."""
 
 import base64
+import contextlib
+import datetime as dt
 import functools
 import hashlib
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ from importlib import resources
 
 import jinja2
 import numpy as np
+import pydantic
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.publications.publication import Publication
@@ -52,7 +55,7 @@ def render_report(store: Store, manifest: Manifest) -> str:
     sources = list(members.sources)[:MAX_SOURCES]
     holds = np.array([groups.among(np.arange(count), cluster[members.spans[name]]) for name in sources], np.float32)
     earlier = [day for day in store.published_days() if day < manifest.day][1 - TREND_DAYS :]
-    days = [*filter(None, (store.folder.read_cached(f"manifests/{day}.json", Manifest) for day in earlier)), manifest]
+    days = [*filter(None, (_earlier_day(store, day) for day in earlier)), manifest]
     script = _asset("report.js")
     return _template().render(
         name=store.name,
@@ -75,6 +78,18 @@ def render_report(store: Store, manifest: Manifest) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _earlier_day(store: Store, day: dt.date) -> Manifest | None:
+    with contextlib.suppress(FileNotFoundError, pydantic.ValidationError):
+        return _parsed(store.folder.read_bytes(f"manifests/{day}.json"))
+    return None
+
+
+@functools.lru_cache(TREND_DAYS)
+def _parsed(manifest: bytes) -> Manifest:
+    """In a backfill, each day's trends look at nearly the same days as the last."""
+    return Manifest.model_validate_json(manifest)
 
 
 def _trends(days: list[Manifest]) -> list[Trend]:
