@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
+from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from merge_pipeline.days.checking import checks_of
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
@@ -39,7 +40,7 @@ def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
         blocking=False,
         passed=not status.needs_run,
         message=f"{status.day} is {status.state}{why}{remedy if status.needs_run else ''}",
-        failing=0,
+        failing=int(status.needs_run),
         sample=[],
     )
 
@@ -55,11 +56,22 @@ def evaluations(
     pipeline: Pipeline, context: dg.OpExecutionContext, day: dt.date, checks: Sequence[CheckResult]
 ) -> Iterator[dg.AssetCheckEvaluation]:
     """For any op that is about to fail because of them."""
-    return (evaluation(pipeline, day, check) for check in _selected(pipeline, context, checks))
+    return (evaluation(pipeline, context.instance, day, check) for check in _selected(pipeline, context, checks))
 
 
-def evaluation(pipeline: Pipeline, day: dt.date, check: CheckResult) -> dg.AssetCheckEvaluation:
-    return dg.AssetCheckEvaluation(**_described(pipeline, check), partition=str(day), blocking=check.blocking)
+def evaluation(
+    pipeline: Pipeline, instance: dg.DagsterInstance | None, day: dt.date, check: CheckResult
+) -> dg.AssetCheckEvaluation:
+    """The UI counts it only if it names the day's latest materialization."""
+    of_day = dg.AssetRecordsFilter(pipeline.key(check.asset), asset_partitions=[str(day)])
+    target = None
+    for latest in instance.fetch_materializations(of_day, limit=1).records if instance else ():
+        target = AssetCheckEvaluationTargetMaterializationData(
+            storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp
+        )
+    return dg.AssetCheckEvaluation(
+        **_described(pipeline, check), partition=str(day), blocking=check.blocking, target_materialization_data=target
+    )
 
 
 def _selected(pipeline: Pipeline, context: dg.OpExecutionContext, checks: Sequence[CheckResult]) -> list[CheckResult]:

@@ -28,7 +28,7 @@ def source_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
     )
 
     @dg.multi_asset(
-        name=pipeline.name(step.name),
+        name=pipeline.name("", asset.asset),
         outs={"result": out},
         deps=upstream.dependencies(pipeline, pipeline.spec.source(asset.asset)),
         group_name=pipeline.spec.name,

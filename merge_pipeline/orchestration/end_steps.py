@@ -20,7 +20,7 @@ def source_steps(spec: Spec, source: Source) -> AssetSteps:
 
     origin = source.path or source.asset or "a query"
     description = metadata.as_markdown(f"The rows of {origin}, typed and carried from day to day.")
-    step = Step(f"read_{source.name}", description, [], read)
+    step = Step("read", description, [], read)
     return AssetSteps(source.name, description, source_version(spec, source), [], lambda run: [], [step])
 
 

@@ -3,7 +3,6 @@
 import time
 
 import dagster as dg
-from dagster._core.definitions.run_request import InstigatorType
 from dagster._core.scheduler.instigation import InstigatorStatus
 
 from merge_pipeline.orchestration.pipeline import Pipeline
@@ -14,20 +13,17 @@ _SECONDS_BETWEEN_DAYS = 30
 _ACTIVE = [dg.DagsterRunStatus.QUEUED, dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED]
 
 
-def has_instance(context: dg.SensorEvaluationContext) -> bool:
+def instance_of(context: dg.SensorEvaluationContext) -> dg.DagsterInstance | None:
     try:
-        return bool(context.instance)
+        return context.instance
     except dg.DagsterInvariantViolationError:
-        return False
+        return None
 
 
-def next_run_key(context: dg.SensorEvaluationContext, run_key: str) -> str | None:
+def next_run_key(instance: dg.DagsterInstance, run_key: str) -> str | None:
     """Dagster launches a key once. A day that fails says so in the store, so one that is still asked for was killed."""
-    if not has_instance(context):
-        return run_key
     for key in [run_key, *(f"{run_key}, try {number}" for number in range(2, TRIES + 1))]:
-        tags = {"dagster/run_key": key, "dagster/sensor_name": context.sensor_name}
-        runs = context.instance.get_runs(dg.RunsFilter(tags=tags), limit=1)
+        runs = instance.get_runs(dg.RunsFilter(tags={"dagster/run_key": key}), limit=1)
         if not runs or not runs[0].is_finished:
             return key
         if not runs[0].is_failure:
@@ -35,25 +31,37 @@ def next_run_key(context: dg.SensorEvaluationContext, run_key: str) -> str | Non
     return None
 
 
-def is_busy(pipeline: Pipeline, context: dg.SensorEvaluationContext) -> bool:
-    """Whether some days of the spec are being built, or a series of days is between two of its runs."""
-    if not has_instance(context):
-        return False
-    jobs, golden = (pipeline.job_name, pipeline.name("rebuild_outdated")), pipeline.key("golden")
-    active = context.instance.get_runs(dg.RunsFilter(statuses=_ACTIVE))
-    if any(run.job_name in jobs or golden in (run.asset_selection or ()) for run in active):
-        return True
+def days_being_built(pipeline: Pipeline, instance: dg.DagsterInstance) -> set[str]:
+    active = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE))
+    return {
+        run.tags.get("dagster/partition", "")
+        for run in active
+        if run.job_name in (pipeline.job_name, pipeline.name("rebuild_outdated"))
+        or any(key.path[0] == pipeline.spec.name for key in run.asset_selection or ())
+    }
+
+
+def is_between_days(pipeline: Pipeline, instance: dg.DagsterInstance) -> bool:
+    """Whether the last run was one of a series, such as `run --to`, whose next is about to start."""
     return any(
         last.dagster_run.tags.get(UNTIL_TAG) not in (None, last.dagster_run.tags.get("dagster/partition"))
         and time.time() - (last.end_time or time.time()) < _SECONDS_BETWEEN_DAYS
-        for last in context.instance.get_run_records(dg.RunsFilter(job_name=pipeline.job_name), limit=1)
+        for last in instance.get_run_records(dg.RunsFilter(job_name=pipeline.job_name), limit=1)
     )
 
 
-def is_schedule_on(pipeline: Pipeline, context: dg.SensorEvaluationContext) -> bool:
+def is_schedule_on(pipeline: Pipeline, instance: dg.DagsterInstance | None) -> bool:
     """The switch in the UI overrules the spec."""
-    has_switches = has_instance(context) and context.instance.schedule_storage
-    for state in context.instance.all_instigator_state(instigator_type=InstigatorType.SCHEDULE) if has_switches else ():
+    for state in instance.all_instigator_state() if instance and instance.schedule_storage else ():
         if state.instigator_name == pipeline.name("schedule") and state.status != InstigatorStatus.DECLARED_IN_CODE:
             return state.is_running
     return pipeline.spec.is_scheduled
+
+
+def shown_results(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dict[str | None, bool | None]:
+    """By day, whether the UI shows the check as passed. None, if the day's last run did not get as far as the check."""
+    passed = {"SUCCEEDED": True, "FAILED": False}
+    return {
+        day.partition_key: passed.get(day.latest_execution_status.value) if day.is_current else None
+        for day in instance.event_log_storage.get_asset_check_partition_info([check])
+    }

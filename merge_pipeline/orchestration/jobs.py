@@ -58,10 +58,8 @@ def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinitio
 
     @dg.op(name=pipeline.name("rebuild_days"), config_schema={"missing": missing}, out=dg.Out(dg.Nothing))
     def rebuild(context: dg.OpExecutionContext) -> None:
-        store = pipeline.store()
-        tried = set(store.tried_days())
-        days = [day for day in pipeline.days() if day in tried or context.op_config["missing"]]
-        backlog = Backlog(pipeline.spec, store, days or [pipeline.spec.start_date])
+        days = pipeline.days() if context.op_config["missing"] else pipeline.tried_days()
+        backlog = Backlog(pipeline.spec, pipeline.store(), days or [pipeline.spec.start_date])
         unseen = upstream.unseen(pipeline, context.instance, backlog.inputs)
         first_unseen = min(unseen, default=dt.date.max)
         needed = [day for day in days if day in backlog.days or day >= first_unseen]

@@ -69,6 +69,10 @@ class Pipeline:
         keys = set(self.partitions.get_partition_keys())
         return [day for day in self.spec.days() if str(day) in keys]
 
+    def tried_days(self) -> list[dt.date]:
+        tried = set(self.store().tried_days())
+        return [day for day in self.days() if day in tried]
+
     @cached_property
     def resources(self) -> dict[str, dg.ResourceDefinition]:
         @dg.resource(description=f"The day of {self.spec.name} that is being merged.")

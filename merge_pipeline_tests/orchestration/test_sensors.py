@@ -27,6 +27,8 @@ def test_days_that_an_override_outdates_are_shown_and_one_job_rebuilds_them(proj
     assert shown(second) == {2: False, 3: False, 5: False}
     assert "the overrides changed" in second.asset_events[0].description
     assert second.skip_message == "3 days to rebuild: 2026-03-02 to 2026-03-03, 2026-03-05."
+    for event in second.asset_events:
+        instance.report_runless_asset_event(event)
     assert shown(tick(defs, instance, "status", second.cursor)) == {}
 
     assert definitions(project).resolve_job_def("cars_rebuild_outdated").execute_in_process(instance=instance).success
@@ -103,3 +105,22 @@ def test_a_tick_on_s3_takes_no_more_requests_for_more_days(project, instance, bu
     with_one_day = requests_of_ticks()
     assert all(materialize(project, instance, day).success for day in (2, 3))
     assert 0 < requests_of_ticks() == with_one_day
+
+
+def test_the_ui_counts_a_day_as_outdated_even_after_a_run_of_it_was_refused(project, instance):
+    defs, check = definitions(project), dg.AssetCheckKey(dg.AssetKey(["cars", "golden"]), "up_to_date")
+
+    def failing_after_a_tick(cursor=None):
+        ticked = tick(defs, instance, "status", cursor)
+        for event in ticked.asset_events:
+            instance.report_runless_asset_event(event)
+        days = defs.resolve_job_def("cars_daily").partitions_def
+        subsets = instance.event_log_storage.get_asset_check_state([(check, days)])[check].subsets
+        return {status.value: one.size for status, one in subsets.items()}["FAILED"], ticked.cursor
+
+    project.feed("a", 1, "V1,,1")
+    assert materialize(project, instance, 1).success
+    project.feed("a", 1, "V1,,22")
+    failing, cursor = failing_after_a_tick()
+    assert not materialize(project, instance, 1, "golden").success
+    assert (failing, failing_after_a_tick(cursor)[0]) == (1, 1)

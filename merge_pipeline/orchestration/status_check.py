@@ -1,0 +1,77 @@
+"""Keeping the check `up_to_date` in step with what `status` says of each day."""
+
+import datetime as dt
+import time
+
+import dagster as dg
+
+from merge_pipeline.inputs.day_inputs import Inputs
+from merge_pipeline.orchestration import asset_checks, history, upstream
+from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.records import Record, fingerprint
+from merge_pipeline.upkeep.damage import Inspection
+from merge_pipeline.upkeep.remembered import tried_statuses
+from merge_pipeline.upkeep.status import DayStatus, statuses
+from merge_pipeline.wording import counted
+
+SECONDS_BETWEEN_INSPECTIONS = 600
+
+
+class Cursor(Record):
+    reported: dict[dt.date, str] = {}  # for each day that is not up to date, a fingerprint of why
+    damage: dict[str, str] = {}  # by what the day's status rested on when it was found
+    inspected_at: float = 0
+
+
+def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor: str | None) -> dg.SensorResult:
+    """Reports each day whose status has changed, or that the UI shows otherwise."""
+    days, before = pipeline.tried_days(), Cursor.model_validate_json(cursor or "{}")
+    inputs = Inputs(pipeline.spec, pipeline.store(), max(days, default=dt.date.min))
+    found = tried_statuses(inputs, days)
+    after = _inspected(inputs, found, before)
+    unseen = upstream.unseen(pipeline, instance, inputs) if instance else {}
+    check = dg.AssetCheckKey(pipeline.key(pipeline.last_asset), asset_checks.UP_TO_DATE)
+    shown = history.shown_results(instance, check) if instance else {}
+    being_built = history.days_being_built(pipeline, instance) if instance else set()
+
+    reported, events = {}, []
+    for basis, status in found.items():
+        day = status.day
+        # Dagster itself shows the days that are running, or that were only begun.
+        if str(day) in being_built or status.state == "missing":
+            continue
+        if basis in after.damage:
+            status = DayStatus(day, "damaged", after.damage[basis])
+        elif unseen and day >= min(unseen) and not status.needs_run:
+            status = DayStatus(day, "out of date", unseen[min(unseen)])
+        result = asset_checks.up_to_date(pipeline, status)
+        if not result.passed:
+            reported[day] = fingerprint(result.message)
+        if reported.get(day) != before.reported.get(day) or shown.get(str(day), result.passed) != result.passed:
+            events.append(asset_checks.evaluation(pipeline, instance, day, result))
+    listed = f"{counted(len(reported), 'day')} to rebuild: {_in_ranges(list(reported))}."
+    return dg.SensorResult(
+        skip_reason=listed if reported else "All are up to date.",
+        asset_events=events,
+        cursor=after.model_copy(update={"reported": reported}).model_dump_json(),
+    )
+
+
+def _inspected(inputs: Inputs, found: dict[str, DayStatus], cursor: Cursor) -> Cursor:
+    """Finding damage reads every manifest, which only a disk does quickly."""
+    if not inputs.store.folder.is_local or time.time() - cursor.inspected_at < SECONDS_BETWEEN_INSPECTIONS:
+        return cursor
+    inspected = statuses(inputs, [status.day for status in found.values()], Inspection(inputs.spec, inputs.store))
+    damage = {basis: one.reason for basis, one in zip(found, inspected, strict=True) if one.state == "damaged"}
+    return Cursor(damage=damage, inspected_at=time.time())
+
+
+def _in_ranges(days: list[dt.date]) -> str:
+    """As in `2026-03-01 to 2026-03-04, 2026-03-09`."""
+    ranges: list[list[dt.date]] = []
+    for day in days:
+        if ranges and day - dt.timedelta(1) == ranges[-1][-1]:
+            ranges[-1][1:] = [day]
+        else:
+            ranges.append([day])
+    return ", ".join(" to ".join(map(str, ends)) for ends in ranges)
