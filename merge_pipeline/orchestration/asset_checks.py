@@ -60,12 +60,12 @@ def evaluations(
 
 
 def evaluation(
-    pipeline: Pipeline, instance: dg.DagsterInstance | None, day: dt.date, check: CheckResult
+    pipeline: Pipeline, instance: dg.DagsterInstance, day: dt.date, check: CheckResult
 ) -> dg.AssetCheckEvaluation:
     """The UI counts it only if it names the day's latest materialization."""
     of_day = dg.AssetRecordsFilter(pipeline.key(check.asset), asset_partitions=[str(day)])
     target = None
-    for latest in instance.fetch_materializations(of_day, limit=1).records if instance else ():
+    for latest in instance.fetch_materializations(of_day, limit=1).records:
         target = AssetCheckEvaluationTargetMaterializationData(
             storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp
         )

@@ -1,13 +1,18 @@
 """Keeping the check `up_to_date` in step with what `status` says of each day."""
 
 import datetime as dt
+import threading
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import dagster as dg
 
 from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.orchestration import asset_checks, history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.running import QUIET
+from merge_pipeline.quality.results import CheckResult
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.upkeep.damage import Inspection
 from merge_pipeline.upkeep.remembered import tried_statuses
@@ -15,6 +20,7 @@ from merge_pipeline.upkeep.status import DayStatus, statuses
 from merge_pipeline.wording import counted
 
 SECONDS_BETWEEN_INSPECTIONS = 600
+_REPORTING = threading.Lock()  # sensors are evaluated on threads, and a run redirects the whole process's output
 
 
 class Cursor(Record):
@@ -34,7 +40,7 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
     shown = history.shown_results(instance, check) if instance else {}
     being_built = history.days_being_built(pipeline, instance) if instance else set()
 
-    reported, events = {}, []
+    reported, changed = {}, {}
     for basis, status in found.items():
         day = status.day
         # Dagster itself shows the days that are running, or that were only begun.
@@ -48,13 +54,27 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
         if not result.passed:
             reported[day] = fingerprint(result.message)
         if reported.get(day) != before.reported.get(day) or shown.get(str(day), result.passed) != result.passed:
-            events.append(asset_checks.evaluation(pipeline, instance, day, result))
+            changed[day] = result
+    if instance and changed:
+        _report(pipeline, instance, changed)
     listed = f"{counted(len(reported), 'day')} to rebuild: {_in_ranges(list(reported))}."
     return dg.SensorResult(
         skip_reason=listed if reported else "All are up to date.",
-        asset_events=events,
         cursor=after.model_copy(update={"reported": reported}).model_dump_json(),
     )
+
+
+def _report(pipeline: Pipeline, instance: dg.DagsterInstance, results: dict[dt.date, CheckResult]) -> None:
+    """In a run of its own, since Dagster can store only one result without a run for each check and day."""
+
+    @dg.op(out=dg.Out(dg.Nothing))
+    def report_status() -> Iterator[Any]:
+        yield from (asset_checks.evaluation(pipeline, instance, day, result) for day, result in results.items())
+        yield dg.Output(None)
+
+    job = dg.GraphDefinition(pipeline.name("status_report"), node_defs=[report_status]).to_job()
+    with _REPORTING:
+        job.execute_in_process(QUIET, instance)
 
 
 def _inspected(inputs: Inputs, found: dict[str, DayStatus], cursor: Cursor) -> Cursor:

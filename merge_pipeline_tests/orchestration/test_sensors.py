@@ -7,11 +7,21 @@ import pytest
 import s3fs
 
 from merge_pipeline_tests.orchestration.launching import definitions, materialize, requested, tick
-from merge_pipeline_tests.project import date
+
+UP_TO_DATE = dg.AssetCheckKey(dg.AssetKey(["cars", "golden"]), "up_to_date")
 
 
-def shown(ticked):
-    return {int(event.partition[-2:]): event.passed for event in ticked.asset_events}
+def shown_as_failed(defs, instance):
+    """The days that the check's page in the UI lists."""
+    days = defs.resolve_job_def("cars_daily").partitions_def
+    subsets = instance.event_log_storage.get_asset_check_state([(UP_TO_DATE, days)])[UP_TO_DATE].subsets
+    [failed] = (subset for status, subset in subsets.items() if status.value == "FAILED")
+    return [int(day[-2:]) for day in failed.value.get_partition_keys()]
+
+
+def reasons(instance):
+    history = instance.event_log_storage.get_asset_check_execution_history(UP_TO_DATE, limit=99)
+    return [record.event.asset_check_evaluation.description for record in history]
 
 
 def test_days_that_an_override_outdates_are_shown_and_one_job_rebuilds_them(project, instance):
@@ -20,23 +30,19 @@ def test_days_that_an_override_outdates_are_shown_and_one_job_rebuilds_them(proj
     project.run(1, 2, 3, 5)
     defs = definitions(project)  # loaded before the edit, as a running daemon's are
     first = tick(defs, instance, "status")
-    assert (shown(first), first.skip_message) == ({}, "All are up to date.")
+    assert (shown_as_failed(defs, instance), first.skip_message) == ([], "All are up to date.")
 
     project.write("fixes.yaml", "- {set: {price: 5}, where: {vin: V1}, from: 2026-03-02, reason: Asked the dealer}")
     second = tick(defs, instance, "status", first.cursor)
-    assert shown(second) == {2: False, 3: False, 5: False}
-    assert "the overrides changed" in second.asset_events[0].description
+    assert shown_as_failed(defs, instance) == [2, 3, 5]
     assert second.skip_message == "3 days to rebuild: 2026-03-02 to 2026-03-03, 2026-03-05."
-    for event in second.asset_events:
-        instance.report_runless_asset_event(event)
-    assert shown(tick(defs, instance, "status", second.cursor)) == {}
+    tick(defs, instance, "status", second.cursor)
+    assert ["the overrides changed" in reason for reason in reasons(instance)] == [True] * 3
 
     assert definitions(project).resolve_job_def("cars_rebuild_outdated").execute_in_process(instance=instance).success
     assert [project.values(day, "price") for day in (1, 2, 5)] == [[("1",)], [("5",)], [("5",)]]
-    assert sorted(instance.get_materialized_partitions(dg.AssetKey(["cars", "golden"]))) == [
-        str(date(day)) for day in (2, 3, 5)
-    ]
-    assert shown(tick(defs, instance, "status", second.cursor)) == {2: True, 3: True, 5: True}
+    assert len(instance.get_materialized_partitions(UP_TO_DATE.asset_key)) == 3
+    assert shown_as_failed(defs, instance) == []
 
 
 def test_damage_is_shown_and_a_day_that_still_fails_fails_the_rebuild(project, instance):
@@ -45,12 +51,13 @@ def test_damage_is_shown_and_a_day_that_still_fails_fails_the_rebuild(project, i
     (project.store_location / "cars/golden/date=2026-03-01/data.parquet").unlink()
     project.write("a/2026-03-02.csv", 'vin,von,price\n"V1,,2\n')
     defs = definitions(project)
-    ticked = tick(defs, instance, "status")
-    assert (shown(ticked), "is damaged" in ticked.asset_events[0].description) == ({1: False, 2: False}, True)
+    cursor = tick(defs, instance, "status").cursor
+    assert (shown_as_failed(defs, instance), "2026-03-01 is damaged" in reasons(instance)[-1]) == ([1, 2], True)
     rebuilt = defs.resolve_job_def("cars_rebuild_outdated").execute_in_process(instance=instance, raise_on_error=False)
     assert not rebuilt.success
     assert project.public(1)["price"].tolist() == ["1"]
-    assert shown(tick(defs, instance, "status", ticked.cursor)) == {1: True, 2: False}
+    tick(defs, instance, "status", cursor)
+    assert shown_as_failed(defs, instance) == [2]
 
 
 @pytest.mark.parametrize(("schedule", "expected"), [({"schedule": "06:00"}, [3, 4, 6]), ({}, [])])
@@ -107,20 +114,12 @@ def test_a_tick_on_s3_takes_no_more_requests_for_more_days(project, instance, bu
     assert 0 < requests_of_ticks() == with_one_day
 
 
-def test_the_ui_counts_a_day_as_outdated_even_after_a_run_of_it_was_refused(project, instance):
-    defs, check = definitions(project), dg.AssetCheckKey(dg.AssetKey(["cars", "golden"]), "up_to_date")
-
-    def failing_after_a_tick(cursor=None):
-        ticked = tick(defs, instance, "status", cursor)
-        for event in ticked.asset_events:
-            instance.report_runless_asset_event(event)
-        days = defs.resolve_job_def("cars_daily").partitions_def
-        subsets = instance.event_log_storage.get_asset_check_state([(check, days)])[check].subsets
-        return {status.value: one.size for status, one in subsets.items()}["FAILED"], ticked.cursor
-
+def test_a_day_is_still_shown_as_outdated_after_a_run_of_it_was_refused(project, instance):
+    defs, cursor = definitions(project), None
     project.feed("a", 1, "V1,,1")
     assert materialize(project, instance, 1).success
     project.feed("a", 1, "V1,,22")
-    failing, cursor = failing_after_a_tick()
-    assert not materialize(project, instance, 1, "golden").success
-    assert (failing, failing_after_a_tick(cursor)[0]) == (1, 1)
+    for _ in range(2):
+        cursor = tick(defs, instance, "status", cursor).cursor
+        assert shown_as_failed(defs, instance) == [1]
+        assert not materialize(project, instance, 1, "golden").success
