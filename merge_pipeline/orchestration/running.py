@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import dagster as dg
 
-UNTIL_TAG = "merge_pipeline/until"  # the last day of the series that a run belongs to
+UNTIL_TAG = ".dagster/merge_pipeline_until"  # the last day of a run's series. The prefix hides it in the UI
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 

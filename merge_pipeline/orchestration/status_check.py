@@ -53,7 +53,8 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
         result = asset_checks.up_to_date(pipeline, status)
         if not result.passed:
             reported[day] = fingerprint(result.message)
-        if reported.get(day) != before.reported.get(day) or shown.get(str(day), result.passed) != result.passed:
+        has_new_reason = day in reported and reported[day] != before.reported.get(day)
+        if has_new_reason or shown.get(str(day), True) != result.passed:
             changed[day] = result
     if instance and changed:
         _report(pipeline, instance, changed)
