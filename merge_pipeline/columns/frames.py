@@ -41,7 +41,7 @@ def from_values(values: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(values.dtype, pd.SparseDtype):
         values = values.sparse.to_dense()
     if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype) or values.dtype.kind == "c":
-        values = values.astype(str)
+        values = values.astype(str).where(values.notna())
     if values.dtype != object:
         return pa.array(values)
     present = values.reset_index(drop=True).dropna()

@@ -66,8 +66,7 @@ def with_format(text: pa.Array, form: str, century: Century) -> pa.Array:
         pieces = [f"(.{{{len(piece)}}})" for piece in widths]
         skipped = "?".join(f"\\{i + 1}" for i in range(len(pieces)))
         written = pc.replace_substring_regex(text, f"^{'.'.join(pieces)}$", skipped)
-    parsed = pd.to_datetime(written.to_pandas(), format=form, errors="coerce", utc="%z" in form)
-    iso = whole(pa.array(parsed)).cast(TEXT)
+    iso = _parse(written, form, utc="%z" in form).cast(TEXT)
     if "%y" in form:
         iso = _in_century(iso, text, century)
     order = next(
@@ -131,7 +130,23 @@ def date_in(times: pa.Array, zone: str) -> pa.Array:
 def _split(iso: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The times that have no offset, and those that have one."""
     iso = pc.replace_substring_regex(iso, r"(\.\d{6})\d+", r"\1")
-    parsed = pd.to_datetime(iso.to_pandas(), format="ISO8601", errors="coerce", utc=True)
-    times = whole(pa.array(parsed)).cast(TIMESTAMP)
+    times = _parse(iso, "ISO8601", utc=True).cast(TIMESTAMP)
     has_offset = pc.match_substring_regex(iso, r":.*(Z|[+-]\d\d:?\d\d)$")
     return only(times, pc.invert(has_offset)).cast(pa.timestamp("us")), only(times, has_offset)
+
+
+def _parse(text: pa.Array, form: str, utc: bool) -> pa.Array:
+    times = whole(pa.array(pd.to_datetime(text.to_pandas(), format=form, errors="coerce", utc=utc)))
+    if times.type.unit != "ns":
+        return times
+
+    # pandas 2 counts nanoseconds, which reach only from 1677 to 2262. But 9999-12-31 is how databases write "never".
+    def parse_one(written: str) -> dt.datetime | None:
+        with contextlib.suppress(ValueError):
+            return dt.datetime.fromisoformat(written) if form == "ISO8601" else dt.datetime.strptime(written, form)
+        return None
+
+    in_microseconds = pa.timestamp("us", times.type.tz)
+    unread = pc.dictionary_encode(only(text, times.is_null()))
+    distant = pa.array(map(parse_one, unread.dictionary.to_pylist()), in_microseconds).take(unread.indices)
+    return pc.coalesce(times.cast(in_microseconds, safe=False), distant)

@@ -149,6 +149,9 @@ def test_a_misspelt_key_is_not_taken_for_an_empty_one():
 
 def test_the_end_of_time_stays_in_the_calendar():
     assert read("timestamp", "9999-12-31 23:59:59", timezone="America/Detroit")[0][0].year == 9999
+    assert read("timestamp", "9999-12-31T23:59:59-05:00")[0][0].year == 9999
+    as_written = {"type": "date", "date_format": "%Y|%j"}
+    assert read(as_written, "9999|365", "1600|001", "never")[0] == [dt.date.max, dt.date(1600, 1, 1), None]
 
 
 def test_unusual_pandas_columns():
