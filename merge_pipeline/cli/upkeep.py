@@ -33,6 +33,11 @@ def status(spec_file: Path, verify: bool, store_location: str | None) -> None:
     counts = ", ".join(f"{count} {state}" for state, count in Counter(day.state for day in days).items())
     advice = " `run --outdated` builds what is not current." if any(day.needs_run for day in days) else ""
     click.echo(f"{counts}.{advice}" if days else f"The first day is {spec.start_date}.")
+    if assets := ", ".join(source.asset for source in spec.sources if source.asset):
+        click.echo(
+            f"Only your Dagster project can see what is new in {printable(assets)}. "
+            f"Go by the check up_to_date there, and rebuild with the job {spec.name}_rebuild_outdated."
+        )
 
 
 @click.command()

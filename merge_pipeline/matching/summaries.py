@@ -19,13 +19,13 @@ _PLACED = {
 def of_wave(source: str, wave: Wave) -> str:
     label = wave.placement.spec.merge.tiers[wave.best_tier].label
     if not len(wave.members):
-        return f"No row of {source} has {label} as its best key."
+        return f"No row of {source} was left to look up by {label}."
     is_open = bool((wave.cluster == NONE).any())
-    phrases = _PLACED | {Outcome.FOUNDED: "matched nothing so far" if is_open else "matched nothing before"}
+    phrases = _PLACED | {Outcome.FOUNDED: "found no match yet" if is_open else "started a new entity"}
     row_outcome = wave.outcome[wave.group]
     counts = {phrase: np.count_nonzero(row_outcome == np.int8(outcome)) for outcome, phrase in phrases.items()}
     parts = ", ".join(f"{count:,} {phrase}" for phrase, count in counts.items() if count)
-    return f"Of {counted(len(wave.members), 'row')} of {source} with {label} as the best key, {parts}."
+    return f"Looked up {counted(len(wave.members), 'row')} of {source} by {label}: {parts}."
 
 
 def of_bridges(source: str, wave: Wave) -> str:

@@ -114,8 +114,8 @@ def _fields_summary(decided: list[Decided]) -> str:
     columns = {field: column for one in decided for field, column in one.columns.items()}
     if not columns:
         return "No field was left to decide."
-    filled = ", ".join(f"{field} for {len(column) - column.null_count:,}" for field, column in columns.items())
-    return f"Of {counted(len(next(iter(columns.values()))), 'golden row')}, decided {filled}."
+    filled = ", ".join(f"{field} in {len(column) - column.null_count:,}" for field, column in columns.items())
+    return f"Of {counted(len(next(iter(columns.values()))), 'golden row')}, a value was chosen for {filled}."
 
 
 def _assemble(run: Run, chosen: WithMasters, *decided: list[Decided]) -> Assembled:

@@ -60,14 +60,15 @@ def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinitio
     def rebuild(context: dg.OpExecutionContext) -> None:
         days = pipeline.days() if context.op_config["missing"] else pipeline.tried_days()
         backlog = Backlog(pipeline.spec, pipeline.store(), days or [pipeline.spec.start_date])
-        unseen = upstream.unseen(pipeline, context.instance, backlog.inputs)
-        first_unseen = min(unseen, default=dt.date.max)
-        needed = [day for day in days if day in backlog.days or day >= first_unseen]
+        first_unseen = min(upstream.unseen(pipeline, context.instance, backlog.inputs), default=dt.date.max)
+        # These need a run whatever the store says: Dagster alone knows of them.
+        certain = {day for day in days if day >= first_unseen} | _shown_as_failed(pipeline, context.instance, days)
+        needed = sorted({*certain, *backlog.days} & set(days))
         context.log.info(f"{counted(len(needed), 'day')} to look at.")
 
         job = context.repository_def.get_job(pipeline.job_name) if context.run.job_code_origin else standalone_job()
         tags = {name: value for name, value in context.run.tags.items() if name == ".dagster/repository"}
-        turns = (day for day in needed if day >= first_unseen or backlog.still_needs(day))
+        turns = (day for day in needed if day in certain or backlog.still_needs(day))
         failures = []
         for day, failure in run_days(job, context.instance, turns, tags, until=max(needed, default=None)):
             context.log.info(f"{day} failed: {failure}" if failure else f"{day} is rebuilt.")
@@ -84,3 +85,10 @@ def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinitio
         rebuild()
 
     return job
+
+
+def _shown_as_failed(pipeline: Pipeline, instance: dg.DagsterInstance, days: list[dt.date]) -> set[dt.date]:
+    """A day whose last run failed is red in the UI, even if its publication still holds."""
+    key = pipeline.key(pipeline.last_asset)
+    shown = instance.get_status_by_partition(key, [str(day) for day in days], pipeline.partitions) or {}
+    return {dt.date.fromisoformat(day) for day, status in shown.items() if status and status.value == "FAILED"}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import dagster as dg
 
 UNTIL_TAG = ".dagster/merge_pipeline_until"  # the last day of a run's series. The prefix hides it in the UI
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def run_days(
@@ -19,7 +19,7 @@ def run_days(
     """Each day as it ends, with the reason if it failed."""
     for day in days:
         own_tags = {**tags, UNTIL_TAG: str(until or day)}
-        result = job.execute_in_process(QUIET, instance, str(day), raise_on_error=False, tags=own_tags)
+        result = job.execute_in_process(_QUIET, instance, str(day), raise_on_error=False, tags=own_tags)
         reasons = [_reason(event) for event in result.get_step_failure_events()]
         yield day, None if result.success else "\n".join(dict.fromkeys(reasons)) or "the run was interrupted."
 

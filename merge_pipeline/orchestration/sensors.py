@@ -44,7 +44,7 @@ def rebuild_late(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor
     if instance and (unseen := upstream.unseen(pipeline, instance, inputs)):
         # One run takes the partitions in. The later days then show as out of date, if they are.
         for day in [day for day in days if day >= min(unseen)][:1]:
-            run_keys[day] = fingerprint(day, [change for date, change in unseen.items() if date <= day])
+            run_keys[day] = fingerprint(day, [one for date, one in unseen.items() if date <= day])
     requests = _requests(instance, run_keys)
     waiting = "Waiting to see whether new files have stopped growing." if growing_since < dt.date.max else None
     skip_reason = None if requests else waiting or "No late or corrected file."

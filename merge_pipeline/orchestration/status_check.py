@@ -1,17 +1,13 @@
 """Keeping the check `up_to_date` in step with what `status` says of each day."""
 
 import datetime as dt
-import threading
 import time
-from collections.abc import Iterator
-from typing import Any
 
 import dagster as dg
 
 from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.orchestration import asset_checks, history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
-from merge_pipeline.orchestration.running import QUIET
 from merge_pipeline.quality.results import CheckResult
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.upkeep.damage import Inspection
@@ -20,7 +16,6 @@ from merge_pipeline.upkeep.status import DayStatus, statuses
 from merge_pipeline.wording import counted
 
 SECONDS_BETWEEN_INSPECTIONS = 600
-_REPORTING = threading.Lock()  # sensors are evaluated on threads, and a run redirects the whole process's output
 
 
 class Cursor(Record):
@@ -49,7 +44,7 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
         if basis in after.damage:
             status = DayStatus(day, "damaged", after.damage[basis])
         elif unseen and day >= min(unseen) and not status.needs_run:
-            status = DayStatus(day, "out of date", unseen[min(unseen)])
+            status = DayStatus(day, "out of date", unseen[min(unseen)].change)
         result = asset_checks.up_to_date(pipeline, status)
         if not result.passed:
             reported[day] = fingerprint(result.message)
@@ -66,16 +61,17 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
 
 
 def _report(pipeline: Pipeline, instance: dg.DagsterInstance, results: dict[dt.date, CheckResult]) -> None:
-    """In a run of its own, since Dagster can store only one result without a run for each check and day."""
+    """Under a run of their own, since Dagster can store only one result without a run for each check and day.
 
-    @dg.op(out=dg.Out(dg.Nothing))
-    def report_status() -> Iterator[Any]:
-        yield from (asset_checks.evaluation(pipeline, instance, day, result) for day, result in results.items())
-        yield dg.Output(None)
-
-    job = dg.GraphDefinition(pipeline.name("status_report"), node_defs=[report_status]).to_job()
-    with _REPORTING:
-        job.execute_in_process(QUIET, instance)
+    The run is only recorded. Executing one would take over the output of the process that all sensors share.
+    """
+    job = dg.GraphDefinition(pipeline.name("status_report")).to_job()
+    run = instance.create_run_for_job(job, status=dg.DagsterRunStatus.SUCCESS)
+    for day, result in results.items():
+        evaluation = asset_checks.evaluation(pipeline, instance, day, result)
+        kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
+        event = dg.DagsterEvent(kind, job.name, event_specific_data=evaluation, message=result.message)
+        instance.report_dagster_event(event, run.run_id)
 
 
 def _inspected(inputs: Inputs, found: dict[str, DayStatus], cursor: Cursor) -> Cursor:

@@ -7,7 +7,7 @@ the day's partition is not there, and under its default partitions that is so of
 import datetime as dt
 import re
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import dagster as dg
 import pyarrow as pa
@@ -24,11 +24,16 @@ from merge_pipeline.spec import Source
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
+class Unseen(NamedTuple):
+    change: str  # in words
+    version: str
+
+
 def dependencies(pipeline: Pipeline, source: Source) -> list[dg.AssetDep]:
     if not (key := _key(pipeline, source)):
         return []
     # Dagster maps time windows only within one time zone, and the asset's is not known yet.
-    is_same_zone = pipeline.spec.timezone == "UTC" or pipeline.given_partitions
+    is_same_zone = pipeline.partitions.timezone == "UTC"
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
         by_window = dg.TimeWindowPartitionMapping(allow_nonexistent_upstream_partitions=True)
     return [dg.AssetDep(key, partition_mapping=by_window if is_same_zone else dg.IdentityPartitionMapping())]
@@ -66,18 +71,18 @@ def is_daily(partitions: dg.PartitionsDefinition) -> bool:
     return partitions.cron_schedule.endswith(" * * *") and partitions.fmt == "%Y-%m-%d"
 
 
-def unseen(pipeline: Pipeline, instance: dg.DagsterInstance, inputs: Inputs) -> dict[dt.date, str]:
-    """By date, the partitions that were materialized after the store last took them in, and their versions."""
-    found: dict[dt.date, str] = {}
+def unseen(pipeline: Pipeline, instance: dg.DagsterInstance, inputs: Inputs) -> dict[dt.date, Unseen]:
+    """By date, the partitions that were materialized after the store last took them in."""
+    found = {}
     for source in pipeline.spec.sources:
         versions = _partition_versions(instance, key) if (key := _key(pipeline, source)) else {}
         for date in unseen_partitions(inputs.timelines[source.name].history, versions):
-            found[date] = f"{date} of {source.asset} was materialized (event {versions[date]})"
+            found[date] = Unseen(f"{source.asset} has since been materialized for {date}", versions[date])
     return found
 
 
 def refuse_unseen_partitions(pipeline: Pipeline, instance: dg.DagsterInstance, run: Run) -> None:
-    if changes := [change for date, change in unseen(pipeline, instance, run.inputs).items() if date <= run.day]:
+    if changes := [one.change for date, one in unseen(pipeline, instance, run.inputs).items() if date <= run.day]:
         raise OutdatedError(f"{run.day} is out of date: {'; '.join(changes[:3])}.")
 
 

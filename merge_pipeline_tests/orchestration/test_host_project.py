@@ -99,17 +99,29 @@ def test_an_asset_with_default_partitions_that_start_late_and_end_yesterday(proj
     assert project.values(today, "price", "last_seen") == [("2", date(2)), ("9", date(1))]
 
 
+def test_the_hosts_own_time_zone_does_not_shut_out_an_asset_in_utc(project):
+    project.define({"a": {"path": None, "asset": "orders"}}, timezone="America/New_York")
+    local_days = dg.DailyPartitionsDefinition("2026-03-01", timezone="America/New_York")
+    orders = dg.asset(lambda: None, name="orders", partitions_def=DAYS)
+    defs = dg.Definitions.merge(
+        dg.Definitions([orders]), build_definitions(project.spec_file, partitions_def=local_days)
+    )
+    dg.Definitions.validate_loadable(defs)
+    assert defs.resolve_job_def("cars_daily").partitions_def == local_days
+
+
 def test_a_partition_that_comes_late_or_changes_is_like_a_late_file(project, instance):
     host = Host(project, instance, DAYS)
     host.merge(1)
     for price in ("1", "2"):
         host.sell(1, price)
-        assert "2026-03-01 of orders was materialized" in failure(host.materialize(1, "cars/golden"))[1]
+        assert "orders has since been materialized for 2026-03-01" in failure(host.materialize(1, "cars/golden"))[1]
         assert "1 day to rebuild" in tick(host.defs, instance, "status").skip_message
         assert requested(tick(host.defs, instance, "late_files")) == [1]
         host.merge(1)
         assert project.values(1, "price") == [(price,), ("9",)]
         assert requested(tick(host.defs, instance, "late_files")) == []
+    assert "Only your Dagster project can see what is new in orders" in project.cli("status").output
 
 
 def test_an_asset_that_is_not_daily_is_refused(project, instance):

@@ -27,13 +27,10 @@ def summaries(result):
 
 def test_each_op_says_what_it_did(cars, instance):
     said = summaries(materialize(cars, instance, 1))
-    assert said["a_by_vin"] == "Of 1 row of a with vin as the best key, 1 matched nothing before."
-    assert (
-        said["b_by_von"]
-        == "Of 2 rows of b with von as the best key, 1 matched an earlier row, 1 matched nothing before."
-    )
-    assert said["column_price"] == "Of 3 golden rows, decided price for 3."
-    assert said["evict_stale"] == "Of 3 golden rows, decided offer for 1."
+    assert said["a_by_vin"] == "Looked up 1 row of a by vin: 1 started a new entity."
+    assert said["b_by_von"] == "Looked up 2 rows of b by von: 1 matched an earlier row, 1 started a new entity."
+    assert said["column_price"] == "Of 3 golden rows, a value was chosen for price in 3."
+    assert said["evict_stale"] == "Of 3 golden rows, a value was chosen for offer in 1."
 
 
 def test_an_op_has_its_part_of_the_spec_as_config_and_takes_no_other(cars, instance):

@@ -123,3 +123,12 @@ def test_a_day_is_still_shown_as_outdated_after_a_run_of_it_was_refused(project,
         cursor = tick(defs, instance, "status", cursor).cursor
         assert shown_as_failed(defs, instance) == [1]
         assert not materialize(project, instance, 1, "golden").success
+
+
+def test_the_rebuild_takes_a_current_day_whose_last_run_failed(project, instance):
+    project.feed("a", 1, "V1,,1")
+    assert materialize(project, instance, 1).success
+    other_config = {"ops": {"cars__golden": {"ops": {"priority": {"config": {"rules": ["latest"]}}}}}}
+    assert not materialize(project, instance, 1, "golden", run_config=other_config).success
+    assert definitions(project).resolve_job_def("cars_rebuild_outdated").execute_in_process(instance=instance).success
+    assert len(instance.fetch_materializations(UP_TO_DATE.asset_key, limit=9).records) == 2
