@@ -66,12 +66,15 @@ def _report(pipeline: Pipeline, instance: dg.DagsterInstance, results: dict[dt.d
     The run is only recorded. Executing one would take over the output of the process that all sensors share.
     """
     job = dg.GraphDefinition(pipeline.name("status_report")).to_job()
-    run = instance.create_run_for_job(job, status=dg.DagsterRunStatus.SUCCESS)
+    run = instance.create_run_for_job(job)
+
+    def log(kind: dg.DagsterEventType, evaluation: dg.AssetCheckEvaluation | None = None) -> None:
+        instance.report_dagster_event(dg.DagsterEvent(kind.value, job.name, event_specific_data=evaluation), run.run_id)
+
+    log(dg.DagsterEventType.RUN_START)
     for day, result in results.items():
-        evaluation = asset_checks.evaluation(pipeline, instance, day, result)
-        kind = dg.DagsterEventType.ASSET_CHECK_EVALUATION.value
-        event = dg.DagsterEvent(kind, job.name, event_specific_data=evaluation, message=result.message)
-        instance.report_dagster_event(event, run.run_id)
+        log(dg.DagsterEventType.ASSET_CHECK_EVALUATION, asset_checks.evaluation(pipeline, instance, day, result))
+    log(dg.DagsterEventType.RUN_SUCCESS)
 
 
 def _inspected(inputs: Inputs, found: dict[str, DayStatus], cursor: Cursor) -> Cursor:
