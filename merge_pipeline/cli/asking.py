@@ -88,5 +88,6 @@ def report(spec: str, day: dt.date | None, output: Path | None, store_location: 
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("should end in .html.", param_hint="--output")
     with replacing(output, publication.store.folder.file_mode) as partial:
-        partial.write_text(render_report(publication.store, publication.manifest), encoding="utf-8")
+        page = render_report(publication.store, publication.manifest, publication.merged.clusters)
+        partial.write_text(page, encoding="utf-8")
     click.echo(f"{summary(publication.manifest)}\nWrote {output}.")

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol, TypeVar
 
@@ -52,6 +52,15 @@ def both(one: Callable[[], T], other: Callable[[], R]) -> tuple[T, R]:
     with ThreadPoolExecutor(1) as background:
         others = background.submit(other)
         return one(), others.result()
+
+
+def ahead(items: Iterator[T]) -> Iterator[T]:
+    """The same items, each made on a thread while the one before is in use."""
+    with ThreadPoolExecutor(1) as background:
+        coming = background.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = background.submit(next, items, None)
+            yield item
 
 
 def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:

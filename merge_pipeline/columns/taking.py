@@ -50,15 +50,12 @@ def take_table(table: pa.Table, rows: Ints) -> pa.Table:
 
 def take_from_parts(rows: Ints, starts: Ints, take_from: Callable[[int, Ints], pa.Table]) -> pa.Table:
     """Rows of a table that lies in parts, end to end. Only the parts that hold some of them are asked."""
-    part = np.searchsorted(starts, rows, side="right") - 1
-    is_by_part = bool((part[1:] >= part[:-1]).all())
-    order = np.arange(len(rows)) if is_by_part else np.argsort(part, kind="stable")
-    runs = np.split(order, np.flatnonzero(np.diff(part[order])) + 1)
-    numbers = [int(part[run[0]]) if len(run) else 0 for run in runs]
-    table = stack_tables(
-        [take_from(n, rows[run] - starts[n]) for n, run in zip(numbers, runs, strict=True)], stack_chunks
-    )
-    return table if is_by_part else take_table(table, inverse(order))
+    if not (rows[1:] >= rows[:-1]).all():
+        order = np.argsort(rows, kind="stable")
+        return take_table(take_from_parts(rows[order], starts, take_from), inverse(order))
+    cuts = np.searchsorted(rows, starts.astype(rows.dtype))
+    parts = np.flatnonzero(np.diff(cuts)).tolist() or [0]
+    return stack_tables([take_from(n, rows[cuts[n] : cuts[n + 1]] - int(starts[n])) for n in parts], stack_chunks)
 
 
 def inverse(order: Ints) -> Ints:

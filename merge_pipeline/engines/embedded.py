@@ -21,7 +21,8 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_carried, read_clusters, read_rows
 from merge_pipeline.store.records import ClustersDay, State
-from merge_pipeline.store.row_sets import RowSet, put_rows
+from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.survivorship.golden import choose_values
 from merge_pipeline.survivorship.merged import Merged
 

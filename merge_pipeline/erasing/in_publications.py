@@ -18,9 +18,17 @@ from merge_pipeline.reporting.report import render_report
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.exposure import expose
-from merge_pipeline.store.merges import read_merged, read_rows, write_clusters, write_own_values, write_verdicts
+from merge_pipeline.store.merges import (
+    read_clusters,
+    read_merged,
+    read_rows,
+    write_clusters,
+    write_own_values,
+    write_verdicts,
+)
 from merge_pipeline.store.records import Exposed, Manifest, Pruned, Refusal, SourceDay, State
-from merge_pipeline.store.row_sets import RowSet, put_rows
+from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.merged import Merged
 
@@ -53,7 +61,8 @@ class Rewriter:
                 self.store.forget(manifest.day, "exposed")
             self.store.switch_to(manifest := rewritten)
         self._previous |= {source.source: source.state for source in manifest.clusters.sources if source.state}
-        self.store.keep_report(manifest.day, render_report(self.store, manifest))
+        report = render_report(self.store, manifest, read_clusters(self.folder, manifest.clusters))
+        self.store.keep_report(manifest.day, report)
         if (exposed := self.store.noted(manifest.day, "exposed", Exposed)) is None or exposed.id != manifest.id:
             expose(self.store, manifest)
 

@@ -13,7 +13,7 @@ import numpy as np
 import pydantic
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.publications.publication import Publication
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.reporting.queue import review_queue
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
@@ -46,8 +46,7 @@ def summary(manifest: Manifest) -> str:
     )
 
 
-def render_report(store: Store, manifest: Manifest) -> str:
-    clusters = Publication(store, manifest).merged.clusters
+def render_report(store: Store, manifest: Manifest, clusters: Clusters) -> str:
     stride = max(-(-clusters.count // SAMPLE_ENTITIES), 1)
     rows = np.flatnonzero(clusters.cluster % stride == 0)
     members, cluster = clusters.members.take(rows), clusters.cluster[rows] // stride

@@ -42,7 +42,9 @@ def put_stream(folder: Folder, prefix: str, kind: str, tables: Iterable[pa.Table
     return folder.put(prefix, f"{kind}.arrow", lambda file: write_arrow(file, tables, compression))
 
 
-def write_arrow(file: IO[bytes], tables: Iterable[pa.Table], compression: str, batch_rows: int = BATCH_ROWS) -> None:
+def write_arrow(
+    file: IO[bytes], tables: Iterable[pa.Table], compression: str | None, batch_rows: int = BATCH_ROWS
+) -> None:
     """There is at least one table, and several have the same dictionaries.
 
     Every batch but the last is full, since readers find a row by division.
@@ -117,7 +119,9 @@ class ArrowRows:
 
     def slice(self, start: int, stop: int, columns: Collection[str] | None = None) -> pa.Table:
         with self._reader(columns) as reader:
-            batches = map(reader.get_batch, range(start // self.batch_rows, -(-stop // self.batch_rows)))
+            batches = (reader.get_batch(n) for n in range(start // self.batch_rows, -(-stop // self.batch_rows)))
+            if columns is not None:  # in a file that is not compressed, a column holds on to its whole batch
+                batches = (batch.copy_to(pa.default_cpu_memory_manager()) for batch in batches)
             return pa.Table.from_batches(batches, reader.schema).slice(start % self.batch_rows, stop - start)
 
     def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import IO
 
 from merge_pipeline.columns.arrays import Rows, both
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.reading.file_systems import stamp_in
 from merge_pipeline.store.folder import Info, seal_of
 from merge_pipeline.store.golden_file import golden_file, write_golden
@@ -14,7 +15,7 @@ from merge_pipeline.store.records import Exposed, Manifest
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.merged import Merged
 
-RenderReport = Callable[[Store, Manifest], str]
+RenderReport = Callable[[Store, Manifest, Clusters], str]
 
 
 def switch_and_expose(
@@ -24,12 +25,12 @@ def switch_and_expose(
 
     def the_rest() -> tuple[Manifest, str | None]:
         manifest = describe()
-        return manifest, render_report(store, manifest) if render_report else None
+        return manifest, render_report(store, manifest, merged.clusters) if render_report else None
 
     seal = ""
     if merged.recipe.has_golden_file:
         with store.folder.create(golden_file(day)) as file:
-            made, seal = both(the_rest, lambda: _write(file, merged.golden))
+            made, seal = both(the_rest, lambda: _write(store, file, merged.golden))
             manifest, report = made
             store.switch_to(manifest)
     else:
@@ -51,7 +52,7 @@ def expose(store: Store, manifest: Manifest) -> None:
     seal = ""
     if manifest.recipe.has_golden_file:
         with store.folder.create(golden_file(manifest.day)) as file:
-            seal = _write(file, read_merged(store.folder, manifest).golden)
+            seal = _write(store, file, read_merged(store.folder, manifest).golden)
     else:
         store.folder.delete(golden_file(manifest.day))
     _note(store, manifest, seal)
@@ -69,10 +70,9 @@ def is_untouched(store: Store, manifest: Manifest, exposed: Exposed, listed: Inf
     return False
 
 
-def _write(file: IO[bytes], golden: Rows) -> str:
+def _write(store: Store, file: IO[bytes], golden: Rows) -> str:
     write_golden(file, golden)
-    file.seek(0)
-    return seal_of(file)
+    return store.folder.finish(file)
 
 
 def _note(store: Store, manifest: Manifest, seal: str) -> None:

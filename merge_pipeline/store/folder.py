@@ -16,6 +16,7 @@ import pyarrow as pa
 import pydantic
 from fsspec.implementations.local import LocalFileSystem
 
+from merge_pipeline.columns.arrays import both
 from merge_pipeline.errors import DamageError
 from merge_pipeline.reading.file_systems import file_system
 from merge_pipeline.records import Record
@@ -135,11 +136,18 @@ class Folder:
         """Write a sealed file, and give its name. The same content is stored once, and writing it again mends it."""
         with self._scratch_file() as file:
             write(file)
-            file.seek(0)
-            name = f"{folder}/{seal_of(file)}{suffix}"
+            name = f"{folder}/{self.finish(file)}{suffix}"
             self._move_in(file, name)
         self._sound.add(name)
         return name
+
+    def finish(self, file: IO[bytes]) -> str:
+        """The seal of a file that has been written. A large one is hashed while the disk takes it."""
+        is_large = file.tell() > SMALL_BYTES
+        file.seek(0)
+        if self.is_local and is_large:
+            return both(lambda: seal_of(file), lambda: os.fsync(file.fileno()))[0]
+        return seal_of(file)
 
     def delete(self, name: str) -> None:
         self._sound.discard(name)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from merge_pipeline.columns.arrays import Rows, read_all
+from merge_pipeline.columns.arrays import Rows, ahead, read_all
 from merge_pipeline.store.arrow_files import BATCH_ROWS
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 
@@ -25,11 +25,15 @@ def write_golden(file: IO[bytes], golden: Rows) -> None:
     if isinstance(golden, GoldenRows):  # which is far quicker by column than by row
         golden = read_all(golden)
     schema = pa.schema((stored_name(field.name), _steady_type(golden, field)) for field in golden.schema)
+
+    def batch(start: int) -> pa.Table:
+        stop = min(start + BATCH_ROWS, golden.num_rows)
+        table = golden[start:stop] if isinstance(golden, pa.Table) else golden.take(np.arange(start, stop))
+        return table.rename_columns(schema.names).cast(schema)
+
     with pq.ParquetWriter(file, schema, **parquet_settings(schema)) as writer:
-        for start in range(0, golden.num_rows, BATCH_ROWS):
-            stop = min(start + BATCH_ROWS, golden.num_rows)
-            table = golden[start:stop] if isinstance(golden, pa.Table) else golden.take(np.arange(start, stop))
-            writer.write_table(table.rename_columns(schema.names).cast(schema), BATCH_ROWS)
+        for table in ahead(map(batch, range(0, golden.num_rows, BATCH_ROWS))):
+            writer.write_table(table, BATCH_ROWS)
 
 
 def parquet_settings(schema: pa.Schema) -> dict[str, Any]:

@@ -16,7 +16,8 @@ from merge_pipeline.members.moves import MOVES, combine_moves
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay, State
-from merge_pipeline.store.row_sets import RowSet, StoredRows, put_rows
+from merge_pipeline.store.row_sets import RowSet, StoredRows
+from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import setting

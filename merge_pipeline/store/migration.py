@@ -27,7 +27,8 @@ from merge_pipeline.store.copies import Copy, put_whole
 from merge_pipeline.store.folder import Folder, seal_of
 from merge_pipeline.store.merges import PUBLICATIONS, read_clusters, write_ids, write_own_values
 from merge_pipeline.store.records import FORMAT, ClustersDay, Exposed, Manifest, Pruned, StoreFormat
-from merge_pipeline.store.row_sets import RowSet, put_rows
+from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.store.snapshots import Entry, Snapshots
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged

@@ -48,8 +48,9 @@ class Block:
         return with_columns(table, shifted | typed)
 
 
-def blocks_of(side: str, rows: ArrowRows | StoredRows, position: int, size: int) -> list[Block]:
+def blocks_of(side: str, rows: StoredRows, position: int, size: int) -> list[Block]:
     """At least one, so that an empty table still has its columns."""
+    rows.sums_before_batches()  # here, or every task would work them out
     starts = range(0, max(rows.num_rows, 1), size)
     return [Block(side, rows, start, min(start + size, rows.num_rows), position + start) for start in starts]
 

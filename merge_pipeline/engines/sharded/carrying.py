@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.apply import Carried, between_snapshots
-from merge_pipeline.columns.arrays import Ints, day_numbers, whole, with_columns, without_columns
+from merge_pipeline.columns.arrays import Ints, ahead, day_numbers, whole, with_columns, without_columns
 from merge_pipeline.engines.engine import Apply, StoredCarried
 from merge_pipeline.engines.sharded import components
 from merge_pipeline.engines.sharded.blocks import Block, blocks_of
@@ -22,7 +22,8 @@ from merge_pipeline.members.moves import KEY, MOVES
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_moves
 from merge_pipeline.store.records import State
-from merge_pipeline.store.row_sets import RowSet, StoredRows, put_row_stream, put_rows
+from merge_pipeline.store.row_sets import RowSet, StoredRows
+from merge_pipeline.store.row_writing import put_row_stream, put_rows
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,10 @@ def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, 
     keys = spec.row_keys(intake.source)
     hashes = [[workers.start(components.key_hashes, spec, block, fields) for block in blocks] for fields in keys]
     hashes.append([workers.start(components.keyless_hashes, spec, block) for block in blocks])
-    shards = workers.shard_count(sum(block.num_rows for block in blocks))
+    count = sum(block.num_rows for block in blocks)
+    shards = workers.shard_count(count)
     works = [functools.partial(_apply, intake.folder, apply, before, workers.scratch_file()) for _ in range(shards)]
-    applied = map_shards(workers, blocks, None, workers.by_components(hashes, shards), works)
+    applied = map_shards(workers, blocks, None, workers.by_components(count, hashes), works)
     del hashes
     return workers.result(workers.start(_store, intake, before, applied))
 
@@ -101,5 +103,6 @@ def _store_in_order(intake: Intake, shards: Sequence[Ordered], base: RowSet | No
     parts = [shard.part for shard in shards]
     owner = np.repeat(np.arange(len(parts), dtype=np.uint16), [len(shard.order) for shard in shards])
     owner = owner[np.argsort(np.concatenate([shard.order for shard in shards]), kind="stable")]
-    stream = functools.partial(gather, parts, owner)
-    return put_row_stream(intake.folder, intake.state_prefix, schema_of(parts), stream, base)
+    return put_row_stream(
+        intake.folder, intake.state_prefix, schema_of(parts), lambda: ahead(gather(parts, owner)), base
+    )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import Hashes, Ints
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints
 from merge_pipeline.engines.sharded.blocks import Block
 from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
@@ -32,19 +32,17 @@ def most_telling(spec: Spec, blocks: Sequence[Block], fields: Sequence[str]) -> 
     return max(fields, key=lambda field: sum(len(np.unique(key_hashes(spec, block, [field]))) for block in blocks))
 
 
-def connect(label: Ints | None, hashes: Sequence[Hashes]) -> Ints:
-    """Each row's component, once rows with an equal hash are joined too."""
-    count = sum(map(len, hashes))
-    rows = np.concatenate(
-        [
-            np.flatnonzero(some).astype(np.int32) + np.int32(start)
-            for some, start in zip(hashes, np.cumsum([0, *map(len, hashes)]), strict=False)
-        ]
-    )
-    held = np.concatenate([some[some != 0] for some in hashes])
-    leaders = rows[encoding.first_with_same_number(held, np.ones(len(held), bool))]
-    return groups.join_sets(np.arange(count, dtype=np.int32) if label is None else label, rows, leaders)
+def links(hashes: Sequence[Hashes]) -> tuple[Ints, Ints]:
+    """The rows whose hash an earlier row has too, and that earlier row. `hashes` has those of each block."""
+    held = np.concatenate(hashes)
+    first = encoding.first_with_same_number(held, held != 0)
+    rows = np.flatnonzero((first != NONE) & (first != np.arange(len(first), dtype=np.int32))).astype(np.int32)
+    return rows, first[rows]
 
 
-def shard_of(label: Ints, shards: int) -> Ints:
-    return (label % shards).astype(np.uint16)
+def shard_of(count: int, all_links: Sequence[tuple[Ints, Ints]], shards: int) -> Ints:
+    """For each of `count` rows. Those that are linked, even by way of others, share one."""
+    component: Ints = np.arange(count, dtype=np.int32)
+    for rows, others in all_links:
+        component = groups.join_sets(component, rows, others)
+    return (component % shards).astype(np.uint16)

@@ -21,7 +21,17 @@ from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.matcher import match
 from merge_pipeline.matching.review_items import REVIEW_ITEMS, combine_items
 from merge_pipeline.matching.separating import named_members
-from merge_pipeline.members.layout import fields_in
+from merge_pipeline.members.layout import (
+    BORN,
+    BORN_AT,
+    CORRECTED,
+    FIRST_SEEN,
+    LAST_SEEN,
+    ORIGIN,
+    SEEN_AT,
+    SNAPSHOT,
+    SOURCE,
+)
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import ArrowRows
@@ -34,6 +44,10 @@ from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.recipe import Recipe
 
+# Of our own columns, only these are shuffled.
+_FOR_MATCHING = (SOURCE, LAST_SEEN, SNAPSHOT, CORRECTED, ORIGIN, BORN, BORN_AT)
+_FOR_RULES = (SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
+
 
 def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
     blocks = _blocks(workers, spec, members)
@@ -41,10 +55,9 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     fields = set(workers.result(telling))
     hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
     shards = workers.shard_count(members.count)
-    names = {name for rows in members.sources.values() for name in rows.schema.names}
-    columns = names - set(fields_in(names))
-    columns |= {*spec.merge.match_fields, *(field for one in spec.overrides_on(day) for field in one.fields)}
-    shard_of = workers.by_components(hashes, shards, workers.start(_linked, spec, members, day))
+    columns = {*_FOR_MATCHING, *spec.merge.match_fields}
+    columns |= {field for one in spec.overrides_on(day) for field in one.fields}
+    shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
     matched = map_shards(
         workers, blocks, columns, shard_of, [functools.partial(_match, spec, day, members.moves)] * shards
     )
@@ -62,7 +75,9 @@ def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.dat
         functools.partial(_decide, spec, day, workers.folder, record, first, size, workers.scratch_file())
         for first in range(0, record.count, size)
     ]
-    decided = map_shards(workers, _blocks(workers, spec, members), None, cluster, works, size)
+    workers.folder.is_sound(record.ids_file)  # here, or every shard would hash it
+    columns = {*_FOR_RULES, *members.fields}
+    decided = map_shards(workers, _blocks(workers, spec, members), columns, cluster, works, size)
     return workers.start(_join_shards, workers.folder, record, decided)
 
 
@@ -76,10 +91,9 @@ def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
     ]
 
 
-def _linked(spec: Spec, members: Members, day: dt.date) -> Ints:
-    """Components before any key is looked at: rows that an override links must share a shard."""
-    pairs = as_pairs(named_members(spec, members, day, "link"))
-    return groups.join_sets(np.arange(members.count, dtype=np.int32), *pairs)
+def _linked(spec: Spec, members: Members, day: dt.date) -> tuple[Ints, Ints]:
+    """Rows that an override links must share a shard too."""
+    return as_pairs(named_members(spec, members, day, "link"))
 
 
 def _widened_types(members: Members) -> dict[str, pa.DataType]:

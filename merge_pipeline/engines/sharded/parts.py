@@ -30,8 +30,9 @@ class Part:
 
 
 def write_scratch(folder: Folder, name: str, table: pa.Table) -> ArrowRows:
+    """Compressing repays its time only over a network."""
     with folder.create(name) as file:
-        write_arrow(file, [table], "lz4", _SCRATCH_BATCH_ROWS)
+        write_arrow(file, [table], None if folder.is_local else "lz4", _SCRATCH_BATCH_ROWS)
     return ArrowRows(folder, name, _SCRATCH_BATCH_ROWS)
 
 

@@ -11,7 +11,7 @@ each with one block's rows for one shard, in Arrow's own format.
 import itertools
 import operator
 import uuid
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 import dask
@@ -80,18 +80,23 @@ def _pack(
         order, shard = groups.sort_by(labels[span] // per_shard)
         in_order = take_table(table[span], order)
         starts = np.searchsorted(shard, np.arange(count + 1)).tolist()
-        by_shard = (in_order[start:stop] for start, stop in itertools.pairwise(starts))
+        by_shard = [in_order[start:stop] for start, stop in itertools.pairwise(starts)]
         frames.append(_parcels(range(count), block.position + span.start, block.side, by_shard))
     return frames
 
 
-def _parcels(shards: Sequence[int], position: int, side: str, tables: Iterable[pa.Table]) -> pd.DataFrame:
-    content, ends = pa.BufferOutputStream(), [0]
-    for table in tables:
-        with pa.ipc.new_stream(content, table.schema) as writer:
-            writer.write_table(table)
-        ends.append(content.tell())
-    buffers = [None, pa.py_buffer(np.array(ends, np.int64)), content.getvalue()]
+def _parcels(shards: Sequence[int], position: int, side: str, tables: Sequence[pa.Table]) -> pd.DataFrame:
+    def write(stream: pa.NativeFile) -> list[int]:
+        ends = [0]
+        for table in tables:
+            with pa.ipc.new_stream(stream, table.schema) as writer:
+                writer.write_table(table)
+            ends.append(stream.tell())
+        return ends
+
+    # Measured first, since a buffer that grows is copied again and again.
+    content = pa.allocate_buffer(write(pa.MockOutputStream())[-1])
+    buffers = [None, pa.py_buffer(np.array(write(pa.FixedSizeBufferWriter(content)), np.int64)), content]
     rows = pd.arrays.ArrowExtensionArray(pa.Array.from_buffers(pa.large_binary(), len(shards), buffers))
     return pd.DataFrame({"shard": np.array(shards, np.int64), "position": position, "side": side, "rows": rows})
 

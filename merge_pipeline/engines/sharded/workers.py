@@ -18,6 +18,7 @@ from merge_pipeline.spec.environment import expand
 from merge_pipeline.store.folder import SCRATCH, Folder
 
 try:
+    import dask
     import distributed
     from dask.utils import funcname
 except ImportError:
@@ -26,6 +27,9 @@ except ImportError:
 Future = distributed.Future
 T = TypeVar("T")
 R = TypeVar("R")
+# By default, Dask has every freed array handed back to the system at once, and a third of the time then goes into
+# asking for it again. It also gives Arrow one thread, although some steps run on one worker while the others wait.
+_WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 128 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20, "OMP_NUM_THREADS": 2}
 
 
 class Workers:
@@ -40,6 +44,7 @@ class Workers:
     def _client(self) -> distributed.Client:
         address: Any = expand(self.settings.run_on)
         if address == "dask":
+            self._open.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": _WORKER_ENVIRONMENT}))
             address = distributed.LocalCluster(
                 n_workers=self.settings.workers or os.cpu_count(),
                 threads_per_worker=1,
@@ -78,11 +83,10 @@ class Workers:
     def shard_count(self, rows: int) -> int:
         return min(max(-(-rows // self.settings.shard_rows), 1), 60_000)
 
-    def by_components(self, hashes: Sequence[Sequence[Future]], shards: int, label: Future | None = None) -> Future:
-        """Each row's shard. `hashes` has, for each kind of key, the hashes of each block."""
-        for of_blocks in hashes:
-            label = self.start(components.connect, label, list(of_blocks))
-        return self.start(components.shard_of, label, shards)
+    def by_components(self, count: int, hashes: Sequence[Sequence[Future]], *more_links: Future) -> Future:
+        """The shard of each of `count` rows. `hashes` has, for each kind of key, the hashes of each block."""
+        links = [self.start(components.links, list(of_blocks)) for of_blocks in hashes]
+        return self.start(components.shard_of, count, [*links, *more_links], self.shard_count(count))
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,157 @@
+"""Storing a row set. Only the rows that an earlier one has not stored are written."""
+
+import hashlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups, lookup
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask, whole, with_columns
+from merge_pipeline.columns.hashing import add_cell_hashes
+from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, SIGHTING
+from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_stream, put_table
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.row_sets import AS_STEPS, PLACE, RowSet, Segment
+
+# Reading a day opens every segment, so there are few, and none is mostly dead rows. Both are kept so by moving a
+# segment's live rows into the day's new one.
+MOST_SEGMENTS = 12
+LEAST_LIVE_SHARE = 0.25
+# A large segment is seldom written and is read every day, so it is packed for speed and not for size.
+_LARGE_SEGMENT_ROWS = 1_000_000
+_HASH = "_hash"  # of a row's values
+
+
+def put_rows(folder: Folder, prefix: str, table: pa.Table, base: RowSet | None, known_by: str = ORIGIN) -> RowSet:
+    return put_row_stream(folder, prefix, table.schema, lambda: [table], base, known_by)
+
+
+def put_row_stream(
+    folder: Folder,
+    prefix: str,
+    schema: pa.Schema,
+    tables: Callable[[], Iterable[pa.Table]],
+    base: RowSet | None,
+    known_by: str = ORIGIN,
+) -> RowSet:
+    """Rows that `base` has stored are not written again. `known_by` is a column of hashes that tells rows apart."""
+    columns = StoredSchema.of(schema)
+    read = _Read(columns.load(), known_by)
+    with_rows: Iterator[pa.Table] = (table for table in tables() if table.num_rows)
+    if (first := next(with_rows, None)) is None:
+        return RowSet(count=0, columns=columns, content=read.content)
+    with_rows = itertools.chain([first], with_rows)
+
+    if base and base.segments:
+        hashes = np.concatenate([read.add(table) for table in with_rows])
+        segments, places = _stored_already(folder, base, hashes, whole(read.index[known_by]).to_numpy(), known_by)
+        if count := int(np.count_nonzero(is_new := places < 0)):
+            places[is_new] = sum(segment.rows for segment in segments) + np.arange(count)
+            file = _put_segment(folder, prefix, _new_rows(tables(), hashes, is_new), count)
+            segments.append(Segment(file=file, rows=count))
+    else:  # every row is new, so one pass will do
+        file = _put_segment(folder, prefix, (_values(table, read.add(table)) for table in with_rows), first.num_rows)
+        places = np.arange(read.index.num_rows, dtype=np.int32)
+        segments = [Segment(file=file, rows=len(places))]
+
+    index = with_columns(read.index.drop_columns([known_by]), {PLACE: places})
+    steps = {
+        name: np.diff(index[name].to_numpy(), prepend=np.int32(0)) for name in AS_STEPS if name in index.schema.names
+    }
+    index_file = put_table(folder, prefix, ".index", with_columns(index, steps))
+    return RowSet(count=len(places), columns=columns, content=read.content, index_file=index_file, segments=segments)
+
+
+class _Read:
+    """What is kept of the rows as they stream past."""
+
+    def __init__(self, schema: pa.Schema, known_by: str) -> None:
+        self._known_by = known_by
+        self._digest = hashlib.sha256(str([(field.name, str(field.type)) for field in schema]).encode())
+        self._indexes: list[pa.Table] = []
+
+    def add(self, table: pa.Table) -> Hashes:
+        """Gives the hash of each row's values."""
+        of_values, of_content = _hashes(table)
+        self._digest.update(of_content.data)
+        self._indexes.append(_index_columns(table, self._known_by))
+        return of_values
+
+    @property
+    def content(self) -> str:
+        return self._digest.hexdigest()[:24]
+
+    @cached_property
+    def index(self) -> pa.Table:
+        """Once all have been added."""
+        return stack_tables(self._indexes)
+
+
+def _put_segment(folder: Folder, prefix: str, tables: Iterable[pa.Table], least_rows: int) -> str:
+    return put_stream(folder, prefix, ".rows", tables, "lz4" if least_rows >= _LARGE_SEGMENT_ROWS else "zstd")
+
+
+def _values(table: pa.Table, hashes: Hashes) -> pa.Table:
+    return with_columns(arrays.without_columns(table, *SIGHTING), {_HASH: hashes})
+
+
+def _hashes(table: pa.Table) -> tuple[Hashes, Hashes]:
+    """For each row, a hash of what a segment holds of it, and one of all that could change a result."""
+    of_values = np.zeros(table.num_rows, np.uint64)
+    of_content = np.zeros(table.num_rows, np.uint64)
+
+    def hash_rows(span: slice) -> None:
+        values, content = of_values[span], of_content[span]
+        for name, column in zip(table.column_names, table[span].columns, strict=True):
+            if name != BORN_AT:
+                add_cell_hashes(content if name in SIGHTING else values, name, column)
+        content += values
+        # A row that is put into an old file shifts every position after it, and that breaks no tie otherwise.
+        if arrays.has_column(table, BORN_AT):
+            add_cell_hashes(values, BORN_AT, table[BORN_AT][span])
+
+    arrays.in_parallel(hash_rows, arrays.spans(table.num_rows), table.num_rows)
+    return of_values, of_content
+
+
+def _index_columns(table: pa.Table, known_by: str) -> pa.Table:
+    index = table.select([name for name in table.column_names if name in (*SIGHTING, known_by)])
+    return (
+        with_columns(index, {FILE: pc.dictionary_encode(whole(index[FILE]))}) if FILE in index.schema.names else index
+    )
+
+
+def _stored_already(
+    folder: Folder, base: RowSet, hashes: Hashes, identity: Hashes, known_by: str
+) -> tuple[list[Segment], Ints]:
+    """The segments of `base` that are worth keeping, and each row's place in them, or -1."""
+    segments = [ArrowRows(folder, segment.file) for segment in base.segments]
+    stored_hashes, stored_identity = (
+        np.concatenate([segment.column(name).to_numpy() for segment in segments]) for name in (_HASH, known_by)
+    )
+    places = lookup.locate(hashes, stored_hashes)
+    # Among millions, two hashes may agree by chance. Two that must both agree do not.
+    places = np.where(stored_identity[places] == identity, places, -1)
+
+    sizes = np.array([segment.rows for segment in base.segments])
+    owner = np.append(np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), np.int8(-1))[places]
+    live = groups.tally(owner, len(sizes))[:-1]
+    is_kept = live >= sizes * LEAST_LIVE_SHARE
+    if np.count_nonzero(is_kept) >= MOST_SEGMENTS and ((owner < 0).any() or not is_kept.all()):
+        is_kept[np.flatnonzero(is_kept)[live[is_kept].argmin()]] = False
+    dropped_before = np.cumsum(sizes * ~is_kept)
+    places = np.where((owner >= 0) & is_kept[owner], places - dropped_before[owner], -1).astype(np.int32)
+    return [segment for segment, kept in zip(base.segments, is_kept, strict=True) if kept], places
+
+
+def _new_rows(tables: Iterable[pa.Table], hashes: Hashes, is_new: Mask) -> Iterator[pa.Table]:
+    start = 0
+    for table in (table for table in tables if table.num_rows):
+        span = slice(start, start := start + table.num_rows)
+        values = _values(table, hashes[span])
+        yield values if is_new[span].all() else values.filter(is_new[span])
