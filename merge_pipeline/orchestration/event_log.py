@@ -12,9 +12,12 @@ from typing import Any, cast
 
 import dagster as dg
 import sqlalchemy as sa
-from dagster._core.storage.event_log import SqliteEventLogStorage
+from dagster._core.storage.event_log import SqlEventLogStorageTable, SqliteEventLogStorage
 
 _OPEN_DATABASES = 2  # the index, and the run's own
+# Most events are of these kinds, which Dagster does not copy to its index. One statement does for them all.
+_OF_THE_RUN_ALONE = {"STEP_START", "LOADED_INPUT", "STEP_INPUT", "STEP_OUTPUT", "HANDLED_OUTPUT", "STEP_SUCCESS"}
+_INSERT = SqlEventLogStorageTable.insert()
 
 
 class OpenEventLog(SqliteEventLogStorage):
@@ -30,11 +33,13 @@ class OpenEventLog(SqliteEventLogStorage):
         return cls(inst_data=inst_data, **config_value)
 
     def store_event(self, event: dg.EventLogEntry) -> None:
-        super().store_event(event)
-        if event.dagster_event_type not in (
-            dg.DagsterEventType.STEP_OUTPUT,
-            dg.DagsterEventType.ASSET_CHECK_EVALUATION,
-        ):
+        kind = event.dagster_event_type.value if event.dagster_event_type else None
+        if kind in _OF_THE_RUN_ALONE:
+            with self._connect(event.run_id) as connection:
+                connection.execute(_INSERT, self._event_to_row(event))
+        else:
+            super().store_event(event)
+        if kind not in ("STEP_OUTPUT", "ASSET_CHECK_EVALUATION"):
             self._last_fetch = None, None
         # The UI watches the database's file, and a write reaches only its log while a connection is open.
         os.utime(self.path_for_shard(event.run_id))

@@ -13,9 +13,10 @@ import pyarrow as pa
 from merge_pipeline.columns.arrays import Ints, value_type, whole, without_unused_values
 from merge_pipeline.columns.taking import take_from_parts, take_table
 from merge_pipeline.records import Record
-from merge_pipeline.store.folder import SMALL_BYTES, Folder, size_in
+from merge_pipeline.store.folder import Folder, size_in
 
 BATCH_ROWS = 1 << 18
+_READ_ONCE_BYTES = 1 << 20
 _SMALL_COLUMN_BYTES = 16 << 10
 
 
@@ -78,10 +79,12 @@ class ArrowRows:
 
     @contextlib.contextmanager
     def _reader(self, columns: Collection[str] | None = None) -> Iterator[pa.ipc.RecordBatchFileReader]:
-        """Where none of `columns` is there, the first stands in, so that rows can still be counted."""
-        fields = None if columns is None else sorted(self._positions[c] for c in columns if c in self._positions) or [0]
         with self.folder.open(self.name) as file:
-            yield pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=fields))
+            yield pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=self._chosen(columns)))
+
+    def _chosen(self, columns: Collection[str] | None) -> list[int] | None:
+        """Where none of `columns` is there, the first stands in, so that rows can still be counted."""
+        return None if columns is None else sorted(self._positions[c] for c in columns if c in self._positions) or [0]
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -102,7 +105,7 @@ class ArrowRows:
     def _if_small(self) -> pa.Table | None:
         """Opening a small or a wide file for each of its columns would cost more than reading it once."""
         size = size_in(self.name)
-        if not size or size >= max(SMALL_BYTES, _SMALL_COLUMN_BYTES * len(self.schema)):
+        if not size or size >= max(_READ_ONCE_BYTES, _SMALL_COLUMN_BYTES * len(self.schema)):
             return None
         with self._reader() as reader:
             return reader.read_all() if reader.num_record_batches <= 1 else None
@@ -125,6 +128,8 @@ class ArrowRows:
             return pa.Table.from_batches(batches, reader.schema).slice(start % self.batch_rows, stop - start)
 
     def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:
+        if (small := self._if_small) is not None:
+            return take_table(small if columns is None else small.select(self._chosen(columns)), rows)
         with self._reader(columns) as reader:
 
             def from_batch(number: int, some: Ints) -> pa.Table:

@@ -27,7 +27,7 @@ except ImportError:
 Future = distributed.Future
 T = TypeVar("T")
 R = TypeVar("R")
-# By default, Dask has every freed array handed back to the system at once, and a third of the time then goes into
+# By default, Dask has every freed array handed back to the system at once, and much of the time then goes into
 # asking for it again. It also gives Arrow one thread, although some steps run on one worker while the others wait.
 _WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 128 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20, "OMP_NUM_THREADS": 2}
 
