@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from merge_pipeline.days.run import Run
 from merge_pipeline.days.stages import refuse_blocked, refuse_unfit_rules
 from merge_pipeline.errors import OutdatedError
-from merge_pipeline.inputs.file_changes import file_changes, reading_changes
+from merge_pipeline.inputs.file_changes import changes_since, file_changes, reading_changes
 from merge_pipeline.inputs.fingerprints import match_version, overrides_version, source_version
 from merge_pipeline.store.merges import read_members
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
@@ -39,13 +39,11 @@ def current_publication(run: Run) -> Manifest:
     manifest = run.store.manifest(run.day)
     if not manifest:
         raise OutdatedError(f"golden has not been materialized for {run.day}.")
-    inputs, sources = run.inputs.up_to(run.day), manifest.clusters.sources
-    changes = file_changes(inputs, sources, run.day) + inputs.spec_changes(manifest.clusters, run.day)
-    _refuse_outdated(run, "golden", changes or reading_changes(inputs, sources, run.day))
+    _refuse_outdated(run, "golden", changes_since(run.inputs.up_to(run.day), manifest.clusters, run.day))
     return manifest
 
 
-def has_files_changed(run: Run) -> bool:
+def have_files_changed(run: Run) -> bool:
     """Whether a source that has been read for the day would now be read from other files."""
     noted = (run.store.noted(run.day, f"source.{source.name}", SourceDay) for source in run.spec.sources)
     return bool(run.inputs.up_to(run.day).with_other_files([source for source in noted if source], run.day))

@@ -1,11 +1,17 @@
-"""Which of a source's files have come, changed or been withdrawn since a day read them, in words."""
+"""What has changed since a day was built, in words: above all, the files that came, changed or were withdrawn."""
 
 import datetime as dt
 from collections.abc import Sequence
 
 from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.reading.paths import path_on
-from merge_pipeline.store.records import SourceDay
+from merge_pipeline.store.records import ClustersDay, SourceDay
+
+
+def changes_since(inputs: Inputs, made: ClustersDay, day: dt.date) -> list[str]:
+    """Why a publication is out of date. That its files read otherwise is said only where no cause is known."""
+    causes = file_changes(inputs, made.sources, day) + inputs.spec_changes(made, day)
+    return causes or reading_changes(inputs, made.sources, day)
 
 
 def file_changes(inputs: Inputs, sources: Sequence[SourceDay], day: dt.date) -> list[str]:

@@ -32,7 +32,7 @@ def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
 
 def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
     """What `status` says of a day, as a check."""
-    remedy = f" Launch {pipeline.name('rebuild_outdated')} to rebuild every such day."
+    remedy = f" Launch {pipeline.rebuild_job_name} to rebuild every such day."
     why = f": {status.reason.rstrip('.')}." if status.reason else "."
     return CheckResult(
         asset=pipeline.last_asset,

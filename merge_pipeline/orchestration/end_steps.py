@@ -13,7 +13,7 @@ from merge_pipeline.store.records import Manifest
 
 
 def source_steps(spec: Spec, source: Source) -> AssetSteps:
-    def read(run: Run, upstream: UpstreamAsset | None = None) -> Ending:
+    def read(run: Run, upstream: UpstreamAsset | None) -> Ending:
         built = build_source(run, source, upstream)
         version = data_versions.of_source(built)
         return Ending(built.checks, lambda: Materialization(built, version, metadata.of_source(run, built)))

@@ -36,7 +36,7 @@ def days_being_built(pipeline: Pipeline, instance: dg.DagsterInstance) -> set[st
     return {
         run.tags.get("dagster/partition", "")
         for run in active
-        if run.job_name in (pipeline.job_name, pipeline.name("rebuild_outdated"))
+        if run.job_name in (pipeline.job_name, pipeline.rebuild_job_name)
         or any(key.path[0] == pipeline.spec.name for key in run.asset_selection or ())
     }
 

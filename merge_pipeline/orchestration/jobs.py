@@ -77,7 +77,7 @@ def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinitio
             raise dg.Failure("\n".join(failures), allow_retries=False)
 
     @dg.job(
-        name=pipeline.name("rebuild_outdated"),
+        name=pipeline.rebuild_job_name,
         description=f"Rebuild the days of {pipeline.spec.name} that are out of date, failed or damaged.",
         executor_def=dg.in_process_executor,
     )

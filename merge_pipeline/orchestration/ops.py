@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.days.resuming import has_files_changed
+from merge_pipeline.days.resuming import have_files_changed
 from merge_pipeline.days.run import Run, record_failure
 from merge_pipeline.days.stages import RefusedError, refuse_blocked
 from merge_pipeline.errors import MergeError, OutdatedError
@@ -102,7 +102,7 @@ class StepOp:
     def _is_the_days_failure(self, context: dg.OpExecutionContext, run: Run) -> bool:
         """Not so for a run of checks alone, nor if a file has changed since it was read, which deserves a new try."""
         try:
-            return self._is_materialized(context) and not (self.asset.upstream and has_files_changed(run))
+            return self._is_materialized(context) and not (self.asset.upstream and have_files_changed(run))
         except (MergeError, OSError):
             return False
 

@@ -51,6 +51,10 @@ class Pipeline:
         return self.name("daily")
 
     @property
+    def rebuild_job_name(self) -> str:
+        return self.name("rebuild_outdated")
+
+    @property
     def last_asset(self) -> str:
         return "published" if self.spec.publish else "golden"
 

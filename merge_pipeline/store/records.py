@@ -12,6 +12,7 @@ from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import StoredSchema
 from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.survivorship.overrides import setting
 from merge_pipeline.survivorship.recipe import Recipe
 
 FORMAT = 2
@@ -76,10 +77,6 @@ class SourceDay(Record):
     arrived: bool  # whether there was anything new to read for the day
     is_undated: bool  # whether a live source's present content stood in for a snapshot
     checks: list[CheckResult] = []
-
-    @property
-    def version(self) -> tuple[str, str]:
-        return self.settings, self.content
 
     @property
     def rows(self) -> RowSet | None:
@@ -163,12 +160,8 @@ class Manifest(Record):
 
     def won_by(self, field: str) -> dict[str, int]:
         """How many of the field's golden values each source gave, and how many the overrides set."""
-        set_to = {
-            cluster: override.values[field]
-            for override in self.clusters.applied_overrides
-            for cluster in (override.clusters if field in override.values else ())
-        }
-        overridden = sum(value is not None for value in set_to.values())
+        overrides = setting(self.clusters.applied_overrides, field).values()
+        overridden = sum(override.values[field] is not None for override in overrides)
         return self.wins[field] | ({"(overrides)": overridden} if overridden else {})
 
     def failed_checks(self) -> list[CheckResult]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from merge_pipeline.errors import DamageError
 from merge_pipeline.inputs.day_inputs import Inputs
-from merge_pipeline.inputs.file_changes import file_changes, reading_changes
+from merge_pipeline.inputs.file_changes import changes_since
 from merge_pipeline.inputs.fingerprints import target_version
 from merge_pipeline.records import fingerprint
 from merge_pipeline.store.records import Exposed, Failure, Manifest, Sent
@@ -63,13 +63,11 @@ def _status(
     key = fingerprint(day, inputs.attempt(day), manifest and manifest.id)
     if not manifest:
         return DayStatus(day, "failed", f"{failure and failure.message} The spec or a file has changed since.", key)
-    changed_files = file_changes(inputs, manifest.clusters.sources, day)
-    reasons = changed_files + inputs.spec_changes(manifest.clusters, day)
-    reasons = reasons or reading_changes(inputs, manifest.clusters.sources, day)
-    reasons += _unfinished(inputs, manifest)
+    reasons = [*changes_since(inputs, manifest.clusters, day), *_unfinished(inputs, manifest)]
     if not reasons:
         return DayStatus(day, "current")
-    return DayStatus(day, "out of date", "; ".join(reasons), key if changed_files else None)
+    has_other_files = inputs.with_other_files(manifest.clusters.sources, day)
+    return DayStatus(day, "out of date", "; ".join(reasons), key if has_other_files else None)
 
 
 def _unfinished(inputs: Inputs, manifest: Manifest) -> Iterator[str]:
