@@ -85,11 +85,18 @@ def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
     source_name, fields = spec.sources[source].name, merge.tiers[tier].fields
     has_aliases, has_freshest = merge.match_aliases, merge.on_ambiguous == "freshest"
 
-    def step(name: str, description: str, setting: str, work: Callable[[Wave], None], closes: bool) -> MatchStep:
-        """The first step groups the wave's rows, and the last that can place a group closes the wave."""
-
+    def step(
+        name: str,
+        description: str,
+        setting: str,
+        work: Callable[[Wave], None],
+        *,
+        opens: bool = False,
+        closes: bool = False,
+        in_words: Callable[[str, Wave], str] = summaries.of_wave,
+    ) -> MatchStep:
         def take(matching: Matching) -> Matching:
-            wave = group_wave(matching.placement, source, tier) if work is claim_groups else matching.wave
+            wave = group_wave(matching.placement, source, tier) if opens else matching.wave
             assert wave
             work(wave)
             if closes:
@@ -98,23 +105,24 @@ def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
 
         def summary(matching: Matching) -> str:
             assert matching.wave
-            return (summaries.of_bridges if work is link_bridges else summaries.of_wave)(source_name, matching.wave)
+            return in_words(source_name, matching.wave)
 
         settings = {"source": source_name, **merge.tiers[tier].model_dump(), setting: getattr(merge, setting)}
-        return MatchStep(name, description, settings, take, summary)
+        return MatchStep(f"{source_name}_{name}", description, settings, take, summary)
 
-    key = "_".join(fields)
+    # The last step that can place a group also closes the wave.
+    key, is_last = "_".join(fields), not (has_aliases or has_freshest)
     description = f"Place the rows of `{source_name}` whose best tier is `{merge.tiers[tier].label}`."
-    yield step(f"{source_name}_by_{key}", description, "fall_through", claim_groups, not (has_aliases or has_freshest))
+    yield step(f"by_{key}", description, "fall_through", claim_groups, opens=True, closes=is_last)
     if has_aliases:
         description = "Try the rest on the keys that any member holds."
-        yield step(f"{source_name}_{key}_aliases", description, "match_aliases", match_aliases, not has_freshest)
+        yield step(f"{key}_aliases", description, "match_aliases", match_aliases, closes=not has_freshest)
     if has_freshest:
         description = "Place ambiguous rows where their key was seen last."
-        yield step(f"{source_name}_{key}_freshest", description, "on_ambiguous", choose_freshest, True)
+        yield step(f"{key}_freshest", description, "on_ambiguous", choose_freshest, closes=True)
     if merge.link_bridges and tier < len(merge.tiers) - 1:
         description = "Join the clusters that these rows show to be one."
-        yield step(f"{source_name}_{key}_bridges", description, "link_bridges", link_bridges, False)
+        yield step(f"{key}_bridges", description, "link_bridges", link_bridges, in_words=summaries.of_bridges)
 
 
 def _similar_step(tier: SimilarTier, number: int) -> MatchStep:
