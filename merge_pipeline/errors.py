@@ -56,8 +56,8 @@ class SpecError(MergeError):
         return "\n".join(map(str, self.problems))
 
 
-def suggest(word: object, known: Iterable[str]) -> str:
+def suggest(word: object, known: Iterable[str], otherwise: str | None = None) -> str:
     choices = {choice.lower(): choice for choice in known}
     if close := difflib.get_close_matches(str(word).lower(), choices, n=1):
         return f"Did you mean '{choices[close[0]]}'?"
-    return f"Choose from: {', '.join(list(choices.values())[:40])}." if choices else ""
+    return otherwise or (f"Choose from: {', '.join(list(choices.values())[:40])}." if choices else "")

@@ -27,6 +27,7 @@ from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec, load_spec
 from merge_pipeline.spec.consistency import require_fields
 from merge_pipeline.spec.load import SpecLike, as_day
+from merge_pipeline.survivorship.computed import computed_rejects
 from merge_pipeline.survivorship.golden import choose_values
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.tables import TABLES
@@ -42,7 +43,9 @@ class MergeResult:
         """A table in Arrow form, which is cheaper than pandas. Repetitive text may be dictionary-encoded."""
         if table not in (*TABLES, "rejects"):
             raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
-        return self._rejects if table == "rejects" else TABLES[table](self._merged)
+        if table == "rejects":
+            return pa.concat_tables([self._rejects, computed_rejects(self._merged)])
+        return TABLES[table](self._merged)
 
     def export(self, path: str | os.PathLike[str], table: str = "golden", exact: bool = False) -> int:
         """Write a table as .parquet, .csv, .xlsx or .jsonl.
@@ -68,6 +71,10 @@ class MergeResult:
     @cached_property
     def review(self) -> pd.DataFrame:
         return to_frame(self.arrow("review"))
+
+    @cached_property
+    def crosswalk(self) -> pd.DataFrame:
+        return to_frame(self.arrow("crosswalk"))
 
     @cached_property
     def rejects(self) -> pd.DataFrame:

@@ -27,7 +27,7 @@ def open_publication(spec: SpecLike, date: Date = None, store: StoreLocation = N
 def read_table(
     spec: SpecLike, table: str = "golden", date: Date = None, store: StoreLocation = None, where: Where = None
 ) -> pd.DataFrame:
-    """golden, clusters, lineage, review, rejects, changes or audit."""
+    """golden, clusters, lineage, review, rejects, changes, crosswalk, history or audit."""
     return to_frame(published_table(find_store(spec, store), table, as_day(date) if date else None, where)[1])
 
 

@@ -1,73 +1,111 @@
 """The semantics a row at a time, written for plainness. It shares no code with the engine."""
 
+import dataclasses
 import datetime as dt
+import itertools
 from collections import Counter
 
 AGGREGATES = ("sum", "mean", "count", "collect")
 
 
+def values_of(row, field):
+    """A row that has several values has them as a list."""
+    values = row.get(field)
+    return [value.lower() for value in ([] if values is None else values if isinstance(values, list) else [values])]
+
+
 def key_of(rows, tier):
     """That of the first row that has it whole, or else each field's first value."""
     for row in rows:
-        if all(row.get(field) is not None for field in tier):
-            return tuple(row[field].lower() for field in tier)
-    parts = [next((row[field] for row in rows if row.get(field) is not None), None) for field in tier]
-    return None if None in parts else tuple(part.lower() for part in parts)
+        if all(values_of(row, field) for field in tier):
+            return tuple(values_of(row, field)[0] for field in tier)
+    parts = [next((value for row in rows for value in values_of(row, field)), None) for field in tier]
+    return None if None in parts else tuple(parts)
 
 
 def best_tier(row, tiers):
     return next((t for t, tier in enumerate(tiers) if key_of([row], tier)), None)
 
 
-def fits(group, cluster, tiers, t):
-    higher = [(key_of(group, tier), key_of(cluster, tier)) for tier in tiers[:t]]
-    same_key = key_of(group, tiers[t]) is not None and key_of(group, tiers[t]) == key_of(cluster, tiers[t])
-    return same_key and not any(ours and theirs and ours != theirs for ours, theirs in higher)
-
-
 def in_member_order(rows):
     return sorted(rows, key=lambda row: row["last_seen"], reverse=True)
 
 
-def match(sources, tiers, fall_through=True):
-    """The clusters, as lists of rows. Each row gets its `outcome`, and `bridge` if it is one."""
-    clusters, keyless = [], []
-    for rows in map(in_member_order, sources.values()):
-        keyless += [[row] for row in rows if best_tier(row, tiers) is None]
-        for wave, wave_tier in enumerate(tiers):
-            groups = {}
-            for row in rows:
-                if best_tier(row, tiers) == wave:
-                    groups.setdefault(key_of([row], wave_tier), []).append(row)
-            clusters += place(list(groups.values()), clusters, tiers, fall_through)
-    for [row] in keyless:
-        row["outcome"] = "keyless"
-    return clusters + keyless
+@dataclasses.dataclass
+class Matcher:
+    tiers: list
+    fall_through: bool = True
+    several: tuple = ()  # the fields that have several values
+    unless: dict = dataclasses.field(default_factory=dict)  # by tier, a function of two rows
+    unique: tuple = ()  # sources
 
+    def match(self, sources):
+        """The clusters, as lists of rows. Each row gets its `outcome`, and `bridge` if it is one."""
+        clusters, keyless = [], []
+        for rows in map(in_member_order, sources.values()):
+            keyless += [[row] for row in rows if best_tier(row, self.tiers) is None]
+            for t in range(len(self.tiers)):
+                wave = [row for row in rows if best_tier(row, self.tiers) == t]
+                clusters += self.place(self.groups(wave, t), clusters)
+        for [row] in keyless:
+            row["outcome"] = "keyless"
+        return clusters + keyless
 
-def place(groups, clusters, tiers, fall_through):
-    outcome, home = {}, {}
-    for t in range(len(tiers)):
-        for g, own in home.items():
-            if any(cluster is not own and fits(groups[g], cluster, tiers, t) for cluster in clusters):
-                groups[g][0]["bridge"] = True
-        candidates = {
-            g: [c for c, cluster in enumerate(clusters) if fits(group, cluster, tiers, t)]
-            for g, group in enumerate(groups)
-            if g not in outcome and (fall_through or not any(key_of(group, tier) for tier in tiers[:t]))
-        }
-        suitors = Counter(c for found in candidates.values() for c in found)
-        for g, found in candidates.items():
-            if len(found) == 1 and suitors[found[0]] == 1:
-                outcome[g], home[g] = "joined", clusters[found[0]]
-                home[g] += groups[g]
-                home[g].sort(key=lambda row: (row["source"], best_tier(row, tiers), row["order"]))
-            elif found:
-                outcome[g] = "ambiguous"
-    for g, group in enumerate(groups):
-        for row in group:
-            row["outcome"] = outcome.get(g, "founded")
-    return [list(group) for g, group in enumerate(groups) if g not in home]
+    def keys(self, rows, t):
+        tier = self.tiers[t]
+        of_members = (key for row in rows for key in itertools.product(*(values_of(row, name) for name in tier)))
+        return {key_of(rows, tier), *(of_members if set(tier) & set(self.several) else ())} - {None}
+
+    def vetoes(self, a, b, t):
+        unless = self.unless.get(t, lambda a, b: False)
+        return a is not b and (
+            (a["source"] == b["source"] and a["source"] in self.unique) or unless(a, b) or unless(b, a)
+        )
+
+    def clash(self, one, other, t):
+        higher = [(self.keys(one, h), self.keys(other, h)) for h in range(t)]
+        differ = any(ours and theirs and not ours & theirs for ours, theirs in higher)
+        return differ or any(self.vetoes(a, b, t) for a in one for b in other)
+
+    def shared_keys(self, group, cluster, t):
+        return set() if self.clash(group, cluster, t) else self.keys(group, t) & self.keys(cluster, t)
+
+    def groups(self, wave, t):
+        connected = []
+        for row in wave:
+            sharing = [group for group in connected if self.keys(group, t) & self.keys([row], t)]
+            connected = [group for group in connected if group not in sharing] + [[*itertools.chain(*sharing), row]]
+        groups = {}
+        for number, group in enumerate(connected):
+            for row in sorted(group, key=lambda row: row["order"]):
+                vetoed_by = tuple(self.vetoes(row, other, t) for other in group)
+                groups.setdefault((number, vetoed_by), []).append(row)
+        return list(groups.values())
+
+    def place(self, groups, clusters):
+        outcome, home = {}, {}
+        for t in range(len(self.tiers)):
+            for g, own in home.items():
+                if any(cluster is not own and self.shared_keys(groups[g], cluster, t) for cluster in clusters):
+                    groups[g][0]["bridge"] = True
+            found = {
+                g: {(c, key) for c, cluster in enumerate(clusters) for key in self.shared_keys(group, cluster, t)}
+                for g, group in enumerate(groups)
+                if g not in outcome and (self.fall_through or not any(key_of(group, tier) for tier in self.tiers[:t]))
+            }
+            wanted_by = Counter(one for some in found.values() for one in some)
+            alone = {g: {c for c, _ in some} for g, some in found.items() if all(wanted_by[one] == 1 for one in some)}
+            alone = {g: candidates.pop() for g, candidates in alone.items() if len(candidates) == 1}
+            outcome |= {g: "ambiguous" for g, some in found.items() if some}
+            for g, c in alone.items():
+                if not any(h != g and alone[h] == c and self.clash(groups[g], groups[h], t) for h in alone):
+                    outcome[g], home[g] = "joined", clusters[c]
+                    home[g] += groups[g]
+                    home[g].sort(key=lambda row: (row["source"], best_tier(row, self.tiers), row["order"]))
+        for g, group in enumerate(groups):
+            for row in group:
+                row["outcome"] = outcome.get(g, "founded")
+        return [list(group) for g, group in enumerate(groups) if g not in home]
 
 
 def score(rule, row, candidates, fields, master, is_master_rule):

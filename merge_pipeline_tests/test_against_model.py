@@ -41,13 +41,16 @@ def random_sources(rng):
 
 def run_both(sources, merge_block):
     result = merge({"fields": {"n": "integer", "m": "integer"}, "merge": merge_block}, **sources)
+    return result, in_the_model(sources, model.Matcher(merge_block["match_on"], merge_block.get("fall_through", True)))
+
+
+def in_the_model(sources, matcher):
     for source, rows in sources.items():
         for number, row in enumerate(rows, 1):
             row.update(source=source, name=f"{source}{number}")
         for order, row in enumerate(model.in_member_order(rows)):
             row["order"] = order
-    clusters = model.match(sources, merge_block["match_on"], merge_block.get("fall_through", True))
-    return result, {tuple(sorted(row["name"] for row in cluster)): cluster for cluster in clusters}
+    return {tuple(sorted(row["name"] for row in cluster)): cluster for cluster in matcher.match(sources)}
 
 
 def assert_same_values(result, clusters, merge_block):
@@ -72,12 +75,49 @@ def test_matching_and_coalescing(seed):
     merge_block = {"match_on": rng.choice(TIERS), "fall_through": rng.random() < 0.8, "coalesce": coalesce}
     result, clusters = run_both(random_sources(rng), merge_block)
     assert_same_values(result, clusters, merge_block)
+    assert_same_outcomes(result, clusters)
+
+
+def assert_same_outcomes(result, clusters):
     rows = [row for cluster in clusters.values() for row in cluster]
     outcomes = {f"{row['source']}{row['row']}": row["outcome"] for row in records(result.clusters)}
     assert outcomes == {row["name"]: row["outcome"] for row in rows}
     kinds = set(result.review["kind"])
     assert ("ambiguous" in kinds) == ("ambiguous" in outcomes.values())
     assert ("bridge" in kinds) == any("bridge" in row for row in rows)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_several_values_and_vetoes(seed):
+    rng = random.Random(seed)
+    sources, tiers = random_sources(rng), rng.choice(TIERS)
+    several, unique = rng.sample("pqrs", rng.randrange(3)), rng.sample("abc", rng.randrange(2))
+    with_unless = rng.sample(range(len(tiers)), rng.randrange(2))
+    for row, field in (
+        (row, field) for rows in sources.values() for row in rows for field in several if row.get(field)
+    ):
+        row[field] = [row[field], *rng.sample([f"k{n}" for n in range(9)], rng.randrange(3))]
+    spec = {
+        "fields": {"n": "integer"} | {field: {"split": ";"} for field in several},
+        "sources": [{"name": name, "unique": name in unique} for name in sources],
+        "merge": {
+            "match_on": [
+                {"fields": one, "unless": "a.n > b.n + 1" if t in with_unless else None} for t, one in enumerate(tiers)
+            ]
+        },
+    }
+    written = {
+        name: [
+            {field: ";".join(value) if isinstance(value, list) else value for field, value in row.items()}
+            for row in rows
+        ]
+        for name, rows in sources.items()
+    }
+    result = merge(spec, **written)
+    unless = dict.fromkeys(with_unless, lambda a, b: bool(a.get("n") and b.get("n") and a["n"] > b["n"] + 1))
+    clusters = in_the_model(sources, model.Matcher(tiers, True, several, unless, unique))
+    assert by_members(result).keys() == clusters.keys()
+    assert_same_outcomes(result, clusters)
 
 
 @pytest.mark.parametrize("seed", range(150))

@@ -13,7 +13,7 @@ CASES = [
     for name in ("matching", "coalesce", "preferred")
     for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
 ]
-DAY_CASES = yaml.safe_load((FOLDER / "days.yaml").read_text())
+DAY_CASES = [case for name in ("days", "shaping") for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())]
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])
@@ -30,6 +30,8 @@ def test_case(case):
 def assert_days_hold(project, case, backwards, **settings):
     spec = dict(case["spec"])
     project.define({source["name"]: source for source in spec.pop("sources")}, **spec, **settings)
+    for name, lines in case.get("beside", {}).items():
+        project.write(name, lines.replace("/", "\n") + "\n")
     days = list(enumerate(case["days"], 1))
     for day, entry in days:
         for source, lines in entry["files"].items():

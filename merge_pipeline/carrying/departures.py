@@ -10,7 +10,7 @@ from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask, day_numbers, with_columns
 from merge_pipeline.columns.widen import stack, stack_tables
-from merge_pipeline.members.layout import FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN
+from merge_pipeline.members.layout import FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, others_column
 
 
 def departures(
@@ -41,7 +41,7 @@ def never_seen(earlier: EarlierRows, rows: pa.Table) -> pa.Table:
     remembered = remembered_columns(earlier.spec, earlier.source, rows)
     # They never held a key in public, so they have none to pass on.
     keys = set(earlier.spec.merge.match_fields) - {earlier.source.id}
-    return with_columns(remembered.drop_columns(list(keys)), own)
+    return with_columns(arrays.without_columns(remembered, *keys, *map(others_column, keys)), own)
 
 
 def _leavers(earlier: EarlierRows, new: pa.Table, predecessor: Ints) -> pa.Table:
@@ -60,7 +60,7 @@ def _dropped_a_lower_key(row_keys: RowKeys, goes_on_in: Ints, stays: Mask) -> Ma
     goes_on = np.append(stays, False)[goes_on_in]
     has_higher_key = np.zeros(len(goes_on_in), bool)
     dropped = np.zeros(len(goes_on_in), bool)
-    for key in row_keys.tiers:
+    for key in row_keys.by_first_value:
         dropped |= goes_on & has_higher_key & (key.old >= 0) & (np.append(key.new, -1)[goes_on_in] != key.old)
         has_higher_key |= key.old >= 0
     return dropped
@@ -69,6 +69,6 @@ def _dropped_a_lower_key(row_keys: RowKeys, goes_on_in: Ints, stays: Mask) -> Ma
 def _latest_of_each(earlier: EarlierRows, row_keys: RowKeys, rows: Ints) -> Ints:
     """A key that comes and goes is remembered once."""
     origins = encoding.encode(earlier.table[ORIGIN].take(rows))
-    same = encoding.combine([origins, *(key.old[rows] + 1 for key in row_keys.tiers)])
+    same = encoding.combine([origins, *(key.old[rows] + 1 for key in row_keys.by_first_value)])
     same, leaders = groups.renumber(same)
     return np.sort(rows[groups.argmin(same, -day_numbers(earlier.table[LAST_SEEN])[rows], len(leaders))])

@@ -11,7 +11,7 @@ from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, whole, with_columns
 from merge_pipeline.columns.widen import column_or_nulls, stack_tables
-from merge_pipeline.members.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN
+from merge_pipeline.members.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN, others_column
 from merge_pipeline.spec import Source, Spec
 
 LIKENESS = "_likeness"
@@ -45,5 +45,6 @@ class EarlierRows:
 def remembered_columns(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
     fields = [*spec.merge.match_fields, source.id, source.source_column, source.modified_at]
     own = {FIRST_SEEN: pa.date32(), LAST_SEEN: pa.date32(), BORN: pa.date32(), BORN_AT: pa.int32(), ORIGIN: pa.uint64()}
+    fields += [name for name in map(others_column, spec.merge.match_fields) if arrays.has_column(rows, name)]
     columns = {name: column_or_nulls(rows, name) for name in fields if name}
     return pa.table(columns | {name: column_or_nulls(rows, name).cast(kind) for name, kind in own.items()})

@@ -30,7 +30,7 @@ def find_moves(
     """
     found = [MOVES.empty_table()]
     stays = ~arrays.flags(new, LEAVES)
-    for tier, key in list(enumerate(row_keys.tiers))[1:]:
+    for tier, key in list(enumerate(row_keys.by_first_value))[1:]:
         new_key = np.where(stays, key.new, -1)
         keeps_key = still_sent | (np.append(new_key, -1)[goes_on_in] == key.old)
         in_question = key.old[groups.among(key.old, new_key) & ~keeps_key]
@@ -57,7 +57,7 @@ def _known_keys(
     earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, tier: int, old_rows: Ints, new_rows: Ints
 ) -> Ints:
     """The keys under which some new row is no stranger to some earlier row."""
-    old_key, new_key = row_keys.tiers[tier].old[old_rows], row_keys.tiers[tier].new[new_rows]
+    old_key, new_key = row_keys.by_first_value[tier].old[old_rows], row_keys.by_first_value[tier].new[new_rows]
 
     def shared(old: np.ndarray, new: np.ndarray, counts: Mask | bool = True) -> Mask:
         """For each earlier row, whether a new row with its key has its value too."""

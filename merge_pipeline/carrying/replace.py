@@ -12,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.earlier import EarlierRows
-from merge_pipeline.carrying.likeness import likeness
+from merge_pipeline.carrying.likeness import bare_hashes, likeness
 from merge_pipeline.carrying.row_keys import Codes, RowKeys
-from merge_pipeline.columns import arrays, encoding, groups
+from merge_pipeline.columns import arrays, encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, day_numbers
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.members import keys
-from merge_pipeline.members.layout import FIRST_SEEN, LEAVES
+from merge_pipeline.members.layout import FIRST_SEEN, LEAVES, fields_in
 
 NEVER = np.iinfo(np.int32).max
 
@@ -68,7 +68,10 @@ def replace(earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, in_previous_
                 # Of several new rows with the key, one that stays and has no better claim elsewhere comes first.
                 reluctance = (best.new != rank).astype(np.int8) + ~is_free + np.int8(3) * leaves
                 new_rows = new_rows[np.argsort(reluctance[new_rows], kind="stable")]
-                _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
+                if rank and (earlier.source.unique or earlier.spec.merge.tiers[rank - 1].unless):
+                    _pair_up_strangers(replacement, earlier, old_rows, new, new_rows, key)
+                else:
+                    _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
 
     keyless = len(ranked_keys)
     old_rows = np.flatnonzero(earlier.is_carried & (best.old == keyless))
@@ -119,14 +122,48 @@ def _replace_by_lower_key(
     replacement.first_seen[new_rows] = day_numbers(earlier.table[FIRST_SEEN].take(old_rows))
 
 
-def _only_drops_sticky_key(earlier: EarlierRows, row_keys: RowKeys, pairs: Correction) -> Mask:
-    drops = np.zeros(len(pairs.old), bool)
-    differs = np.zeros(len(pairs.old), bool)
-    for name in pairs.higher_fields:
-        old, new = row_keys.fields[name].old[pairs.old], row_keys.fields[name].new[pairs.new]
+def _only_drops_sticky_key(earlier: EarlierRows, row_keys: RowKeys, correction: Correction) -> Mask:
+    drops = np.zeros(len(correction.old), bool)
+    differs = np.zeros(len(correction.old), bool)
+    for name in correction.higher_fields:
+        old, new = row_keys.fields[name].old[correction.old], row_keys.fields[name].new[correction.new]
         drops |= (old != NONE) & (new == NONE) & earlier.spec.field(name).sticky
         differs |= (old != NONE) & (new != NONE) & (old != new)
     return drops & ~differs
+
+
+def _pair_up_strangers(
+    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, key: Codes
+) -> None:
+    """Where several entities may have one key, file order must not decide which goes on in which row.
+
+    Under such a key, the pairs that have the most values in common go first.
+    """
+    replacement.ended[old_rows] |= groups.among(key.old[old_rows], key.new[new_rows])
+    left, right = pairs.with_equal_codes(key.old[old_rows], key.new[new_rows])
+    old, now = old_rows[left], new_rows[right]
+    is_lone = (groups.tally(old, earlier.count)[old] == 1) & (groups.tally(now, new.num_rows)[now] == 1)
+    rivals = np.flatnonzero(~is_lone)
+    rivals = rivals[np.argsort(-_values_in_common(earlier, old[rivals], new, now[rivals]), kind="stable")]
+    in_turn = np.append(np.flatnonzero(is_lone), rivals)
+    _pair_in_turn(
+        old[in_turn],
+        now[in_turn],
+        day_numbers(earlier.table[FIRST_SEEN]),
+        replacement.goes_on_in,
+        replacement.first_seen,
+    )
+
+
+def _values_in_common(earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints) -> Ints:
+    """Of a departed row, only its likeness is known."""
+    old_likeness = earlier.likeness(old_rows)
+    count = ((old_likeness != 0) & (old_likeness == likeness(earlier.spec, earlier.source, new, new_rows))).astype(int)
+    carried = np.flatnonzero(earlier.is_carried[old_rows])
+    for field in set(fields_in(new.column_names)) & set(earlier.carried.column_names) if len(carried) else ():
+        before = bare_hashes(earlier.carried[field].take(old_rows[carried]))
+        count[carried] += (before != 0) & (before == bare_hashes(new[field].take(new_rows[carried])))
+    return count
 
 
 def _pair_up(
@@ -186,3 +223,12 @@ def _pair_by_key(
 
     for new in range(len(new_rows)):
         first_seen[new_rows[new]] = min(first_seen[new_rows[new]], earliest[new_key[new]])
+
+
+@loop
+def _pair_in_turn(old_rows: Ints, new_rows: Ints, old_first_seen: Ints, goes_on_in: Ints, first_seen: Ints) -> None:
+    for pair in range(len(old_rows)):
+        old, new = old_rows[pair], new_rows[pair]
+        if goes_on_in[old] == NONE and first_seen[new] == NEVER:
+            goes_on_in[old] = new
+            first_seen[new] = old_first_seen[old]

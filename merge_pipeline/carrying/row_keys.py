@@ -10,6 +10,7 @@ from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import as_text, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.members import keys
+from merge_pipeline.members.several import key_sets
 from merge_pipeline.spec import Source, Spec
 
 
@@ -25,7 +26,8 @@ class Codes:
 class RowKeys:
     ids: Codes
     fields: dict[str, Codes]
-    tiers: list[Codes]
+    tiers: list[Codes]  # of several values, rows that share any have the same code
+    by_first_value: list[Codes]  # for each tier. Only a row's first value can move to another entity
 
 
 def encode_keys(spec: Spec, source: Source, old: pa.Table, new: pa.Table) -> RowKeys:
@@ -35,10 +37,16 @@ def encode_keys(spec: Spec, source: Source, old: pa.Table, new: pa.Table) -> Row
     def split(codes: Ints) -> Codes:
         return Codes(codes[: old.num_rows], codes[old.num_rows :])
 
-    fields = keys.field_codes(spec, both)
-    ids = id_codes(source, both) if source.id else np.full(old.num_rows + new.num_rows, -1, np.int32)
-    tiers = [within_named_source(source, both, codes) for codes in keys.tier_codes(spec, fields)]
-    return RowKeys(split(ids), {name: split(codes) for name, codes in fields.items()}, list(map(split, tiers)))
+    def tiers_of(fields: dict[str, Ints]) -> list[Codes]:
+        return [split(within_named_source(source, both, codes)) for codes in keys.tier_codes(spec, fields)]
+
+    count = old.num_rows + new.num_rows
+    first = keys.field_codes(spec, spec.merge.match_fields, both)
+    several = {name: sets.shared(count) for name, sets in key_sets(spec, both).items()}
+    ids = id_codes(source, both) if source.id else np.full(count, -1, np.int32)
+    fields = {name: split(codes) for name, codes in (first | several).items()}
+    by_first_value = tiers_of(first)
+    return RowKeys(split(ids), fields, tiers_of(first | several) if several else by_first_value, by_first_value)
 
 
 def id_codes(source: Source, column_of: keys.ColumnOf) -> Ints:

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.cleaning.currencies import currencies_in, currency_column
-from merge_pipeline.cleaning.fields import clean_fields
-from merge_pipeline.cleaning.rejects import rejected_rows, rejected_values
+from merge_pipeline.cleaning.fields import CleanField, clean_fields, on_source_rows, values_by_name
+from merge_pipeline.cleaning.rejects import failed_rows, of_file, only_among, rejected_rows
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.columns.text import as_text
@@ -19,7 +19,9 @@ from merge_pipeline.members.layout import BORN_AT, FILE, LAST_SEEN, LEAVES, ROW,
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.records import Record
 from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.inputs import fields_tested
 from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.values.computing import as_test
 from merge_pipeline.values.conditions import as_flags, require_declared, satisfies_all
 
 
@@ -87,34 +89,26 @@ def join_files(parts: Sequence[CleanSnapshot]) -> CleanSnapshot:
 
 def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str]) -> CleanSnapshot:
     count = raw.table.num_rows
-    written, cleaned = clean_fields(spec, source, raw, earlier_fields)
-    values = {name: column.values for name, column in cleaned.items()}
-
+    read, fields = clean_fields(spec, source, raw, earlier_fields)
+    values = values_by_name(fields)
     is_data = np.ones(count, bool)
     is_data[list(raw.not_data)] = False
     is_usable = np.zeros(count, bool)
-    for name in written.keys() - {"last_seen", *source.constants}:
-        is_usable |= arrays.filled(values[name]) & is_data
-    is_deleted = _is_deleted(spec, source, raw, values, is_usable)
-    is_wanted = satisfies_all(spec, source.filter, values, count) & is_data & ~is_deleted
+    for name in read.keys() - {"last_seen", *source.constants}:
+        is_usable |= arrays.filled(read[name].values) & is_data
+    passed, failures = _row_tests(spec, source, raw, fields, is_usable)
+    is_deleted = passed.get("deleted_when", False) & is_usable
+    is_wanted = passed.get("filter", True) & is_data & ~is_deleted
     if source.sends_changes:
         _require_versions(spec, source, raw, values, is_usable)
     stays = is_usable & is_wanted
-    signs = {name: currencies_in(column) for name, column in written.items() if spec.field(name).is_numeric}
-    of_values = {
-        currency_column(name): arrays.only(one, values[name].is_valid())
-        for name, one in signs.items()
-        if one is not None
+    rows = _rows(source, raw, values | _currencies(spec, fields), leaves=is_usable & ~stays)
+    # A value that fails its type may be just why its row left, so that is still listed.
+    deciding = {source.modified_at, *(name for test in source.row_tests.values() for name in fields_tested(test))}
+    rejects = {
+        name: only_among(one.rejects, is_data if name in deciding else is_wanted) for name, one in fields.items()
     }
-    rows = _rows(source, raw, values | of_values, leaves=is_usable & ~stays)
-
-    rejects = {}
-    deciding = {*source.filter, *source.deleted_when, source.modified_at}
-    for name, column in written.items():
-        # A value that fails its type may be just why its row left, so that is still listed.
-        among = is_data if name in deciding else is_wanted
-        rejects[name] = rejected_values(source.name, raw.name, name, column, cleaned[name].reason, among)
-    filled = {name: int(np.count_nonzero(arrays.filled(values[name]) & stays)) for name in written}
+    filled = {name: int(np.count_nonzero(arrays.filled(values[name]) & stays)) for name in fields}
     counts = SnapshotCounts(
         rows=int(np.count_nonzero(stays)),
         skipped=int(np.count_nonzero(~is_usable)),
@@ -128,14 +122,30 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
         filled={name: total for name, total in filled.items() if name != "last_seen"},
         written={name: total + rejects[name].num_rows for name, total in filled.items()},
     )
-    all_rejects = pa.concat_tables([*rejects.values(), rejected_rows(source.name, raw.name, raw.not_data)])
-    return CleanSnapshot(rows if is_usable.all() else rows.filter(is_usable), all_rejects.sort_by("row"), counts)
+    all_rejects = of_file(source.name, raw.name, [*rejects.values(), *failures, rejected_rows(raw.not_data)])
+    return CleanSnapshot(rows if is_usable.all() else rows.filter(is_usable), all_rejects, counts)
 
 
-def _is_deleted(spec: Spec, source: Source, raw: RawTable, values: Mapping[str, pa.Array], is_usable: Mask) -> Mask:
-    if not source.deleted_when:
-        return np.zeros(len(is_usable), bool)
-    for name, condition in source.deleted_when.items():
+def _row_tests(
+    spec: Spec, source: Source, raw: RawTable, fields: Mapping[str, CleanField], is_usable: Mask
+) -> tuple[dict[str, Mask], list[pa.Table]]:
+    """The rows that meet `filter` and `deleted_when`, and the rejects of those on which an expression failed."""
+    passed, failures, values = {}, [], values_by_name(fields)
+    for key, test in source.row_tests.items() if raw.table.num_columns else ():
+        if isinstance(test, str):
+            result = on_source_rows(spec, source, raw, (key,), test, fields)
+            passed[key] = arrays.mask(as_test(spec, ("sources", spec.sources.index(source), key), result).values)
+            failures.append(failed_rows(key, test, result.has_failed & is_usable))
+        else:
+            passed[key] = satisfies_all(spec, test, values, len(is_usable))
+    _refuse_unclear_flags(spec, source, raw, values, is_usable)
+    return passed, failures
+
+
+def _refuse_unclear_flags(
+    spec: Spec, source: Source, raw: RawTable, values: Mapping[str, pa.Array], is_usable: Mask
+) -> None:
+    for name, condition in source.deleted_when.items() if isinstance(source.deleted_when, dict) else ():
         if name in values and condition.is_flag and not spec.field(name).type:
             is_unclear = is_usable & arrays.filled(values[name]) & ~arrays.filled(as_flags(values[name]))
             for row in np.flatnonzero(is_unclear)[:1].tolist():
@@ -143,7 +153,15 @@ def _is_deleted(spec: Spec, source: Source, raw: RawTable, values: Mapping[str, 
                     f"{raw.at_row(row)}: {name} is '{spec.shown(name, values[name][row])}', which is neither true nor "
                     f"false. List the values that mean deleted, as in `deleted_when: {{{name}: [X]}}`."
                 )
-    return satisfies_all(spec, source.deleted_when, values, len(is_usable)) & is_usable
+
+
+def _currencies(spec: Spec, fields: Mapping[str, CleanField]) -> dict[str, pa.Array]:
+    signs = {name: currencies_in(field.written) for name, field in fields.items() if spec.field(name).is_numeric}
+    return {
+        currency_column(name): arrays.only(sign, fields[name].values.is_valid())
+        for name, sign in signs.items()
+        if sign is not None
+    }
 
 
 def _require_versions(

@@ -1,95 +1,180 @@
 """Which columns of a file become fields, and each field once it is cleaned."""
 
+import dataclasses
 import datetime as dt
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from merge_pipeline.cleaning.rejects import failed_rows, rejected_values
+from merge_pipeline.cleaning.several import first_and_others, taken_apart
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Mask
+from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.text import as_text
-from merge_pipeline.columns.widen import stack
-from merge_pipeline.errors import AmbiguousError, MergeError
-from merge_pipeline.members.layout import SEEN_AT
+from merge_pipeline.columns.widen import Column, stack
+from merge_pipeline.errors import AmbiguousError, MergeError, SpecError, suggest
+from merge_pipeline.expressions.evaluation import Evaluated
+from merge_pipeline.expressions.syntax import names_in
+from merge_pipeline.members.layout import SEEN_AT, others_column
 from merge_pipeline.reading import headers
+from merge_pipeline.reading.maps import replacements
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Field, Source, Spec
+from merge_pipeline.spec.document import Location
+from merge_pipeline.values import lists
 from merge_pipeline.values.century import Century
 from merge_pipeline.values.column import REASONS, Cleaned, clean_column, first_mangled_key
+from merge_pipeline.values.computing import on_rows
 from merge_pipeline.values.convert import Spelling, witnesses
 
 Witnesses = Mapping[tuple[int, str], str]
 
 
+@dataclass(frozen=True)
+class CleanField:
+    written: Column  # for each row
+    values: pa.Array
+    rejects: pa.Table
+    own_columns: dict[str, pa.Array]  # its other values, or the time of day of a last_seen
+
+
 def clean_fields(
     spec: Spec, source: Source, raw: RawTable, earlier_fields: Collection[str], only: Collection[str] | None = None
-) -> tuple[dict[str, pa.ChunkedArray], dict[str, Cleaned]]:
-    """Each field as it was read, and as it is once cleaned."""
+) -> tuple[dict[str, CleanField], dict[str, CleanField]]:
+    """Those of the file's columns and of `constants`, before and after `compute`."""
     names = raw.table.column_names
     positions = headers.assign_fields(spec, source, names, raw.at_header())
     # A copy that was kept without a column lacks it, even if the spec no longer ignores it.
     positions = {name: i for name, i in positions.items() if i not in raw.left_out}
     if names and only is None:
         headers.require_columns(spec, source, names, positions, earlier_fields, raw.at_header())
-    columns = {
-        name: raw.numbers(i) if raw.numbers and spec.field(name).is_numeric else raw.table.column(i)
-        for name, i in positions.items()
-        if names[i].strip() or _has_text(raw.table.column(i))
-    }
-    constant = np.zeros(raw.table.num_rows, np.int32)
-    columns |= {name: arrays.labels([value], constant) for name, value in source.constants.items()}
-    fields = {name: _field(spec, name) for name in columns}
-    evidence = {name: _with_witnesses(raw, positions.get(name), column) for name, column in columns.items()}
-    spelling = _spelling(spec, source, raw, evidence, fields)
-    keys, exact_keys = {*spec.merge.key_fields, source.id}, {*spec.merge.match_fields, source.id}
+    mapped = headers.mapped_positions(source, names, raw.at_header())
+    with_text = [name for name, i in positions.items() if names[i].strip() or _has_text(raw.table.column(i))]
+    cleaner = _Cleaner(spec, source, raw, {name: mapped.get(name, [positions[name]]) for name in with_text})
+    wanted = [name for name in cleaner.columns if only is None or name in only or name in source.fields_read]
+    read = dict(zip(wanted, arrays.in_parallel(cleaner.read, wanted), strict=True))
+    fields = dict(read)
+    for name in source.compute if names else ():
+        fields[name] = cleaner.computed(name, fields)
+    return read, fields
 
-    def clean_one(name: str, field: Field) -> Cleaned:
-        column, is_key = columns[name], name in keys
-        header = (names[positions[name]] if name in positions else "") or name
-        if name in exact_keys and field.type != "float" and (row := first_mangled_key(column)) is not None:
+
+def values_by_name(fields: Mapping[str, CleanField]) -> dict[str, pa.Array]:
+    own = {name: column for field in fields.values() for name, column in field.own_columns.items()}
+    return {name: field.values for name, field in fields.items()} | own
+
+
+def on_source_rows(
+    spec: Spec, source: Source, raw: RawTable, key: Location, sql: str, fields: Mapping[str, CleanField]
+) -> Evaluated:
+    """`key` is where the expression stands within its source."""
+    location, count = ("sources", spec.sources.index(source), *key), raw.table.num_rows
+    for name in (name for name in names_in(sql) if name not in (*fields, *source.optional)):
+        may_be_private = spec.private_fields and set(fields).isdisjoint(source.fields_read)  # a record, as its header
+        advice = f"If it may lack it, set `optional: [{name}]`."
+        hint = advice if may_be_private else suggest(name, fields, otherwise=advice)
+        raise SpecError([spec.problem(location, f"{raw.name} has no field '{name}'. {hint}")])
+    return on_rows(spec, location, sql, lambda name: fields[name].values if name in fields else pa.nulls(count), count)
+
+
+class _Cleaner:
+    def __init__(self, spec: Spec, source: Source, raw: RawTable, positions: dict[str, list[int]]) -> None:
+        self.spec, self.source, self.raw, self.positions = spec, source, raw, positions
+        self.count = raw.table.num_rows
+        self.columns = {name: [self._column(name, i) for i in found] for name, found in positions.items()}
+        constant = np.zeros(self.count, np.int32)
+        self.columns |= {name: [arrays.labels([value], constant)] for name, value in source.constants.items()}
+        evidence = {name: self._with_witnesses(name, columns[0]) for name, columns in self.columns.items()}
+        self.spelling = _spelling(spec, source, raw, evidence)
+
+    def read(self, name: str) -> CleanField:
+        def clean(column: Column, field: Field, rows: Ints | None) -> Cleaned:
+            self._refuse_mangled_key(name, field, column, rows)
+            evidence, mapping = self._with_witnesses(name, column), replacements(self.spec, self.source, name)
+            try:
+                cleaned = clean_column(evidence, field, self._is_key(name), self.spelling, mapping)
+            except AmbiguousError as error:
+                found = pc.index(pc.starts_with(pc.utf8_trim_whitespace(as_text(column)), error.value), True).as_py()
+                problem = error.about(self.spec.shown(name, error.value))
+                raise MergeError(f"{self._place(name, max(found, 0), rows)}: {problem}") from None
+            return Cleaned(cleaned.values[: len(column)], cleaned.reason[: len(column)])
+
+        field = self._field(name, self.columns[name], clean, self.raw.is_typed)
+        return dataclasses.replace(field, rejects=pa.concat_tables([field.rejects, self._error_cells(name)]))
+
+    def computed(self, name: str, fields: Mapping[str, CleanField]) -> CleanField:
+        """It is cleaned like any other value, but SQL has only one way to write a number."""
+
+        def clean(column: Column, field: Field, rows: Ints | None) -> Cleaned:
+            try:
+                return clean_column(column, field, self._is_key(name), spelling)
+            except AmbiguousError as error:
+                problem = error.about(self.spec.shown(name, error.value))
+                raise MergeError(f"{self.raw.name}: the computed field '{name}': {problem}") from None
+
+        sql, spelling = self.source.compute[name], dataclasses.replace(self.spelling, plain_is_point=True)
+        result = on_source_rows(self.spec, self.source, self.raw, ("compute", name), sql, fields)
+        field = self._field(name, [result.values], clean, lists.is_list(result.values.type))
+        earlier = [fields[name].rejects] if name in fields else []
+        rejects = pa.concat_tables([*earlier, failed_rows(name, sql, result.has_failed), field.rejects])
+        return dataclasses.replace(field, rejects=rejects)
+
+    def _field(
+        self, name: str, columns: list[Column], clean: Callable[[Column, Field, Ints | None], Cleaned], is_typed: bool
+    ) -> CleanField:
+        field = _settings(self.spec, name)
+        # In any other field of text, a list stays whole, so that no item is lost to the first.
+        takes_lists = name in self.spec.merge.key_fields or field.type not in (None, "text") or len(columns) > 1
+        takes_lists = (takes_lists or bool(field.split)) and is_typed and name not in (self.source.id, "last_seen")
+        if field.split or len(columns) > 1 or (takes_lists and lists.has_lists(columns[0])):
+            rows, written = taken_apart(columns, field.split, takes_lists)
+            cleaned = clean(written, field, rows)
+            first, others = first_and_others(rows, cleaned.values, self.count)
+            rejects = rejected_values(name, written, cleaned.reason, rows)
+            return CleanField(take(written, first), take(cleaned.values, first), rejects, {others_column(name): others})
+        [written], own_columns = columns, {}
+        cleaned = clean(written, field, None)
+        date_format = field.date_format or self.source.date_format
+        if name == "last_seen" and (has_time := _has_time_of_day(written, date_format)).any():
+            moments = clean(written, field.model_copy(update={"type": "timestamp"}), None).values
+            own_columns[SEEN_AT] = arrays.only(moments, has_time)
+        return CleanField(written, cleaned.values, rejected_values(name, written, cleaned.reason), own_columns)
+
+    def _column(self, name: str, position: int) -> Column:
+        as_numbers = self.raw.numbers if self.spec.field(name).is_numeric else None
+        return as_numbers(position) if as_numbers else self.raw.table.column(position)
+
+    def _is_key(self, name: str) -> bool:
+        return name in self.spec.merge.key_fields or name == self.source.id
+
+    def _with_witnesses(self, name: str, column: Column) -> Column:
+        values = [value for (i, _), value in self.raw.witnesses.items() if i in self.positions.get(name, ())]
+        return stack([column, pa.array(values, arrays.TEXT)]) if values else column
+
+    def _refuse_mangled_key(self, name: str, field: Field, column: Column, rows: Ints | None) -> None:
+        is_exact_key = name in (*self.spec.merge.match_fields, self.source.id)
+        if is_exact_key and field.type != "float" and (found := first_mangled_key(column)) is not None:
             raise MergeError(
-                f"{raw.at_row(row)}: column '{header}': the key {spec.shown(name, column[row])} has lost digits, "
+                f"{self._place(name, found, rows)}: the key {self.spec.shown(name, column[found])} has lost digits, "
                 "as when a spreadsheet takes a long code for a number. Export the file again with that column as text."
             )
-        try:
-            cleaned = clean_column(evidence[name], field, is_key, spelling, source.maps.get(name))
-        except AmbiguousError as error:
-            row = max(pc.index(pc.starts_with(pc.utf8_trim_whitespace(as_text(column)), error.value), True).as_py(), 0)
-            problem = error.about(spec.shown(name, error.value))
-            raise MergeError(f"{raw.at_row(row)}: column '{header}': {problem}") from None
-        return Cleaned(cleaned.values[: len(column)], cleaned.reason[: len(column)])
 
-    wanted = [name for name in columns if only is None or name in only]
-    cleaned = dict(zip(wanted, arrays.in_parallel(lambda name: clean_one(name, fields[name]), wanted), strict=True))
-    date_format = spec.field("last_seen").date_format or source.date_format
-    if "last_seen" in cleaned and (has_time := _has_time_of_day(columns["last_seen"], date_format)).any():
-        moments = clean_one("last_seen", fields["last_seen"].model_copy(update={"type": "timestamp"}))
-        cleaned[SEEN_AT] = Cleaned(arrays.only(moments.values, has_time), moments.reason)
-    _reject_errors(raw, positions, fields, columns, cleaned)
-    return columns, cleaned
+    def _place(self, name: str, value: int, rows: Ints | None) -> str:
+        header = " or ".join(self.raw.table.column_names[i] for i in self.positions.get(name, ())) or name
+        return f"{self.raw.at_row(value if rows is None else int(rows[value]))}: column '{header}'"
 
-
-def _reject_errors(
-    raw: RawTable,
-    positions: dict[str, int],
-    fields: dict[str, Field],
-    written: dict[str, pa.ChunkedArray],
-    cleaned: dict[str, Cleaned],
-) -> None:
-    """An error cell or a NaN is listed with what stood there, unless that is among the field's `null_values`."""
-    by_column: dict[int, dict[int, str]] = {}
-    for position, row, text in raw.errors:
-        by_column.setdefault(position, {})[row] = text
-    for name in (name for name in written if name in cleaned and positions.get(name) in by_column):
-        means_empty = {value.lower() for value in fields[name].null_values}
-        errors = {row: text for row, text in by_column[positions[name]].items() if text.lower() not in means_empty}
-        rows, reason = np.arange(raw.table.num_rows), cleaned[name].reason.copy()
-        rows[list(errors)] = len(rows) + np.arange(len(errors))
-        reason[list(errors)] = REASONS.index("error" if fields[name].type in (None, "text") else "type")
-        written[name] = stack([as_text(written[name]), pa.array(errors.values(), arrays.TEXT)]).take(rows)
-        cleaned[name] = Cleaned(cleaned[name].values, reason)
+    def _error_cells(self, name: str) -> pa.Table:
+        """An error cell or a NaN is listed with what stood there, unless that is among the field's `null_values`."""
+        field, positions = _settings(self.spec, name), self.positions.get(name, ())
+        means_empty = {value.lower() for value in field.null_values}
+        errors = [(row, text) for i, row, text in self.raw.errors if i in positions and text.lower() not in means_empty]
+        reason = np.full(len(errors), REASONS.index("error" if field.type in (None, "text") else "type"))
+        written = pa.array([text for _, text in errors], arrays.TEXT)
+        return rejected_values(name, written, reason, np.array([row for row, _ in errors], np.int32))
 
 
 def find_witnesses(spec: Spec, source: Source, raw: RawTable) -> Witnesses:
@@ -97,16 +182,11 @@ def find_witnesses(spec: Spec, source: Source, raw: RawTable) -> Witnesses:
     found: dict[tuple[int, str], str] = {}
     for name, i in headers.assign_fields(spec, source, raw.table.column_names, raw.at_header()).items():
         if arrays.is_text(raw.table.column(i).type):
-            found |= {(i, way): value for way, value in witnesses(raw.table.column(i), _field(spec, name)).items()}
+            found |= {(i, way): value for way, value in witnesses(raw.table.column(i), _settings(spec, name)).items()}
     return found
 
 
-def _with_witnesses(raw: RawTable, position: int | None, column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    values = [value for (i, _), value in raw.witnesses.items() if i == position]
-    return stack([column, pa.array(values, arrays.TEXT)]) if values else column
-
-
-def _field(spec: Spec, name: str) -> Field:
+def _settings(spec: Spec, name: str) -> Field:
     return spec.field(name).model_copy(update={"type": "date"}) if name == "last_seen" else spec.field(name)
 
 
@@ -126,11 +206,9 @@ def _has_text(column: pa.ChunkedArray) -> bool:
     return bool(pc.any(pc.not_equal(pc.utf8_trim_whitespace(as_text(column)), "")).as_py())
 
 
-def _spelling(
-    spec: Spec, source: Source, raw: RawTable, columns: dict[str, pa.ChunkedArray], fields: dict[str, Field]
-) -> Spelling:
+def _spelling(spec: Spec, source: Source, raw: RawTable, columns: dict[str, Column]) -> Spelling:
     def columns_of_type(types: Collection[str]) -> Sequence[pa.Array]:
-        chosen = [column for name, column in columns.items() if fields[name].type in types]
+        chosen = [column for name, column in columns.items() if _settings(spec, name).type in types]
         return [pc.utf8_trim_whitespace(as_text(pc.unique(c))) for c in chosen if arrays.is_text(c.type)]
 
     century = Century((raw.date if raw.date and raw.date > dt.date.min else spec.today()).year, source.century_start)

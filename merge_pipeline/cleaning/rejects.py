@@ -8,29 +8,46 @@ import pyarrow as pa
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import Column
 from merge_pipeline.values.column import REASONS
 
 REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": TEXT, "value": TEXT, "reason": TEXT})
+_OF_A_FILE = pa.schema(list(REJECTS)[2:])
 
 
-def rejected_values(
-    source: str, file: str, field: str, written: pa.ChunkedArray, reason: Ints, among: Mask
-) -> pa.Table:
-    rows = np.flatnonzero((reason >= 0) & among)
-    if not len(rows):
-        return REJECTS.empty_table()
-    return _table(
-        source, file, rows, field, as_text(written.take(rows)), arrays.plain(arrays.labels(REASONS, reason[rows]))
+def rejected_values(field: str, written: Column, reason: Ints, row_of_value: Ints | None = None) -> pa.Table:
+    if not len(rejected := np.flatnonzero(reason >= 0)):
+        return _OF_A_FILE.empty_table()
+    reasons = arrays.plain(arrays.labels(REASONS, reason[rejected]))
+    rows = rejected if row_of_value is None else row_of_value[rejected]
+    return _table(rows, field, as_text(written.take(rejected)), reasons)
+
+
+def failed_rows(field: str, sql: str, has_failed: Mask) -> pa.Table:
+    """They have no value to show, so the expression stands in its place."""
+    rows = np.flatnonzero(has_failed)
+    return _table(rows, field, _repeated(sql, len(rows)), _repeated("expression", len(rows)))
+
+
+def rejected_rows(not_data: Mapping[int, tuple[str, str]]) -> pa.Table:
+    texts, reasons = (pa.array([entry[i] for entry in not_data.values()], TEXT) for i in (0, 1))
+    return _table(np.array(list(not_data), np.int32), None, texts, reasons)
+
+
+def only_among(rejects: pa.Table, is_listed: Mask) -> pa.Table:
+    return rejects.filter(is_listed[rejects["row"].to_numpy() - 1]) if rejects.num_rows else rejects
+
+
+def of_file(source: str, file: str | None, rejects: list[pa.Table]) -> pa.Table:
+    table = pa.concat_tables([_OF_A_FILE.empty_table(), *rejects]).sort_by("row")
+    return pa.table(
+        [_repeated(source, table.num_rows), _repeated(file, table.num_rows), *table.columns], schema=REJECTS
     )
 
 
-def rejected_rows(source: str, file: str, not_data: Mapping[int, tuple[str, str]]) -> pa.Table:
-    texts, reasons = ([entry[i] for entry in not_data.values()] for i in (0, 1))
-    return _table(
-        source, file, np.array(list(not_data), np.int32), None, pa.array(texts, TEXT), pa.array(reasons, TEXT)
-    )
+def _table(rows: Ints, field: str | None, values: pa.Array, reasons: pa.Array) -> pa.Table:
+    return pa.table([rows + 1, _repeated(field, len(rows)), values, reasons], schema=_OF_A_FILE)
 
 
-def _table(source: str, file: str, rows: Ints, field: str | None, values: pa.Array, reasons: pa.Array) -> pa.Table:
-    sources, files, fields = (pa.repeat(pa.scalar(text, TEXT), len(rows)) for text in (source, file, field))
-    return pa.table([sources, files, rows + 1, fields, values, reasons], schema=REJECTS)
+def _repeated(text: str | None, count: int) -> pa.Array:
+    return pa.repeat(pa.scalar(text, TEXT), count)

@@ -47,7 +47,7 @@ def _copy_samples(folder: Path) -> list[Path]:
     shutil.copytree(
         samples,
         folder,
-        ignore=shutil.ignore_patterns("merge-store", "__pycache__"),
+        ignore=shutil.ignore_patterns("merge-store", "*.db", "__pycache__"),
         copy_function=lambda sample, copy: Path(copy).exists() or shutil.copyfile(sample, copy),
         dirs_exist_ok=True,
     )

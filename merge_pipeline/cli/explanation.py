@@ -20,6 +20,12 @@ def print_entity(entity: dict[str, Any]) -> None:
         console.print(_side_by_side(entity, slice(start, start + MEMBERS_ACROSS)))
     notes = [f"compared: {field} by {', '.join(steps)}" for field, steps in entity["normalized"].items()]
     notes += [f"not decisive: {tier}" for tier in entity["not_decisive"]]
+    computed = (f"{name} = {field['expression']}" for name, field in entity["fields"].items() if field["expression"])
+    on_sources = (f"{m['source']}.{name} = {sql}" for m in entity["members"] for name, sql in m["expressions"].items())
+    notes += [f"computed: {one}" for one in dict.fromkeys([*on_sources, *computed])]
+    for member in entity["members"]:
+        where = f"{member['source']} row {member['row']}"
+        notes += [f"also in {where}: {name}={', '.join(more)}" for name, more in member["other_values"].items()]
     for one in entity["overrides"]:
         notes.append(
             f"override: {one['action']}, {one['place']}: {one['reason']}"

@@ -8,7 +8,7 @@ import click
 from merge_pipeline.cli.common import published_argument, published_day_option, store_option
 from merge_pipeline.errors import MergeError
 
-TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "audit")
+TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "crosswalk", "history", "audit")
 
 
 @click.command()

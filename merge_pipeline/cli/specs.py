@@ -30,11 +30,11 @@ def import_sdf(file: Path, name: str | None) -> None:
 @spec_argument
 @store_option
 def validate(spec_file: Path, store_location: str | None) -> None:
-    """Check a spec, and its fields against each source's newest file."""
-    from merge_pipeline.inputs.named_fields import check_fields
+    """Check a spec, and its fields and expressions against each source's newest file."""
+    from merge_pipeline.inputs.named_fields import validate_on_files
 
     spec, store = open_spec(spec_file, store_location)
-    unseen = check_fields(spec, store)
+    unseen = validate_on_files(spec, store)
     tiers = ", then ".join(tier.label for tier in spec.merge.match_on)
     click.echo(f"{spec_file} is valid: {', '.join(source.name for source in spec.sources)}, matched on {tiers}.")
     if unseen:
@@ -51,7 +51,8 @@ def init(files: tuple[Path, ...], output: Path) -> None:
     if output.exists():
         raise MergeError(f"{output} exists already. Name another file with --output.")
     folder = output.absolute().parent
-    text = first_spec(files, folder, folder.name if output.stem == "spec" else output.stem)
+    name = folder.name if output.stem == "spec" else output.stem
+    text = first_spec(files, folder, name, lambda line: click.echo(printable(line)))
     folder.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
     click.echo(f"Wrote {output}. Read it through, then try: merge-pipeline run {output}")

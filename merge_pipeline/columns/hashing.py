@@ -8,6 +8,7 @@ import hashlib
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, in_parallel, raw_numbers, spans, whole
 from merge_pipeline.columns.loops import inner, loop
@@ -81,6 +82,8 @@ def _words(data: Ints) -> Hashes:
 
 def _words_of_each(column: pa.Array) -> Hashes:
     """A row of 64-bit numbers for each value: its own bytes where all have one width, and otherwise its hash."""
+    if pa.types.is_large_list(column.type):
+        column = pc.binary_join(column, pa.scalar("\0", TEXT))
     if column.type == TEXT or pa.types.is_boolean(column.type):
         return hash_values(column).reshape(-1, 1)
     width = column.type.byte_width

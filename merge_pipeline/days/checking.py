@@ -12,6 +12,7 @@ from merge_pipeline.columns.arrays import Rows, Subset, day_number, day_numbers,
 from merge_pipeline.engines.engine import CleanRows
 from merge_pipeline.members.layout import SNAPSHOT
 from merge_pipeline.quality.declared import TableSubject, declared_match_checks, declared_table_checks
+from merge_pipeline.quality.maps import map_checks
 from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks
 from merge_pipeline.quality.results import Check, CheckResult, Earlier
 from merge_pipeline.quality.sources import SnapshotSubject, SourceSubject, as_earlier, snapshot_checks, source_checks
@@ -29,7 +30,7 @@ def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
     if asset == "golden":
         return [*golden_checks(spec), *declared_table_checks(spec, asset)]
     source = spec.source(asset)
-    return [*source_checks(source), *snapshot_checks(source), *declared_table_checks(spec, asset)]
+    return [*source_checks(source), *snapshot_checks(source), *map_checks(source), *declared_table_checks(spec, asset)]
 
 
 def check_snapshot(
@@ -39,7 +40,7 @@ def check_snapshot(
     subject = SnapshotSubject(spec, source, new.counts, read_all(new.rejects), earlier)
     results = [check.run(spec, subject) for check in snapshot_checks(source) if check.blocking]
     if declared := [check for check in declared_table_checks(spec, source.name) if check.blocking]:
-        table = TableSubject(spec, date, Subset(new.rows, staying_rows(source, new.rows)), earlier)
+        table = TableSubject(spec, source.name, date, Subset(new.rows, staying_rows(source, new.rows)), earlier)
         results += [check.run(spec, table) for check in declared]
     return results
 
@@ -56,9 +57,9 @@ def check_source(
     of_snapshot = SnapshotSubject(spec, source, counts, read_rejects(folder, [built]), earlier or None)
     results = [check.run(spec, of_day) for check in source_checks(source)]
     results += [check.run(spec, of_snapshot) for check in snapshot_checks(source)]
-    if declared := declared_table_checks(spec, source.name):
+    if declared := [*map_checks(source), *declared_table_checks(spec, source.name)]:
         passed = {result.name: result for result in state.checks} if state else {}
-        table = TableSubject(spec, day, _of_latest_snapshot(built, rows), earlier or None)
+        table = TableSubject(spec, source.name, day, _of_latest_snapshot(built, rows), earlier or None)
         results += [
             passed[check.name] if check.name in passed and not check.reads_the_day else check.run(spec, table)
             for check in declared
@@ -80,6 +81,6 @@ def check_golden(spec: Spec, store: Store, day: dt.date, merged: Merged) -> list
     subject = GoldenSubject(spec, merged)
     before = store.manifest_before(day)
     earlier = Earlier(day=before.day, rows=before.golden_rows, filled=before.filled) if before else None
-    table = TableSubject(spec, day, merged.golden, earlier)
+    table = TableSubject(spec, "golden", day, merged.golden, earlier)
     own = in_parallel(lambda check: check.run(spec, subject), golden_checks(spec))
     return own + in_parallel(lambda check: check.run(spec, table), declared_table_checks(spec, "golden"))

@@ -1,5 +1,6 @@
 """Getting rows into a SQL table, by each database's quickest way."""
 
+import datetime as dt
 import io
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -8,11 +9,31 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import sqlalchemy as sa
 
+from merge_pipeline.columns.arrays import in_parallel
+from merge_pipeline.destinations.sql_tables import DAY_COLUMN
+from merge_pipeline.destinations.sql_types import storable
+
 _COPY_ROWS = 50_000
 _INSERT_ROWS = 10_000
 
 
+def day_in(column: sa.Column[Any], day: dt.date | None) -> sa.ColumnElement[Any]:
+    """In the column's own type, or SQLite would compare one spelling of the day with another."""
+    is_text = day and isinstance(column.type, sa.String | sa.types.NullType)
+    return sa.literal(str(day) if is_text else day, column.type)
+
+
 def load(connection: sa.Connection, table: sa.Table, rows: pa.Table) -> None:
+    def stored(name: str) -> pa.Array:
+        if name == DAY_COLUMN:  # a table that was made for us may have it as text, or as a time
+            return (
+                rows[name].cast(pa.string())
+                if isinstance(table.c[name].type, sa.String | sa.types.NullType)
+                else rows[name]
+            )
+        return storable(rows[name], table.c[name], connection.dialect.name)
+
+    rows = pa.table(in_parallel(stored, rows.column_names), rows.column_names)
     dialect, driver = connection.dialect, connection.connection.driver_connection
     names = ", ".join(dialect.identifier_preparer.format_column(table.c[name]) for name in rows.column_names)
     into = f"{dialect.identifier_preparer.format_table(table)} ({names})"

@@ -103,7 +103,7 @@ def _out_of_reach(spec: Spec, entity: Entity, mentions: Mentions) -> Iterator[st
     for other in entity.shared_with:
         yield f"its rows on the days when they were part of {other}. If that is the same entity, erase that id too"
     if spec.publish:
-        yield f"the logs and backups of the database that has {spec.publish.table}, and any table published to before"
+        yield f"the logs and backups of the database that has {spec.publish.label}, and any table published to before"
     if home := os.environ.get("DAGSTER_HOME"):
         yield f"the history of your own Dagster instance, in {home}"
     else:

@@ -1,6 +1,7 @@
 """Which entity a query means, all the ids that it has had, and the hashes by which to know its rows."""
 
 import datetime as dt
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from merge_pipeline.cleaning.erased import Erasure, SealedKeys, erased_in_file, 
 from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Mask, plain_table
 from merge_pipeline.columns.text import texts
+from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.erasing.in_copies import Found, KeptTable, search_copies
 from merge_pipeline.erasing.other_holders import other_holders
 from merge_pipeline.errors import MergeError, suggest
@@ -21,6 +23,7 @@ from merge_pipeline.members.layout import FILE, ORIGIN, ROW, SNAPSHOT
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.moves import KEY
 from merge_pipeline.members.selection import select
+from merge_pipeline.members.several import all_key_hashes
 from merge_pipeline.publications.resolve import recorded_retirements, resolve
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
@@ -131,7 +134,7 @@ def _rows_in_copies(spec: Spec, store: Store, query: Mapping[str, str]) -> Sourc
 
     rows = [] if "golden_id" in query else search_copies(spec, store, has_the_values).cleaned
     for tier in spec.merge.tiers[:1]:
-        if len(_hashes(spec, tier.fields, rows)) > 1:
+        if len({one for _, table in rows for one in keys.hashes_in(spec, tier.fields, table).tolist()} - {0}) > 1:
             raise MergeError(f"rows with several {tier.label} have that. Nothing was erased. Add another FIELD=VALUE.")
     return rows
 
@@ -165,7 +168,8 @@ def _erasure(spec: Spec, store: Store, ids: Sequence[str], rows: SourceRows) -> 
     for _, clusters in _published(store):
         members, is_other = clusters.members, ~is_member(clusters, ids)
         for fields in held:
-            theirs = np.append(keys.key_hashes(spec, fields, members.column)[is_other], members.moves[KEY])
+            owners, hashes = all_key_hashes(spec, fields, members.column)
+            theirs = np.append(hashes[is_other[owners]], members.moves[KEY])
             tiers[fields] = tiers[fields][lookup.index_in(tiers[fields], theirs) < 0]
         for name in source_ids.keys() & members.sources.keys():
             theirs = keys.hashes_in(spec, [str(spec.source(name).id)], members.sources[name])[
@@ -193,5 +197,6 @@ def _erasure(spec: Spec, store: Store, ids: Sequence[str], rows: SourceRows) -> 
 
 
 def _hashes(spec: Spec, fields: Sequence[str], rows: SourceRows) -> Hashes:
-    hashes = np.concatenate([np.zeros(0, np.uint64), *(keys.hashes_in(spec, fields, table) for _, table in rows)])
+    of_tables = (all_key_hashes(spec, fields, functools.partial(column_or_nulls, table))[1] for _, table in rows)
+    hashes = np.concatenate([np.zeros(0, np.uint64), *of_tables])
     return np.unique(hashes[hashes != 0])

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.cleaning.erased import Erasure
-from merge_pipeline.cleaning.fields import clean_fields
+from merge_pipeline.cleaning.fields import clean_fields, values_by_name
 from merge_pipeline.columns.arrays import Mask, plain_table
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.history import SnapshotFile
@@ -36,11 +36,9 @@ class KeptTable:
             *assign_fields(self.spec, self.source, self.raw.table.column_names, self.raw.name),
             *self.source.constants,
         ]
-        written, cleaned = clean_fields(self.spec, self.source, self.raw, (), only=names)
-        names = [name for name in written if name != "last_seen"]
-        return pa.table({name: written[name] for name in names}), pa.table(
-            {name: cleaned[name].values for name in names}
-        )
+        read, fields = clean_fields(self.spec, self.source, self.raw, (), only=names)
+        written = pa.table({name: field.written for name, field in read.items() if name != "last_seen"})
+        return written, pa.table(values_by_name({name: one for name, one in fields.items() if name != "last_seen"}))
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """Taking an entity's values out of free text and of samples, which have no ids to go by."""
 
+import functools
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -9,8 +10,10 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Mask, mask
 from merge_pipeline.columns.text import as_text, texts
+from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.erasing.find import Entity, is_member
 from merge_pipeline.members.layout import fields_in
+from merge_pipeline.members.several import all_values
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline.store.store import Store
 
@@ -59,7 +62,7 @@ def mentions_of(store: Store, entity: Entity) -> Mentions:
     values: dict[str, set[str]] = {}
     for table in tables:
         for field in fields_in(table.column_names):
-            forms = (*texts(table[field]), *as_text(table[field]).to_pylist())
+            forms = (*texts(table[field]), *all_values(field, functools.partial(column_or_nulls, table))[1].to_pylist())
             values.setdefault(field, set()).update(
                 form for text in forms if text for form in (text, text.strip()) if form
             )

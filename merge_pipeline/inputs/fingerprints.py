@@ -12,8 +12,19 @@ from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.functions import function_code
 from merge_pipeline.spec.models import Publish
 
-_PACKAGES = ("columns", "values", "members", "reading", "cleaning", "carrying", "quality", "matching", "identity")
-_LIBRARIES = ("pyarrow", "pandas", "python-calamine", "phonenumbers")
+_PACKAGES = (
+    "columns",
+    "expressions",
+    "values",
+    "members",
+    "reading",
+    "cleaning",
+    "carrying",
+    "quality",
+    "matching",
+    "identity",
+)
+_LIBRARIES = ("pyarrow", "pandas", "python-calamine", "phonenumbers", "duckdb")
 
 
 @functools.cache
@@ -30,11 +41,12 @@ def source_settings(spec: Spec, source: Source) -> str:
     """What shapes a source's state, beside its snapshots. No rule does."""
     blocking = [check for check in spec.checks.get(source.name, ()) if check.blocking]
     return fingerprint(
-        source.model_dump(exclude_defaults=True, exclude={"path", "query", "url", "asset", "required"}),
+        source.model_dump(exclude_defaults=True, exclude={"path", "query", "url", "asset", "required", "unique"}),
+        [hashlib.sha256(spec.map_file(file)).hexdigest() for file in source.map_files.values()],
         source.is_live,
         _field_settings(spec),
         spec.timezone,
-        [(tier.fields, tier.decisive) for tier in spec.merge.tiers],
+        [(tier.fields, tier.decisive, bool(tier.unless or source.unique)) for tier in spec.merge.tiers],
         sorted(spec.merge.key_fields),
         spec.start_date if source.static else None,
         [check.model_dump(exclude_defaults=True) for check in blocking],
@@ -53,14 +65,19 @@ def query_version(source: Source) -> str:
 
 
 def target_version(target: Publish) -> str:
-    return fingerprint(target.url, target.in_schema, target.table)
+    return fingerprint(target.url, target.in_schema, target.tables)
 
 
 def source_version(spec: Spec, source: Source) -> str:
     """What shapes a source's asset, beside its snapshots."""
     checks = [check.model_dump(exclude_defaults=True) for check in spec.checks.get(source.name, ())]
     return fingerprint(
-        source_settings(spec, source), query_version(source), source.required, checks, spec.private_fields
+        source_settings(spec, source),
+        query_version(source),
+        source.required,
+        source.unique,
+        checks,
+        spec.private_fields,
     )
 
 
@@ -79,9 +96,12 @@ def spec_version(spec: Spec) -> str:
     """What shapes a publication, beside the snapshots."""
     functions = [rule.argument for _, rule in spec.merge.rules() if rule.name == "python"]
     return fingerprint(
-        [(source_settings(spec, source), query_version(source), source.required) for source in spec.sources],
+        [
+            (source_settings(spec, source), query_version(source), source.required, source.unique)
+            for source in spec.sources
+        ],
         spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
-        spec.model_dump(exclude_defaults=True, include={"checks"}),
+        spec.model_dump(exclude_defaults=True, include={"checks", "compute"}),
         spec.private_fields,
         [function_code(name, spec.folder) for name in functions],
     )

@@ -22,26 +22,29 @@ def look_for_bridges(wave: Wave, tier: int) -> None:
     """Among the groups that a higher tier has placed. What is noted counts only their other candidates."""
     if not (has_joined := wave.cluster != NONE).any():
         return
-    cluster_keys = wave.placement.cluster_keys
     sought = wave.keys_at(tier, has_joined)
-    holder_count = np.zeros(groups.size(sought, cluster_keys.code[tier]), np.int32)
-    _drop_keys_that_no_other_cluster_has(sought, cluster_keys.code[tier], wave.cluster, holder_count)
-    if not len(seekers := np.flatnonzero(sought != NONE)):
-        return
-
-    found = wave.seek(tier, sought)
-    own = wave.cluster[seekers]
-    higher_tiers = wave.placement.spec.merge.decisive_tiers(tier)
-    fits_own = (cluster_keys.code[tier][own] == sought[seekers]) & ~differ(
-        wave.keys, seekers, cluster_keys, own, higher_tiers
-    )
-    found.candidate_count[seekers] -= fits_own
-    if found.candidate_count.any():
+    found = wave.seek(tier, sought) if wave.lists_pairs(tier) else _count_other_candidates(wave, tier, sought)
+    if found and found.candidate_count.any():
         wave.bridges.append(found)
 
 
+def _count_other_candidates(wave: Wave, tier: int, sought: Ints) -> Search | None:
+    cluster_keys = wave.placement.cluster_keys
+    holder_count = np.zeros(groups.size(sought, cluster_keys.code[tier]), np.int32)
+    _drop_keys_that_no_other_cluster_has(sought, cluster_keys.code[tier], wave.cluster, holder_count)
+    if not len(seekers := np.flatnonzero(sought != NONE)):
+        return None
+    found = wave.seek(tier, sought)
+    own = wave.cluster[seekers]
+    fits_own = cluster_keys.code[tier][own] == sought[seekers]
+    for higher in wave.placement.spec.merge.decisive_tiers(tier):
+        fits_own &= ~differ(wave.keys, seekers, cluster_keys, own, higher)
+    found.candidate_count[seekers] -= fits_own
+    return found
+
+
 def link_bridges(wave: Wave) -> None:
-    """Join two clusters if they are bridged to each other alone, and no decisive keys differ."""
+    """Join two clusters if they are bridged to each other alone, and they do not clash."""
     placement = wave.placement
     is_linked_away = np.zeros(placement.cluster_count, bool)
     for found in wave.bridges:
@@ -52,9 +55,7 @@ def link_bridges(wave: Wave) -> None:
         is_in_one_pair = groups.tally(pairs.ravel(), placement.cluster_count) == 1
 
         is_sure = (found.candidate_count[bridges] == 1) & (far != NONE) & is_in_one_pair[near] & is_in_one_pair[far]
-        is_sure &= ~differ(
-            placement.cluster_keys, near, placement.cluster_keys, far, placement.spec.merge.decisive_tiers()
-        )
+        is_sure &= ~placement.clash(near, far, found.tier)
         is_sure &= ~is_linked_away[far]
         is_sure &= ~groups.among(pair, pair[~is_sure])
         placement.outcome[wave.members[groups.among(wave.group, bridges[is_sure])]] = Outcome.BRIDGE

@@ -9,13 +9,13 @@ V3  O7, V4  O7      -   O7      ambiguous, so it founds a cluster
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.bridges import look_for_bridges
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.review_items import Ambiguity
-from merge_pipeline.matching.search import Search
+from merge_pipeline.matching.search import HeldKeys, Search
 from merge_pipeline.matching.wave import Wave
 
 
@@ -27,6 +27,9 @@ def claim_groups(wave: Wave) -> None:
         if (sought := unclaimed_keys(wave, tier)).max(initial=NONE) != NONE:
             found = wave.seek(tier, sought)
             claim(wave, found, found.is_one_to_one(), Outcome.JOINED)
+            if found.vetoed:
+                label = wave.placement.spec.merge.tiers[tier].label
+                wave.placement.review.add("vetoed", label, found.vetoed.key, found.vetoed.owner)
 
 
 def unclaimed_keys(wave: Wave, tier: int) -> Ints:
@@ -69,13 +72,15 @@ def _add_review_items(wave: Wave, kind: str, found: Search, is_listed: Mask) -> 
     """One item for each key, with a row of each listed group and of each cluster that a group could have joined."""
     placement = wave.placement
     listed = np.flatnonzero(is_listed & (found.candidate_count > 0))
-    keys = found.sought[listed]
-    held = found.held.part((found.wanted_by > 0) & groups.among(found.held.key, keys))
+    keys = found.topic(found.sought[listed])
+    held = found.held.part(found.wanted_by > 0)
+    held = HeldKeys(*pairs.distinct(found.topic(held.key), held.cluster))
+    held = held.part(groups.among(held.key, keys))
     group_rows = wave.keys.example_rows(placement.keys, listed, found.tier)
     cluster_rows = placement.cluster_keys.example_rows(placement.keys, held.cluster, found.tier)
     item, _ = groups.renumber(np.append(keys, held.key))
     placement.review.add(kind, placement.spec.merge.tiers[found.tier].label, item, np.append(group_rows, cluster_rows))
-    return Ambiguity(item[: len(keys)], group_rows, item[len(keys) :], cluster_rows)
+    return Ambiguity(found.tier, item[: len(keys)], group_rows, item[len(keys) :], cluster_rows)
 
 
 @loop

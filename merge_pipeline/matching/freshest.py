@@ -12,6 +12,7 @@ from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.search import Search
 from merge_pipeline.matching.wave import Wave
+from merge_pipeline.members.several import KeySets
 
 
 def choose_freshest(wave: Wave) -> None:
@@ -45,9 +46,13 @@ def _only_freshest(wave: Wave, found: Search) -> Ints:
 def _key_last_seen(wave: Wave, found: Search) -> Ints:
     """For each held key, the last day on which a member of its cluster was seen with it."""
     placement, held = wave.placement, found.held
-    key = placement.keys.columns[found.tier]
-    members = np.flatnonzero(groups.among(placement.cluster, held.cluster) & (key != NONE))
-    pairs = encoding.combine([np.append(held.cluster, placement.cluster[members]), np.append(held.key, key[members])])
+    first_keys = KeySets(np.arange(placement.members.count), placement.keys.columns[found.tier])
+    keys = placement.keys.several.get(found.tier, first_keys)
+    is_held = groups.among(placement.cluster[keys.owner], held.cluster) & (keys.key != NONE)
+    members = keys.owner[is_held]
+    pairs = encoding.combine(
+        [np.append(held.cluster, placement.cluster[members]), np.append(held.key, keys.key[is_held])]
+    )
     of_held, of_members = pairs[: len(held.key)], pairs[len(held.key) :]
     never = np.iinfo(np.int32).min
     return groups.greatest(of_members, placement.members.last_seen[members], groups.size(pairs), never)[of_held]

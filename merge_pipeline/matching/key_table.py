@@ -9,7 +9,6 @@ Where no row has all the fields of a tier, the key is put together from each fie
 tiers [vin] and [dealer, stock], there are four columns of keys: vin, dealer+stock, dealer and stock.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -77,13 +76,10 @@ class KeyTable:
         return keys.arrivals[np.where(giver != NEVER, giver, self.giver[:, chosen].min(axis=0))]
 
 
-def differ(ours: KeyTable, these: Ints, theirs: KeyTable, those: Ints, tiers: Iterable[int]) -> Mask:
-    """For each pair, whether both have one of the tiers, with different keys."""
-    differs = np.zeros(len(these), bool)
-    for tier in tiers:
-        our_key, their_key = ours.code[tier][these], theirs.code[tier][those]
-        differs |= (our_key != NONE) & (their_key != NONE) & (our_key != their_key)
-    return differs
+def differ(ours: KeyTable, these: Ints, theirs: KeyTable, those: Ints, tier: int) -> Mask:
+    """For each pair, whether both have the tier, with different keys."""
+    our_key, their_key = ours.code[tier][these], theirs.code[tier][those]
+    return (our_key != NONE) & (their_key != NONE) & (our_key != their_key)
 
 
 @loop

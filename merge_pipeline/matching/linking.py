@@ -14,6 +14,7 @@ def link(placement: Placement) -> None:
     spec, members, day = placement.spec, placement.members, placement.day
     separated = separated_members(spec, members, day)
     left, right = as_pairs([np.setdiff1d(rows, separated) for rows in named_members(spec, members, day, "link")])
+    left, right = _without_those_kept_apart(placement, left, right)
     placement.unite(placement.cluster[left], placement.cluster[right])
     placement.outcome[left] = Outcome.LINKED
     placement.outcome[right] = Outcome.LINKED
@@ -30,12 +31,23 @@ def as_pairs(linked: list[Ints]) -> tuple[Ints, Ints]:
     return left, right
 
 
+def _without_those_kept_apart(placement: Placement, left: Ints, right: Ints) -> tuple[Ints, Ints]:
+    """Links that would bring together rows of a `keep_apart`, even by way of other links, are not made."""
+    cluster = placement.cluster
+    united = groups.join_sets(np.arange(placement.cluster_count), cluster[left], cluster[right])
+    one, other = (united[cluster[rows]] for rows in placement.vetoes.kept_apart)
+    is_allowed = ~groups.among(united[cluster[left]], one[one == other])
+    return left[is_allowed], right[is_allowed]
+
+
 def _settle(placement: Placement, ambiguity: Ambiguity, linked_members: Ints) -> None:
     """A lone group that fitted several clusters joins them, once a link has made them one."""
     count = groups.size(ambiguity.group_item)
     lone = _only_cluster(ambiguity.group_item, placement.cluster[ambiguity.group_rows], count)
     home = _only_cluster(ambiguity.cluster_item, placement.cluster[ambiguity.cluster_rows], count)
     is_settled = (lone != NONE) & groups.among(home, placement.cluster[linked_members])
+    if is_settled.any() and placement.vetoes.apply_at(ambiguity.tier):
+        is_settled[is_settled] = ~placement.clash(lone[is_settled], home[is_settled], ambiguity.tier)
     if is_settled.any():
         joins = groups.among(placement.cluster, lone[is_settled]) & (placement.outcome == Outcome.AMBIGUOUS)
         placement.outcome[joins] = Outcome.JOINED

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import encoding, groups
+from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching.moved_keys import MovedKeys, moved_keys
-from merge_pipeline.matching.separating import with_keys_of_their_own
+from merge_pipeline.matching.separating import separated_members, with_keys_of_their_own
 from merge_pipeline.members import keys
 from merge_pipeline.members.members import Members
+from merge_pipeline.members.several import KeySets, key_sets
 from merge_pipeline.spec import Spec
 
 
@@ -36,33 +37,61 @@ class Combinations:
 class MemberKeys:
     columns: list[Ints]  # a code for each member: first for each tier, then for each field of the tiers with several
     combinations: dict[int, Combinations]  # by tier, for those with several fields
-    by_field: dict[str, Ints]  # a code for each member, which takes no notice of keys that moved
+    several: dict[int, KeySets]  # by tier, where a field has several values: all the keys of each member
+    by_field: dict[str, Ints]  # a code for each member that is equal where they agree. It ignores keys that moved
     moved: dict[int, MovedKeys]  # by tier
     arrivals: Ints  # the members, in order of arrival
     waves: dict[tuple[int, int], slice]  # by source and best tier, the part of `arrivals` that is the wave
 
 
 def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys:
-    tiers = spec.merge.tiers
-    by_field = with_keys_of_their_own(spec, members, day, keys.field_codes(spec, members.column))
+    tiers, count = spec.merge.tiers, members.count
+    sets = key_sets(spec, members.column)
+    codes = keys.field_codes(spec, [field for field in spec.merge.match_fields if field not in sets], members.column)
+    others = {field: _others(one, count, separated_members(spec, members, day)) for field, one in sets.items()}
+    # The other values follow the members' first ones, so that no code that is made up below is one of theirs.
+    codes |= {field: np.append(one.first(count), others[field].key) for field, one in sets.items()}
+    codes = with_keys_of_their_own(spec, members, day, codes)
     moved = moved_keys(spec, members)
-    parts = [[by_field[field] for field in tier.fields] for tier in tiers]
+    parts = [[codes[field] for field in tier.fields] for tier in tiers]
     for tier, keys_moved in moved.items():
         parts[tier][0] = keys_moved.split(parts[tier][0])
-
-    has_tier = [np.logical_and.reduce([codes != NONE for codes in of_tier]) for of_tier in parts]
-    arrivals, waves = _order_of_arrival(members, keys.best_tier(has_tier, members.count), len(tiers))
-
+    parts = [[of_field[:count] for of_field in of_tier] for of_tier in parts]
+    has_tier = [np.logical_and.reduce([of_field != NONE for of_field in of_tier]) for of_tier in parts]
+    arrivals, waves = _order_of_arrival(members, keys.best_tier(has_tier, count), len(tiers))
     columns = [of_tier[0] for of_tier in parts]
-    combinations = {}
+    combinations, several = {}, {}
     for tier, of_tier in enumerate(parts):
         if len(of_tier) > 1:
             combinations[tier] = Combinations(range(len(columns), len(columns) + len(of_tier)))
             columns += of_tier
             rows = arrivals[has_tier[tier][arrivals]]
-            columns[tier] = np.full(members.count, NONE, np.int32)
-            columns[tier][rows] = combinations[tier].codes_of(np.stack([codes[rows] for codes in of_tier]))
-    return MemberKeys(columns, combinations, by_field, moved, arrivals, waves)
+            columns[tier] = np.full(count, NONE, np.int32)
+            columns[tier][rows] = combinations[tier].codes_of(np.stack([of_field[rows] for of_field in of_tier]))
+        if not others.keys().isdisjoint(tiers[tier].fields):
+            more = [others.get(field) for field in tiers[tier].fields]
+            rows, keys_of_fields = _every_key(np.flatnonzero(has_tier[tier]), of_tier, more)
+            key = combinations[tier].codes_of(np.stack(keys_of_fields)) if len(of_tier) > 1 else keys_of_fields[0]
+            several[tier] = KeySets(rows, key)
+    by_field = codes | {field: one.shared(count) for field, one in sets.items()}
+    return MemberKeys(columns, combinations, several, by_field, moved, arrivals, waves)
+
+
+def _others(sets: KeySets, count: int, separated: Ints) -> KeySets:
+    """The keys beside each member's first. A separated row has none."""
+    is_other = (sets.key != sets.first(count)[sets.owner]) & ~groups.among(sets.owner, separated)
+    return KeySets(sets.owner[is_other], sets.key[is_other])
+
+
+def _every_key(rows: Ints, first: list[Ints], others: list[KeySets | None]) -> tuple[Ints, list[Ints]]:
+    """A row with two names and three phones has six keys at the tier [name, phone]. Its first comes first."""
+    columns: list[Ints] = []
+    for of_field, more in zip(first, others, strict=True):
+        which, other = pairs.with_equal_codes(rows, more.owner if more else rows[:0])
+        keys_of_field = np.append(of_field[rows], more.key[other] if more else of_field[:0])
+        again = np.append(np.arange(len(rows)), which)
+        rows, columns = rows[again], [*(column[again] for column in columns), keys_of_field]
+    return rows, columns
 
 
 def _order_of_arrival(members: Members, best_tier: Ints, tier_count: int) -> tuple[Ints, dict[tuple[int, int], slice]]:

@@ -54,6 +54,8 @@ def _problem(spec: Spec, override: Override, clusters: Clusters, chosen: list[In
             )
         if override.link and (clusters.outcome[rows] == Outcome.SEPARATED).any():
             return "links a row that another override separates"
+    if override.link and len(np.unique(clusters.cluster[np.concatenate(chosen)])) > 1:
+        return "links rows that another override keeps apart"
     if override.action in ("set", "master") and (count := len(np.unique(clusters.cluster[chosen[0]]))) > 1:
         return f"matches {count:,} entities, so it is applied to none"
     return None

@@ -5,11 +5,13 @@ import datetime as dt
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.key_table import KeyTable
 from merge_pipeline.matching.member_keys import MemberKeys
 from merge_pipeline.matching.review_items import Ambiguity, ReviewItems
+from merge_pipeline.matching.sides import Meetings, Side
+from merge_pipeline.matching.vetoes import Vetoes
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 
@@ -20,6 +22,7 @@ class Placement:
         self.members = members
         self.day = day
         self.keys = keys
+        self.vetoes = Vetoes(spec, members, day)
         self.review = ReviewItems()
         self.ambiguities: list[Ambiguity] = []
 
@@ -37,6 +40,11 @@ class Placement:
     @property
     def cluster_keys(self) -> KeyTable:
         return self._room.part(slice(self.cluster_count))
+
+    def clash(self, one: Ints, other: Ints, tier: int | None) -> Mask:
+        """For pairs of clusters, whether a decisive key or a veto forbids this tier to make them one."""
+        side = Side(self.keys, self.cluster_keys, self.cluster)
+        return Meetings(side, one, side, other).clash(self.spec.merge.decisive_tiers(), self.vetoes, tier)
 
     def new_clusters(self, count: int) -> Ints:
         """The numbers of new clusters, which have no keys yet."""

@@ -21,6 +21,7 @@ REVIEW_ITEMS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAM
 class Ambiguity:
     """Items of the kind `ambiguous`, with their two sides apart. A link may settle them later."""
 
+    tier: int
     group_item: Ints
     group_rows: Ints
     cluster_item: Ints

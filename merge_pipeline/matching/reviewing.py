@@ -25,15 +25,16 @@ def _add_conflicts(placement: Placement) -> None:
     """A lower key that clusters share although a higher one differs."""
     merge, cluster = placement.spec.merge, placement.cluster
     for tier in range(1, len(merge.tiers)):
-        key = placement.keys.columns[tier]
+        several = placement.keys.several.get(tier)
+        key = several.key if several else placement.keys.columns[tier]
         key_count = groups.size(key)
-        is_in_several_clusters = groups.varies(key, cluster, key_count)
-        members = np.flatnonzero(np.append(is_in_several_clusters, False).take(key))
+        is_in_several_clusters = groups.varies(key, cluster[several.owner] if several else cluster, key_count)
+        shared = np.flatnonzero(np.append(is_in_several_clusters, False).take(key))
+        key, members = key[shared], several.owner[shared] if several else shared
         is_conflict = np.zeros(key_count, bool)
         for higher in merge.decisive_tiers(tier):
-            is_conflict |= groups.varies(key[members], placement.cluster_keys.code[higher][cluster[members]], key_count)
-        members = members[is_conflict[key[members]]]
-        placement.review.add("conflict", merge.tiers[tier].label, key[members], members)
+            is_conflict |= groups.varies(key, placement.cluster_keys.code[higher][cluster[members]], key_count)
+        placement.review.add("conflict", merge.tiers[tier].label, key[is_conflict[key]], members[is_conflict[key]])
 
 
 def _add_disagreements(placement: Placement) -> None:

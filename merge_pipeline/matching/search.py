@@ -20,6 +20,7 @@ from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.key_table import KeyTable
+from merge_pipeline.members.several import KeySets
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ class Search:
     sought: Ints  # its key, or NONE if it did not search
     candidate_count: Ints
     last_found: Ints  # the highest position in `held` of its candidates, or NONE
+    # Only from listed_search.py:
+    topics: Ints | None = None  # for each key. Those by which one group found candidates have the same
+    vetoed: KeySets | None = None  # the members that `unless` kept apart
+
+    def topic(self, keys: Ints) -> Ints:
+        """What one review item is about."""
+        return keys if self.topics is None else self.topics[keys]
 
     def last_candidate(self) -> Ints:
         return np.append(self.held.cluster, np.int32(NONE)).take(self.last_found)
@@ -73,8 +81,8 @@ def search(
         last_found=np.full(len(sought), NONE, np.int32),
     )
     seekers = np.flatnonzero(groups.among(sought, held.key)).astype(np.int32)
-    group_kinds = _kinds(group_keys, seekers, decisive_tiers)
-    cluster_kinds = _kinds(cluster_keys, held.cluster, decisive_tiers)
+    group_kinds = kinds(group_keys, seekers, decisive_tiers)
+    cluster_kinds = kinds(cluster_keys, held.cluster, decisive_tiers)
     for (we_have, ours), (they_have, theirs) in itertools.product(group_kinds, cluster_kinds):
         our_groups, their_clusters = seekers.take(ours), held.cluster.take(theirs)
         compared = [np.append(sought.take(our_groups), held.key.take(theirs))]
@@ -96,15 +104,15 @@ def search(
     return found
 
 
-def _kinds(keys: KeyTable, chosen: Ints, decisive_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
+def kinds(keys: KeyTable, chosen: Ints, decisive_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
     """Each set of higher tiers that occurs, with the positions in `chosen` of those that have just that set."""
-    kinds: list[tuple[set[int], Ints]] = [(set(), np.arange(len(chosen), dtype=np.int32))]
+    found: list[tuple[set[int], Ints]] = [(set(), np.arange(len(chosen), dtype=np.int32))]
     for tier in decisive_tiers:
         has_tier = keys.code[tier].take(chosen) != NONE
-        with_it = [(tiers | {tier}, some[has_tier[some]]) for tiers, some in kinds]
-        without_it = [(tiers, some[~has_tier[some]]) for tiers, some in kinds]
-        kinds = [(tiers, some) for tiers, some in with_it + without_it if len(some)]
-    return kinds
+        with_it = [(tiers | {tier}, some[has_tier[some]]) for tiers, some in found]
+        without_it = [(tiers, some[~has_tier[some]]) for tiers, some in found]
+        found = [(tiers, some) for tiers, some in with_it + without_it if len(some)]
+    return found
 
 
 _GROUPS, _CLUSTERS, _LAST_HELD = range(3)  # what is noted of each code

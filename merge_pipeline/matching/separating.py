@@ -1,6 +1,7 @@
-"""The override `separate`, which takes effect before the waves."""
+"""The overrides `separate` and `keep_apart`, which take effect before the waves."""
 
 import datetime as dt
+import itertools
 
 import numpy as np
 
@@ -16,6 +17,16 @@ def named_members(spec: Spec, members: Members, day: dt.date, action: str) -> li
     overrides = [override for override in spec.overrides_on(day) if override.action == action]
     found = iter(select(spec, members, [selector for override in overrides for selector in override.selectors]))
     return [np.concatenate([next(found) for _ in override.selectors]) for override in overrides]
+
+
+def kept_apart(spec: Spec, members: Members, day: dt.date) -> tuple[Ints, Ints]:
+    """The pairs of members that `keep_apart` names."""
+    overrides = [override for override in spec.overrides_on(day) if override.keep_apart]
+    found = iter(select(spec, members, [selector for override in overrides for selector in override.selectors]))
+    sides = [[next(found) for _ in override.selectors] for override in overrides]
+    rows = [np.meshgrid(one, other) for some in sides for one, other in itertools.combinations(some, 2)]
+    left, right = (np.concatenate([np.zeros(0, np.int64), *(pair[side].ravel() for pair in rows)]) for side in (0, 1))
+    return left[left != right], right[left != right]
 
 
 def separated_members(spec: Spec, members: Members, day: dt.date) -> Ints:

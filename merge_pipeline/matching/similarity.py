@@ -10,11 +10,10 @@ pairs of their members, so that a chain of weak matches does not snowball.
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.matching import blocking
 from merge_pipeline.matching.clusters import Outcome
-from merge_pipeline.matching.key_table import differ
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.scoring import ROUNDING, Scorer, Scores
 from merge_pipeline.matching.separating import separated_members
@@ -31,7 +30,7 @@ def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
     blocks = blocking.blocks(spec, tier, members, is_eligible, placement.review)
     left, right, scores = blocking.likely_pairs(scorer, blocks, placement.cluster, threshold - tier.review_margin)
 
-    is_allowed = _no_decisive_key_differs(placement, placement.cluster[left], placement.cluster[right])
+    is_allowed = ~placement.clash(placement.cluster[left], placement.cluster[right], number)
     left, right, scores = left[is_allowed], right[is_allowed], scores[is_allowed]
     one = placement.cluster[left[scores >= threshold]]
     other = placement.cluster[right[scores >= threshold]]
@@ -48,10 +47,6 @@ def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
         placement.review.add(kind, tier.label, item, np.append(left[pairs], right[pairs]), scores[pairs][item])
 
 
-def _no_decisive_key_differs(placement: Placement, one: Ints, other: Ints) -> Mask:
-    return ~differ(placement.cluster_keys, one, placement.cluster_keys, other, placement.spec.merge.decisive_tiers())
-
-
 def _distinct_pairs(one: Ints, other: Ints) -> Ints:
     """Where each pair of different clusters first stands, in either order."""
     apart = np.flatnonzero(one != other)
@@ -64,7 +59,7 @@ def _join_best(
 ) -> tuple[Ints, Ints]:
     """One round. Gives the pairs that are still in the running."""
     scores = _mean_scores(placement, scorer, low, high)
-    stays = (scores >= threshold) & _no_decisive_key_differs(placement, low, high)
+    stays = (scores >= threshold) & ~placement.clash(low, high, tier)
     low, high, scores = low[stays], high[stays], scores[stays]
     # Ties are broken in a scrambled order, so that many equal rows pair off at once and not one in each round.
     rank = np.argsort(np.lexsort((mix(low.astype(np.uint64), high), -scores)))

@@ -1,15 +1,21 @@
 """A wave is a source's rows that have the same best tier. Those with the same key at that tier are one group."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import NONE, Ints, Mask, both
+from merge_pipeline.columns import encoding, groups, pairs
+from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Mask, both
+from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.key_table import KeyTable
+from merge_pipeline.matching.listed_search import listed_search
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.search import HeldKeys, Search, search
+from merge_pipeline.matching.sides import Side
 from merge_pipeline.members import keys
+from merge_pipeline.members.several import KeySets
 
 
 class Wave:
@@ -28,11 +34,21 @@ class Wave:
         self.undecided: list[Search] = []  # those that left a group ambiguous
         self.bridges: list[Search] = []  # those in which a group that had joined a cluster fitted another
 
+    def lists_pairs(self, tier: int) -> bool:
+        return any(other <= tier for other in self.placement.keys.several) or self.placement.vetoes.apply_at(tier)
+
     def seek(self, tier: int, sought: Ints, held: HeldKeys | None = None) -> Search:
         """The candidates of each group that seeks a key. By default, among the clusters' own keys."""
-        cluster_keys = self.placement.cluster_keys
-        held = held or HeldKeys.own(cluster_keys, tier, sought)
-        return search(tier, self.placement.spec.merge.decisive_tiers(tier), sought, self.keys, held, cluster_keys)
+        placement = self.placement
+        cluster_keys, decisive_tiers = placement.cluster_keys, placement.spec.merge.decisive_tiers(tier)
+        if not self.lists_pairs(tier):
+            held = held or HeldKeys.own(cluster_keys, tier, sought)
+            return search(tier, decisive_tiers, sought, self.keys, held, cluster_keys)
+        group, cluster = np.full(placement.members.count, NONE, np.int32), placement.cluster.copy()
+        group[self.members] = self.group
+        cluster[self.members] = self.cluster[self.group]
+        ours, theirs = Side(placement.keys, self.keys, group), Side(placement.keys, cluster_keys, cluster)
+        return listed_search(tier, decisive_tiers, sought, ours, self.cluster, held, theirs, placement.vetoes)
 
     def keys_at(self, tier: int, is_chosen: Mask) -> Ints:
         """Each chosen group's key, and NONE for the others."""
@@ -49,15 +65,46 @@ class Wave:
 def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     """Groups are numbered by their keys, as clusters roughly are, so that look-ups run through memory in sequence."""
     arrivals, span = placement.keys.arrivals, placement.keys.waves[source, best_tier]
-    key = placement.keys.columns[best_tier].take(arrivals[span])
+    key = _group_keys(placement, best_tier, arrivals[span])
     arrival_number, sorted_key = groups.sort_by(key, np.arange(span.start, span.stop, dtype=np.int32))
     group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: arrivals.take(arrival_number))
     _refuse_crowded_key(placement, best_tier, members, group)
 
+    if placement.vetoes.apply_at(best_tier):
+        group = _split_by_vetoes(placement, best_tier, members, group)
     row_keys = KeyTable.of_rows(placement.keys, members, arrival_number)
-    group_keys = KeyTable.without_keys(placement.keys, groups.size(group[-1:]))
+    group_keys = KeyTable.without_keys(placement.keys, groups.size(group))
     group_keys.take_on(placement.keys, row_keys, group)
     return Wave(placement, best_tier, members, group, group_keys)
+
+
+def _group_keys(placement: Placement, tier: int, members: Ints) -> Ints:
+    """Of rows with several keys, those that share any are one group."""
+    if not (several := placement.keys.several.get(tier)):
+        return placement.keys.columns[tier].take(members)
+    position, entry = pairs.with_equal_codes(members, several.owner)
+    return KeySets(position, several.key[entry]).shared(len(members))
+
+
+def _split_by_vetoes(placement: Placement, tier: int, members: Ints, group: Ints) -> Ints:
+    """Rows stay together if the same rows of their group veto them. So one that would fit both sides joins neither.
+
+    code  lat    vetoed by   group
+    AAA   26.7   row 2       0
+    AAA   26.8   row 2       0
+    AAA   57.6   rows 0, 1   1
+    AAA   -      none        2
+    """
+    left, right = pairs.within_groups(group)
+    is_vetoed = placement.vetoes.at_any_tier(members[left], members[right])
+    by_unless = placement.vetoes.by_unless(members[left], members[right], tier) & ~is_vetoed
+    listed = groups.among(group, group[left[by_unless]])
+    placement.review.add("vetoed", placement.spec.merge.tiers[tier].label, group[listed], members[listed])
+    left, right = left[is_vetoed | by_unless], right[is_vetoed | by_unless]
+    row, vetoing = np.append(left, right), np.append(right, left)
+    in_order = np.argsort(vetoing, kind="stable")
+    vetoed_by = encoding.lists(row[in_order], as_text(pa.array(vetoing[in_order])), len(members))
+    return pairs.numbered(group, encoding.encode(pc.binary_join(vetoed_by, pa.scalar(" ", TEXT))))[0]
 
 
 def _refuse_crowded_key(placement: Placement, tier: int, members: Ints, group: Ints) -> None:

@@ -33,8 +33,8 @@ def comparable(column: pa.Array, field: Field, composed: bool = False) -> pa.Arr
     return text if field.case_sensitive else fold_case(text)
 
 
-def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
-    """For each match field, a code that is equal where the keys are, and -1 where the field is empty."""
+def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> dict[str, Ints]:
+    """For each field, a code that is equal where the keys are, and -1 where the field is empty."""
 
     def codes(name: str) -> Ints:
         coded = by_distinct(
@@ -42,7 +42,7 @@ def field_codes(spec: Spec, column_of: ColumnOf) -> dict[str, Ints]:
         )
         return coded.fill_null(-1).to_numpy()
 
-    return dict(zip(spec.merge.match_fields, in_parallel(codes, spec.merge.match_fields), strict=True))
+    return dict(zip(fields, in_parallel(codes, fields), strict=True))
 
 
 def tier_codes(spec: Spec, codes: dict[str, Ints]) -> list[Ints]:

@@ -12,11 +12,13 @@ from merge_pipeline.columns.arrays import Ints, Rows
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.members import keys
+from merge_pipeline.members.layout import others_column
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.values.conditions import read_as
+from merge_pipeline.values.lists import flattened
 
 
 def select(spec: Spec, members: Members, selectors: Sequence[Mapping[str, str | None]]) -> list[Ints]:
@@ -62,19 +64,25 @@ def _holders(spec: Spec, members: Members, field: str, values: list[str]) -> dic
     def search(rows: Rows) -> tuple[Ints, Ints, pa.Array]:
         """The source's rows that hold any of the values, and which."""
         column = column_or_nulls(rows, field)
+        other_rows, others = flattened(arrays.whole(column_or_nulls(rows, others_column(field))))
         typed = read_as(spec, field, arrays.value_type(column.type), [value.strip() for value in values])
         sought = keys.comparable(typed, spec.field(field))
 
         def place(some: pa.Array) -> pa.Array:
             return pc.index_in(keys.comparable(some, spec.field(field)), sought, skip_nulls=True)
 
-        chunks = arrays.chunks_of(column)
+        chunks = [*arrays.chunks_of(column), others]
         found = arrays.whole(pa.chunked_array([arrays.by_distinct(chunk, place) for chunk in chunks], pa.int32()))
         first_alike = pc.index_in(sought, sought, skip_nulls=True).fill_null(-1).to_numpy()
-        return np.flatnonzero(arrays.filled(found)), found.drop_null().to_numpy(), first_alike
+        places = np.flatnonzero(arrays.filled(found))
+        is_other = places >= len(column)
+        places[is_other] = other_rows[places[is_other] - len(column)]
+        return places, found.drop_null().to_numpy(), first_alike
 
     results = list(zip(members.starts, arrays.in_parallel(search, members.sources.values()), strict=False))
     return {
-        value: np.concatenate([start + rows[which == first_alike[i]] for start, (rows, which, first_alike) in results])
+        value: np.concatenate(
+            [start + np.unique(rows[which == first_alike[i]]) for start, (rows, which, first_alike) in results]
+        )
         for i, value in enumerate(values)
     }

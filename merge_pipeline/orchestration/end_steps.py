@@ -30,10 +30,10 @@ def published_steps(spec: Spec, target: Publish) -> AssetSteps:
 
         rows = publish_to_sql(spec, target, run.store, run.day)
         run.store.forget(run.day, "failure")
-        shown = {"dagster/table_name": target.table, "dagster/partition_row_count": rows}
+        shown = {"dagster/table_name": target.label, "dagster/partition_row_count": rows}
         return Materialization(None, data_versions.of_golden(run.store, manifest), shown)
 
-    description = metadata.as_markdown(f"Each day's golden rows, in the SQL table {target.table}.")
+    description = metadata.as_markdown(f"Each day, in SQL: {target.label}.")
     step = Step(
         "write_sql", description, [as_input("golden")], lambda run, manifest: Ending([], lambda: write(run, manifest))
     )

@@ -52,10 +52,11 @@ def _in_memory(spec: Spec) -> Iterator[Step]:
     yield from rule_steps
     yield Step(
         "assemble",
-        "Put the fields together, with the values that overrides set.",
+        "Put the fields together, with the values that overrides set and those that are computed.",
         ["select_master", *(step.name for step in rule_steps)],
         _assemble,
         _assembly_summary,
+        {"compute": spec.compute} if spec.compute else {},
     )
     declared = [check.model_dump(mode="json", exclude_defaults=True) for check in spec.checks.get("golden", ())]
     yield Step(

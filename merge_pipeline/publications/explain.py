@@ -14,6 +14,7 @@ from merge_pipeline.matching.clusters import id_text, parse_id
 from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members import keys
+from merge_pipeline.members.layout import others_column
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
@@ -89,10 +90,15 @@ def _entity(one: Merged, review_items: list[Json]) -> Json:
         {k: v if isinstance(v, int | float | None) else str(v) for k, v in row.items()} for row in table.to_pylist()
     ]
     values = {field: texts(clusters.members.column(field)) for field in recipe.fields}
+    others = {field: clusters.members.column(others_column(field)).to_pylist() for field in recipe.fields}
     tier_keys = [texts(keys.describe(fields, clusters.members.column)) for fields in recipe.tiers]
     for i, member in enumerate(members):
         member["key"] = tier_keys[member["tier"] - 1][i] if member["tier"] else None
         member["values"] = {field: column[i] for field, column in values.items()}
+        member["other_values"] = {field: column[i] for field, column in others.items() if column[i]}
+        member["expressions"] = recipe.computed_on_sources.get(
+            list(clusters.members.sources)[clusters.members.source[i]], {}
+        )
     is_pinned = any(override.action == "master" and override.clusters for override in clusters.overrides)
     master_rule = verdict_names(list(recipe.master_rules))[int(max(one.verdict(MASTER) % WON))]
     return {
@@ -119,10 +125,12 @@ def _field(one: Merged, field: str, values: list[str | None], members: list[Json
         rule = "member_is_preferred" if decision.fields[0] == MASTER else names[code]
         return _LOSSES.get(rule, f"lost on {rule}")
 
+    expression = one.recipe.computed.get(field)
     rule = deciding_rule(decision, one.clusters.roster.cluster, verdict, 1)[0].as_py()
     return {
         "value": texts(one.golden.column(field))[0],
-        "rule": "override" if override else rule if (verdict != EMPTY).any() else None,
+        "rule": "compute" if expression else "override" if override else rule if (verdict != EMPTY).any() else None,
+        "expression": expression,
         "rules": decision.shown_rules,
         "reason": override.note if override else None,
         "candidates": [

@@ -11,16 +11,18 @@ from merge_pipeline.columns.frames import to_frame
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.members.selection import rows_with
 from merge_pipeline.publications import explain
+from merge_pipeline.publications.history import history
 from merge_pipeline.publications.resolve import resolve
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.merges import read_merged, read_rejects
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.changes import Comparison
+from merge_pipeline.survivorship.computed import computed_rejects
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.tables import TABLES
 
-TABLE_NAMES = (*TABLES, "rejects", "changes", "audit")
+TABLE_NAMES = (*TABLES, "rejects", "changes", "history", "audit")
 Where = Mapping[str, object] | None
 
 
@@ -39,7 +41,7 @@ class Publication:
         return read_merged(self.store.folder, self.manifest)
 
     def table(self, name: str = "golden", where: Where = None) -> pd.DataFrame:
-        """golden, clusters, lineage, review, rejects, changes or audit.
+        """golden, clusters, lineage, review, rejects, changes, crosswalk, history or audit.
 
         `where` keeps the rows that have these values in these columns. They compare as keys do, and None means empty.
         """
@@ -74,7 +76,11 @@ class Publication:
         if name in TABLES:
             return TABLES[name](self.merged)
         if name == "rejects":
-            return read_rejects(self.store.folder, self.manifest.clusters.sources)
+            of_sources = read_rejects(self.store.folder, self.manifest.clusters.sources)
+            return pa.concat_tables([of_sources, computed_rejects(self.merged)])
+        if name == "history":
+            days = (day for day in self.store.published_days() if day <= self.day)
+            return history((day, Publication.open(self.store, day).merged) for day in days)
         if name == "changes":
             return self._changes()
         if name == "audit":

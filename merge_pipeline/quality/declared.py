@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints, Rows, filled, whole
-from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.columns.arrays import Ints, Rows, filled, has_column, mask, whole
+from merge_pipeline.columns.widen import Column, column_or_nulls
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import FILE, LAST_SEEN, ROW, fields_in
@@ -19,6 +19,8 @@ from merge_pipeline.quality.merged import ClustersSubject, repeated_rows
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.checks import Condition, DeclaredCheck
+from merge_pipeline.survivorship.computed import golden_column
+from merge_pipeline.values.computing import as_test, on_rows
 from merge_pipeline.values.conditions import satisfies
 from merge_pipeline.wording import counted
 
@@ -28,6 +30,7 @@ class TableSubject:
     """The golden table, or the rows of a source's latest snapshot."""
 
     spec: Spec
+    asset: str
     day: dt.date
     rows: Rows
     earlier: Earlier | None
@@ -72,7 +75,10 @@ def _named(spec: Spec, asset: str) -> dict[str, DeclaredCheck]:
     row_id = None if asset == "golden" or spec.source(asset).sends_changes else spec.source(asset).id
     implied = [DeclaredCheck(unique=(row_id,), name="row_ids_unique")] if row_id else []
     for number, check in enumerate([*spec.checks.get(asset, ()), *implied], 1):
-        name = check.name or "_".join([check.kind, *check.fields]).encode("ascii", "ignore").decode()
+        name = (
+            check.name
+            or "_".join([check.kind, *check.fields[: 3 if check.holds else None]]).encode("ascii", "ignore").decode()
+        )
         named[f"{name}_{number}" if name in named else name] = check
     return named
 
@@ -86,6 +92,7 @@ def _description(check: DeclaredCheck) -> str:
         "accepted_values": lambda: f"{fields} is one of {', '.join(map(_code, asked.values))}.",
         "range": lambda: f"{fields} is {_bounds(asked.min, asked.max)}.",
         "pattern": lambda: f"{fields} matches {_code(asked.regex)}.",
+        "holds": lambda: f"{_code(asked)} is false for no row.",
         "row_count": lambda: f"The number of rows is {_bounds(asked.min or None, asked.max)}.",
         "match_rate": lambda: f"At least {asked * 100:g}% of the rows meet a row of another source.",
         "freshness": lambda: f"Some row was seen no more than {counted(asked, 'day')} before.",
@@ -125,6 +132,22 @@ def values_allowed(check: DeclaredCheck, table: TableSubject) -> Finding:
     column = table.column(field)
     failing = np.flatnonzero(filled(column) & ~satisfies(table.spec, field, column, condition))
     return _failing(check, table, failing, f"whose {field} is outside the {check.kind.replace('_', ' ')}")
+
+
+def holds(check: DeclaredCheck, table: TableSubject) -> Finding:
+    """As in SQL's CHECK, a row passes where the result is null. Use not_null to ask for a value."""
+
+    def column_of(name: str) -> Column:
+        is_a_sources = name == "last_seen" and has_column(table.rows, LAST_SEEN)
+        return (
+            table.column(LAST_SEEN).fill_null(table.day) if is_a_sources else golden_column(table.rows, table.day, name)
+        )
+
+    spec = table.spec
+    location = ("checks", table.asset, spec.checks[table.asset].index(check), "holds")
+    result = as_test(spec, location, on_rows(spec, location, check.argument, column_of, table.rows.num_rows))
+    failing = np.flatnonzero(mask(pc.invert(result.values)) | result.has_failed)
+    return _failing(check, table, failing, f"for which {' '.join(check.argument.split())} does not hold")
 
 
 def row_count(check: DeclaredCheck, table: TableSubject) -> Finding:
@@ -186,7 +209,7 @@ def match_rate(check: DeclaredCheck, asset: str, subject: ClustersSubject) -> Fi
 
 _NOTHING_EARLIER = Finding(True, "No earlier day has this table, so there is nothing to compare with.")
 _TESTS: dict[str, Callable[[DeclaredCheck, TableSubject], Finding]] = {
-    **{test.__name__: test for test in (not_null, unique, row_count, freshness, row_change, fill_change)},
+    **{test.__name__: test for test in (not_null, unique, holds, row_count, freshness, row_change, fill_change)},
     **dict.fromkeys(["accepted_values", "range", "pattern"], values_allowed),
 }
 

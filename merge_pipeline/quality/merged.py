@@ -17,6 +17,7 @@ from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members import keys
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
 from merge_pipeline.spec import Spec
+from merge_pipeline.survivorship.computed import computed_rejects
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.wording import counted
 
@@ -50,10 +51,12 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
 
 def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
     checks = [Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True)]
-    for tier in spec.merge.tiers[:1]:
+    for tier in (tier for tier in spec.merge.tiers[:1] if not tier.unless):
         checks.append(
             Check("golden", "first_tier_key_unique", f"No two golden rows share a {tier.label}.", first_tier_key_unique)
         )
+    if spec.compute:
+        checks.append(Check("golden", "no_rejected_values", "Every computed value could be worked out.", all_computed))
     return checks
 
 
@@ -95,6 +98,13 @@ def overrides_apply(subject: ClustersSubject) -> Finding:
     return Finding(False, " ".join(f"{one.place} {one.problem}." for one in faulty[:3]) + more, len(faulty), rows)
 
 
+def all_computed(subject: GoldenSubject) -> Finding:
+    rejects = computed_rejects(subject.merged)
+    fields = ", ".join(pc.unique(rejects["field"]).to_pylist())
+    message = f"Rejected {counted(rejects.num_rows, 'value')} in {fields}." if fields else "No value was rejected."
+    return Finding(not fields, message, rejects.num_rows, rejects)
+
+
 def ids_unique(subject: GoldenSubject) -> Finding:
     repeats = np.flatnonzero(lookup.place_among_equals(subject.merged.clusters.ids))
     return _no_repeats(subject, repeats, "golden_id")
@@ -103,7 +113,9 @@ def ids_unique(subject: GoldenSubject) -> Finding:
 def first_tier_key_unique(subject: GoldenSubject) -> Finding:
     tier = subject.spec.merge.tiers[0]
     columns = [keys.comparable(subject.merged.golden.column(name), subject.spec.field(name)) for name in tier.fields]
-    if separated := [c for one in subject.merged.clusters.overrides if one.action == "separate" for c in one.clusters]:
+    if separated := [
+        c for one in subject.merged.clusters.overrides if one.action in ("separate", "keep_apart") for c in one.clusters
+    ]:
         columns[0] = only(columns[0], ~groups.among(np.arange(len(columns[0])), np.array(separated)))
     return _no_repeats(subject, repeated_rows(columns), tier.label)
 

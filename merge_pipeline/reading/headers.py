@@ -18,17 +18,18 @@ def squash(name: str) -> str:
     return snake_case(name).replace("_", "")
 
 
-def mapped_columns(source: Source) -> dict[str, str]:
-    return source.columns | ({"last_seen": source.last_seen} if source.last_seen else {})
+def mapped_columns(source: Source) -> list[tuple[str, str]]:
+    """Pairs of a field and a column."""
+    mapped = source.columns | ({"last_seen": (source.last_seen,)} if source.last_seen else {})
+    return [(field, column) for field, columns in mapped.items() for column in columns]
 
 
 def expected_headers(spec: Spec, source: Source) -> set[str]:
     """Squashed headers by which a header row can be recognised."""
     names = [
-        *mapped_columns(source).values(),
+        *(column for _, column in mapped_columns(source)),
         *source.ignore,
-        *source.filter,
-        *source.deleted_when,
+        *source.fields_read,
         *spec.fields,
         *spec.merge.key_fields,
         "last_seen",
@@ -43,15 +44,13 @@ def _as_shown(spec: Spec, source: Source, headers: Sequence[str]) -> Sequence[st
 
 
 def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str) -> dict[str, int]:
-    """The position of each field's column, in the file's order. `last_seen` counts as a field here."""
-    positions: dict[str, int] = {}
-    for field, wanted in mapped_columns(source).items():
-        found = _find(wanted, headers)
-        if len(found) > 1:
-            raise MergeError(f"{where}: the header '{wanted}' is repeated. Rename one of them in the file.")
-        positions |= dict.fromkeys([field], found[0]) if found else {}
-    taken = {*positions.values(), *ignored_positions(source, headers)}
-    named = {squash(field): field for _, field in spec.field_uses()} | {"lastseen": "last_seen"}
+    """The position of each field's first column, in the file's order. `last_seen` counts as a field here."""
+    mapped = mapped_positions(source, headers, where)
+    positions = {field: found[0] for field, found in mapped.items()}
+    taken = {*(i for found in mapped.values() for i in found), *ignored_positions(source, headers)}
+    named = {squash(field): field for field in (*source.fields_read, *(field for _, field in spec.field_uses()))} | {
+        "lastseen": "last_seen"
+    }
     reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
     own_names, shown = set(named.values()), _as_shown(spec, source, headers)
     for i, header in enumerate(headers):
@@ -79,9 +78,19 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
     return dict(sorted(positions.items(), key=lambda item: item[1]))
 
 
+def mapped_positions(source: Source, headers: Sequence[str], where: str) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for field, wanted in mapped_columns(source):
+        if len(found := _find(wanted, headers)) > 1:
+            raise MergeError(f"{where}: the header '{wanted}' is repeated. Rename one of them in the file.")
+        if found:
+            positions.setdefault(field, []).extend(found)
+    return positions
+
+
 def ignored_positions(source: Source, headers: Sequence[str]) -> set[int]:
     """A column that is both mapped and ignored is read under its new name."""
-    mapped = {i for name in mapped_columns(source).values() for i in _find(name, headers)} if source.ignore else set()
+    mapped = {i for _, name in mapped_columns(source) for i in _find(name, headers)} if source.ignore else set()
     return {i for name in source.ignore for i in _find(name, headers)} - mapped
 
 
@@ -91,7 +100,7 @@ def respelled(spec: Spec, source: Source, names: Iterable[str]) -> list[str]:
     A rule on `dealer_code` makes the header `DEALERCODE` that field, which is the one way in which it changes reading.
     """
     of_rules = {field for _, field in spec.merge.field_uses()}
-    own = {*of_rules, *spec.fields, *source.columns, *source.constants}
+    own = {*of_rules, *spec.fields, *source.columns, *source.constants, *source.compute, *source.fields_read}
     squashed = {squash(field) for field in of_rules - {*spec.fields, *spec.merge.key_fields}}
     return [name for name in fields_in(names) if name not in own and name.replace("_", "") in squashed]
 
@@ -104,16 +113,21 @@ def require_columns(
     spec: Spec, source: Source, headers: Sequence[str], found: Collection[str], earlier: Collection[str], where: str
 ) -> None:
     """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
+    needed = [*(field for _, field in spec.merge.field_uses() if field in earlier), *source.named_fields]
+    missing = [(field, field) for field in needed if field not in (*found, *source.compute, *source.columns)]
+    missing += [
+        (field, column) for field, column in mapped_columns(source) if field not in found or not _find(column, headers)
+    ]
     headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
-    needed = {field: field for _, field in spec.merge.field_uses() if field in earlier}
-    needed |= {field: field for field in source.named_fields} | mapped_columns(source)
-    for field, column in needed.items():
-        if field not in found and field not in (*source.optional, *source.constants):
+    for field, column in missing:
+        if field not in (*source.optional, *source.constants):
             raise MergeError(
                 f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
                 f"If source '{source.name}' may lack it, set `optional: [{field}]`."
             )
-    if source.path and {*found, *source.constants, *source.optional}.isdisjoint(spec.merge.compared_fields):
+    if source.path and {*found, *source.constants, *source.optional, *source.compute}.isdisjoint(
+        spec.merge.compared_fields
+    ):
         raise MergeError(
             f"{where}: no column is a match field ({', '.join(spec.merge.compared_fields)}). The headers found are: "
             f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`. "

@@ -41,6 +41,11 @@ class RawTable:
         "lacks_final_newline",
     )
 
+    @property
+    def is_typed(self) -> bool:
+        """Whether a cell can be anything but text."""
+        return not self.size
+
     def at_header(self) -> str:
         return f"{self.name}:{self.header_line}" if self.header_line else self.name
 

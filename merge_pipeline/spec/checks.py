@@ -5,7 +5,9 @@ from typing import Annotated, Any, Self
 import pydantic
 from pydantic import NonNegativeFloat, NonNegativeInt
 
+from merge_pipeline.expressions.syntax import names_in
 from merge_pipeline.spec.base import Model
+from merge_pipeline.spec.expressions import Expression
 from merge_pipeline.spec.scalars import Identifier, Name, Regex, Some, Text
 
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
@@ -72,6 +74,8 @@ class DeclaredCheck(Model):
     accepted_values: AcceptedValues | None = None
     range: Range | None = None
     pattern: Pattern | None = None
+    holds: Expression | None = None
+    """An SQL expression that must not be false for any row."""
     row_count: RowCount | None = None
     match_rate: Share | None = None
     """The least share of rows that meet a row of another source."""
@@ -106,4 +110,6 @@ class DeclaredCheck(Model):
 
     @property
     def fields(self) -> tuple[str, ...]:
+        if self.holds:
+            return names_in(self.holds)
         return self.not_null or self.unique or ((self.argument.field,) if hasattr(self.argument, "field") else ())

@@ -10,6 +10,7 @@ from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.rules import AGGREGATES, Rule
 
 Faults = Iterator[tuple[Location, str]]
+_ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")
 RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
 BUILT_IN_CHECKS = {
     "source": (
@@ -19,8 +20,9 @@ BUILT_IN_CHECKS = {
         "types_fit",
         "not_cut_off",
         "most_rows_remain",
+        "values_mapped",
     ),
-    "golden": ("golden_ids_unique", "first_tier_key_unique", "up_to_date"),
+    "golden": ("golden_ids_unique", "first_tier_key_unique", "no_rejected_values", "up_to_date"),
 }
 
 
@@ -30,6 +32,8 @@ def faults(spec: Spec) -> Faults:
     if spec.engine.is_sharded and spec.merge.similar_tiers:
         yield ("engine",), "a similarity tier cannot be sharded, since its blocks connect all rows. Use `embedded`."
     yield from _fields(spec)
+    yield from _several_values(spec)
+    yield from _computed(spec)
     yield from _checks(spec)
     yield from _sources(spec)
     yield from _tiers(spec.merge)
@@ -56,15 +60,15 @@ def override_problems(spec: Spec) -> Iterator[Problem]:
 
 def named_fields(spec: Spec) -> set[str]:
     in_overrides = (field for override in spec.all_overrides for field in override.fields)
-    return {*in_overrides, *(field for _, field in [*spec.field_uses(), *spec.checked_fields()])}
+    return {*in_overrides, *(field for _, field in _all_uses(spec))}
 
 
 def require_fields(spec: Spec, present: Collection[str]) -> None:
     """Refuse a spec that names a field outside `present`, the fields of all its sources."""
-    present = [*present, *(field for source in spec.sources for field in source.optional)]
+    present = [*present, *(field for source in spec.sources for field in (*source.optional, *source.compute))]
     problems = [
         spec.problem(location, f"no source has a field '{field}'. {suggest(field, present)}")
-        for location, field in [*spec.field_uses(), *spec.checked_fields()]
+        for location, field in _all_uses(spec)
         if field not in present
     ]
     problems += [
@@ -75,6 +79,35 @@ def require_fields(spec: Spec, present: Collection[str]) -> None:
     ]
     if problems:
         raise SpecError(problems)
+
+
+def _all_uses(spec: Spec) -> list[tuple[Location, str]]:
+    return [*spec.field_uses(), *spec.checked_fields(), *spec.computed_from()]
+
+
+def _several_values(spec: Spec) -> Faults:
+    several = spec.fields_with_several_values()
+    for field in several.intersection(spec.merge.match_fields) if spec.engine.is_sharded else ():
+        yield ("engine",), not_for_shards(field)
+    for i, source in enumerate(spec.sources):
+        for field in several & {source.id, source.modified_at, source.source_column, "last_seen"}:
+            if spec.field(field).split or len(source.columns.get(field, ())) > 1:
+                yield ("sources", i), f"'{field}' must have one value in a row. Give it one column, and no `split`."
+
+
+def not_for_shards(field: str) -> str:
+    return f"the match field '{field}' has several values, and such a key cannot be sharded. Use `engine: embedded`."
+
+
+def _computed(spec: Spec) -> Faults:
+    places: list[tuple[Location, str]] = [(("compute", name), name) for name in spec.compute]
+    for i, source in enumerate(spec.sources):
+        places += [(("sources", i, "compute", name), name) for name in source.compute if name != "last_seen"]
+    for location, name in places:
+        if name in map(str.lower, spec.golden_columns):
+            yield location, f"'{name}' is one of the golden table's own columns. Choose another name."
+    if spec.compute and "member_is_preferred" in spec.merge.options:
+        yield ("compute",), "member_is_preferred takes the master whole. Compute the field on its sources instead."
 
 
 def _fields(spec: Spec) -> Faults:
@@ -103,7 +136,7 @@ def _checks(spec: Spec) -> Faults:
         for i, check in enumerate(declared):
             if check.name in BUILT_IN_CHECKS["golden" if asset == "golden" else "source"]:
                 yield ("checks", asset, i, "name"), f"'{check.name}' is the name of one of our checks. Choose another."
-            if check.tolerate and check.kind not in ("not_null", "unique", "accepted_values", "range", "pattern"):
+            if check.tolerate and check.kind not in _ROW_BY_ROW:
                 yield ("checks", asset, i, "tolerate"), f"{check.kind} does not fail row by row. Remove this."
 
 

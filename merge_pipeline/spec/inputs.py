@@ -4,10 +4,12 @@ import re
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import BeforeValidator, NonNegativeInt
+from pydantic import BeforeValidator, Discriminator, NonNegativeInt, Tag
 
+from merge_pipeline.expressions.syntax import names_in
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition
+from merge_pipeline.spec.expressions import Expression
 from merge_pipeline.spec.scalars import (
     DATE_IN_PATH,
     DateFormat,
@@ -43,6 +45,8 @@ class Field(Model):
     """For comparing only."""
     phone_region: Annotated[str, pydantic.Field(pattern="^[A-Z]{2}$")] | None = None
     """The country of phone numbers that are written without one, such as US."""
+    split: Annotated[str, pydantic.Field(min_length=1)] | None = None
+    """What separates several values in one cell, such as ;."""
     check_digit: bool = False
     """For a vin, also test the ninth character."""
     sticky: bool = False
@@ -61,11 +65,27 @@ class Field(Model):
 
 
 def _flag_as_condition(written: Any) -> Any:
-    if not isinstance(written, str):
-        return written
-    if not re.fullmatch(r"\w+", written):
-        raise ValueError("should be the name of a true-or-false field, or conditions such as {status: [deleted]}.")
-    return {written: ["true"]}
+    is_a_name = isinstance(written, str) and re.fullmatch(r"(?i)(?!(true|false)$)\w+", written)
+    return {written: ["true"]} if is_a_name else written
+
+
+def _mapping_or_text(written: Any) -> str:
+    return "<mapping>" if isinstance(written, dict) else "<text>"
+
+
+Conditions = dict[Name, Condition]
+RowTest = Annotated[
+    Annotated[Conditions, Tag("<mapping>")] | Annotated[Expression, Tag("<text>")],
+    Discriminator(_mapping_or_text),
+    BeforeValidator(_flag_as_condition),
+]
+Map = Annotated[
+    Annotated[dict[str, Text | None], Tag("<mapping>")] | Annotated[str, Tag("<text>")], Discriminator(_mapping_or_text)
+]
+
+
+def fields_tested(test: RowTest) -> tuple[str, ...]:
+    return names_in(test) if isinstance(test, str) else tuple(test)
 
 
 class Source(Model):
@@ -78,19 +98,19 @@ class Source(Model):
     """A SQLAlchemy URL. ${NAME} is read from the environment."""
     asset: Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] | None = None
     """The key of an asset in your own Dagster project, such as raw/orders."""
-    columns: dict[Name, Text] = {}
-    """Field: the column that holds it."""
+    columns: dict[Name, Annotated[Some[Text], pydantic.Field(min_length=1)]] = {}
+    """Field: the column that holds it, or the columns that hold its several values."""
     ignore: Some[Text] = ()
     constants: dict[Name, Text] = {}
     """Fields that have one value in every row."""
-    maps: dict[Name, dict[str, Text | None]] = {}
-    """For a field, values to replace, in any case."""
-    filter: dict[Name, Condition] = {}
-    """A row that fails any of these conditions leaves."""
-    deleted_when: Annotated[
-        dict[Name, Condition], BeforeValidator(_flag_as_condition, dict[Name, Condition] | str)
-    ] = {}
-    """A row that meets all of these conditions leaves. A field's name alone means that it is true."""
+    maps: dict[Name, Map] = {}
+    """For a field, values to replace, in any case. Or a file of two columns: the value, and what it becomes."""
+    compute: dict[Name, Expression] = {}
+    """Field: an SQL expression. They run in order, after maps and types."""
+    filter: RowTest = {}
+    """A row leaves unless it meets these conditions, or this expression."""
+    deleted_when: RowTest = {}
+    """A row that meets these conditions, or this expression, leaves."""
     mode: Literal["full", "changes"] = "full"
     """With `changes`, a file holds only the rows that changed. It needs `id`."""
     modified_at: Name | None = None
@@ -101,6 +121,8 @@ class Source(Model):
     """The column that says when a row was observed."""
     id: Name | None = None
     """The field that identifies a row from one snapshot to the next."""
+    unique: bool = False
+    """It holds no entity twice, so two rows of its latest snapshot never share a cluster."""
     source_column: Name | None = None
     """For a file that holds many sources: the field that names each row's."""
     forget_after: NonNegativeInt | None = None
@@ -143,10 +165,26 @@ class Source(Model):
         return self.mode == "changes"
 
     @property
+    def row_tests(self) -> dict[str, RowTest]:
+        return {key: test for key, test in (("filter", self.filter), ("deleted_when", self.deleted_when)) if test}
+
+    @property
     def named_fields(self) -> list[str]:
-        """Those that the source's own settings need a column for."""
-        single = (self.id, self.source_column, self.modified_at)
-        return list(dict.fromkeys([*self.filter, *self.deleted_when, *self.maps, *filter(None, single)]))
+        """Those that the source's own settings need a column for. An expression reports its own."""
+        conditions = (field for test in self.row_tests.values() if isinstance(test, dict) for field in test)
+        single = filter(None, (self.id, self.source_column, self.modified_at))
+        return [name for name in dict.fromkeys([*conditions, *self.maps, *single]) if name not in self.compute]
+
+    @property
+    def fields_read(self) -> list[str]:
+        """By its expressions and conditions."""
+        tests = [*self.compute.values(), *self.row_tests.values()]
+        return list(dict.fromkeys(field for test in tests for field in fields_tested(test)))
+
+    @property
+    def map_files(self) -> dict[str, str]:
+        """By field."""
+        return {field: file for field, file in self.maps.items() if isinstance(file, str)}
 
     @property
     def is_watched(self) -> bool:

@@ -43,6 +43,7 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
         spec._document, spec._folder = document, folder
         spec._file = None if isinstance(given, Mapping) else Path(given).absolute()
         problems += [document.problem(*fault) for fault in consistency.faults(spec)]
+        problems += _load_map_files(spec)
         try:
             spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
             problems += consistency.override_problems(spec)
@@ -95,6 +96,19 @@ def as_day(given: dt.date | str) -> dt.date:
         return dt.datetime.fromisoformat(str(given)).date()
     except ValueError:
         raise MergeError(f"'{given}' is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _load_map_files(spec: Spec) -> list[Problem]:
+    problems = []
+    for i, source in enumerate(spec.sources):
+        for field, file in source.map_files.items():
+            try:
+                spec._map_files[file] = (spec.folder / file).read_bytes()
+            except OSError as error:
+                problems.append(
+                    spec.problem(("sources", i, "maps", field), f"{file} cannot be read: {error.strerror}.")
+                )
+    return problems
 
 
 def _include_definition(document: Document, folder: Path) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import pydantic
 from pydantic import PositiveInt
 
+from merge_pipeline.expressions.syntax import names_in
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
@@ -84,6 +85,11 @@ class Merge(Model):
     def match_fields(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(field for tier in self.tiers for field in tier.fields))
 
+    def fields_in_vetoes(self) -> Iterator[tuple[Location, str]]:
+        for t, tier in enumerate(self.match_on):
+            names = names_in(tier.unless) if tier.unless else ()
+            yield from ((("merge", "match_on", t, "unless"), name) for name in names if name != "last_seen")
+
     def rules(self) -> Iterator[tuple[Location, Rule]]:
         for key, rules in (("master_selection", self.master_selection), ("default_rules", self.default_rules)):
             yield from ((("merge", key, i), rule) for i, rule in enumerate(rules))
@@ -96,6 +102,7 @@ class Merge(Model):
             yield from ((("merge", "match_on", t, "fields", i), field) for i, field in enumerate(tier.fields))
             for block in tier.block_on if isinstance(tier, SimilarTier) else ():
                 yield from ((("merge", "match_on", t, "block_on"), field) for field in block)
+        yield from self.fields_in_vetoes()
         for policy, fields in self.coalesce:
             yield from ((("merge", "coalesce", policy, i), field) for i, field in enumerate(fields))
         for name, entry in self.column_selection.items():

@@ -4,15 +4,17 @@ import datetime as dt
 import zoneinfo
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import pydantic
 from pydantic import PositiveInt
 
 from merge_pipeline.errors import MergeError, Problem, suggest
+from merge_pipeline.expressions.syntax import names_in
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import DeclaredCheck
 from merge_pipeline.spec.document import Document, Location
+from merge_pipeline.spec.expressions import Expression
 from merge_pipeline.spec.inputs import Field, Source
 from merge_pipeline.spec.merge import Merge
 from merge_pipeline.spec.overrides import Override
@@ -46,8 +48,28 @@ class Schedule(Model):
 class Publish(Model):
     url: Url
     """A SQLAlchemy URL. ${NAME} is read from the environment."""
-    table: TableName
+    table: TableName | None = None
+    """For each day's golden rows."""
+    crosswalk: TableName | None = None
+    """For each day's source ids, beside their golden ids."""
+    history: TableName | None = None
+    """For every version of every entity."""
     in_schema: str | None = pydantic.Field(None, alias="schema")
+
+    @pydantic.model_validator(mode="after")
+    def _has_distinct_tables(self) -> Self:
+        if not self.tables or len({name.lower() for name in self.tables.values()}) < len(self.tables):
+            raise ValueError("give one or more of table, crosswalk and history, each with a name of its own.")
+        return self
+
+    @property
+    def tables(self) -> dict[str, str]:
+        """Those that are given, by their key."""
+        return self.model_dump(include={"table", "crosswalk", "history"}, exclude_none=True)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(self.tables.values())
 
 
 class Retention(Model):
@@ -79,13 +101,15 @@ class Spec(Model):
     sources: Annotated[tuple[Source, ...], pydantic.Field(max_length=1000)] = ()
     """In priority order."""
     merge: Merge
+    compute: dict[Name, Expression] = {}
+    """Field: an SQL expression on the golden row. They run in order, after rules and overrides."""
     checks: dict[str, Some[DeclaredCheck]] = {}
     """For `golden`, or a source by its name."""
     overrides: str | None = None
     """A YAML file of corrections."""
     engine: EngineSettings = EngineSettings()
     publish: Publish | None = None
-    """A SQL table that gets each day's golden rows."""
+    """SQL tables that each day is written to."""
     retain: Retention | None = None
     """Prune older days after each run. By default, every day is kept."""
 
@@ -93,6 +117,20 @@ class Spec(Model):
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
     _file: Path | None = pydantic.PrivateAttr(None)
     _overrides: tuple[Override, ...] = pydantic.PrivateAttr(())
+    _map_files: dict[str, bytes] = pydantic.PrivateAttr({})
+
+    @pydantic.model_validator(mode="after")
+    def _hand_on_privacy(self) -> Self:
+        """What is computed from a private field is private too, unless the spec says otherwise."""
+        for name, sql in [*(one for source in self.sources for one in source.compute.items()), *self.compute.items()]:
+            field = self.fields.get(name) or Field()
+            if "private" not in field.model_fields_set and set(names_in(sql)) & set(self.private_fields):
+                self.fields[name] = field.model_copy(update={"private": True})
+        return self
+
+    def map_file(self, name: str) -> bytes:
+        """As it was when the spec was loaded, so that a run and its fingerprints see one version."""
+        return self._map_files[name]
 
     @property
     def all_overrides(self) -> tuple[Override, ...]:
@@ -144,7 +182,7 @@ class Spec(Model):
         return sources[name]
 
     def field_uses(self) -> Iterator[tuple[Location, str]]:
-        yield from ((("fields", name), name) for name in self.fields if name != "last_seen")
+        yield from ((("fields", name), name) for name in self.fields if name not in ("last_seen", *self.compute))
         yield from self.merge.field_uses()
 
     def row_keys(self, source: Source) -> list[tuple[str, ...]]:
@@ -153,9 +191,22 @@ class Spec(Model):
 
     def checked_fields(self) -> Iterator[tuple[Location, str]]:
         for asset, declared in self.checks.items():
-            own = self.golden_columns if asset == "golden" else ()
             for i, check in enumerate(declared):
+                own = [*self.golden_columns, *self.compute] if asset == "golden" else []
+                own += ["last_seen", *["day"] * (asset == "golden")] if check.holds else []
                 yield from ((("checks", asset, i), field) for field in check.fields if field not in own)
+
+    def computed_from(self) -> Iterator[tuple[Location, str]]:
+        """The members' fields that the golden row's expressions read."""
+        own = [*self.golden_columns, "day"]
+        for name, sql in self.compute.items():
+            yield from ((("compute", name), field) for field in names_in(sql) if field not in own)
+            own.append(name)
+
+    def fields_with_several_values(self) -> set[str]:
+        """As far as the spec says. A list in a typed source has several too."""
+        of_columns = {field for source in self.sources for field, columns in source.columns.items() if len(columns) > 1}
+        return of_columns | {name for name, field in self.fields.items() if field.split}
 
     @property
     def golden_columns(self) -> list[str]:

@@ -19,6 +19,7 @@ ReviewKind = Literal[
     "ambiguous",
     "conflict",
     "bridge",
+    "vetoed",
     "close_rival",
     "near_miss",
     "oversized_block",
@@ -26,13 +27,15 @@ ReviewKind = Literal[
     "key_moved",
     "key_disagreement",
 ]
+STEERING = ("link", "keep_apart", "separate")  # these change the clusters
 NOT_FIELDS = ("source", "golden_id")
-ACTIONS = ("set", "link", "separate", "master", "dismiss")
+ACTIONS = ("set", "link", "keep_apart", "separate", "master", "dismiss")
 
 
 class Override(Model):
     set: Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)] | None = None
     link: tuple[Selector, ...] | None = None
+    keep_apart: tuple[Selector, ...] | None = None
     separate: Selector | None = None
     master: Selector | None = None
     dismiss: ReviewKind | None = None
@@ -51,11 +54,11 @@ class Override(Model):
             raise ValueError(f"an override does exactly one of: {', '.join(ACTIONS)}.")
         if bool(self.where) != (self.action in ("set", "dismiss")):
             raise ValueError("`where` goes with `set` and `dismiss`, and they need it.")
-        if self.link is not None and len(self.link) < 2:
-            raise ValueError("a link needs two or more rows.")
+        if self.action in ("link", "keep_apart") and len(self.selectors) < 2:
+            raise ValueError(f"a {self.action} needs two or more rows.")
         if any(selector.keys() == {"source"} for selector in self.selectors):
             raise ValueError("a source alone would choose all its rows. Name a key too.")
-        if self.action in ("link", "separate") and any("golden_id" in selector for selector in self.selectors):
+        if self.action in STEERING and any("golden_id" in selector for selector in self.selectors):
             raise ValueError("ids come from matching, so they cannot steer it. Name the rows by their keys.")
         if self.last_day < self.first_day:
             raise ValueError("`until` is before `from`.")
@@ -67,7 +70,7 @@ class Override(Model):
 
     @property
     def selectors(self) -> Sequence[dict[str, str | None]]:
-        return self.link or list(filter(None, [self.where, self.separate, self.master]))
+        return self.link or self.keep_apart or list(filter(None, [self.where, self.separate, self.master]))
 
     @property
     def fields(self) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Share
+from merge_pipeline.spec.expressions import PairExpression
 from merge_pipeline.spec.scalars import Name, Some
 
 Fields = Annotated[Some[Name], pydantic.Field(min_length=1)]
@@ -18,6 +19,8 @@ class Tier(Model):
     fields: Fields
     decisive: bool = True
     """With false, a difference here does not forbid a match on a lower tier."""
+    unless: PairExpression | None = None
+    """An SQL expression over two rows, a and b. This tier never joins a pair for which it is true."""
 
     @property
     def label(self) -> str:
@@ -38,6 +41,8 @@ class SimilarTier(Model):
     review_margin: Share = 0.05
     """How far below the threshold a pair is still listed as a near miss."""
     max_block_size: PositiveInt = 1000
+    unless: PairExpression | None = None
+    """An SQL expression over two rows, a and b. This tier never joins a pair for which it is true."""
 
     @pydantic.model_validator(mode="after")
     def _names_its_own_fields(self) -> Self:

@@ -150,7 +150,7 @@ class Manifest(Record):
     wins: dict[str, dict[str, int]]  # for each field, by source
     preview: Preview
     verdicts_file: str
-    values_file: str | None  # the golden values that are no member's: aggregates, and those that overrides set
+    values_file: str | None  # the golden values that are no member's: aggregates, computed ones, and those of overrides
     audit_files: list[str]
     checks: list[CheckResult]
 
@@ -162,6 +162,8 @@ class Manifest(Record):
         """How many of the field's golden values each source gave, and how many the overrides set."""
         overrides = setting(self.clusters.applied_overrides, field).values()
         overridden = sum(override.values[field] is not None for override in overrides)
+        if field in self.recipe.computed:
+            return {"(computed)": self.filled[field]}
         return self.wins[field] | ({"(overrides)": overridden} if overridden else {})
 
     def failed_checks(self) -> list[CheckResult]:

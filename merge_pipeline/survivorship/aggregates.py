@@ -5,11 +5,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
+from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.widen import decimal_type
+from merge_pipeline.columns.widen import decimal_type, stack
 from merge_pipeline.errors import MergeError
+from merge_pipeline.members.layout import others_column
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.values.conditions import require_declared
+from merge_pipeline.values.lists import flattened, items_of
 
 MEAN_PLACES = 9
 
@@ -19,7 +22,8 @@ def aggregate(name: str, candidates: Candidates) -> pa.Array:
     if name == "count":
         return pa.array(np.bincount(candidates.cluster, minlength=count))
     if name == "collect":
-        collected = encoding.lists(candidates.cluster, values, count)
+        which, values = _with_other_values(candidates)
+        collected = encoding.lists(candidates.cluster[which], values, count)
         return arrays.only(collected, pc.greater(pc.list_value_length(collected), 0))
     field = candidates.fields[0]
     require_declared(candidates.spec, field, values, "added by a rule")
@@ -35,6 +39,18 @@ def aggregate(name: str, candidates: Candidates) -> pa.Array:
         return result.cast(pa.int64()) if name == "sum" and pa.types.is_integer(values.type) else result
     except pa.ArrowInvalid:
         raise MergeError(f"a sum of '{field}' is too large for an integer. Declare it decimal.") from None
+
+
+def _with_other_values(candidates: Candidates) -> tuple[Ints, pa.Array]:
+    """Every value of every candidate, beside the candidate's position."""
+    which, values = items_of(candidates.values)
+    others = candidates.clusters.members.column(others_column(candidates.fields[0]))
+    if others.null_count == len(others):
+        return which, values
+    whose, texts = flattened(others.take(candidates.rows))
+    which = np.append(which, whose)
+    in_order = np.argsort(which, kind="stable")
+    return which[in_order], stack([values, texts.cast(values.type)]).take(in_order)
 
 
 def _roomy(name: str, kind: pa.DataType) -> pa.DataType:

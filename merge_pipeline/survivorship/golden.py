@@ -15,12 +15,14 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
+from merge_pipeline.survivorship.computed import compute, reason_column
 from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
-from merge_pipeline.survivorship.recipe import MASTER, Recipe
+from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
 from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
+from merge_pipeline.survivorship.seen_dates import seen_date_names
 from merge_pipeline.survivorship.verdicts import (
     EMPTY,
     REMAINS,
@@ -65,6 +67,7 @@ def choose_values(spec: Spec, clusters: Clusters, day: dt.date) -> Merged:
 
 def select_masters(spec: Spec, clusters: Clusters, day: dt.date) -> Masters:
     named = [field for _, field in spec.field_uses()]
+    named += [field for _, field in spec.computed_from()]
     named += [field for override in spec.overrides_on(day) for field in override.set or ()]
     fields = tuple(dict.fromkeys([*spec.merge.compared_fields, *clusters.members.fields, *named]))
     column_of = functools.partial(_member_column, spec, clusters)
@@ -83,16 +86,24 @@ def decide_fields(masters: Masters, some_policies: Sequence[Policy]) -> list[Dec
 
 
 def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
-    """The golden table, with the values that overrides set. With `member_is_preferred`, nothing has been decided."""
+    """The golden table, with the values that overrides set, and then those that are computed.
+
+    With `member_is_preferred`, nothing has been decided.
+    """
     spec, clusters = masters.spec, masters.clusters
-    by_field = {MASTER: masters.verdicts} | {one.policy.fields[0]: one.verdicts for one in decided}
-    verdicts = pa.table(dict(sorted(by_field.items())))
+    by_field: dict[str, Ints] = {MASTER: masters.verdicts}
+    by_field |= {one.policy.fields[0]: one.verdicts for one in decided}
     recipe = _recipe(masters)
     if not decided:
+        verdicts = pa.table(by_field)
         return Merged(clusters, GoldenRows(clusters, verdicts, recipe), verdicts, recipe)
     columns = {field: column for one in decided for field, column in one.columns.items()}
     fields = {field: set_values(spec, clusters.overrides, field, columns[field]) for field in masters.fields}
-    return Merged(clusters, golden_table(clusters, fields), verdicts, recipe)
+    golden, reasons = compute(spec, masters.day, golden_table(clusters, fields))
+    golden = golden.select(["golden_id", *recipe.fields, *seen_date_names(clusters)])
+    by_field |= {field: np.full(clusters.members.count, EMPTY, np.uint8) for field in reasons if field not in fields}
+    by_field |= {reason_column(field): reason[clusters.roster.cluster] for field, reason in reasons.items()}
+    return Merged(clusters, golden, pa.table(dict(sorted(by_field.items()))), recipe)
 
 
 def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
@@ -159,11 +170,17 @@ def _member_column(spec: Spec, clusters: Clusters, field: str) -> pa.Array:
 
 def _recipe(masters: Masters) -> Recipe:
     spec = masters.spec
+    new = [field for field in spec.compute if field not in masters.fields]
+    decisions = [policy.decision for policy in masters.policies()]
     return Recipe(
         tiers=[tier.fields for tier in spec.merge.match_on],
-        fields=masters.fields,
+        fields=[*masters.fields, *new],
         normalized={name: field.normalize for name, field in spec.fields.items() if field.normalize},
         not_decisive=[tier.label for tier in spec.merge.tiers if not tier.decisive],
         master_rules=[rule.name for rule in master_rules(spec.merge)],
-        decisions=[policy.decision for policy in masters.policies()],
+        decisions=decisions + [Decision(fields=[field], rules=["compute"]) for field in new],
+        computed=spec.compute,
+        computed_on_sources={source.name: source.compute for source in spec.sources if source.compute},
+        source_ids={source.name: source.id for source in spec.sources if source.id},
+        exact_tier_count=len(spec.merge.tiers),
     )

@@ -19,7 +19,7 @@ _FEW = 30
 
 
 class GoldenRows:
-    """`own_values` has the columns of aggregates, and the values that overrides set."""
+    """`own_values` has the columns of aggregates and of computed fields, and the values that overrides set."""
 
     def __init__(
         self,
@@ -39,7 +39,7 @@ class GoldenRows:
             return pa.chunked_array([id_text(self.clusters.ids)])
         if name not in self._fields:
             return self._seen_dates[name]
-        if self.own_values is not None and self.recipe.decision(name).is_aggregate:
+        if self.own_values is not None and self.recipe.is_no_members(name):
             return self.own_values.column(name)
         verdicts = self.verdicts.column(self.recipe.decision(name).fields[0]).to_numpy()
         values = take(self.clusters.members.column(name), winners(verdicts, self.clusters))

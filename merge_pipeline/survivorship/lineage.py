@@ -5,12 +5,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.members.layout import FILE, ROW
 from merge_pipeline.spec.rules import AGGREGATES
+from merge_pipeline.survivorship.crosswalk import source_ids
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons, setting
 from merge_pipeline.survivorship.recipe import Decision
@@ -33,28 +34,37 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     winners = np.flatnonzero(
         (verdict == WON) & groups.among(roster.cluster, wanted) & ~groups.among(roster.cluster, overridden)
     )
-    unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # an override, or a count of zero
+    unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # an override, a count of zero, a computed value
     cluster = np.concatenate([roster.cluster[winners], unsourced])
     order = np.argsort(cluster, kind="stable")
     cluster, member = cluster[order], np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
     decided_by = deciding_rule(merged.recipe.decision(field), roster.cluster, verdict, clusters.count)
+    rule = pc.if_else(
+        groups.among(cluster, overridden), pa.scalar("override", TEXT), arrays.plain(decided_by.take(cluster))
+    )
     disagreed = groups.varies(clusters.cluster, encoding.encode(members.column(field)), clusters.count)
     return pa.table(
         {
             "golden_id": id_text(clusters.ids[cluster]),
             "field": arrays.labels([field], np.zeros(len(cluster), np.int32)),
             "source": take(members.source_names, member),
+            "source_id": take(source_ids(members, merged.recipe), member),
             "file": take(members.column(FILE), member),
             "row": take(members.column(ROW), member),
-            "rule": pc.if_else(
-                groups.among(cluster, overridden),
-                pa.scalar("override", arrays.TEXT),
-                arrays.plain(decided_by.take(cluster)),
-            ),
+            "rule": pa.repeat(pa.scalar("compute", TEXT), len(cluster)) if field in merged.recipe.computed else rule,
+            "expression": _expressions(merged, field, member),
             "disagreed": disagreed[cluster],
             "reason": reasons(clusters.overrides, field, cluster),
         }
     )
+
+
+def _expressions(merged: Merged, field: str, member: Ints) -> pa.Array:
+    """The golden field's, or else the one by which the member's source computed its value."""
+    recipe, members = merged.recipe, merged.clusters.members
+    of_sources = [recipe.computed_on_sources.get(name, {}).get(field) for name in members.sources]
+    expressions = pa.array([recipe.computed.get(field, sql) for sql in [*of_sources, None]], TEXT)
+    return pc.dictionary_encode(expressions).take(np.append(members.source, len(of_sources))[member])
 
 
 def verdict_names(rules: list[str]) -> dict[int, str]:

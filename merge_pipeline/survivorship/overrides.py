@@ -11,6 +11,7 @@ from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import AppliedOverride, Clusters
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import STEERING
 from merge_pipeline.survivorship.verdicts import REMAINS, WON, Verdicts
 from merge_pipeline.values.conditions import read_as
 
@@ -47,7 +48,7 @@ def reasons(overrides: Sequence[AppliedOverride], field: str | None, cluster: In
     """For each cluster, why a steward shaped it or set this field of it."""
     notes: dict[int, list[str]] = {}
     for one in overrides:
-        if one.action in ("link", "separate", "master") or field in one.values:
+        if one.action in (*STEERING, "master") or field in one.values:
             for touched in one.clusters:
                 notes.setdefault(touched, []).append(one.note)
     return arrays.plain(

@@ -30,6 +30,10 @@ class Recipe(Record):
     not_decisive: Sequence[str]
     master_rules: Sequence[str]
     decisions: Sequence[Decision]  # none, where the golden record is the master whole
+    computed: dict[str, str] = {}  # the expression of each golden field that has one
+    computed_on_sources: dict[str, dict[str, str]] = {}  # by source
+    source_ids: dict[str, str] = {}  # by source, the field that is its `id`
+    exact_tier_count: int | None = None  # where similarity tiers follow
 
     @property
     def match_fields(self) -> list[str]:
@@ -38,6 +42,14 @@ class Recipe(Record):
     @property
     def has_golden_file(self) -> bool:
         return bool(self.decisions)
+
+    @property
+    def exact_tiers(self) -> Sequence[Sequence[str]]:
+        return self.tiers[: self.exact_tier_count]
+
+    def is_no_members(self, field: str) -> bool:
+        """Whether the field's golden values are made, and not chosen."""
+        return field in self.computed or self.decision(field).is_aggregate
 
     def decision(self, field: str) -> Decision:
         return self._decisions.get(field) or Decision(fields=[MASTER], rules=["member_is_preferred"])

@@ -8,6 +8,7 @@ from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members.layout import FILE, FIRST_SEEN, LAST_SEEN, ROW
+from merge_pipeline.survivorship.crosswalk import crosswalk, source_ids
 from merge_pipeline.survivorship.lineage import lineage_table
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons
@@ -20,7 +21,9 @@ def golden(merged: Merged) -> pa.Table:
 def clusters(merged: Merged) -> pa.Table:
     everyone = np.arange(merged.clusters.members.count)
     return arrays.with_columns(
-        membership(merged.clusters, everyone),
+        membership(merged.clusters, everyone).add_column(
+            2, "source_id", source_ids(merged.clusters.members, merged.recipe)
+        ),
         {"is_master": merged.is_master, "reason": reasons(merged.clusters.overrides, None, merged.clusters.cluster)},
     )
 
@@ -47,4 +50,10 @@ def review_items(merged: Merged) -> pa.Table:
     return review_table(merged.clusters, merged.recipe.match_fields, merged.clusters.review_items)
 
 
-TABLES = {"golden": golden, "clusters": clusters, "lineage": lineage_table, "review": review_items}
+TABLES = {
+    "golden": golden,
+    "clusters": clusters,
+    "lineage": lineage_table,
+    "review": review_items,
+    "crosswalk": crosswalk,
+}

@@ -77,4 +77,4 @@ def _unfinished(inputs: Inputs, manifest: Manifest) -> Iterator[str]:
     # Store format 1 did not record what had reached the table.
     target = inputs.spec.publish if manifest.clusters.spec else None
     if target and inputs.store.noted(manifest.day, "sent", Sent) != Sent(id=manifest.id, target=target_version(target)):
-        yield f"it has not reached the table {target.table}"
+        yield f"it has not reached the table {target.label}"

@@ -27,7 +27,7 @@ from merge_pipeline.spec import Field
 from merge_pipeline.values import dates
 from merge_pipeline.values.convert import Spelling, convert
 
-REASONS = ("placeholder", "type", "pattern", "lost_digits", "error")
+REASONS = ("placeholder", "type", "pattern", "lost_digits", "error", "expression")
 PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
 _SAMPLE = 20_000
 

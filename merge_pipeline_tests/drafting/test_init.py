@@ -1,3 +1,7 @@
+import itertools
+import random
+import re
+
 from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import DATA, ROOT, needs_data
 from merge_pipeline_tests.project import cli
@@ -11,7 +15,8 @@ def first_spec(tmp_path, *files):
 def test_a_first_spec_for_the_sample_feeds_runs(tmp_path):
     spec = first_spec(tmp_path, *sorted(ROOT.glob("specs/vehicles/*/*-05.csv")))
     assert [tier.fields for tier in spec.merge.match_on] == [("vin",), ("von",)]
-    assert spec.source("orders").columns == {"von": "Order Number"}
+    assert spec.source("orders").columns == {"von": ("Order Number",)}
+    assert spec.source("listings").columns == {"price": ("Asking Price",)}
     assert [spec.field(name).type for name in ("vin", "von", "price", "build_date")] == ["vin", None, "decimal", "date"]
     assert "25 golden rows" in cli("run", tmp_path / "cars.yaml", "--date", "2026-03-02").stdout
     assert "exists already" in cli("init", *ROOT.glob("specs/vehicles/*/*-05.csv"), "-o", tmp_path / "cars.yaml").stderr
@@ -28,5 +33,69 @@ def test_awkward_headers_and_an_ambiguous_column(project):
 @needs_data
 def test_keys_are_found_under_other_names_and_padding(tmp_path):
     spec = first_spec(tmp_path, *sorted(DATA.glob("sp500/*/*.csv")))
-    assert (spec.merge.match_fields, spec.field("cik").type) == (("symbol", "cik"), "integer")
-    assert spec.source("sec").columns == {"symbol": "Ticker"}
+    assert (spec.merge.match_fields, spec.field("cik").normalize) == (("symbol", "cik"), ("leading_zeros",))
+    assert spec.source("sec").columns == {"symbol": ("Ticker",)}
+
+
+def test_the_customers_get_their_ids_and_every_address(tmp_path):
+    spec = first_spec(tmp_path, *sorted(ROOT.glob("specs/customers/*/*.csv")))
+    assert {source.name: source.id for source in spec.sources} == {
+        "crm": "contact_id",
+        "mailing": None,
+        "shop": "account",
+    }
+    assert spec.source("crm").columns["email"] == ("Email", "Other Email")
+    assert spec.merge.match_fields[0] == "email"
+
+
+def write(project, name, header, rows):
+    return project.write(
+        name, "".join(f"{','.join(map(str, row))}\n" for row in ([header] * bool(header) + list(rows)))
+    )
+
+
+def test_airport_lists_meet_by_their_codes_and_not_by_their_own_ids(project):
+    rng = random.Random(1)
+    words = ["".join(letters) for letters in itertools.product("ABCDEFGHIJ", repeat=3)]
+    airports = [
+        (f"K{word}", code if n % 2 else "", f"{word.title()}ton Field", rng.uniform(-80, 80))
+        for n, (word, code) in enumerate(zip(words, rng.sample(words, 1000), strict=True))
+    ]
+
+    def some(digits):
+        chosen = enumerate(rng.sample(airports, 700), 1)
+        return [(n, icao, iata, name, round(lat, digits)) for n, (icao, iata, name, lat) in chosen]
+
+    files = [
+        write(project, "ours.csv", ["id", "ident", "iata_code", "name", "latitude"], some(4)),
+        write(project, "world.csv", ["id", "icao", "iata", "title", "lat"], some(2)),
+        write(project, "flights.dat", None, some(3)),
+    ]
+    result = cli("init", *files, "-o", project.folder / "cars.yaml")
+    spec = load_spec(project.folder / "cars.yaml")
+    assert spec.merge.match_fields == ("ident", "iata_code")
+    assert [source.id for source in spec.sources] == ["ours_id", "world_id", None]
+    assert spec.source("world").columns["latitude"] == ("lat",)
+    assert (spec.source("flights").header_row, spec.source("flights").columns["ident"]) == (0, ("column_2",))
+    [count] = re.findall(r"2,100 rows would be (\d+) golden rows", result.stdout)
+    assert f"{count} golden rows" in cli("run", project.folder / "cars.yaml").stdout
+
+
+def test_feeds_that_are_split_by_model_are_two_sources(project):
+    files, models = [], ["mesa", "grand_ridge", "sprint"]
+    for (m, model), feed in itertools.product(enumerate(models), ["stock", "orders"]):
+        rows = [(f"1ZZMP4AB{m}TD1{n:05}", model, 30_000 + 700 * n) for n in range(40)]
+        files.append(write(project, f"in/{feed}_{model}_2026-03-01.csv", ["vin", "model", "price"], rows))
+    project.write("in/stock_mesa_2026-03-02.csv", "")
+    spec = first_spec(project.folder, *files)
+    assert {one.name: one.path for one in spec.sources} == {
+        name: f"in/{name}_*_{{date}}.csv" for name in ("stock", "orders")
+    }
+
+
+def test_a_code_that_few_rows_share_is_no_tier(project):
+    def rows(first_code):
+        return [(f"p{n}@example.org", f"X{first_code + n}Z") for n in range(200)]
+
+    files = write(project, "a.csv", ["email", "ref"], rows(0)), write(project, "b.csv", ["mail", "ref"], rows(196))
+    assert first_spec(project.folder, *files).merge.match_fields == ("email",)

@@ -134,7 +134,18 @@ def imports_of(file):
 
 
 def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
-    layers = ["columns", "spec", "values", "members", "reading", "cleaning", "carrying", "matching", "identity"]
+    layers = [
+        "columns",
+        "expressions",
+        "spec",
+        "values",
+        "members",
+        "reading",
+        "cleaning",
+        "carrying",
+        "matching",
+        "identity",
+    ]
     layers += ["survivorship", "quality", "store", "inputs", "engines"]
     layers += ["days", "publications", "reporting", "trust", "destinations", "upkeep", "erasing"]
     layers += ["drafting", "orchestration", "cli"]
@@ -156,14 +167,14 @@ def test_every_library_that_is_imported_is_declared():
     assert imported - sys.stdlib_module_names - declared - under_other_names == set()
 
 
-def test_help_validate_and_merge_do_not_load_dagster():
+def test_help_validate_and_merge_load_neither_dagster_nor_duckdb():
     program = f"""
 import sys, pandas, merge_pipeline
 from merge_pipeline.cli import main
 main(["--help"], standalone_mode=False)
 main(["validate", {str(ROOT / "specs/vehicles.yaml")!r}], standalone_mode=False)
 merge_pipeline.merge({{"merge": {{"match_on": [["k"]]}}}}, {{"a": pandas.DataFrame({{"k": [1]}})}}).golden
-print("dagster" in sys.modules)"""
+print("dagster" in sys.modules or "duckdb" in sys.modules)"""
     output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert "is valid" in output
     assert output.endswith("False\n")

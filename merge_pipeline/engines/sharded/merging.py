@@ -16,6 +16,7 @@ from merge_pipeline.engines.sharded.blocks import Block, blocks_of
 from merge_pipeline.engines.sharded.parts import Part, stacked, write_part
 from merge_pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
 from merge_pipeline.engines.sharded.workers import Future, Workers
+from merge_pipeline.errors import SpecError
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.matcher import match
@@ -27,13 +28,16 @@ from merge_pipeline.members.layout import (
     CORRECTED,
     FIRST_SEEN,
     LAST_SEEN,
+    MISSING,
     ORIGIN,
     SEEN_AT,
     SNAPSHOT,
     SOURCE,
+    others_column,
 )
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.consistency import not_for_shards
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_clusters, read_members
@@ -45,18 +49,21 @@ from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.recipe import Recipe
 
 # Of our own columns, only these are shuffled.
-_FOR_MATCHING = (SOURCE, LAST_SEEN, SNAPSHOT, CORRECTED, ORIGIN, BORN, BORN_AT)
+_FOR_MATCHING = (SOURCE, LAST_SEEN, SNAPSHOT, CORRECTED, MISSING, ORIGIN, BORN, BORN_AT)
 _FOR_RULES = (SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
 
 
 def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
+    for field in (field for field in spec.merge.match_fields if members.stored_types(others_column(field))):
+        raise SpecError([spec.problem(("engine",), not_for_shards(field))])
     blocks = _blocks(workers, spec, members)
     telling = [workers.start(components.most_telling, spec, blocks, tier.fields) for tier in spec.merge.tiers]
     fields = set(workers.result(telling))
     hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
     shards = workers.shard_count(members.count)
-    columns = {*_FOR_MATCHING, *spec.merge.match_fields}
-    columns |= {field for one in spec.overrides_on(day) for field in one.fields}
+    columns = {*_FOR_MATCHING, *spec.merge.match_fields, *(field for _, field in spec.merge.fields_in_vetoes())}
+    named = {field for one in spec.overrides_on(day) for field in one.fields}
+    columns |= {*named, *map(others_column, named)}
     shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
     matched = map_shards(
         workers, blocks, columns, shard_of, [functools.partial(_match, spec, day, members.moves)] * shards
@@ -76,7 +83,7 @@ def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.dat
         for first in range(0, record.count, size)
     ]
     workers.folder.is_sound(record.ids_file)  # here, or every shard would hash it
-    columns = {*_FOR_RULES, *members.fields}
+    columns = {*_FOR_RULES, *members.fields, *map(others_column, members.fields)}
     decided = map_shards(workers, _blocks(workers, spec, members), columns, cluster, works, size)
     return workers.start(_join_shards, workers.folder, record, decided)
 

@@ -1,0 +1,157 @@
+import datetime as dt
+import json
+import re
+from decimal import Decimal
+
+import pytest
+
+from merge_pipeline import MergeError, SpecError, explain
+from merge_pipeline_tests.helpers import merge, records
+
+ON_K = {"match_on": [["k"]]}
+
+
+def computing(sql, rows, **fields):
+    return merge({"fields": fields, "sources": [{"name": "a", "compute": {"y": sql}}], "merge": ON_K}, a=rows)
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        *((sql, "clock") for sql in ["now()", "current_date", "today()", "age(x::date)", "x.age()", "ago('1 day')"]),
+        ("random()", "on chance"),
+        ("uuid()", "on chance"),
+        ("current_setting('home_directory')", "on the machine"),
+        ("(select content from read_text('spec.yaml'))", "no table or file"),
+        ("sum(x)", "not a function of one row's values"),
+        ("row_number() over ()", "window function"),
+        ("x from 'spec.yaml'", "one SQL expression"),
+        ("1; select 2", "one SQL expression"),
+        ("x), (1", "not an SQL expression"),
+        ("lowr(x)", "Did you mean 'lower'?"),
+        ("x + 1", "With no type declared, 'x' is text"),
+        ("x < k", "1000 would be less than 800"),
+        ("regexp_matches(x, '(')", "missing )"),
+        ("upper(xx)", "has no field 'xx'. Did you mean 'x'?"),
+    ],
+)
+def test_an_expression_that_cannot_be_right_is_an_error_of_the_spec(sql, message):
+    with pytest.raises(SpecError, match=f"compute.y: .*{re.escape(message)}"):
+        computing(sql, [{"k": "K1", "x": "1"}])
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("X.upper() -- a comment", "A B"),
+        ("array_to_string([upper(w) for w in string_split(x, ' ')], '-')", "A-B"),
+        ("hour(timestamptz '2026-03-01 12:00:00+01')", 11),
+        ("7", 7),
+        ("concat(nothing, '  ')", None),
+    ],
+)
+def test_what_expressions_give(sql, expected):
+    assert records(computing(sql, [{"k": "K1", "x": "a b", "nothing": None}]).golden)[0]["y"] == expected
+
+
+def test_a_row_on_which_it_fails_stays_and_is_listed():
+    result = computing(
+        "10 / x::int", [{"k": f"K{n}", "x": x} for n, x in enumerate(["5", "z", "0", None, "4"])], y="integer"
+    )
+    assert [row["y"] for row in records(result.golden)] == [2, None, None, None, None]
+    assert result.rejects[["row", "reason"]].values.tolist() == [[2, "expression"], [3, "expression"], [5, "type"]]
+
+
+def test_a_computed_key_is_cleaned_like_any_other():
+    source = {"name": "a", "compute": {"k": "split_part(ref, '/', 2)"}, "filter": "k is not null or keep"}
+    rows = [
+        {"ref": ref, "keep": keep}
+        for ref, keep in [("a/K1", False), ("b/k1", False), ("c/n", False), ("d/NULL", True), ("e/", False)]
+    ]
+    result = merge({"sources": [source], "merge": ON_K}, a=rows)
+    assert [row["k"] for row in records(result.golden)] == ["K1", "n", None]
+
+
+def test_rows_leave_by_an_expression(project):
+    project.define({"a": {"deleted_when": "von = 'gone'", "filter": "price >= 10"}}, fields={"price": "integer"})
+    project.feed("a", 1, "V1,,10", "V2,,20", "V3,,30")
+    project.feed("a", 2, "V1,,9", "V2,gone,20", "V3,,30")
+    project.run(2)
+    assert project.values(2, "vin") == [("V3",)]
+
+
+def test_golden_fields_are_stored_traced_and_checked(project):
+    project.write("overrides.yaml", "- {set: {price: 50}, where: {vin: V2}, reason: agreed}")
+    project.define(
+        {"a": {"compute": {"price": "price / 100"}}},
+        fields={"price": "decimal", "per_unit": "decimal", "units": {"type": "integer", "private": True}},
+        compute={"per_unit": "price / units", "vin": "lower(vin)", "built_on": "day"},
+        checks={"golden": [{"holds": "per_unit < 20"}], "a": [{"holds": "price < 5 and last_seen is not null"}]},
+        overrides="overrides.yaml",
+    )
+    project.feed("a", 1, "V1,,100,0", "V2,,900,2", "V3,,300,", header="vin,von,price,units")
+    manifest = project.run(1)
+    day = dt.date(2026, 3, 1)
+    assert project.values(1, "vin", "per_unit", "built_on") == [
+        ("v1", None, day),
+        ("v2", Decimal(25), day),
+        ("v3", None, day),
+    ]
+    assert project.values(1, "source", "row", "field", "reason", table="rejects") == [
+        ("golden", 1, "per_unit", "expression")
+    ]
+    assert {*project.values(1, "field", "source", "rule", "expression", table="lineage")} >= {
+        ("per_unit", None, "compute", "price / units"),
+        ("price", "a", "priority", "price / 100"),
+        ("vin", "a", "compute", "lower(vin)"),
+    }
+    failed = {(check.asset, check.name): check for check in manifest.failed_checks()}
+    assert {key: check.failing for key, check in failed.items()} == {
+        ("a", "holds_price_last_seen"): 1,
+        ("golden", "no_rejected_values"): 1,
+        ("golden", "holds_per_unit"): 1,
+    }
+    assert failed["golden", "holds_per_unit"].sample[0]["per_unit"] == "***"
+    assert explain(project.spec_file, "vin=V2", store=project.store_location)[0]["fields"]["per_unit"]["value"] == "25"
+    assert "computed: per_unit = price / units" in project.cli("explain", "vin=V2").stdout
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"sources": {"a": {"compute": {"x": "prise * 2"}}}}, "compute.x: a/2026-03-01.csv has no field 'prise'"),
+        ({"sources": {"a": {"filter": "price + 1"}}}, "filter: should be true or false"),
+        ({"compute": {"x": "upper(price)"}}, "compute.x: No function matches"),
+        ({"compute": {"x": "later", "later": "1"}}, "compute.x: no source has a field 'later'"),
+        (
+            {"compute": {"x": "price + 1"}, "merge": {"column_selection": {"price": "collect"}}},
+            "compute.x: No function",
+        ),
+        ({"checks": {"golden": [{"holds": "price > first_seen"}]}}, "holds: Cannot compare"),
+        ({"merge": {"match_on": [{"fields": "vin", "unless": "a.von - b.von > 1"}]}}, "unless: No function matches"),
+        ({"merge": {"match_on": [{"fields": "vin", "unless": "price > 1"}]}}, "Write a.price or b.price"),
+    ],
+)
+def test_validate_finds_a_wrong_name_or_type_with_its_line(project, settings, message):
+    project.define(**settings, fields={"price": "integer"}).feed("a", 1, "V1,O1,1")
+    said = project.cli("validate").stderr
+    assert message in said
+    line = project.spec_file.read_text().splitlines()[int(re.search(r"spec.yaml:(\d+):", said)[1]) - 1]
+    assert line.partition(":")[2].strip(", ") in json.dumps(settings)
+
+
+@pytest.mark.parametrize("content", ["from,to\nBlk,Black\n?,\n", "\ufeffblk;Black\r\n?;\r\n"])
+def test_a_map_from_a_file(project, content):
+    project.write("colors.csv", content)
+    project.define({"a": {"maps": {"color": "colors.csv"}}})
+    project.feed("a", 1, "V1,,BLK", "V2,,?", "V3,,Black", "V4,,Rd", header="vin,von,color")
+    [failed] = project.run(1).failed_checks()
+    assert project.values(1, "color") == [("Black",), ("Black",), ("Rd",), (None,)]
+    assert failed.message == "colors.csv lacks 1 value of color: Rd."
+
+    project.write("colors.csv", content + ("Rd,Red\n" if "," in content else "Rd;Red\r\n"))
+    assert "2026-03-01  out of date" in project.cli("status").stdout
+    assert not project.run(1).failed_checks()
+    project.write("colors.csv", "Rd,Red\nRd,Rose\n")
+    with pytest.raises(MergeError, match=r"colors.csv:2: an earlier line maps the same value"):
+        project.run(1)
