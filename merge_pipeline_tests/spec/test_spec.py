@@ -46,7 +46,7 @@ def test_all_errors_come_at_once_with_line_and_suggestion(project):
 def test_yaml_does_not_change_what_was_typed(project):
     text = HEAD + "    columns: {no: NO, code: 007}\nschedule: 06:00\nfields:\n  x: {null_values: [null, 1.10, off]}\n"
     spec = load_spec(project.write("spec.yaml", text + MERGE))
-    assert spec.sources[0].columns == {"no": "NO", "code": "007"}
+    assert spec.sources[0].columns == {"no": ("NO",), "code": ("007",)}
     assert spec.schedule.at == "06:00"
     assert spec.fields["x"].null_values == ("null", "1.10", "off")
 
