@@ -4,21 +4,32 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import click
 import pandas as pd
 import yaml
 
+import merge_pipeline
 from benchmarks.people import make_people
 from benchmarks.timing import DATA, show, timed
 from merge_pipeline.trust.evaluate import score_clusters
+
+PARTS = ["linkage", "febrl", "suspects", "flights", "people"]
+LINKAGE = {
+    "historical": ["first_name", "surname", "dob", "birth_place", "postcode_fake", "occupation"],
+    "chicago": ["name", "address", "zip", "phone"],
+    "dblp-acm": ["title", "authors", "year"],
+    "abt-buy": ["name"],
+    "amazon-google": ["name", "manufacturer", "price"],
+}
 
 
 def compare(what: str, task: str, rows: pd.DataFrame, folder: Path, repeats: int) -> None:
     rows.to_parquet(folder / "rows.parquet")
     splink = None
-    for name in ("splink", "merge"):
+    for name in ("splink", "merge", "learning"):
         timing = timed(
             "benchmarks.linkers", name, task, folder / "rows.parquet", folder / "found.parquet", repeats=repeats
         )
@@ -33,6 +44,53 @@ def febrl(folder: Path) -> None:
         rows = pd.concat(pd.read_csv(DATA / f"febrl/{name}.csv", dtype=str, skipinitialspace=True) for name in names)
         rows["entity"] = rows.pop("rec_id").str.split("-").str[1]
         compare(" with ".join(names), "febrl", rows.reset_index(drop=True).reset_index(names="unique_id"), folder, 3)
+
+
+def linkage(folder: Path) -> None:
+    for name in LINKAGE:
+        started = time.perf_counter()
+        f1, precision, recall = linkage_scores(name)
+        rates = f"F1 {f1:.3f} | precision {precision:.3f} | recall {recall:.3f}"
+        print(f"| {name} | {rates} | {time.perf_counter() - started:.1f} s |", flush=True)
+
+
+def linkage_scores(name: str) -> tuple[float, float, float]:
+    """F1, precision and recall. With two sources, each is `unique`, and the pairs across them are scored."""
+    files = sorted(file for file in (DATA / "linkage" / name).glob("*.gz") if not file.name.startswith("truth"))
+    frames = {file.name.partition(".")[0]: pd.read_csv(file, dtype=str) for file in files}
+    sources = [{"name": source, "id": "rid", "unique": len(files) > 1} for source in frames]
+    spec = {"sources": sources, "merge": {"match_on": [{"similar": LINKAGE[name]}]}}
+    found = merge_pipeline.merge(spec, frames).clusters
+    truth = pd.read_csv(DATA / "linkage" / name / "truth.csv.gz", dtype=str).set_index("rid")["entity"]
+    found["entity"] = found["source_id"].map(truth)
+    right, made, true = (_pairs(found, by) for by in (["golden_id", "entity"], ["golden_id"], ["entity"]))
+    return 2 * right / (made + true), right / made, right / true
+
+
+def _pairs(rows: pd.DataFrame, by: list[str]) -> int:
+    def within(columns: list[str]) -> int:
+        return int(rows.groupby(columns).size().map(lambda size: size * (size - 1) // 2).sum())
+
+    return within(by) - (within([*by, "source"]) if rows["source"].nunique() > 1 else 0)
+
+
+def suspects(folder: Path) -> None:
+    """One row in a hundred gets the social security number of another person."""
+    for names in (["dataset4a", "dataset4b"], ["dataset3"]):
+        files = {name: pd.read_csv(DATA / f"febrl/{name}.csv", dtype=str, skipinitialspace=True) for name in names}
+        rows = pd.concat(files, names=["source"]).reset_index("source").reset_index(drop=True)
+        wrong = rows.sample(frac=0.01, random_state=0).index
+        rows.loc[wrong, "soc_sec_id"] = rows["soc_sec_id"].drop(wrong).sample(len(wrong), random_state=1).to_numpy()
+        spec = {"sources": [{"name": name, "id": "rec_id"} for name in names], "merge": {"match_on": [["soc_sec_id"]]}}
+        result = merge_pipeline.merge(
+            spec, {name: some.drop(columns="source") for name, some in rows.groupby("source")}
+        )
+        people = result.clusters["source_id"].str.split("-").str[1].groupby(result.clusters["golden_id"])
+        is_mixed, has_several = people.nunique() > 1, people.size() > 1
+        listed = is_mixed.index.isin(result.review.query("kind == 'suspect'")["golden_ids"].str[0])
+        found, false = (listed[some] for some in (is_mixed, has_several & ~is_mixed))
+        counts = f"{found.sum()} of {len(found)} found | {false.sum()} of {len(false):,} sound ones listed"
+        print(f"| {' with '.join(names)} | {counts} |", flush=True)
 
 
 def people(folder: Path) -> None:
@@ -69,9 +127,9 @@ def flights(folder: Path) -> None:
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(["febrl", "flights", "people"]))
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 def main(parts: tuple[str, ...]) -> None:
-    for part in parts or ["febrl", "flights", "people"]:
+    for part in parts or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             globals()[part](Path(folder))
 

@@ -1,6 +1,7 @@
 """Made-up vehicle feeds, with 2.2 rows for each vehicle."""
 
 import datetime as dt
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,7 @@ def write_spec(
     merge: dict[str, Any] = COALESCE,
     extension: str = "parquet",
     sources: Any = SOURCES,
+    settings: Sequence[dict[str, Any]] = (),
     **more: Any,
 ) -> Path:
     spec = {
@@ -101,5 +103,7 @@ def write_spec(
         "sources": [{"name": source, "path": f"{source}/{{date}}.{extension}"} for source in sources],
         "merge": {"match_on": [["vin"], ["von"]]} | merge,
     }
+    for source, own in zip(spec["sources"], settings, strict=False):
+        source.update(own)
     (folder / f"{name}.yaml").write_text(yaml.safe_dump(spec | more))
     return folder / f"{name}.yaml"

@@ -34,11 +34,16 @@ TIERS = {
 TRAINING = {"febrl": [["date_of_birth"], ["soc_sec_id"]], "people": [["surname", "birth_date"], ["postcode", "street"]]}
 
 
-def with_merge(task: str, rows: pd.DataFrame) -> pd.Series:
+def with_merge(task: str, rows: pd.DataFrame, tier: dict[str, object] | None = None) -> pd.Series:
     import merge_pipeline
 
-    clusters = merge_pipeline.merge({"merge": {"match_on": [TIERS[task]]}}, {"rows": rows}).arrow("clusters")
+    clusters = merge_pipeline.merge({"merge": {"match_on": [tier or TIERS[task]]}}, {"rows": rows}).arrow("clusters")
     return clusters["golden_id"].to_pandas()
+
+
+def with_learning(task: str, rows: pd.DataFrame) -> pd.Series:
+    """No blocks and no threshold."""
+    return with_merge(task, rows, {"similar": TIERS[task]["similar"]})
 
 
 def with_splink(task: str, rows: pd.DataFrame) -> pd.Series:

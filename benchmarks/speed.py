@@ -21,6 +21,15 @@ RULES = MASTER | {
         "price": ["sum"],
     }
 }
+EXPRESSIONS = {
+    "compute": {"discount": "msrp - price", "name": "concat_ws(' ', model, trim)"},
+    "checks": {"golden": [{"holds": "price > 0"}]},
+}
+ON_SOURCES = [
+    {"compute": {"name": "concat_ws(' ', model, trim)"}},
+    {"compute": {"price": "price * 2"}},
+    {"filter": "coalesce(mileage, 0) >= 0"},
+]
 
 
 class Bench:
@@ -70,6 +79,20 @@ class Bench:
         show("as CSV", self.run(write_spec(self.folder, "csv", extension="csv")), first, "the run")
         assert self.contents() == expected
         show("master, modal, most data and sum", self.run(write_spec(self.folder, "rules", RULES)), first, "the run")
+        show(
+            "without suspects",
+            self.run(write_spec(self.folder, "trusting", feeds.COALESCE | {"suspect": False})),
+            first,
+            "the run",
+        )
+        show(
+            "with three expressions on golden rows",
+            self.run(write_spec(self.folder, "computing", **EXPRESSIONS)),
+            first,
+            "the run",
+        )
+        on_sources = write_spec(self.folder, "shaping", settings=ON_SOURCES)
+        show("with an expression on each source", self.run(on_sources), first, "the run")
         write_feeds(self.folder / "tenth", self.vehicles // 10)
         tenth = show("a tenth of the rows", self.run(write_spec(self.folder / "tenth", "coalesce")))
         show("ten times those rows", first, tenth, "that")

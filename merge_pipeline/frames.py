@@ -21,6 +21,8 @@ from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.matcher import match
 from merge_pipeline.matching.overrides import apply_overrides
+from merge_pipeline.matching.review_table import review_table
+from merge_pipeline.matching.suspects import with_suspects
 from merge_pipeline.members.members import Members
 from merge_pipeline.reading.formats.cells import numbers_of
 from merge_pipeline.reading.raw import RawTable
@@ -36,8 +38,8 @@ from merge_pipeline.survivorship.tables import TABLES
 class MergeResult:
     """Each table is built when it is first asked for."""
 
-    def __init__(self, merged: Merged, rejects: pa.Table) -> None:
-        self._merged, self._rejects = merged, rejects
+    def __init__(self, spec: Spec, day: dt.date, merged: Merged, rejects: pa.Table) -> None:
+        self._spec, self._day, self._merged, self._rejects = spec, day, merged, rejects
 
     def arrow(self, table: str = "golden") -> pa.Table:
         """A table in Arrow form, which is cheaper than pandas. Repetitive text may be dictionary-encoded."""
@@ -45,6 +47,9 @@ class MergeResult:
             raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
         if table == "rejects":
             return pa.concat_tables([self._rejects, computed_rejects(self._merged)])
+        if table == "review":  # only this needs the search for suspects
+            clusters = apply_overrides(self._spec, with_suspects(self._spec, self._merged.clusters), self._day)
+            return review_table(clusters, self._merged.recipe.match_fields, clusters.review_items)
         return TABLES[table](self._merged)
 
     def export(self, path: str | os.PathLike[str], table: str = "golden", exact: bool = False) -> int:
@@ -102,9 +107,9 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     refuse_mixed_currencies(loaded, members)
     clusters = apply_overrides(loaded, match(loaded, members, day), day)
     for one in clusters.overrides:
-        if one.problem:
+        if one.problem and one.action != "dismiss":
             warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
-    return MergeResult(choose_values(loaded, clusters, day), pa.concat_tables(rejects))
+    return MergeResult(loaded, day, choose_values(loaded, clusters, day), pa.concat_tables(rejects))
 
 
 def _with_sources(spec: Spec, names: list[str]) -> Spec:

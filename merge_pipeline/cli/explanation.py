@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from merge_pipeline.cli.common import printable
+from merge_pipeline.matching.evidence import in_words
 
 MEMBERS_ACROSS = 5
 
@@ -31,9 +32,15 @@ def print_entity(entity: dict[str, Any]) -> None:
             f"override: {one['action']}, {one['place']}: {one['reason']}"
             + (f" ({one['author']})" if one["author"] else "")
         )
+    for pair in entity["evidence"]:
+        rows = " and ".join(
+            f"{entity['members'][i]['source']} row {entity['members'][i]['row']}" for i in pair["members"]
+        )
+        notes.append(f"weighed: {rows}: probability {pair['probability']:.3f}, in bits: {in_words(pair['bits'])}")
     for item in entity["review"]:
         score = f" ({item['score']:.2f})" if item["score"] is not None else ""
         notes.append(f"review: {item['kind']} on {item['on']}{score}: {'; '.join(item['keys'][:6])}")
+        notes += [f"  in bits: {item['evidence']}"] if item["evidence"] else []
     before: dict[str, Any] = {}
     for day in entity.get("history", ()):
         changed = [f"{field}={value or ''}" for field, value in day["values"].items() if value != before.get(field)]

@@ -3,12 +3,14 @@
 import dataclasses
 import datetime as dt
 import json
+import os
 from pathlib import Path
 from typing import Any
 
 import click
 
 from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
+from merge_pipeline.errors import MergeError
 
 TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -52,11 +54,41 @@ def evaluate(
 
 @click.command()
 @spec_argument
-@click.option("--truth", "file", type=TruthFile, required=True, help="Keys and true values of a few entities.")
+@click.option("--truth", "file", type=TruthFile, help="Keys and true values of a few entities.")
+@click.option("--model", type=click.Path(dir_okay=False, path_type=Path), help="Freeze the day's weights in this file.")
 @published_day_option
 @store_option
-def learn(spec_file: Path, file: Path, day: dt.date | None, store_location: str | None) -> None:
-    """Measure each source's accuracy for each field, and print rules to paste into the spec."""
+def learn(
+    spec_file: Path, file: Path | None, model: Path | None, day: dt.date | None, store_location: str | None
+) -> None:
+    """Learn from a day: rules that trust the right sources (--truth), or its similarity weights (--model)."""
+    if bool(file) == bool(model):
+        raise click.UsageError("give either --truth or --model.")
+    if model:
+        _freeze(spec_file, model, day, store_location)
+    elif file:
+        _print_rules(spec_file, file, day, store_location)
+
+
+def _freeze(spec_file: Path, model: Path, day: dt.date | None, store_location: str | None) -> None:
+    from merge_pipeline.drafting.model_text import model_text
+    from merge_pipeline.published import find_store
+    from merge_pipeline.spec.weights import load_models
+
+    manifest = find_store(spec_file, store_location).require_manifest(day)
+    if not manifest.clusters.models:
+        raise MergeError(f"{manifest.day} was built without a similarity tier that learns: one that has no threshold.")
+    try:
+        if model.exists():
+            load_models(model)
+    except MergeError:
+        raise MergeError(f"{model} exists, and is not a model. Name another file.") from None
+    model.write_text(model_text(manifest.clusters.models, manifest.day), encoding="utf-8")
+    beside_the_spec = Path(os.path.relpath(model, spec_file.absolute().parent)).as_posix()
+    click.echo(f"Wrote the weights of {manifest.day} to {model}. Add `model: {beside_the_spec}` to the tier.")
+
+
+def _print_rules(spec_file: Path, file: Path, day: dt.date | None, store_location: str | None) -> None:
     from merge_pipeline.publications.publication import Publication
     from merge_pipeline.spec.document import inline
     from merge_pipeline.trust.learn import FOLDS, learn

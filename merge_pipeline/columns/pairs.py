@@ -3,7 +3,7 @@
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.errors import MergeError
 
 MOST_PAIRS = 100_000_000
@@ -40,3 +40,8 @@ def numbered(left: Ints, right: Ints) -> tuple[Ints, Ints]:
 def distinct(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     _, first = numbered(left, right)
     return left[first], right[first]
+
+
+def unordered(left: Ints, right: Ints) -> Hashes:
+    """One number for each pair, whichever of the two comes first."""
+    return (np.minimum(left, right).astype(np.uint64) << np.uint64(32)) + np.maximum(left, right).astype(np.uint64)

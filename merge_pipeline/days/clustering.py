@@ -15,6 +15,7 @@ from merge_pipeline.inputs.fingerprints import key_spec, key_version, match_vers
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source
 from merge_pipeline.matching.overrides import apply_overrides
 from merge_pipeline.matching.review_items import count_by_kind
+from merge_pipeline.matching.suspects import with_suspects
 from merge_pipeline.quality.merged import ClustersSubject
 from merge_pipeline.quality.results import SAMPLE_ROWS, preview
 from merge_pipeline.spec import Spec
@@ -27,7 +28,8 @@ from merge_pipeline.survivorship.tables import membership
 def record_clusters(
     spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], erasures: int, nearby: Nearby, minted: Clusters
 ) -> ClustersDay:
-    clusters = apply_overrides(spec, _with_published_ids(spec, folder, day, sources, nearby, minted), day)
+    with_ids = _with_published_ids(spec, folder, day, sources, nearby, with_suspects(spec, minted))
+    clusters = apply_overrides(spec, with_ids, day)
     return ClustersDay(
         spec=spec_version(spec),
         matching=match_version(spec),
@@ -37,6 +39,7 @@ def record_clusters(
         applied_overrides=list(clusters.overrides),
         review_counts=count_by_kind(clusters.review_items),
         sources=sources,
+        models=list(clusters.models),
         count=clusters.count,
         flows=flow_by_source(clusters, [tier.label for tier in spec.merge.match_on]),
         preview=preview(spec, membership(clusters, np.arange(min(clusters.members.count, SAMPLE_ROWS)))),

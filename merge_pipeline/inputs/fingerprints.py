@@ -21,6 +21,7 @@ _PACKAGES = (
     "cleaning",
     "carrying",
     "quality",
+    "similarity",
     "matching",
     "identity",
 )
@@ -87,6 +88,7 @@ def match_version(spec: Spec) -> str:
     return fingerprint(
         [source_version(spec, source) for source in spec.sources],
         spec.merge.model_dump(exclude_defaults=True, exclude={*rules, "definition", "definition_name"}),
+        [model.model_dump() for model in spec.frozen_models.values()],
         [check.model_dump() for check in spec.checks.get("golden", ()) if check.kind == "match_rate"],
         [] if spec.names_all_sources else [name for _, rule in spec.merge.rules() for name in rule.sources],
     )
@@ -101,6 +103,7 @@ def spec_version(spec: Spec) -> str:
             for source in spec.sources
         ],
         spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
+        [model.model_dump() for model in spec.frozen_models.values()],
         spec.model_dump(exclude_defaults=True, include={"checks", "compute"}),
         spec.private_fields,
         [function_code(name, spec.folder) for name in functions],

@@ -2,7 +2,7 @@
 
 import binascii
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
 
@@ -11,11 +11,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from merge_pipeline.columns import groups, lookup
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, with_columns
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, read_all, with_columns
+from merge_pipeline.matching.evidence import EVIDENCE, evidence_within
 from merge_pipeline.matching.roster import Roster
 from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.members.members import Members
 from merge_pipeline.records import Record
+from merge_pipeline.spec.weights import TierModel
 
 
 class Outcome(IntEnum):
@@ -88,6 +90,8 @@ class Clusters:
     ids: Hashes  # for each cluster
     overrides: Sequence[AppliedOverride] = ()
     remembered: IdMemory | None = None
+    evidence: Rows = field(default_factory=EVIDENCE.empty_table)
+    models: Sequence[TierModel] = ()  # of the similarity tiers without a threshold
 
     @cached_property
     def memory(self) -> IdMemory:
@@ -112,7 +116,9 @@ class Clusters:
         cluster = np.searchsorted(chosen, self.cluster[rows]).astype(np.int32)
         overrides = [one.within(chosen) for one in self.overrides]
         placed = (self.tier[rows], self.outcome[rows], self.score[rows])
-        return Clusters(self.members.take(rows), cluster, *placed, review_items, self.ids[chosen], overrides)
+        evidence = evidence_within(read_all(self.evidence), rows)
+        few = (self.members.take(rows), cluster, *placed, review_items, self.ids[chosen], overrides)
+        return Clusters(*few, evidence=evidence, models=self.models)
 
 
 def id_text(ids: Hashes) -> pa.Array:

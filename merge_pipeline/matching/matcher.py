@@ -9,6 +9,8 @@ import datetime as dt
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints, both
 from merge_pipeline.matching import summaries
@@ -77,7 +79,8 @@ def finish_matching(matching: Matching) -> Clusters:
 
     numbered, review_items = both(number_clusters, lambda: finish_review(placement))
     cluster, ids = numbered
-    return Clusters(placement.members, cluster, placement.tier, placement.outcome, placement.score, review_items, ids)
+    placed, evidence = (placement.tier, placement.outcome, placement.score), pa.concat_tables(placement.evidence)
+    return Clusters(placement.members, cluster, *placed, review_items, ids, evidence=evidence, models=placement.models)
 
 
 def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
@@ -133,9 +136,10 @@ def _similar_step(tier: SimilarTier, number: int) -> MatchStep:
         match_similar(matching.placement, tier, number)
         return Matching(matching.placement)
 
+    how = f"score {tier.threshold} or more" if tier.threshold else "are more likely one entity than not, judged"
     return MatchStep(
         "_".join(["similar", *tier.fields[:3]]),
-        f"Join clusters that score {tier.threshold} or more on `{', '.join(tier.fields)}`.",
+        f"Join clusters that {how} on `{', '.join(tier.fields)}`.",
         tier.model_dump(by_alias=True, exclude_none=True),
         take,
         lambda matching: summaries.of_similar(matching.placement, number),

@@ -7,6 +7,7 @@ import numpy as np
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.evidence import EVIDENCE
 from merge_pipeline.matching.key_table import KeyTable
 from merge_pipeline.matching.member_keys import MemberKeys
 from merge_pipeline.matching.review_items import Ambiguity, ReviewItems
@@ -14,6 +15,7 @@ from merge_pipeline.matching.sides import Meetings, Side
 from merge_pipeline.matching.vetoes import Vetoes
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.weights import TierModel
 
 
 class Placement:
@@ -24,6 +26,8 @@ class Placement:
         self.keys = keys
         self.vetoes = Vetoes(spec, members, day)
         self.review = ReviewItems()
+        self.evidence = [EVIDENCE.empty_table()]
+        self.models: list[TierModel] = []
         self.ambiguities: list[Ambiguity] = []
 
         # For each member:

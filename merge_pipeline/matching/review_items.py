@@ -51,7 +51,7 @@ class ReviewItems:
 
 
 def combine_items(tables: Sequence[pa.Table]) -> pa.Table:
-    """Tables that each number their items from 0, as one. The most telling kinds come first, then member order."""
+    """Tables that each number their items from 0, as one. The most telling kinds come first, then the worst."""
     items = [whole(table["item"]).to_numpy() for table in tables]
     if not sum(map(len, items)):
         return REVIEW_ITEMS.empty_table()
@@ -65,7 +65,10 @@ def combine_items(tables: Sequence[pa.Table]) -> pa.Table:
     on = arrays.by_distinct(whole(table["on"]), pc.rank).to_numpy()
     first_member = groups.first(item, member, item_count)[item]
     last_member = groups.greatest(item, member, item_count, -1)[item]
-    order = np.lexsort((member, item, last_member, first_member, on, kind))
+    # The worst suspect has the lowest score, and the worst of the pairs that were left apart has the highest.
+    score = whole(table["score"]).fill_null(0).to_numpy()
+    badness = np.where(kind == KINDS.index("suspect"), score, -score)
+    order = np.lexsort((member, item, last_member, first_member, badness, on, kind))
     return arrays.with_columns(table.take(order), {"item": groups.renumber(item[order])[0]})
 
 

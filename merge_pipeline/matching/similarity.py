@@ -1,96 +1,87 @@
-"""A similarity tier: joining clusters whose members are alike.
+"""A similarity tier: finding the pairs that are worth a look, scoring them, and listing the doubtful ones."""
 
-    Katherine   Katharine   0.89    each other's best match, so they are joined
-    Katharine   Katharina   0.89    Katharina then scores the mean against both, 0.83
-
-In each round, every two clusters that are each other's best match are joined. Two clusters score the mean of all
-pairs of their members, so that a chain of weak matches does not snowball.
-"""
+import functools
 
 import numpy as np
 
-from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.columns.hashing import mix
+from merge_pipeline.columns import pairs
+from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching import blocking
-from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.evidence import evidence_table
+from merge_pipeline.matching.linkage import Linkage
 from merge_pipeline.matching.placement import Placement
-from merge_pipeline.matching.scoring import ROUNDING, Scorer, Scores
 from merge_pipeline.matching.separating import separated_members
+from merge_pipeline.similarity.by_fields import FieldScorer
+from merge_pipeline.similarity.learning import score_candidates
+from merge_pipeline.similarity.neighbours import nearest_pairs
+from merge_pipeline.similarity.rows import ComparedRows
+from merge_pipeline.similarity.scorer import Scorer
+from merge_pipeline.similarity.threshold import ThresholdScorer
+from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.tiers import SimilarTier
+from merge_pipeline.spec.weights import TierModel
 
-MEMBERS_COMPARED = 20  # of each cluster: its first to arrive
+_MARGIN_OF_A_THRESHOLD, _MARGIN_OF_A_PROBABILITY = 0.05, 0.25
 
 
 def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
     spec, members = placement.spec, placement.members
-    scorer = Scorer.of(spec, tier, members)
-    threshold = tier.threshold - ROUNDING
-    is_eligible = ~groups.among(np.arange(members.count), separated_members(spec, members, placement.day))
-    blocks = blocking.blocks(spec, tier, members, is_eligible, placement.review)
-    left, right, scores = blocking.likely_pairs(scorer, blocks, placement.cluster, threshold - tier.review_margin)
+    rows = ComparedRows.of(spec, tier, members)
+    usual_margin = _MARGIN_OF_A_THRESHOLD if tier.threshold else _MARGIN_OF_A_PROBABILITY
+    margin = usual_margin if tier.review_margin is None else tier.review_margin
+    scorer, left, right, strengths = _candidates(placement, tier, number, rows, margin)
 
-    is_allowed = ~placement.clash(placement.cluster[left], placement.cluster[right], number)
-    left, right, scores = left[is_allowed], right[is_allowed], scores[is_allowed]
-    one = placement.cluster[left[scores >= threshold]]
-    other = placement.cluster[right[scores >= threshold]]
-    while len(one):
-        distinct = _distinct_pairs(one, other)
-        low, high = np.minimum(one, other)[distinct], np.maximum(one, other)[distinct]
-        one, other = _join_best(placement, scorer, low, high, threshold, number)
+    is_separated = np.isin(rows.member, separated_members(spec, members, placement.day))
+    is_near = scorer.scores(strengths) >= scorer.scores(np.array(scorer.cut)) - margin
+    near = np.flatnonzero(is_near & (strengths > -np.inf) & ~is_separated[left] & ~is_separated[right])
+    cluster = placement.cluster[rows.member]
+    near = near[cluster[left[near]] != cluster[right[near]]]
+    near = near[~placement.clash(cluster[left[near]], cluster[right[near]], number)]
+    left, right, strengths = left[near], right[near], strengths[near]
 
-    best_first = np.argsort(-scores, kind="stable")
-    apart = best_first[_distinct_pairs(placement.cluster[left[best_first]], placement.cluster[right[best_first]])]
-    passes = scores[apart] >= threshold
-    for kind, pairs in (("close_rival", apart[passes]), ("near_miss", apart[~passes])):
-        item = np.tile(np.arange(len(pairs)), 2)
-        placement.review.add(kind, tier.label, item, np.append(left[pairs], right[pairs]), scores[pairs][item])
+    joined = Linkage(placement, number, rows, scorer).join(left, right, strengths)
+    listed = _list_those_left_apart(placement, tier, rows, scorer, left, right, strengths)
+    left, right = np.append(joined[0], left[listed]), np.append(joined[1], right[listed])
+    placement.evidence.append(evidence_table(rows.member[left], rows.member[right], scorer.parts(left, right)))
 
 
-def _distinct_pairs(one: Ints, other: Ints) -> Ints:
-    """Where each pair of different clusters first stands, in either order."""
+def _candidates(
+    placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
+) -> tuple[Scorer, Ints, Ints, Floats]:
+    blocks = blocking.blocks(placement, tier, rows.member)
+    find_pairs = (
+        functools.partial(blocking.pairs_in_blocks, blocks) if blocks else functools.partial(nearest_pairs, rows)
+    )
+    unique = placement.vetoes.unique_source
+    unique = np.full(rows.count, NONE) if unique is None else unique[rows.member]
+    if tier.threshold:
+        scorer = ThresholdScorer.of(tier, tier.threshold, rows)
+        if blocks:
+            return scorer, *blocking.likely_pairs(scorer, blocks, placement.cluster[rows.member], scorer.cut - margin)
+        left, right = find_pairs(unique)
+        return scorer, left, right, scorer.strengths(left, right, scorer.cut - margin)
+    scored = score_candidates(rows, find_pairs, unique, tier, placement.spec.frozen_models.get(number))
+    method = "by_fields" if isinstance(scored.scorer, FieldScorer) else "by_text"
+    placement.models.append(TierModel.model_validate({"similar": tier.fields, method: scored.scorer.weights}))
+    return scored.scorer, scored.left, scored.right, scored.strengths
+
+
+def _list_those_left_apart(
+    placement: Placement,
+    tier: SimilarTier,
+    rows: ComparedRows,
+    scorer: Scorer,
+    left: Ints,
+    right: Ints,
+    strengths: Floats,
+) -> Ints:
+    """The best pair of each two clusters. Gives the positions of those pairs."""
+    best_first = np.lexsort((right, left, -strengths))
+    one, other = (placement.cluster[rows.member[side[best_first]]] for side in (left, right))
     apart = np.flatnonzero(one != other)
-    _, first_places = groups.renumber(encoding.combine([np.minimum(one, other)[apart], np.maximum(one, other)[apart]]))
-    return apart[first_places]
-
-
-def _join_best(
-    placement: Placement, scorer: Scorer, low: Ints, high: Ints, threshold: float, tier: int
-) -> tuple[Ints, Ints]:
-    """One round. Gives the pairs that are still in the running."""
-    scores = _mean_scores(placement, scorer, low, high)
-    stays = (scores >= threshold) & ~placement.clash(low, high, tier)
-    low, high, scores = low[stays], high[stays], scores[stays]
-    # Ties are broken in a scrambled order, so that many equal rows pair off at once and not one in each round.
-    rank = np.argsort(np.lexsort((mix(low.astype(np.uint64), high), -scores)))
-    best_rank = groups.least(np.append(low, high), np.tile(rank, 2), placement.cluster_count, len(rank))
-    joins = (best_rank[low] == rank) & (best_rank[high] == rank)
-
-    score_of_cluster = np.zeros(placement.cluster_count, np.float32)
-    score_of_cluster[high[joins]] = scores[joins]
-    has_joined_nothing = np.isin(placement.outcome, (Outcome.FOUNDED, Outcome.AMBIGUOUS, Outcome.KEYLESS))
-    joining = np.flatnonzero((score_of_cluster[placement.cluster] > 0) & has_joined_nothing)
-    placement.outcome[joining] = Outcome.JOINED
-    placement.tier[joining] = tier
-    placement.score[joining] = score_of_cluster[placement.cluster[joining]]
-
-    new_number = placement.unite(low[joins], high[joins])
-    is_founder = groups.among(placement.cluster, low[joins]) & (placement.outcome == Outcome.KEYLESS)
-    placement.outcome[is_founder] = Outcome.FOUNDED
-    return new_number[low[~joins]], new_number[high[~joins]]
-
-
-def _mean_scores(placement: Placement, scorer: Scorer, low: Ints, high: Ints) -> Scores:
-    arrivals = placement.keys.arrivals
-    members = arrivals[groups.among(placement.cluster, np.append(low, high))[arrivals]]
-    order, cluster = groups.sort_by(placement.cluster[members])
-    members = members[order]
-    sizes = np.bincount(cluster, minlength=placement.cluster_count)
-    starts = np.cumsum(sizes) - sizes
-    sizes = np.minimum(sizes, MEMBERS_COMPARED)
-
-    pair, offset = groups.spread(sizes[low] * sizes[high])
-    ours, theirs = np.divmod(offset, sizes[high][pair])
-    scores = scorer.score(members[starts[low][pair] + ours], members[starts[high][pair] + theirs])
-    counts = np.bincount(pair, ~np.isnan(scores), len(low))
-    return (np.bincount(pair, np.nan_to_num(scores), len(low)) / np.maximum(counts, 1)).astype(np.float32)
+    listed = best_first[apart[pairs.numbered(np.minimum(one, other)[apart], np.maximum(one, other)[apart])[1]]]
+    passes = strengths[listed] >= scorer.cut
+    for kind, some in (("close_rival", listed[passes]), ("near_miss", listed[~passes])):
+        item, members = np.tile(np.arange(len(some)), 2), rows.member[np.append(left[some], right[some])]
+        placement.review.add(kind, tier.label, item, members, scorer.scores(strengths[some]).astype(np.float32)[item])
+    return listed

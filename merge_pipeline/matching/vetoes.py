@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, lookup
+from merge_pipeline.columns import arrays, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.taking import take
 from merge_pipeline.expressions.syntax import names_in
@@ -21,7 +21,7 @@ class Vetoes:
     def __init__(self, spec: Spec, members: Members, day: dt.date) -> None:
         self.spec = spec
         self.kept_apart = kept_apart(spec, members, day)
-        self._unique_source = _unique_sources(spec, members)
+        self.unique_source = _unique_sources(spec, members)
         names = {name for tier in spec.merge.match_on if tier.unless for name in names_in(tier.unless)}
         self._columns = {name: members.column(LAST_SEEN if name == "last_seen" else name) for name in names}
         for tier in range(len(spec.merge.match_on)):  # a fault of the spec must show on a day without a pair too
@@ -29,12 +29,12 @@ class Vetoes:
 
     def apply_at(self, tier: int | None) -> bool:
         has_unless = tier is not None and self.spec.merge.match_on[tier].unless
-        return bool(has_unless or self._unique_source is not None or len(self.kept_apart[0]))
+        return bool(has_unless or self.unique_source is not None or len(self.kept_apart[0]))
 
     def at_any_tier(self, left: Ints, right: Ints) -> Mask:
         """For pairs of members."""
-        is_vetoed = lookup.index_in(_unordered(left, right), _unordered(*self.kept_apart)) != NONE
-        if (source := self._unique_source) is not None:
+        is_vetoed = lookup.index_in(pairs.unordered(left, right), pairs.unordered(*self.kept_apart)) != NONE
+        if (source := self.unique_source) is not None:
             is_vetoed |= (source[left] != NONE) & (source[left] == source[right])
         return is_vetoed
 
@@ -59,7 +59,3 @@ def _unique_sources(spec: Spec, members: Members) -> Ints | None:
         return None
     counts = is_unique[members.source] & ~arrays.mask(members.column(MISSING))
     return np.where(counts, members.source_names.indices.to_numpy(), NONE)
-
-
-def _unordered(left: Ints, right: Ints) -> Ints:
-    return (np.minimum(left, right).astype(np.int64) << 32) + np.maximum(left, right)

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Ints, read_all
 from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import id_text, parse_id
+from merge_pipeline.matching.evidence import weighed_pairs
 from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members import keys
@@ -111,6 +112,7 @@ def _entity(one: Merged, review_items: list[Json]) -> Json:
         "overrides": [
             c.model_dump(include={"action", "place", "reason", "author"}) for c in clusters.overrides if c.clusters
         ],
+        "evidence": weighed_pairs(read_all(clusters.evidence)),
         "review": [item for item in review_items if golden_id in item["golden_ids"]],
     }
 

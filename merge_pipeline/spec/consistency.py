@@ -30,7 +30,7 @@ def faults(spec: Spec) -> Faults:
     if spec.end_date and spec.end_date < spec.start_date:
         yield ("end_date",), "is before start_date. Swap them, or leave end_date out."
     if spec.engine.is_sharded and spec.merge.similar_tiers:
-        yield ("engine",), "a similarity tier cannot be sharded, since its blocks connect all rows. Use `embedded`."
+        yield ("engine",), "a similarity tier cannot be sharded, since any two rows may meet. Use `embedded`."
     yield from _fields(spec)
     yield from _several_values(spec)
     yield from _computed(spec)

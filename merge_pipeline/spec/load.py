@@ -4,7 +4,7 @@ import contextlib
 import copy
 import datetime as dt
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,8 @@ from merge_pipeline.spec.inputs import Field
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import load_overrides
 from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.spec.tiers import SimilarTier
+from merge_pipeline.spec.weights import load_models
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
@@ -43,7 +45,7 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
         spec._document, spec._folder = document, folder
         spec._file = None if isinstance(given, Mapping) else Path(given).absolute()
         problems += [document.problem(*fault) for fault in consistency.faults(spec)]
-        problems += _load_map_files(spec)
+        problems += [*_load_map_files(spec), *_load_frozen_models(spec)]
         try:
             spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
             problems += consistency.override_problems(spec)
@@ -109,6 +111,20 @@ def _load_map_files(spec: Spec) -> list[Problem]:
                     spec.problem(("sources", i, "maps", field), f"{file} cannot be read: {error.strerror}.")
                 )
     return problems
+
+
+def _load_frozen_models(spec: Spec) -> Iterator[Problem]:
+    for number, tier in enumerate(spec.merge.match_on):
+        if isinstance(tier, SimilarTier) and tier.model:
+            try:
+                models = [one for one in load_models(spec.folder / tier.model) if set(one.similar) == set(tier.fields)]
+            except SpecError as error:
+                yield from error.problems
+                continue
+            if not models:
+                advice = "Take `model` out, run a day, and freeze its weights with `learn --model`."
+                yield spec.problem(("merge", "match_on", number, "model"), f"it is for other fields. {advice}")
+            spec._frozen_models |= dict.fromkeys([number], models[0]) if models else {}
 
 
 def _include_definition(document: Document, folder: Path) -> None:

@@ -45,6 +45,8 @@ class Merge(Model):
     link_bridges: bool = False
     """Join clusters that a later row shows to be the same."""
     on_ambiguous: Literal["review", "freshest"] = "review"
+    suspect: bool = True
+    """List the clusters whose members look like different entities."""
     max_rows_per_key: PositiveInt = 100
     coalesce: Coalesce = Coalesce()
     master_selection: Annotated[Some[MasterRule], pydantic.Field(max_length=100)] = ()

@@ -29,6 +29,7 @@ from merge_pipeline.spec.scalars import (
     Url,
     Zone,
 )
+from merge_pipeline.spec.weights import TierModel
 
 MASK = "***"
 
@@ -117,6 +118,7 @@ class Spec(Model):
     _folder: Path = pydantic.PrivateAttr(default_factory=Path.cwd)
     _file: Path | None = pydantic.PrivateAttr(None)
     _overrides: tuple[Override, ...] = pydantic.PrivateAttr(())
+    _frozen_models: dict[int, TierModel] = pydantic.PrivateAttr({})
     _map_files: dict[str, bytes] = pydantic.PrivateAttr({})
 
     @pydantic.model_validator(mode="after")
@@ -127,6 +129,11 @@ class Spec(Model):
             if "private" not in field.model_fields_set and set(names_in(sql)) & set(self.private_fields):
                 self.fields[name] = field.model_copy(update={"private": True})
         return self
+
+    @property
+    def frozen_models(self) -> dict[int, TierModel]:
+        """By the number of the tier."""
+        return self._frozen_models
 
     def map_file(self, name: str) -> bytes:
         """As it was when the spec was loaded, so that a run and its fingerprints see one version."""

@@ -19,6 +19,7 @@ ReviewKind = Literal[
     "ambiguous",
     "conflict",
     "bridge",
+    "suspect",
     "vetoed",
     "close_rival",
     "near_miss",

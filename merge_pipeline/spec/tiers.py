@@ -29,17 +29,20 @@ class Tier(Model):
 
 class SimilarTier(Model):
     fields: Fields = pydantic.Field(alias="similar")
-    block_on: Annotated[tuple[Fields, ...], pydantic.Field(min_length=1)]
-    """Only rows that agree exactly on one of these are compared."""
-    threshold: Annotated[float, pydantic.Field(gt=0, le=1)]
+    block_on: tuple[Fields, ...] = ()
+    """Only rows that agree exactly on one of these are compared. By default, each row and its nearest are."""
+    threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
+    """The least mean similarity. Without one, weights are learned from the rows."""
+    model: str | None = None
+    """A file of weights that `learn` has frozen."""
     weights: dict[Name, PositiveFloat] = {}
     measure: Measure = "levenshtein"
     measures: dict[Name, Measure] = {}
     """For single fields."""
     min_fields: PositiveInt | None = None
-    """How many fields both rows must have. By default, half of them."""
-    review_margin: Share = 0.05
-    """How far below the threshold a pair is still listed as a near miss."""
+    """How many fields both rows must have. By default, more than half."""
+    review_margin: Share | None = None
+    """How far a near miss may fall short. By default 0.05 of a threshold's score, or 0.25 of a probability."""
     max_block_size: PositiveInt = 1000
     unless: PairExpression | None = None
     """An SQL expression over two rows, a and b. This tier never joins a pair for which it is true."""
@@ -50,7 +53,15 @@ class SimilarTier(Model):
             raise ValueError(f"'{min(strangers)}' has a weight or a measure, but is not in `similar`. Add it there.")
         if (self.min_fields or 0) > len(self.fields):
             raise ValueError("min_fields is more than the fields in `similar`, so nothing could match.")
+        for key in sorted(self.model_fields_set & {"weights", "measure", "measures"}) if not self.threshold else ():
+            raise ValueError(f"without a threshold, weights are learned. Remove `{key}`, or set `threshold`.")
+        if self.threshold and self.model:
+            raise ValueError("a tier has a threshold or a model, not both. Remove one.")
         return self
+
+    @property
+    def least_fields(self) -> int:
+        return self.min_fields or len(self.fields) // 2 + 1
 
     @property
     def label(self) -> str:

@@ -11,6 +11,7 @@ from merge_pipeline.cleaning.rejects import REJECTS
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Rows, whole
 from merge_pipeline.matching.clusters import Clusters, IdMemory
+from merge_pipeline.matching.evidence import EVIDENCE
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.moves import MOVES, combine_moves
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
@@ -54,12 +55,13 @@ def read_rejects(folder: Folder, sources: Sequence[SourceDay]) -> pa.Table:
 def write_clusters(folder: Folder, clusters: Clusters, base: ClustersDay | None) -> dict[str, Any]:
     """The parts of a `ClustersDay` that name files. `base` is a day that remembers much the same absent ids."""
     placed = {"cluster": clusters.cluster, "tier": clusters.tier, "outcome": clusters.outcome, "score": clusters.score}
-    memory = clusters.memory
+    memory, evidence = clusters.memory, arrays.read_all(clusters.evidence)
     return {
         "file": put_table(folder, PUBLICATIONS, ".clusters", pa.table(placed)),
         "ids_file": write_ids(folder, clusters.ids, memory),
         "absent": put_rows(folder, PUBLICATIONS, arrays.read_all(memory.absent), base.absent if base else None),
         "review_file": put_table(folder, PUBLICATIONS, ".review", clusters.review_items),
+        "evidence_file": put_table(folder, PUBLICATIONS, ".evidence", evidence) if evidence.num_rows else None,
     }
 
 
@@ -77,7 +79,9 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
     memory = IdMemory(former_key, split_on, StoredRows(folder, record.absent))
     review_items = ArrowRows(folder, record.review_file).read()
     members = read_members(folder, record.sources)
-    return Clusters(members, cluster, tier, outcome, score, review_items, ids, record.applied_overrides, memory)
+    evidence = ArrowRows(folder, record.evidence_file) if record.evidence_file else EVIDENCE.empty_table()
+    placed = (cluster, tier, outcome, score)
+    return Clusters(members, *placed, review_items, ids, record.applied_overrides, memory, evidence, record.models)
 
 
 def write_verdicts(folder: Folder, verdicts: Rows) -> str:

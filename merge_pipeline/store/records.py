@@ -10,6 +10,7 @@ from merge_pipeline.matching.clusters import AppliedOverride
 from merge_pipeline.quality.results import CheckResult, Earlier, Preview
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.weights import TierModel
 from merge_pipeline.store.arrow_files import StoredSchema
 from merge_pipeline.store.row_sets import RowSet
 from merge_pipeline.survivorship.overrides import setting
@@ -107,6 +108,8 @@ class ClustersDay(Record):
     ids_file: str
     absent: RowSet
     review_file: str = _stored_as("doubts_file")
+    evidence_file: str | None = None
+    models: list[TierModel] = []
     count: int
     flows: dict[str, dict[str, int]]
     preview: Preview
@@ -124,7 +127,7 @@ class ClustersDay(Record):
         return sum(source.row_count for source in self.sources)
 
     def files(self) -> set[str]:
-        own = {self.file, self.ids_file, self.review_file, *self.absent.files()}
+        own = {self.file, self.ids_file, self.review_file, *filter(None, [self.evidence_file]), *self.absent.files()}
         return own.union(*(source.files() for source in self.sources))
 
 

@@ -143,6 +143,7 @@ def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
         "reading",
         "cleaning",
         "carrying",
+        "similarity",
         "matching",
         "identity",
     ]

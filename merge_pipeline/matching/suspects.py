@@ -1,0 +1,177 @@
+"""Clusters whose members look like different entities, as when a key was mistyped or used twice.
+
+    ssn      name        born         town
+    555-01   Ann Berg    1980-03-02   Oslo
+    555-01   Uwe Holm    1951-11-30   Kiel      each of three fields differs as it hardly ever does in a cluster
+
+Each member that a key placed is set beside its cluster's first. For each two sources, the fields are weighed as in
+similarity/by_fields.py, from a sample of those pairs. A field that the two sources always write differently, or that
+often changes, so weighs little.
+"""
+
+import dataclasses
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays, groups, lookup
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.hashing import hash_values
+from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.taking import take
+from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.evidence import evidence_table
+from merge_pipeline.matching.review_items import ReviewItems, combine_items
+from merge_pipeline.members.layout import ORIGIN
+from merge_pipeline.similarity.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
+from merge_pipeline.similarity.fields import EQUAL, MISSING, ComparedField
+from merge_pipeline.similarity.scorer import CHANCE, probability
+from merge_pipeline.similarity.tokens import Floats
+from merge_pipeline.spec import Spec
+
+_BITS_OF_A_KEY = 7  # before any field is looked at, a key is right 128 times for once that it is wrong
+_FEWEST_PAIRS = 30  # of two sources, to learn anything from
+_SELDOM = 0.1  # of all pairs
+_SAMPLE = 6000  # pairs, over all sources
+_MOST_FIELDS = 16
+_UNKNOWN = 0  # the level of values that differ, until they are looked at
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What one reading of a column leaves."""
+
+    of_pairs: Ints  # EQUAL, MISSING or _UNKNOWN
+    sample: ComparedField  # the first members of the sampled pairs, and then the others
+
+
+def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
+    members = clusters.members
+    unused = {
+        *spec.merge.match_fields,
+        *(name for source in spec.sources for name in (source.id, source.source_column)),
+    }
+    fields = [field for field in members.fields if field not in unused][:_MOST_FIELDS]
+    if not (spec.merge.suspect and spec.merge.tiers and fields):
+        return clusters
+    first, other = _pairs_by_keys(clusters)
+    if len(first) < _FEWEST_PAIRS:
+        return clusters
+    source = members.source_names.indices.to_numpy()
+    sources = source[first] * groups.size(source) + source[other]
+    sampled = _sample(sources, members.numbers(ORIGIN), other)
+
+    def glance(name: str) -> Glance:
+        column = members.column(name)
+        sample = take(column, np.append(first[sampled], other[sampled]))
+        return Glance(_equalities(column, first, other), ComparedField.of(name, sample, spec.field(name)))
+
+    glances = arrays.in_parallel(glance, fields, members.count)
+    model, bits = _learn(sources, sampled, [one.sample for one in glances], groups.size(source))
+    at_worst = np.full(len(first), _BITS_OF_A_KEY, np.float32)
+    for one, of_field in zip(glances, bits, strict=True):
+        _add_bits(at_worst, model, one.of_pairs, of_field)
+    doubtful = np.flatnonzero(at_worst < 0)
+    return _list_suspects(spec, clusters, fields, first[doubtful], other[doubtful], bits[:, model[doubtful]])
+
+
+def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints]:
+    """A similarity tier has weighed its own pairs, and a steward has seen those of a link."""
+    cluster = clusters.cluster
+    first = groups.renumber(cluster)[1].take(cluster)
+    is_by_key = (first != np.arange(len(first), dtype=np.int32)) & (clusters.score == 0)
+    if len(linked := cluster[clusters.outcome == Outcome.LINKED]):
+        is_by_key &= ~groups.among(cluster, linked)
+    other = np.flatnonzero(is_by_key).astype(np.int32)
+    return first[other], other
+
+
+def _sample(sources: Ints, origin: arrays.Hashes, other: Ints) -> Ints:
+    """As many of each two sources, chosen by a hash, so that the order of the files has no say."""
+    sizes = np.bincount(sources)
+    wanted = max(_SAMPLE // np.count_nonzero(sizes), 5 * _FEWEST_PAIRS)
+    draw = (origin[other] >> np.uint64(40)).astype(np.float32) / (1 << 24)
+    sampled = np.flatnonzero(draw < (wanted / np.maximum(sizes, 1)).astype(np.float32)[sources])
+    return sampled[np.argsort(origin[other[sampled]], kind="stable")]
+
+
+def _equalities(column: pa.Array, first: Ints, other: Ints) -> Ints:
+    is_filled = arrays.filled(column)
+    is_compact = pa.types.is_dictionary(column.type) or (
+        pa.types.is_primitive(column.type) and column.type.bit_width > 1
+    )
+    numbers = arrays.raw_numbers(getattr(column, "indices", column)) if is_compact else hash_values(column)
+    levels = np.empty(len(first), np.int8)
+    _compare(first, other, numbers, is_filled, levels)
+    return levels
+
+
+def _learn(sources: Ints, sampled: Ints, fields: list[ComparedField], source_count: int) -> tuple[Ints, Floats]:
+    """Each pair's model, and the bits by field, model and level.
+
+    Where two sources seldom meet, or one seldom repeats a key, most of those pairs may be wrong. They are judged by the
+    model of the two sources that meet most, which is the first.
+    """
+    sizes = np.bincount(sources)
+    models: list[Floats] = []
+    model_of_sources = np.zeros(len(sizes), np.int32)
+    for code in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
+        is_one_source = code // source_count == code % source_count
+        if models and (sizes[code] < _FEWEST_PAIRS or (is_one_source and sizes[code] < _SELDOM * len(sources))):
+            continue
+        ours = np.flatnonzero(sources[sampled] == code)
+        theirs = ours + len(sampled)
+        levels = [field.levels(ours, theirs) for field in fields]
+        strangers = np.concatenate([np.roll(theirs, len(theirs) * third // 4) for third in (1, 2, 3)])
+        u = [chance_of_levels(field.levels(np.tile(ours, 3), strangers)) for field in fields]
+        likely = np.ones(len(ours))
+        for _ in range(TURNS // 5):
+            m = (count_levels(own, likely) + M_AT_FIRST for own in levels)
+            by_level = np.array([np.append(weights_of(*of_field), 0) for of_field in zip(m, u, strict=True)])
+            likely = probability(_BITS_OF_A_KEY + np.take_along_axis(by_level, np.array(levels), 1).sum(axis=0))
+        model_of_sources[code] = len(models)
+        models.append(by_level)
+    return model_of_sources[sources], np.stack(models, axis=1).astype(np.float32)
+
+
+def _list_suspects(
+    spec: Spec, clusters: Clusters, fields: list[str], first: Ints, other: Ints, bits: Floats
+) -> Clusters:
+    """`bits` are by field, pair and level. An item has all of a cluster's members, and the score of its worst pair."""
+    if not len(first):
+        return clusters
+    chosen, position = np.unique(np.append(first, other), return_inverse=True)
+    few, parts = clusters.members.take(chosen), {}
+    for name, of_field in zip(fields, bits, strict=True):
+        levels = ComparedField.of(name, few.column(name), spec.field(name)).levels(*position.reshape(2, -1))
+        parts[name] = of_field[np.arange(len(first)), levels]
+    parts[CHANCE] = np.full(len(first), _BITS_OF_A_KEY)
+    weight = np.sum(list(parts.values()), axis=0)
+    worst = np.argsort(weight, kind="stable")
+    worst = worst[(lookup.place_among_equals(first[worst]) == 0) & (weight[worst] < 0)]
+    item = lookup.index_in(clusters.cluster, clusters.cluster[first[worst]])
+    listed, review = np.flatnonzero(item != NONE), ReviewItems()
+    review.add(
+        "suspect", "the other fields", item[listed], listed, probability(weight[worst])[item[listed]].astype(np.float32)
+    )
+    evidence = evidence_table(first[worst], other[worst], {name: part[worst] for name, part in parts.items()})
+    return dataclasses.replace(
+        clusters,
+        review_items=combine_items([clusters.review_items, review.table()]),
+        evidence=pa.concat_tables([arrays.read_all(clusters.evidence), evidence]),
+    )
+
+
+@loop
+def _compare(first: Ints, other: Ints, numbers: Ints, is_filled: Mask, levels: Ints) -> None:
+    for pair in range(len(first)):
+        ours, theirs = first[pair], other[pair]
+        level = EQUAL if numbers[ours] == numbers[theirs] else _UNKNOWN
+        levels[pair] = level if is_filled[ours] & is_filled[theirs] else MISSING
+
+
+@loop
+def _add_bits(totals: np.ndarray, model: Ints, levels: Ints, bits: Floats) -> None:
+    for pair in range(len(totals)):
+        totals[pair] += bits[model[pair], levels[pair]]

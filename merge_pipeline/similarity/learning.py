@@ -1,0 +1,68 @@
+"""A tier without a threshold: choosing its method, and learning its weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.similarity.by_fields import FieldScorer, learn_field_weights
+from merge_pipeline.similarity.by_text import TextScorer, learn_cut
+from merge_pipeline.similarity.rows import ComparedRows
+from merge_pipeline.similarity.tokens import Floats
+from merge_pipeline.spec.tiers import SimilarTier
+from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
+
+_ENOUGH_FIELDS = 3  # to share, however many are compared. What is missing adds no weight anyway
+_WORDS_IN_A_TITLE = 3
+_LEAST_TRUE_SHARE = 0.15
+_FOUND_BY_FIELDS = 0.7  # of the rows that text finds a match for
+
+# From codes that keep rows apart, to candidate pairs.
+FindPairs = Callable[[Ints], tuple[Ints, Ints]]
+
+
+@dataclass(frozen=True)
+class Scored:
+    scorer: FieldScorer | TextScorer
+    left: Ints
+    right: Ints
+    strengths: Floats
+
+    @property
+    def rows_matched(self) -> int:
+        likely = self.strengths >= self.scorer.cut
+        return len(np.union1d(self.left[likely], self.right[likely]))
+
+
+def score_candidates(
+    rows: ComparedRows, find_pairs: FindPairs, unique: Ints, tier: SimilarTier, frozen: TierModel | None
+) -> Scored:
+    """Fields' weights are learned from the pairs that the other fields show to match, so one field is not enough. Nor
+    are titles with little beside them: that shows when text finds clear matches for many rows that the fields miss.
+    """
+
+    def by_fields(weights: FieldWeights | None) -> Scored:
+        left, right = find_pairs(unique)
+        min_fields = tier.min_fields or min(tier.least_fields, _ENOUGH_FIELDS)
+        scorer = FieldScorer(rows, weights or learn_field_weights(rows, left, right, unique), min_fields)
+        return Scored(scorer, left, right, scorer.strengths(left, right))
+
+    def by_text(weights: TextWeights | None) -> tuple[Scored, float]:
+        left, right = find_pairs(rows.source if rows.has_several_sources else np.full(rows.count, NONE))
+        weights, true_share = (weights, 1) if weights else learn_cut(rows, left, right)
+        twins = np.flatnonzero(rows.profile[1:] == rows.profile[:-1])
+        scorer = TextScorer.of(rows, left, right, weights, tier.min_fields or 1)
+        left, right = np.append(left, twins), np.append(right, twins + 1)
+        return Scored(scorer, left, right, scorer.strengths(left, right)), true_share
+
+    if frozen:
+        return by_fields(frozen.by_fields) if frozen.by_fields else by_text(frozen.by_text)[0]
+    if len(rows.fields) == 1:
+        return by_text(None)[0]
+    of_fields = by_fields(None)
+    if all(field.mean_words < _WORDS_IN_A_TITLE for field in rows.fields):
+        return of_fields
+    of_text, true_share = by_text(None)
+    finds_more = true_share >= _LEAST_TRUE_SHARE and of_fields.rows_matched < _FOUND_BY_FIELDS * of_text.rows_matched
+    return of_text if finds_more else of_fields

@@ -1,0 +1,41 @@
+"""What clustering needs of any way to score pairs of rows."""
+
+from typing import Protocol
+
+import numpy as np
+
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.similarity.tokens import Floats
+
+CHANCE = "(before any field)"  # the part of a pair's weight that is the same for all pairs
+_SUREST = 300  # bits. Beyond them, a float cannot tell one probability from another
+
+
+class Scorer(Protocol):
+    @property
+    def cut(self) -> float:
+        """The least strength at which rows are joined."""
+
+    def strengths(self, left: Ints, right: Ints) -> Floats:
+        """Higher is more alike. NaN, where two rows share too few fields to say."""
+
+    def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
+        """The strength of each of `count` meetings of two clusters, from those of their members' pairs."""
+
+    def scores(self, strengths: Floats) -> Floats:
+        """As people are shown them, from 0 to 1."""
+
+    def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
+        """What a learned strength is the sum of, in bits."""
+
+
+def probability(bits: Floats) -> Floats:
+    """A weight in bits is the base-2 logarithm of the odds."""
+    return 1 / (1 + np.exp2(-np.clip(bits, -_SUREST, _SUREST)))
+
+
+def means(values: Floats, group: Ints, count: int) -> Floats:
+    """NaN is left out, and a group with nothing else has NaN."""
+    is_known = ~np.isnan(values)
+    sizes = np.bincount(group[is_known], minlength=count)
+    return np.bincount(group[is_known], values[is_known], count) / np.where(sizes, sizes, np.nan)

@@ -1,0 +1,108 @@
+"""A tier with a threshold: two rows score the weighted mean similarity of the fields that both have."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from rapidfuzz import distance
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import rewrite
+from merge_pipeline.similarity.fields import ComparedField, edit_similarity
+from merge_pipeline.similarity.rows import ComparedRows
+from merge_pipeline.similarity.scorer import means
+from merge_pipeline.similarity.tokens import Floats
+from merge_pipeline.spec.tiers import SimilarTier
+
+ROUNDING = 1e-6
+_DAYS_TO_NOTHING = 365
+_MEASURES: dict[str, Any] = {
+    "levenshtein": distance.Levenshtein.normalized_similarity,
+    "damerau_levenshtein": distance.OSA.normalized_similarity,
+    "indel": distance.Indel.normalized_similarity,
+    "jaro_winkler": distance.JaroWinkler.normalized_similarity,
+    "token_sort": distance.Levenshtein.normalized_similarity,
+}
+
+
+@dataclass(frozen=True)
+class MeasuredField:
+    codes: Ints
+    weight: float
+    of_different_values: Callable[[Ints, Ints], Floats] | None  # None for exact
+
+    def similarity(self, left: Ints, right: Ints) -> Floats:
+        """Of pairs of codes. Where either is empty it is 0."""
+        scores = ((left == right) & (left >= 0)).astype(np.float64)
+        if self.of_different_values and len(differ := np.flatnonzero((left != right) & (left >= 0) & (right >= 0))):
+            scores[differ] = self.of_different_values(left[differ], right[differ])
+        return scores
+
+
+@dataclass(frozen=True)
+class ThresholdScorer:
+    columns: list[MeasuredField]
+    min_fields: int
+    cut: float
+
+    @classmethod
+    def of(cls, tier: SimilarTier, threshold: float, rows: ComparedRows) -> "ThresholdScorer":
+        # Fields with many values rule out the most pairs, so they go first.
+        fields = sorted(rows.fields, key=lambda field: (-tier.weights.get(field.name, 1), -len(field.texts)))
+        return cls(
+            arrays.in_parallel(functools.partial(_measured, tier), fields), tier.least_fields, threshold - ROUNDING
+        )
+
+    def for_rows(self, rows: Ints) -> "ThresholdScorer":
+        return replace(self, columns=[replace(column, codes=column.codes[rows]) for column in self.columns])
+
+    def strengths(self, left: Ints, right: Ints, floor: float = 0) -> Floats:
+        """A pair is given up, as 0, once it cannot reach `floor`."""
+        shared, total = np.zeros(len(left), np.int16), np.zeros(len(left))
+        codes = [(column.codes[left], column.codes[right]) for column in self.columns]
+        for column, (ours, theirs) in zip(self.columns, codes, strict=True):
+            both = (ours >= 0) & (theirs >= 0)
+            shared += both
+            total += both * column.weight
+        alive = np.flatnonzero(shared >= self.min_fields)
+        lost, may_lose = np.zeros(len(alive)), total[alive] * (1 - floor + ROUNDING)
+        for column, (all_ours, all_theirs) in zip(self.columns, codes, strict=True):
+            ours, theirs = all_ours[alive], all_theirs[alive]
+            lost += ((ours >= 0) & (theirs >= 0)) * (1 - column.similarity(ours, theirs)) * column.weight
+            if not (going := lost <= may_lose).all():
+                alive, lost, may_lose = alive[going], lost[going], may_lose[going]
+        scores = np.where(shared >= self.min_fields, 0, np.nan)
+        scores[alive] = 1 - lost / total[alive]
+        return scores
+
+    def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
+        return means(strengths, meeting, count)
+
+    def scores(self, strengths: Floats) -> Floats:
+        return strengths
+
+    def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
+        return {}
+
+
+def _measured(tier: SimilarTier, field: ComparedField) -> MeasuredField:
+    measure, weight = tier.measures.get(field.name, tier.measure), tier.weights.get(field.name, 1)
+    if measure == "exact":
+        return MeasuredField(field.codes, weight, None)
+    if field.amounts is not None and field.name not in tier.measures:
+        return MeasuredField(field.codes, weight, functools.partial(_nearness, field.amounts, field.is_time))
+    strings = field.strings
+    if measure == "token_sort":
+        in_order = rewrite(field.texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
+        strings = in_order.to_numpy(zero_copy_only=False)
+    return MeasuredField(field.codes, weight, functools.partial(edit_similarity, strings, measure=_MEASURES[measure]))
+
+
+def _nearness(amounts: Floats, is_time: bool, ours: Ints, theirs: Ints) -> Floats:
+    """100 against 900 is 0.11. Two dates lose it all over a year."""
+    scale = _DAYS_TO_NOTHING if is_time else np.maximum(np.abs(amounts[ours]), np.abs(amounts[theirs]))
+    with np.errstate(invalid="ignore"):  # an infinite amount
+        return np.fmax(1 - np.abs(amounts[ours] - amounts[theirs]) / scale, 0)

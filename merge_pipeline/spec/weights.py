@@ -1,0 +1,45 @@
+"""What a similarity tier has learned. A day keeps it, and `learn` freezes it in a file for the tier's `model`."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+import pydantic
+
+from merge_pipeline.errors import SpecError
+from merge_pipeline.spec.base import Model, describe
+from merge_pipeline.spec.document import read_document
+from merge_pipeline.spec.scalars import Name
+
+LEVELS = ("different", "remote", "distant", "partly alike", "alike", "close", "nearly equal", "equal")
+Bits = Annotated[float, pydantic.Field(allow_inf_nan=False)]
+
+
+class FieldWeights(Model):
+    bits: dict[Name, Annotated[tuple[Bits, ...], pydantic.Field(min_length=len(LEVELS), max_length=len(LEVELS))]]
+    # The weight of a pair before any field is looked at:
+    within_a_source: Bits
+    across_sources: Bits
+
+
+class TextWeights(Model):
+    cut: Bits
+
+
+class TierModel(Model):
+    similar: tuple[Name, ...]
+    by_fields: FieldWeights | None = None
+    by_text: TextWeights | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if bool(self.by_fields) == bool(self.by_text) or (self.by_fields and {*self.by_fields.bits} != {*self.similar}):
+            raise ValueError("should have either by_text, or by_fields with bits for each field. Run `learn` again.")
+        return self
+
+
+def load_models(path: Path) -> list[TierModel]:
+    document = read_document(path)
+    try:
+        return pydantic.TypeAdapter(list[TierModel]).validate_python(document.data)
+    except pydantic.ValidationError as invalid:
+        raise SpecError(document.problem(error["loc"], describe(error, {})) for error in invalid.errors()) from None

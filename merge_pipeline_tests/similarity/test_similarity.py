@@ -1,0 +1,168 @@
+import datetime as dt
+import random
+
+import pandas as pd
+import pytest
+
+from benchmarks.accuracy import linkage_scores
+from benchmarks.people import FIELDS, make_people
+from merge_pipeline import SpecError, explain
+from merge_pipeline.spec import load_spec
+from merge_pipeline_tests.helpers import by_members, merge, needs_data, records
+from merge_pipeline_tests.project import cli
+
+
+@pytest.fixture(scope="module")
+def people():
+    return make_people(400).rename(columns={"unique_id": "n"}).astype({"n": str})
+
+
+def grouping(result, name="source_id"):
+    return {frozenset(rows) for _, rows in result.clusters.groupby("golden_id")[name]}
+
+
+def truth_of(people):
+    return {frozenset(rows) for _, rows in people.groupby("entity")["n"]}
+
+
+def on(tier, *sources):
+    return {"sources": list(sources) or [{"name": "a", "id": "n"}], "merge": {"match_on": [tier]}}
+
+
+@pytest.mark.parametrize("more", [{}, {"block_on": FIELDS}, {"threshold": 0.7}], ids=["alone", "blocks", "threshold"])
+def test_people_are_found_in_any_order_of_rows(people, more):
+    found = grouping(merge(on({"similar": FIELDS} | more), a=people.drop(columns="entity")))
+    assert len(found ^ truth_of(people)) <= 6
+    assert grouping(merge(on({"similar": FIELDS} | more), a=people.drop(columns="entity")[::-1])) == found
+
+
+def test_a_list_without_duplicates_stays_as_it_is(people):
+    assert len(merge(on({"similar": FIELDS}), a=people.drop_duplicates("entity").drop(columns="entity")).golden) == 400
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_few_rows_are_enough():
+    rows = [
+        ("Katherine Olsen", "12 Mill Lane", "555-0101"),
+        ("Katharine Olsen", "12 Mill Ln", "555-0101"),
+        ("Uwe Holm", "7 Quay Street", "555-0177"),
+        ("Ida Berg", "301 Ridge Road", "555-0342"),
+        ("Berg, Ida", "301 Ridge Road", None),
+        ("Omar Said", "9 Canal Row", "555-0904"),
+    ]
+    result = merge(
+        {"merge": {"match_on": [{"similar": ["name", "street", "phone"]}]}},
+        a=pd.DataFrame(rows, columns=["name", "street", "phone"]),
+    )
+    assert by_members(result).keys() == {("a1", "a2"), ("a3",), ("a4", "a5"), ("a6",)}
+
+
+def test_many_equal_rows_are_one_entity_with_their_variants(people):
+    crowd = pd.DataFrame([people.iloc[0]] * 150 + [people.iloc[0].replace({people.iloc[0]["street"]: None})] * 50)
+    rows = pd.concat([people.drop_duplicates("entity"), crowd]).drop(columns=["entity", "n"])
+    assert len(merge({"merge": {"match_on": [{"similar": FIELDS}]}}, a=rows).golden) == 400
+
+
+def catalogue(numbers, write):
+    rng = random.Random(0)
+    brands, things = ["Sonex", "Pano", "Lumix", "Voltar"], ["digital camera", "stereo speaker", "travel tripod"]
+    products = [
+        (rng.choice(brands), rng.choice(things), "".join(rng.choices("ABCDEFGH23456789", k=6))) for _ in range(300)
+    ]
+    return [{"n": str(n), "title": write(*products[n])} for n in numbers]
+
+
+@pytest.mark.parametrize(("theirs", "shared"), [(range(100, 300), 100), (range(200, 300), 0)])
+def test_titles_are_matched_one_to_one_where_they_stand_out(theirs, shared):
+    a = catalogue(range(200), lambda brand, thing, model: f"{brand} {thing} - {model}")
+    b = catalogue(theirs, lambda brand, thing, model: f"{brand} {model[:3]}-{model[3:]} {thing.split()[1]}, black")
+    result = merge(on({"similar": "title"}, {"name": "a", "id": "n"}, {"name": "b", "id": "n"}), a=a, b=b)
+    pairs = result.clusters.groupby("golden_id")["source_id"].agg(["size", "nunique"]).query("size > 1")
+    assert (pairs["nunique"] == 1).all()
+    assert len(pairs) >= 0.95 * shared
+
+
+@pytest.mark.parametrize("tier", [{"threshold": 0.8}, {}])
+def test_a_row_that_fits_two_strangers_equally_joins_neither(tier):
+    twin = {"name": "Ann Berg", "street": "12 Mill Lane", "town": "Oslo"}
+    spec = on({"similar": list(twin)} | tier, {"name": "a", "unique": True}, {"name": "b"})
+    result = merge(spec, a=[twin | {"note": "x"}, twin | {"note": "y"}], b=[twin])
+    assert len(result.golden) == 3
+    assert result.review["kind"].tolist() == ["close_rival"] * 2
+
+
+@pytest.mark.parametrize(
+    ("values", "score"),
+    [((100, 900), 0.111), ((999, 1000), 0.999), ((dt.date(2025, 12, 31), dt.date(2026, 1, 1)), 0.997)],
+)
+def test_numbers_and_dates_compare_by_distance(values, score):
+    tier = {"similar": "x", "block_on": ["k"], "threshold": 0.1}
+    assert (
+        records(merge({"merge": {"match_on": [tier]}}, a=[{"k": 1, "x": x} for x in values]).clusters)[1]["score"]
+        == score
+    )
+
+
+@pytest.mark.parametrize("tier", [{"threshold": 0.8}, {}])
+def test_a_nameless_mailbox_is_not_its_colleague(tier):
+    office = {"firm": "Oak Motors", "phone": "555-0100"}
+    rows = [office | {"given": "Ann", "family": "Berg"}, office, office]
+    assert len(merge({"merge": {"match_on": [{"similar": list(rows[0])} | tier]}}, a=rows).golden) == 3
+
+
+def test_it_explains_itself_and_can_be_frozen(project, people):
+    tier = {"similar": FIELDS}
+    project.define({"a": {"id": "n"}}, {"match_on": [tier]})
+    project.feed_records("a", 1, records(people), ["n", *FIELDS])
+    project.feed_records(
+        "a", 2, records(make_people(40).assign(n=lambda rows: rows["unique_id"] + 1000)), ["n", *FIELDS]
+    )
+    first = project.run(1).clusters.models
+    twice = people[people.duplicated("entity")].iloc[0]["n"]
+    [entity] = explain(project.spec_file, f"n={twice}", store=project.store_location)
+    [pair] = entity["evidence"]
+    assert pair["bits"].keys() >= set(FIELDS)
+    assert pair["probability"] == pytest.approx(1 / (1 + 2 ** -sum(pair["bits"].values())), abs=0.01)
+    assert "probability 1.000, in bits: given_name" in project.cli("explain", f"n={twice}").stdout
+
+    assert project.run(2).clusters.models != first
+    assert "is not a model" in project.cli("learn", "--model", project.spec_file).stderr
+    assert project.cli("learn", "--model", project.folder / "weights.yaml", "--date", "2026-03-01").exit_code == 0
+    project.define({"a": {"id": "n"}}, {"match_on": [tier | {"model": "weights.yaml"}]})
+    assert project.run(2).clusters.models == first
+    project.write(
+        "weights.yaml",
+        (project.folder / "weights.yaml").read_text().replace("within_a_source: -", "within_a_source: -9"),
+    )
+    assert "2026-03-02  out of date" in project.cli("status").stdout
+    project.define({"a": {"id": "n"}}, {"match_on": [{"similar": FIELDS[:2], "model": "weights.yaml"}]})
+    with pytest.raises(SpecError, match="it is for other fields"):
+        project.run(2)
+
+
+def test_a_mistyped_key_makes_a_suspect_and_a_field_that_is_written_otherwise_does_not(people):
+    a = people.drop_duplicates("entity").sort_values("entity")[["entity", *FIELDS]].astype({"entity": str})
+    b = a.assign(street=a["street"].str[::-1], entity=a["entity"].replace({"7": "8", "8": "7"}))
+    spec = {"merge": {"match_on": [["entity"]]}}
+    review = records(merge(spec, a=a, b=b).review)
+    assert sorted(item["keys"][0] for item in review if item["kind"] == "suspect") == ["entity=7", "entity=8"]
+    assert review[0]["score"] <= review[1]["score"] < 0.5
+    assert "surname -" in review[0]["evidence"]
+    assert merge({"merge": spec["merge"] | {"suspect": False}}, a=a, b=b).review.empty
+
+
+def test_init_proposes_similarity_where_no_key_is_good(project, people):
+    file = project.folder / "people.csv"
+    people[FIELDS].reset_index().to_csv(file, index=False)
+    said = cli("init", file, "-o", project.folder / "cars.yaml").stdout
+    assert "No key is good for people" in said
+    assert set(load_spec(project.folder / "cars.yaml").merge.similar_tiers[0].fields) == set(FIELDS)
+    assert "520 rows would be 40" in said
+
+
+@needs_data
+@pytest.mark.parametrize(
+    ("name", "least"), [("chicago", 0.88), ("dblp-acm", 0.985), ("abt-buy", 0.86), ("amazon-google", 0.6)]
+)
+def test_public_sets(name, least):
+    assert linkage_scores(name)[0] >= least
