@@ -10,7 +10,8 @@ from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, Mask, day_numbers, with_columns
 from merge_pipeline.columns.widen import stack, stack_tables
-from merge_pipeline.members.layout import FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, others_column
+from merge_pipeline.members.layout import FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN
+from merge_pipeline.values.lists import others_column
 
 
 def departures(

@@ -11,8 +11,9 @@ from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, whole, with_columns
 from merge_pipeline.columns.widen import column_or_nulls, stack_tables
-from merge_pipeline.members.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN, others_column
+from merge_pipeline.members.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN
 from merge_pipeline.spec import Source, Spec
+from merge_pipeline.values.lists import others_column
 
 LIKENESS = "_likeness"
 FORMER = "_former"  # true for the keys that a row had before it went on under others. Those cannot come back

@@ -133,7 +133,7 @@ def _row_tests(
     passed, failures, values = {}, [], values_by_name(fields)
     for key, test in source.row_tests.items() if raw.table.num_columns else ():
         if isinstance(test, str):
-            result = on_source_rows(spec, source, raw, (key,), test, fields)
+            result = on_source_rows(spec, source, raw, (key,), test, values)
             passed[key] = arrays.mask(as_test(spec, ("sources", spec.sources.index(source), key), result).values)
             failures.append(failed_rows(key, test, result.has_failed & is_usable))
         else:

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.cleaning.rejects import failed_rows, rejected_values
-from merge_pipeline.cleaning.several import first_and_others, taken_apart
-from merge_pipeline.columns import arrays
+from merge_pipeline.cleaning.several import first_and_others, has_objects, taken_apart
+from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.text import as_text
@@ -19,7 +19,7 @@ from merge_pipeline.columns.widen import Column, stack
 from merge_pipeline.errors import AmbiguousError, MergeError, SpecError, suggest
 from merge_pipeline.expressions.evaluation import Evaluated
 from merge_pipeline.expressions.syntax import names_in
-from merge_pipeline.members.layout import SEEN_AT, others_column
+from merge_pipeline.members.layout import SEEN_AT, fields_in
 from merge_pipeline.reading import headers
 from merge_pipeline.reading.maps import replacements
 from merge_pipeline.reading.raw import RawTable
@@ -28,10 +28,12 @@ from merge_pipeline.spec.document import Location
 from merge_pipeline.values import lists
 from merge_pipeline.values.century import Century
 from merge_pipeline.values.column import REASONS, Cleaned, clean_column, first_mangled_key
-from merge_pipeline.values.computing import on_rows
+from merge_pipeline.values.computing import for_field, on_rows
 from merge_pipeline.values.convert import Spelling, witnesses
+from merge_pipeline.values.lists import others_column
 
 Witnesses = Mapping[tuple[int, str], str]
+Clean = Callable[[Column, Field, Ints | None], Cleaned]  # with the row of each value, where a row has several
 
 
 @dataclass(frozen=True)
@@ -69,16 +71,16 @@ def values_by_name(fields: Mapping[str, CleanField]) -> dict[str, pa.Array]:
 
 
 def on_source_rows(
-    spec: Spec, source: Source, raw: RawTable, key: Location, sql: str, fields: Mapping[str, CleanField]
+    spec: Spec, source: Source, raw: RawTable, key: Location, sql: str, values: Mapping[str, pa.Array]
 ) -> Evaluated:
     """`key` is where the expression stands within its source."""
-    location, count = ("sources", spec.sources.index(source), *key), raw.table.num_rows
-    for name in (name for name in names_in(sql) if name not in (*fields, *source.optional)):
-        may_be_private = spec.private_fields and set(fields).isdisjoint(source.fields_read)  # a record, as its header
-        advice = f"If it may lack it, set `optional: [{name}]`."
-        hint = advice if may_be_private else suggest(name, fields, otherwise=advice)
+    location, count = ("sources", spec.sources.index(source), *key), max(map(len, values.values()), default=0)
+    for name in (name for name in names_in(sql) if name not in (*values, *source.optional)):
+        may_be_private = spec.private_fields and set(values).isdisjoint(source.fields_read)  # a record, as its header
+        advice = f"If text is meant, put it in single quotes. If the file may lack it, set `optional: [{name}]`."
+        hint = advice if may_be_private else suggest(name, fields_in(values), otherwise=advice)
         raise SpecError([spec.problem(location, f"{raw.name} has no field '{name}'. {hint}")])
-    return on_rows(spec, location, sql, lambda name: fields[name].values if name in fields else pa.nulls(count), count)
+    return on_rows(spec, location, sql, lambda name: values.get(name, pa.nulls(count)), count)
 
 
 class _Cleaner:
@@ -117,25 +119,34 @@ class _Cleaner:
                 raise MergeError(f"{self.raw.name}: the computed field '{name}': {problem}") from None
 
         sql, spelling = self.source.compute[name], dataclasses.replace(self.spelling, plain_is_point=True)
-        result = on_source_rows(self.spec, self.source, self.raw, ("compute", name), sql, fields)
-        field = self._field(name, [result.values], clean, lists.is_list(result.values.type))
+        values, rows = {one: field.values for one, field in fields.items()}, np.arange(self.count)
+        # A field that is computed from its own several values gets each of them in turn, or the others would be lost.
+        others = fields[name].own_columns.get(others_column(name)) if name in fields and name in names_in(sql) else None
+        if others is not None:
+            rows, every = lists.with_others(values[name], others)
+            values = {one: column.take(rows) for one, column in values.items()} | {name: every}
+        result = on_source_rows(self.spec, self.source, self.raw, ("compute", name), sql, values)
+        computed = for_field(result.values, self.spec.field(name))
+        if others is not None:
+            field = self._several(name, rows, computed, clean)
+        else:
+            field = self._field(name, [computed], clean, lists.is_list(computed.type))
+        has_failed = (
+            groups.among(np.arange(self.count), rows[result.has_failed])
+            if len(rows) > self.count
+            else result.has_failed
+        )
         earlier = [fields[name].rejects] if name in fields else []
-        rejects = pa.concat_tables([*earlier, failed_rows(name, sql, result.has_failed), field.rejects])
+        rejects = pa.concat_tables([*earlier, failed_rows(name, sql, has_failed), field.rejects])
         return dataclasses.replace(field, rejects=rejects)
 
-    def _field(
-        self, name: str, columns: list[Column], clean: Callable[[Column, Field, Ints | None], Cleaned], is_typed: bool
-    ) -> CleanField:
+    def _field(self, name: str, columns: list[Column], clean: Clean, is_typed: bool) -> CleanField:
         field = _settings(self.spec, name)
         # In any other field of text, a list stays whole, so that no item is lost to the first.
         takes_lists = name in self.spec.merge.key_fields or field.type not in (None, "text") or len(columns) > 1
         takes_lists = (takes_lists or bool(field.split)) and is_typed and name not in (self.source.id, "last_seen")
         if field.split or len(columns) > 1 or (takes_lists and lists.has_lists(columns[0])):
-            rows, written = taken_apart(columns, field.split, takes_lists)
-            cleaned = clean(written, field, rows)
-            first, others = first_and_others(rows, cleaned.values, self.count)
-            rejects = rejected_values(name, written, cleaned.reason, rows)
-            return CleanField(take(written, first), take(cleaned.values, first), rejects, {others_column(name): others})
+            return self._several(name, *taken_apart(columns, field, takes_lists), clean)
         [written], own_columns = columns, {}
         cleaned = clean(written, field, None)
         date_format = field.date_format or self.source.date_format
@@ -143,6 +154,17 @@ class _Cleaner:
             moments = clean(written, field.model_copy(update={"type": "timestamp"}), None).values
             own_columns[SEEN_AT] = arrays.only(moments, has_time)
         return CleanField(written, cleaned.values, rejected_values(name, written, cleaned.reason), own_columns)
+
+    def _several(self, name: str, rows: Ints, written: pa.Array, clean: Clean) -> CleanField:
+        if self._is_key(name) and has_objects(written):
+            raise MergeError(
+                f"{self.raw.name}: '{name}' is a list of objects, which is no key. Map its column to another field, "
+                f"and compute this one, as in `{name}: json_extract_string(FIELD, '$[*].value')`."
+            )
+        cleaned = clean(written, _settings(self.spec, name), rows)
+        first, others = first_and_others(rows, cleaned.values, self.count)
+        rejects = rejected_values(name, written, cleaned.reason, rows)
+        return CleanField(take(written, first), take(cleaned.values, first), rejects, {others_column(name): others})
 
     def _column(self, name: str, position: int) -> Column:
         as_numbers = self.raw.numbers if self.spec.field(name).is_numeric else None

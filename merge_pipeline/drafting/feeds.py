@@ -26,6 +26,7 @@ from merge_pipeline.values.convert import Spelling
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d([-_./]?)(?:0[1-9]|1[0-2])\1[0-3]\d(?!\d)")
 _WORD = re.compile(r"\{.*?\}|[^\W_]+|.")
 _DATA = r"^[-+$(]?\d[\d\s.,:/()-]*$|^\S+@\S+$"  # a number, a date or an address, as no header is
+_WIDEST_LONE_ROW = 100
 _SHARED_BY_PARTS = 0.05
 
 
@@ -99,6 +100,11 @@ def _look_at(pattern: str, folder: Path) -> Feed | None:
     for raw in tables:
         for header in (one for one in raw.table.column_names if one.strip() and raw.table.column_names.count(one) > 1):
             raise MergeError(f"{raw.at_header()}: the header '{header}' is repeated. Rename one of them.")
+    if tables and tables[0].table.num_rows == 1 and tables[0].table.num_columns > _WIDEST_LONE_ROW:
+        raise MergeError(
+            f"{tables[0].name}: reads as one row of {tables[0].table.num_columns:,} columns. If it is a JSON "
+            "object with an entry for each row, save the entries as a list."
+        )
     tables = [raw for raw in tables if set(raw.table.column_names) == set(tables[0].table.column_names)]
     return Feed(pattern, None if source.is_live else min(found), tables, not lacks_header) if tables else None
 

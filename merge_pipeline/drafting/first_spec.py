@@ -17,6 +17,7 @@ from merge_pipeline.matching.matcher import match
 from merge_pipeline.matching.review_items import count_by_kind
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec, load_spec
+from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.wording import counted
 
 
@@ -30,6 +31,9 @@ def first_spec(files: Sequence[Path], folder: Path, name: str, say: Callable[[st
     proposal = propose(feeds)
     for tier in proposal.tiers:
         say(f"  {tier.field}: {tier.evidence}")
+    for feed in feeds:
+        if renamed := [f"{one.header} as {one.field}" for one in feed.columns if one.field != snake_case(one.header)]:
+            say(f"  {feed.name}: took {', '.join(renamed)}")
     if proposal.without_key:
         _say_that_no_key_is_good(proposal, say)
     text = spec_text(proposal, name)

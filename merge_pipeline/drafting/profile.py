@@ -14,6 +14,7 @@ from merge_pipeline.columns.arrays import is_number, is_text, plain
 from merge_pipeline.columns.text import as_text, fold_case, matching
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.spec import Field
+from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.values.column import clean_column
 from merge_pipeline.values.convert import Spelling
 
@@ -26,6 +27,7 @@ _COUNTER_NAME = re.compile(r"(column|unnamed)_\d+|index|row(_?(no|num|number|id)
 _FIRST_LOOK = 200  # values. Most columns are ruled out for most types by these
 _CLOSER_LOOK = 5000
 _MOST_ROWS_PER_KEY = 100
+_DIGITS_OF_A_PHONE = 9  # its last, which are the same with a country code and without
 
 
 @dataclass(eq=False)
@@ -55,6 +57,10 @@ class Column:
     def is_email(self) -> bool:
         return self.share_like(r"^\S+@\S+\.\w+$") >= 0.8
 
+    @cached_property
+    def is_phone(self) -> bool:
+        return bool(re.search(r"phone|mobile|(^|_)tel($|_)", snake_case(self.header)))
+
     @property
     def is_named_as_key(self) -> bool:
         return bool(_KEY_NAME.search(self.field)) and not _CODE_NAME.search(self.field)
@@ -62,7 +68,7 @@ class Column:
     @property
     def is_plainly_a_key(self) -> bool:
         """By its name or its form."""
-        return self.is_named_as_key or self.is_email or self.reading[0] == "vin"
+        return self.is_named_as_key or self.is_email or self.is_phone or self.reading[0] == "vin"
 
     @cached_property
     def reading(self) -> tuple[str | None, str]:
@@ -99,7 +105,8 @@ class Column:
     @cached_property
     def keys(self) -> pa.Array:
         """For each row, without case, punctuation or leading zeros, so that another file's spelling is found too."""
-        return bare(as_text(self.cells))
+        keys = bare(as_text(self.cells))
+        return pc.utf8_slice_codeunits(keys, -_DIGITS_OF_A_PHONE) if self.is_phone else keys
 
     @cached_property
     def distinct_keys(self) -> pa.Array:

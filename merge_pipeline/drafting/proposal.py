@@ -2,21 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.text import as_text, fold_case
 from merge_pipeline.drafting.feeds import Feed
-from merge_pipeline.drafting.links import Link, links_between
+from merge_pipeline.drafting.links import Link, columns_with_same_values, links_between
 from merge_pipeline.drafting.profile import Column
 
 MOST_TIERS = 4
 _MOST_SIMILAR_FIELDS = 6
 _OWN_ID_NAME = re.compile(r"(^|_)(id|uuid|key|ref|no|nr|number|account)$")
-_SHARED_BY_PEOPLE = re.compile(r"phone|mobile")
 
 
 @dataclass(frozen=True)
@@ -45,6 +41,10 @@ def propose(feeds: list[Feed]) -> Proposal:
     links = [link for link in links if same.join(link.ours, link.theirs)]
     for link in links:
         for pair in link.same_columns():
+            same.join(*pair)
+    linked = {same.feed_of[column] for link in links for column in (link.ours, link.theirs)}
+    for two in (two for two in itertools.combinations(feeds, 2) if not linked.issuperset(two)):
+        for pair in sorted(columns_with_same_values(*two), key=lambda pair: pair[0].field != pair[1].field):
             same.join(*pair)
     for feed in feeds:
         feed.id = next((column for column in feed.columns if _is_own_id(feed, column, same)), None)
@@ -100,7 +100,7 @@ class _SameColumns:
 
 def _is_own_id(feed: Feed, column: Column, same: _SameColumns) -> bool:
     is_in_every_row_once = len(column.values) == feed.row_count == len(pc.unique(column.values))
-    is_named_so = bool(_OWN_ID_NAME.search(column.field)) and not _SHARED_BY_PEOPLE.search(column.field)
+    is_named_so = bool(_OWN_ID_NAME.search(column.field)) and not column.is_phone
     return is_named_so and is_in_every_row_once and not column.is_row_number and len(same.set_of[column]) == 1
 
 
@@ -111,7 +111,7 @@ def _shared_tiers(same: _SameColumns, links: list[Link]) -> list[ProposedTier]:
 
     def strength(key: tuple[list[Column], list[Link]]) -> tuple[object, ...]:
         columns, its_links = key
-        is_vin, is_phone = columns[0].reading[0] == "vin", bool(_SHARED_BY_PEOPLE.search(columns[0].field))
+        is_vin, is_phone = columns[0].reading[0] == "vin", columns[0].is_phone
         is_unique = min(column.distinctness for column in columns) >= 0.995
         return is_vin, not is_phone, is_unique, sum(link.shared for link in its_links)
 
@@ -131,7 +131,7 @@ def _tiers_within(feed: Feed) -> list[ProposedTier]:
         column
         for column in feed.columns
         if column.could_be_key and column.is_plainly_a_key
-        if column is not feed.id and not column.is_row_number and not _SHARED_BY_PEOPLE.search(column.field)
+        if column is not feed.id and not column.is_row_number and not column.is_phone
     ]
     keys.sort(key=lambda column: (column.reading[0] != "vin", -len(column.distinct_keys)))
     return [ProposedTier([column], f"{column.distinctness:.0%} of its values distinct") for column in keys[:2]]
@@ -156,21 +156,3 @@ def _similar_fields(feeds: list[Feed], without_key: list[Feed]) -> list[str]:
             if is_comparable and column is not feed.id and not column.is_row_number and len(column.distinct_keys) > 2:
                 telling[column.field] = len(column.distinct_keys) / feed.row_count / (1 + column.is_amount)
     return sorted(telling, key=lambda field: -telling[field])[:_MOST_SIMILAR_FIELDS]
-
-
-def normalizing(columns: Iterable[Column]) -> list[str]:
-    """The steps without which the feeds' spellings of a key would not meet."""
-    texts = [pc.unique(fold_case(as_text(column.values))) for column in columns]
-    steps, patterns = [], {"alphanumeric": r"[^\pL\pN]+", "leading_zeros": r"^0+"}
-    for step, pattern in patterns.items():
-        changed = [pc.unique(pc.replace_substring_regex(text, pattern, "")) for text in texts]
-        # In a few keys, spellings meet by accident too, so the gain must be more than the keys that become one.
-        lost = sum(map(len, texts)) - sum(map(len, changed))
-        if _shared(changed) - _shared(texts) > lost:
-            steps.append(step)
-            texts = changed
-    return steps
-
-
-def _shared(texts: list[pa.Array]) -> int:
-    return sum(pc.is_in(one, other).true_count for one, other in itertools.combinations(texts, 2))

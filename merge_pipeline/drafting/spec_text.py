@@ -4,7 +4,8 @@ import datetime as dt
 from collections.abc import Iterator
 
 from merge_pipeline.drafting.feeds import Feed, identifier
-from merge_pipeline.drafting.proposal import Proposal, normalizing
+from merge_pipeline.drafting.proposal import Proposal
+from merge_pipeline.drafting.spellings import key_settings
 from merge_pipeline.spec.document import inline
 from merge_pipeline.spec.scalars import snake_case
 
@@ -38,9 +39,9 @@ def _field_lines(proposal: Proposal) -> Iterator[str]:
         readings.setdefault(column.field, set()).add(column.reading)
     readings.pop("last_seen", None)
     for tier in proposal.tiers:
-        if not (tier.columns[0].is_email or tier.columns[0].reading[0]) and (steps := normalizing(tier.columns)):
+        if settings := key_settings(tier.columns):
             del readings[tier.field]
-            yield f"  {inline(tier.field)}: {inline({'normalize': steps})} # the sources spell it differently"
+            yield f"  {inline(tier.field)}: {inline(settings)} # so that its spellings meet"
     for field, found in readings.items():
         kinds, doubts = {kind for kind, _ in found}, [" ".join(doubt.split()) for _, doubt in found if doubt]
         wider = {frozenset({"integer", "decimal"}): "decimal", frozenset({"date", "timestamp"}): "timestamp"}

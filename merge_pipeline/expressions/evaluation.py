@@ -1,6 +1,7 @@
 """Working an expression out for every row of a table."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,10 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.expressions.sandbox import connect
+from merge_pipeline.expressions.syntax import parse
+
+if TYPE_CHECKING:
+    import duckdb
 
 
 class UnfitError(Exception):
@@ -28,6 +33,7 @@ def evaluate(sql: str, rows: pa.Table, zone: str) -> Evaluated:
         try:
             # TRY would hide a fault of the expression itself, such as a bad pattern. With no row, only those show.
             connection.from_arrow(rows[:0]).project(f"({sql}\n)").to_arrow_table()
+            _try_constants(connection, sql, rows.schema)
             # TRY gives null for a failure. Inside a struct, that can be told from a value that is null.
             result = connection.from_arrow(rows).project(f"TRY({{'value': ({sql}\n)}})").to_arrow_table().column(0)
         except duckdb.Error as error:
@@ -40,7 +46,22 @@ def evaluate(sql: str, rows: pa.Table, zone: str) -> Evaluated:
     return Evaluated(values, has_failed)
 
 
+def _try_constants(connection: "duckdb.DuckDBPyConnection", sql: str, schema: pa.Schema) -> None:
+    """`born < '01/31/2026'` fails on every row, even one without values, and so is the expression's own fault."""
+    import duckdb
+
+    try:
+        connection.from_arrow(pa.table({one.name: pa.nulls(1, one.type) for one in schema})).project(
+            f"({sql}\n)"
+        ).to_arrow_table()
+    except duckdb.Error as error:
+        if any(quoted in _reason(error) for text in parse(sql).compared_texts for quoted in (f"'{text}'", f'"{text}"')):
+            raise
+
+
 def _in_our_types(values: pa.Array) -> pa.Array:
+    if pa.types.is_interval(values.type):
+        raise UnfitError("it gives an interval, which no field holds. Count it in a unit, as in date_diff('day', a, b)")
     if pa.types.is_integer(values.type) and values.type != pa.uint64():
         return values.cast(pa.int64())
     if pa.types.is_timestamp(values.type) and values.type.tz:

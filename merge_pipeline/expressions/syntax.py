@@ -31,6 +31,7 @@ _STEADY = "A day must give the same result whenever it is run. On golden rows, `
 class Syntax:
     references: tuple[Reference, ...]
     ordered: tuple[Reference, ...]  # those that stand beside a <, or the like
+    compared_texts: tuple[str, ...]  # the quoted constants that something is compared with
 
 
 @functools.cache
@@ -44,7 +45,10 @@ def parse(sql: str) -> Syntax:
     orderings = (node for node in nodes if _ORDERING.fullmatch(node.get("function_name") or node["type"]))
     operands = (operand for node in orderings for operand in _children(node) if operand["class"] == "COLUMN_REF")
     ordered = (one for operand in operands for one in _references(operand) if one[0] not in parameters)
-    return Syntax(tuple(dict.fromkeys(references)), tuple(dict.fromkeys(ordered)))
+    compared = (one for node in nodes if node["type"].startswith("COMPARE_") for one in _children(node))
+    constants = (one.get("literal") or one["value"] for one in compared if one["class"] == "CONSTANT")
+    texts = (text for one in constants if isinstance(text := one.get("text", one.get("value")), str))
+    return Syntax(tuple(dict.fromkeys(references)), tuple(dict.fromkeys(ordered)), tuple(texts))
 
 
 def names_in(sql: str) -> tuple[str, ...]:

@@ -23,10 +23,5 @@ BORN_AT = "_born_at"  # its position in that snapshot, which breaks ties in age
 SIGHTING = (FILE, ROW, SNAPSHOT, LAST_SEEN, SEEN_AT, MISSING, CORRECTED)
 
 
-def others_column(field: str) -> str:
-    """Of a field with several values. The field itself has each row's first, and this a list of the others, as text."""
-    return f"_others_{field}"
-
-
 def fields_in(names: Iterable[str]) -> list[str]:
     return [name for name in names if not name.startswith("_")]

@@ -12,13 +12,12 @@ from merge_pipeline.columns.arrays import Ints, Rows
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.members import keys
-from merge_pipeline.members.layout import others_column
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.values.conditions import read_as
-from merge_pipeline.values.lists import flattened
+from merge_pipeline.values.lists import flattened, others_column
 
 
 def select(spec: Spec, members: Members, selectors: Sequence[Mapping[str, str | None]]) -> list[Ints]:

@@ -11,9 +11,8 @@ from merge_pipeline.columns.arrays import NONE, Hashes, Ints
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.members.keys import ColumnOf, comparable, key_hashes
-from merge_pipeline.members.layout import others_column
 from merge_pipeline.spec import Spec
-from merge_pipeline.values.lists import flattened
+from merge_pipeline.values.lists import flattened, others_column
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from merge_pipeline.matching.evidence import weighed_pairs
 from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members import keys
-from merge_pipeline.members.layout import others_column
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
@@ -25,6 +24,7 @@ from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import setting
 from merge_pipeline.survivorship.recipe import MASTER
 from merge_pipeline.survivorship.verdicts import EMPTY, WON
+from merge_pipeline.values.lists import others_column
 
 MAX_ENTITIES = 20
 _LOSSES = {

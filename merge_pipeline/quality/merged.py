@@ -51,7 +51,8 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
 
 def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
     checks = [Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True)]
-    for tier in (tier for tier in spec.merge.tiers[:1] if not tier.unless):
+    may_repeat = any(source.unique for source in spec.sources)
+    for tier in (tier for tier in spec.merge.tiers[:1] if not (tier.unless or may_repeat)):
         checks.append(
             Check("golden", "first_tier_key_unique", f"No two golden rows share a {tier.label}.", first_tier_key_unique)
         )

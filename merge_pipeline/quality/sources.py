@@ -48,7 +48,13 @@ def source_checks(source: Source) -> list[Check[SourceSubject]]:
 def snapshot_checks(source: Source) -> list[Check[SnapshotSubject]]:
     checks = [
         Check(source.name, "no_rejected_values", "No value is a placeholder or fails its type or pattern.", no_rejects),
-        Check(source.name, "types_fit", "In no field do most values fail their type.", types_fit, blocking=True),
+        Check(
+            source.name,
+            "types_fit",
+            "In no field do most values fail their type or expression.",
+            types_fit,
+            blocking=True,
+        ),
     ]
     if source.path and source.final_newline:
         checks.append(
@@ -94,9 +100,9 @@ def no_rejects(subject: SnapshotSubject) -> Finding:
 
 
 def types_fit(subject: SnapshotSubject) -> Finding:
-    misfits = subject.rejects.filter(pc.equal(subject.rejects["reason"], "type"))
+    misfits = subject.rejects.filter(pc.is_in(subject.rejects["reason"], pa.array(["type", "expression"])))
     failed = {entry["values"]: entry["counts"] for entry in pc.value_counts(misfits["field"]).to_pylist()}
-    totals = subject.counts.written
+    totals = dict.fromkeys(subject.source.row_tests, subject.counts.usable) | subject.counts.written
     failed = {field: count for field, count in failed.items() if ENOUGH_VALUES <= totals[field] < 2 * count}
     if not failed:
         return Finding(True, "Most values of every field fit their type.")
@@ -105,8 +111,8 @@ def types_fit(subject: SnapshotSubject) -> Finding:
     counts = "; ".join(f"{count:,} of {totals[field]:,} values of {field}" for field, count in failed.items())
     example = shown.to_pylist()[0]
     message = (
-        f"{counts} fail their type, such as '{example['value']}' in {example['file']}, row {example['row']}. "
-        "Correct the file, or set the field's type, null_values, date_format or decimal_mark."
+        f"{counts} fail their type or expression, such as '{example['value']}' in {example['file']}, "
+        f"row {example['row']}. Correct the file, or set the field's type, null_values, date_format or decimal_mark."
     )
     return Finding(False, message, misfits.num_rows, shown)
 

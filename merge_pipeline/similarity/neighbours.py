@@ -12,8 +12,8 @@ from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.tokens import Floats, Lists, Vectors
 
-_MEETINGS = (500, 500_000_000, 20_000)  # the least for a row, what all rows may have together, and the most for a row
-_NEIGHBOURS = (4, 4_000_000, 20)
+_MEETINGS = (1200, 500_000_000, 20_000)  # the least for a row, what all rows may have together, and the most for a row
+_NEIGHBOURS = (5, 4_000_000, 20)
 _OF_ONE_PROFILE = 2  # enough to show a tie. More would crowd out the others
 _ROWS_AT_ONCE = 100_000
 

@@ -64,9 +64,17 @@ class Field(Model):
         return self.type in ("integer", "decimal", "float")
 
 
+def _is_a_name(written: Any) -> bool:
+    return isinstance(written, str) and bool(re.fullmatch(r"(?i)(?!(true|false)$)\w+", written))
+
+
 def _flag_as_condition(written: Any) -> Any:
-    is_a_name = isinstance(written, str) and re.fullmatch(r"(?i)(?!(true|false)$)\w+", written)
-    return {written: ["true"]} if is_a_name else written
+    return {written: ["true"]} if _is_a_name(written) else written
+
+
+def _flag_as_expression(written: Any) -> Any:
+    """A value that is neither true nor false is then listed in `rejects`."""
+    return f'"{written}"::boolean' if _is_a_name(written) else written
 
 
 def _mapping_or_text(written: Any) -> str:
@@ -77,7 +85,6 @@ Conditions = dict[Name, Condition]
 RowTest = Annotated[
     Annotated[Conditions, Tag("<mapping>")] | Annotated[Expression, Tag("<text>")],
     Discriminator(_mapping_or_text),
-    BeforeValidator(_flag_as_condition),
 ]
 Map = Annotated[
     Annotated[dict[str, Text | None], Tag("<mapping>")] | Annotated[str, Tag("<text>")], Discriminator(_mapping_or_text)
@@ -107,9 +114,9 @@ class Source(Model):
     """For a field, values to replace, in any case. Or a file of two columns: the value, and what it becomes."""
     compute: dict[Name, Expression] = {}
     """Field: an SQL expression. They run in order, after maps and types."""
-    filter: RowTest = {}
+    filter: Annotated[RowTest, BeforeValidator(_flag_as_expression)] = {}
     """A row leaves unless it meets these conditions, or this expression."""
-    deleted_when: RowTest = {}
+    deleted_when: Annotated[RowTest, BeforeValidator(_flag_as_condition)] = {}
     """A row that meets these conditions, or this expression, leaves."""
     mode: Literal["full", "changes"] = "full"
     """With `changes`, a file holds only the rows that changed. It needs `id`."""

@@ -7,12 +7,11 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.widen import decimal_type, stack
+from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import MergeError
-from merge_pipeline.members.layout import others_column
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.values.conditions import require_declared
-from merge_pipeline.values.lists import flattened, items_of
+from merge_pipeline.values.lists import items_of, others_column, with_others
 
 MEAN_PLACES = 9
 
@@ -43,14 +42,10 @@ def aggregate(name: str, candidates: Candidates) -> pa.Array:
 
 def _with_other_values(candidates: Candidates) -> tuple[Ints, pa.Array]:
     """Every value of every candidate, beside the candidate's position."""
-    which, values = items_of(candidates.values)
     others = candidates.clusters.members.column(others_column(candidates.fields[0]))
     if others.null_count == len(others):
-        return which, values
-    whose, texts = flattened(others.take(candidates.rows))
-    which = np.append(which, whose)
-    in_order = np.argsort(which, kind="stable")
-    return which[in_order], stack([values, texts.cast(values.type)]).take(in_order)
+        return items_of(candidates.values)
+    return with_others(candidates.values, others.take(candidates.rows))
 
 
 def _roomy(name: str, kind: pa.DataType) -> pa.DataType:

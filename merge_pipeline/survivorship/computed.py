@@ -14,7 +14,7 @@ from merge_pipeline.errors import AmbiguousError, SpecError
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.values.column import REASONS, Cleaned, clean_column
-from merge_pipeline.values.computing import on_rows
+from merge_pipeline.values.computing import for_field, on_rows
 from merge_pipeline.values.convert import Spelling
 from merge_pipeline.values.lists import is_list
 
@@ -59,4 +59,4 @@ def computed_rejects(merged: Merged) -> pa.Table:
 def _cleaned(spec: Spec, field: str, values: pa.Array) -> Cleaned:
     if is_list(values.type) and not spec.field(field).type:  # it stays a list, as those of `collect` do
         return Cleaned(values.cast(pa.large_list(values.type.value_type)), np.full(len(values), -1, np.int8))
-    return clean_column(values, spec.field(field), False, Spelling(spec.timezone, "."))
+    return clean_column(for_field(values, spec.field(field)), spec.field(field), False, Spelling(spec.timezone, "."))

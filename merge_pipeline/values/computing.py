@@ -3,15 +3,17 @@
 from collections.abc import Callable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.errors import SpecError
 from merge_pipeline.expressions.evaluation import Evaluated, UnfitError, evaluate
 from merge_pipeline.expressions.syntax import names_in, parse
-from merge_pipeline.spec import Spec
+from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.document import Location
 from merge_pipeline.values.convert import ARROW_TYPES
 
+DIVISION_PLACES = 9
 ColumnOf = Callable[[str], pa.Array | pa.ChunkedArray]
 
 
@@ -25,6 +27,13 @@ def on_pairs(spec: Spec, location: Location, sql: str, of_a: ColumnOf, of_b: Col
     # To SQL, a.price is the same whether `a` is a table or a struct.
     sides = {"a": _as_struct(a), "b": _as_struct(b)} if a else {"_": pa.nulls(count)}
     return _run(spec, location, sql, a, pa.table(sides))
+
+
+def for_field(values: pa.Array, field: Field) -> pa.Array:
+    """SQL divides in floats, whose last digits are noise that an exact decimal would keep."""
+    if field.type in ("decimal", "integer") and pa.types.is_floating(values.type):
+        return pc.round(values.cast(pa.float64()), DIVISION_PLACES)
+    return values
 
 
 def as_test(spec: Spec, location: Location, result: Evaluated) -> Evaluated:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays
+from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Mask, by_distinct, filled
 from merge_pipeline.columns.text import as_text, matching
 from merge_pipeline.columns.widen import stack
@@ -14,6 +14,7 @@ from merge_pipeline.errors import AmbiguousError, MergeError
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.checks import Condition
 from merge_pipeline.values.convert import Spelling, convert
+from merge_pipeline.values.lists import others_column, with_others
 
 _TYPE_NAMES = {
     "float": pa.types.is_floating,
@@ -52,9 +53,17 @@ def as_flags(column: pa.Array) -> pa.Array:
 
 
 def satisfies_all(spec: Spec, conditions: Mapping[str, Condition], values: Mapping[str, pa.Array], count: int) -> Mask:
+    """Of a field's several values, one must meet the condition, and none may be in its `not_in`."""
     holds = np.ones(count, bool)
     for field, condition in conditions.items():
-        holds &= satisfies(spec, field, values.get(field, pa.nulls(count)), condition)
+        column = values.get(field, pa.nulls(count))
+        if others_column(field) not in values:
+            holds &= satisfies(spec, field, column, condition)
+            continue
+        rows, every = with_others(column, values[others_column(field)])
+        holds &= groups.among(np.arange(count), rows[satisfies(spec, field, every, condition)])
+        if condition.not_in:
+            holds[rows[filled(place_in(spec, field, every, condition.not_in))]] = False
     return holds
 
 

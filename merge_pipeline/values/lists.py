@@ -10,9 +10,14 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints
 from merge_pipeline.columns.text import as_text
-from merge_pipeline.columns.widen import Column
+from merge_pipeline.columns.widen import Column, stack
 
 TEXTS = pa.large_list(TEXT)
+
+
+def others_column(field: str) -> str:
+    """Of a field with several values. The field itself has each row's first, and this a list of the others, as text."""
+    return f"_others_{field}"
 
 
 def is_list(kind: pa.DataType) -> bool:
@@ -35,6 +40,14 @@ def items_of(column: Column) -> tuple[Ints, pa.Array]:
     if not has_lists(column):
         return np.arange(len(column)), column
     return flattened(column if is_list(column.type) else pa.array(map(_from_json, column.to_pylist()), TEXTS))
+
+
+def with_others(first: pa.Array, others: pa.Array) -> tuple[Ints, pa.Array]:
+    """Every value of a field that has several, beside its row, in the order of the rows. The others are text."""
+    first, (rows, texts) = arrays.plain(first), flattened(arrays.whole(others))
+    rows = np.append(np.arange(len(first)), rows)
+    in_order = np.argsort(rows, kind="stable")
+    return rows[in_order], stack([first, texts.cast(first.type)]).take(in_order)
 
 
 def split(column: Column, separator: str) -> tuple[Ints, pa.Array]:

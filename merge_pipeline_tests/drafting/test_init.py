@@ -2,6 +2,7 @@ import itertools
 import random
 import re
 
+from benchmarks.people import make_people
 from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import DATA, ROOT, needs_data
 from merge_pipeline_tests.project import cli
@@ -99,3 +100,31 @@ def test_a_code_that_few_rows_share_is_no_tier(project):
 
     files = write(project, "a.csv", ["email", "ref"], rows(0)), write(project, "b.csv", ["mail", "ref"], rows(196))
     assert first_spec(project.folder, *files).merge.match_fields == ("email",)
+
+
+def test_phones_meet_in_any_spelling_and_near_values_are_not_one_field(project):
+    people = make_people(60).drop_duplicates("entity").dropna().to_dict("records")
+    ours = [
+        (f"(202) 555-01{n:02}", one["given_name"], one["postcode"], 40_000 + 900 * n) for n, one in enumerate(people)
+    ]
+    theirs = [
+        (f"+120255501{n:02}", f"{one['given_name']} {one['surname']}", one["postcode"], 39_800 + 900 * n)
+        for n, one in enumerate(people)
+    ]
+    files = (
+        write(project, "a.csv", ["Phone", "First Name", "zip", "MSRP"], ours),
+        write(project, "b.csv", ["mobile", "name", "zip", "paid"], theirs),
+    )
+    spec = first_spec(project.folder, *files)
+    assert (spec.field("phone").phone_region, spec.source("b").columns) == ("US", {"phone": ("mobile",)})
+
+
+def test_without_a_key_columns_are_paired_by_their_names_and_values(project):
+    people = make_people(60).drop_duplicates("entity").dropna().to_dict("records")
+    ours = [(n, f"{one['given_name']} {one['surname']}", f"Town {'ABCDEFG'[n % 7]}") for n, one in enumerate(people)]
+    theirs = [(n, name[:-1], town) for n, (_, name, town) in enumerate(reversed(ours))]
+    files = (
+        write(project, "a.csv", ["row", "name", "city"], ours),
+        write(project, "b.csv", ["row", "Full name", "town"], theirs),
+    )
+    assert first_spec(project.folder, *files).merge.similar_tiers[0].fields == ("name", "city")

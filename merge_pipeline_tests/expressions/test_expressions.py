@@ -32,6 +32,10 @@ def computing(sql, rows, **fields):
         ("x + 1", "With no type declared, 'x' is text"),
         ("x < k", "1000 would be less than 800"),
         ("regexp_matches(x, '(')", "missing )"),
+        ("x::int = 'abc'", "Could not convert string 'abc'"),
+        ("make_date(2026, 1, x::int) < '01/31/2026'", "YYYY-MM-DD"),
+        ("to_days(x::int)", "date_diff"),
+        ('x = "Sold"', "single quotes"),
         ("upper(xx)", "has no field 'xx'. Did you mean 'x'?"),
     ],
 )
@@ -47,6 +51,7 @@ def test_an_expression_that_cannot_be_right_is_an_error_of_the_spec(sql, message
         ("array_to_string([upper(w) for w in string_split(x, ' ')], '-')", "A-B"),
         ("hour(timestamptz '2026-03-01 12:00:00+01')", 11),
         ("7", 7),
+        ("coalesce(length(x)::text, '')::int", 3),
         ("concat(nothing, '  ')", None),
     ],
 )
@@ -60,6 +65,17 @@ def test_a_row_on_which_it_fails_stays_and_is_listed():
     )
     assert [row["y"] for row in records(result.golden)] == [2, None, None, None, None]
     assert result.rejects[["row", "reason"]].values.tolist() == [[2, "expression"], [3, "expression"], [5, "type"]]
+
+
+def test_a_quotient_is_a_decimal_without_noise():
+    result = computing("x / 1000", [{"k": 1, "x": "19.99"}], x="decimal", y="decimal")
+    assert result.golden["y"].tolist() == [Decimal("0.01999")]
+
+
+def test_a_snapshot_on_most_of_whose_rows_an_expression_fails_is_refused(project):
+    project.define({"a": {"deleted_when": "price::int > 5"}}).feed("a", 1, *(f"V{n},,{n} EUR" for n in range(10)))
+    with pytest.raises(MergeError, match="10 of 10 values of deleted_when fail"):
+        project.run(1)
 
 
 def test_a_computed_key_is_cleaned_like_any_other():

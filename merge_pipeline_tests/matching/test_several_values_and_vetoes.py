@@ -84,3 +84,34 @@ def test_keep_apart_holds_at_every_tier_and_against_a_link(project):
     assert [check.message for check in manifest.failed_checks()] == [
         "overrides.yaml:2 links rows that another override keeps apart."
     ]
+
+
+def test_a_placeholder_is_not_split_into_keys():
+    rows = [{"phone": phone} for phone in ("N/A", "n/a", "5551/N/A", "5552/5551")]
+    result = merge(
+        {"fields": {"phone": {"split": "/"}}, "merge": {"match_on": [["phone"]]}}, a=[one | {"n": 1} for one in rows]
+    )
+    assert by_members(result).keys() == {("a1",), ("a2",), ("a3", "a4")}
+
+
+def test_conditions_and_a_fields_own_expression_see_every_value():
+    source = {
+        "name": "a",
+        "compute": {"email": "trim(email, '<>')"},
+        "filter": {"tags": {"in": "vip", "not_in": "out"}},
+    }
+    spec = {"fields": {name: {"split": ";"} for name in ("email", "tags")}, "sources": [source], "merge": BY_EMAIL}
+    rows = [{"email": f"<{n}@x>;<{n}@y>", "tags": tags} for n, tags in enumerate(["vip;out", "news;vip", "news"])]
+    assert merge(spec, a=rows).golden["email"].tolist() == [["1@x", "1@y"]]
+
+
+def test_a_list_of_objects_is_no_key_until_it_is_taken_apart():
+    rows = [{"emails": [{"type": "work", "value": value}]} for value in (None, None, "a@x", "A@x")]
+    with pytest.raises(merge_pipeline.MergeError, match="is a list of objects"):
+        merge({"merge": {"match_on": [["emails"]]}}, a=rows)
+    source = {"name": "a", "compute": {"email": "json_extract_string(emails, '$[*].value')"}}
+    assert by_members(merge({"sources": [source], "merge": BY_EMAIL}, a=rows)).keys() == {
+        ("a1",),
+        ("a2",),
+        ("a3", "a4"),
+    }

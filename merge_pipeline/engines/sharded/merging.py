@@ -33,7 +33,6 @@ from merge_pipeline.members.layout import (
     SEEN_AT,
     SNAPSHOT,
     SOURCE,
-    others_column,
 )
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
@@ -47,6 +46,7 @@ from merge_pipeline.survivorship.golden import choose_values
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.recipe import Recipe
+from merge_pipeline.values.lists import others_column
 
 # Of our own columns, only these are shuffled.
 _FOR_MATCHING = (SOURCE, LAST_SEEN, SNAPSHOT, CORRECTED, MISSING, ORIGIN, BORN, BORN_AT)
