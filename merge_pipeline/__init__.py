@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from merge_pipeline.orchestration.build import build_definitions
     from merge_pipeline.orchestration.component import MergePipelineComponent
     from merge_pipeline.publications.publication import Publication
-    from merge_pipeline.published import explain, open_publication, read_table, resolve_id
+    from merge_pipeline.published import explain, match_record, open_publication, read_table, resolve_id
     from merge_pipeline.survivorship.candidates import Candidates
 
 __all__ = [
@@ -22,6 +22,7 @@ __all__ = [
     "SpecError",
     "build_definitions",
     "explain",
+    "match_record",
     "merge",
     "open_publication",
     "read_table",
@@ -34,6 +35,7 @@ _MODULES = {
     "Publication": "publications.publication",
     "build_definitions": "orchestration.build",
     "explain": "published",
+    "match_record": "published",
     "merge": "frames",
     "open_publication": "published",
     "read_table": "published",

@@ -22,6 +22,14 @@ class OutdatedError(MergeError):
     """Part of a day was asked for, and the parts before it no longer hold. The day itself has not failed."""
 
 
+class NotFoundError(MergeError):
+    """What was asked for is not there."""
+
+
+class ConflictError(MergeError):
+    """Someone or something else came first."""
+
+
 class AmbiguousError(Exception):
     """A value that a setting must settle. Whoever catches it knows the file and the line."""
 

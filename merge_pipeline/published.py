@@ -13,6 +13,7 @@ import pandas as pd
 
 from merge_pipeline.columns.frames import to_frame
 from merge_pipeline.publications.publication import Publication, Where, published_table
+from merge_pipeline.spec import load_spec
 from merge_pipeline.spec.load import SpecLike, as_day, name_and_folder
 from merge_pipeline.store.store import Store, StoreLocation, store_location
 
@@ -45,6 +46,19 @@ def explain(
 ) -> list[dict[str, Any]]:
     """What `explain --json` prints, for `"vin=V1"`, `{"vin": "V1"}` or a golden id."""
     return open_publication(spec, date, store).entities(query, history)
+
+
+def match_record(
+    spec: SpecLike, record: Mapping[str, Any], source: str | None = None, date: Date = None, store: StoreLocation = None
+) -> dict[str, Any]:
+    """Which entity a record would join, and why. It is a mapping of fields, or of the columns of `source`.
+
+    Nothing is written. This needs the whole spec, and not only its folder in the store.
+    """
+    from merge_pipeline.stewardship.newcomer import would_join
+
+    loaded = load_spec(spec)
+    return would_join(loaded, open_publication(loaded, date, store), record, source)
 
 
 def find_store(spec: SpecLike, store: StoreLocation) -> Store:

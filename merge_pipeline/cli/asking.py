@@ -1,9 +1,11 @@
 """Commands that answer questions about a day."""
 
+import contextlib
 import datetime as dt
 import json
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -14,7 +16,12 @@ from merge_pipeline.cli.common import (
     published_day_option,
     spec_argument,
     store_option,
+    warn_of_stray_overrides,
 )
+from merge_pipeline.errors import MergeError
+
+if TYPE_CHECKING:
+    from merge_pipeline.publications.publication import Publication
 
 
 @click.command()
@@ -52,6 +59,7 @@ def plan(spec_file: Path, day: dt.date | None, store_location: str | None) -> No
     from merge_pipeline.reporting.plan import plan
 
     spec, store = open_spec(spec_file, store_location)
+    warn_of_stray_overrides(spec)
     manifest = store.require_manifest(day)
     with Console(stderr=True).status(f"merging {manifest.day}"):
         found, failing = plan(spec, store, manifest)
@@ -81,13 +89,27 @@ def report(spec: str, day: dt.date | None, output: Path | None, store_location: 
     """Write a day as one self-contained HTML page."""
     from merge_pipeline.destinations.files import replacing
     from merge_pipeline.published import open_publication
-    from merge_pipeline.reporting.report import render_report, summary
+    from merge_pipeline.reporting.overview import summary
+    from merge_pipeline.reporting.report import render_report
 
     publication = open_publication(spec, day, store_location)
     output = output or Path(f"{publication.store.name}-{publication.day}.html")
     if output.suffix.lower() not in (".html", ".htm"):
         raise click.BadParameter("should end in .html.", param_hint="--output")
+    notice = _why_not_current(spec, publication)
     with replacing(output, publication.store.folder.file_mode) as partial:
-        page = render_report(publication.store, publication.manifest, publication.merged.clusters)
+        page = render_report(publication.store, publication.manifest, publication.merged.clusters, notice)
         partial.write_text(page, encoding="utf-8")
-    click.echo(f"{summary(publication.manifest)}\nWrote {output}.")
+    click.echo(printable("\n".join(filter(None, [summary(publication.manifest), notice, f"Wrote {output}."]))))
+
+
+def _why_not_current(spec_file: str, publication: "Publication") -> str:
+    """Nothing, where there is only a store's folder to go by, or a spec that cannot be read."""
+    from merge_pipeline.inputs.day_inputs import Inputs
+    from merge_pipeline.spec import load_spec
+    from merge_pipeline.upkeep.status import status_of
+
+    with contextlib.suppress(MergeError):
+        if Path(spec_file).is_file():
+            return status_of(Inputs(load_spec(spec_file), publication.store, publication.day), publication.day).notice
+    return ""

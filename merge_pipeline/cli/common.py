@@ -59,6 +59,13 @@ def open_spec(spec_file: Path, store_location: str | None) -> tuple["Spec", "Sto
     return spec, open_store(spec, store_location)
 
 
+def warn_of_stray_overrides(spec: "Spec") -> None:
+    from merge_pipeline.spec.strays import stray_overrides
+
+    for sentence in stray_overrides(spec):
+        click.secho(printable(f"warning: {sentence}"), fg="yellow")
+
+
 def printable(text: str) -> str:
     """Users' data must not steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)

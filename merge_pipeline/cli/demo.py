@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from merge_pipeline.cli.common import open_spec, store_option
-from merge_pipeline.cli.running import port_option, require_free_port, serve
+from merge_pipeline.cli.serving import listen, port_option, serve
 
 _ASSET_GRAPH = "/locations/merge_pipeline/asset-groups/vehicles"
 
@@ -25,14 +25,14 @@ _ASSET_GRAPH = "/locations/merge_pipeline/asset-groups/vehicles"
 @store_option
 @port_option
 def demo(folder: Path, with_ui: bool, beside_ui: bool, store_location: str | None, port: int) -> None:
-    """Copy the sample specs and feeds, start the UI, and backfill them."""
+    """Copy the sample specs and feeds, start the UI and the console, and backfill them."""
     specs = _copy_samples(folder)
     if beside_ui:
         _show_ui_once_it_answers(port)
     if beside_ui or not with_ui:
         _backfill(specs, store_location)
         return
-    require_free_port(port)
+    listen("127.0.0.1", port).close()
     location = open_spec(specs[0], store_location)[1].location
     os.chdir(folder)  # or Dagster warns of a checkout's dagster.yaml
     options = ["--beside-ui", "--folder", os.getcwd(), "--store", location, "--port", str(port)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from merge_pipeline.cli.common import open_spec, printable, spec_argument, store_option
+from merge_pipeline.cli.common import open_spec, printable, spec_argument, store_option, warn_of_stray_overrides
 from merge_pipeline.errors import MergeError
 
 
@@ -35,6 +35,7 @@ def validate(spec_file: Path, store_location: str | None) -> None:
 
     spec, store = open_spec(spec_file, store_location)
     unseen = validate_on_files(spec, store)
+    warn_of_stray_overrides(spec)
     tiers = ", then ".join(tier.label for tier in spec.merge.match_on)
     click.echo(f"{spec_file} is valid: {', '.join(source.name for source in spec.sources)}, matched on {tiers}.")
     if unseen:

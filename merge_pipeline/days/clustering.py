@@ -29,7 +29,7 @@ def record_clusters(
     spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], erasures: int, nearby: Nearby, minted: Clusters
 ) -> ClustersDay:
     with_ids = _with_published_ids(spec, folder, day, sources, nearby, with_suspects(spec, minted))
-    clusters = apply_overrides(spec, with_ids, day)
+    clusters = apply_overrides(spec, with_ids, day, nearby.earlier.applied_overrides if nearby.earlier else ())
     return ClustersDay(
         spec=spec_version(spec),
         matching=match_version(spec),

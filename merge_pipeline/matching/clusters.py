@@ -43,6 +43,8 @@ class AppliedOverride(Record):
     clusters: list[int]  # those that it is applied to
     values: dict[str, str | None]
     master: int | None  # the pinned member's place in its cluster
+    fingerprint: str = ""
+    has_served: bool = False  # whether what it names is gone, which is no problem
 
     @property
     def note(self) -> str:

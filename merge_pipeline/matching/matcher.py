@@ -62,7 +62,7 @@ def start_matching(spec: Spec, members: Members, day: dt.date) -> Matching:
 def match_steps(spec: Spec) -> Iterator[MatchStep]:
     for source in range(len(spec.sources)):
         for tier in range(len(spec.merge.tiers)):
-            yield from _wave_steps(spec, source, tier)
+            yield from wave_steps(spec, source, tier)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
         yield _similar_step(similar, number)
     if spec.overrides:
@@ -83,7 +83,7 @@ def finish_matching(matching: Matching) -> Clusters:
     return Clusters(placement.members, cluster, *placed, review_items, ids, evidence=evidence, models=placement.models)
 
 
-def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
+def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
     merge = spec.merge
     source_name, fields = spec.sources[source].name, merge.tiers[tier].fields
     has_aliases, has_freshest = merge.match_aliases, merge.on_ambiguous == "freshest"

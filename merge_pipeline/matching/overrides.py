@@ -6,11 +6,12 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
-import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.errors import SpecError
 from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome, parse_id
+from merge_pipeline.matching.dismissing import dismissed_by
 from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
@@ -25,33 +26,48 @@ def find_members(spec: Spec, clusters: Clusters, selectors: Sequence[Mapping[str
     return [of_id(rows, selector["golden_id"]) if "golden_id" in selector else rows for selector, rows in found]
 
 
-def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date) -> Clusters:
-    """The clusters with what each override came to, and without the review items that were dismissed."""
-    overrides = spec.overrides_on(day)
+def named_by(spec: Spec, clusters: Clusters, overrides: Sequence[Override]) -> list[list[Ints]]:
+    """For each override, the members that each of its selectors chooses."""
     found = iter(find_members(spec, clusters, [selector for override in overrides for selector in override.selectors]))
-    applied: list[AppliedOverride] = []
-    review_items = clusters.review_items
-    for override in overrides:
-        chosen = [next(found) for _ in override.selectors]
-        rows = np.unique(np.concatenate(chosen))
-        problem = _problem(spec, override, clusters, chosen)
-        if override.dismiss and not problem:
-            item = review_items["item"].to_numpy()
-            is_about = arrays.mask(pc.equal(review_items["kind"], override.dismiss)) & np.isin(
-                review_items["member"].to_numpy(), rows
-            )
-            problem = None if is_about.any() else f"finds no {override.dismiss} to dismiss"
-            review_items = review_items.filter(~groups.among(item, item[is_about]))
-        applied.append(_as_applied(override, clusters, rows, problem))
+    return [[next(found) for _ in override.selectors] for override in overrides]
+
+
+def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequence[AppliedOverride] = ()) -> Clusters:
+    """The clusters with what each override came to, and without the review items that were dismissed.
+
+    One that finds nothing any more has served its purpose, if it was for an earlier day or applied on the day `before`.
+    """
+    overrides, applied = spec.overrides_on(day), []
+    has_applied = {one.fingerprint for one in before if not one.problem}
+    item = clusters.review_items["item"].to_numpy()
+    is_dismissed = np.zeros(groups.size(item), bool)
+    for override, chosen in zip(overrides, named_by(spec, clusters, overrides), strict=True):
+        rows = np.unique(np.concatenate([np.zeros(0, np.int64), *chosen]))
+        unmatched, problem = _unmatched(spec, override, chosen), _problem(override, clusters, chosen)
+        if override.dismiss:
+            try:
+                is_dismissed |= (is_about := dismissed_by(spec, clusters, override, rows))
+                unmatched = (
+                    None if is_about.any() or override.when else unmatched or f"finds no {override.dismiss} to dismiss"
+                )
+            except SpecError as error:
+                problem = f"cannot be worked out: {error.problems[0].message.removeprefix('overrides: ').rstrip('.')}"
+        has_served = bool(unmatched) and (dt.date.min < override.first_day < day or override.fingerprint in has_applied)
+        one = _as_applied(override, clusters, rows, problem or unmatched)
+        applied.append(one.model_copy(update={"problem": problem, "has_served": True}) if has_served else one)
+    review_items = clusters.review_items.filter(~is_dismissed[item]) if is_dismissed.any() else clusters.review_items
     return dataclasses.replace(clusters, review_items=review_items, overrides=list(_without_clashes(applied)))
 
 
-def _problem(spec: Spec, override: Override, clusters: Clusters, chosen: list[Ints]) -> str | None:
-    for selector, rows in zip(override.selectors, chosen, strict=True):
-        if not len(rows):
-            return "matches no row with " + ", ".join(
-                f"{name}={spec.shown(name, value or '')}" for name, value in selector.items()
-            )
+def _unmatched(spec: Spec, override: Override, chosen: list[Ints]) -> str | None:
+    for selector in (selector for selector, rows in zip(override.selectors, chosen, strict=True) if not len(rows)):
+        named = (f"{name}={spec.shown(name, value or '')}" for name, value in selector.items())
+        return f"matches no row with {', '.join(named)}"
+    return None
+
+
+def _problem(override: Override, clusters: Clusters, chosen: list[Ints]) -> str | None:
+    for rows in chosen:
         if override.link and (clusters.outcome[rows] == Outcome.SEPARATED).any():
             return "links a row that another override separates"
     if override.link and len(np.unique(clusters.cluster[np.concatenate(chosen)])) > 1:
@@ -66,6 +82,7 @@ def _as_applied(override: Override, clusters: Clusters, rows: Ints, problem: str
     is_pin = override.master and touched
     return AppliedOverride(
         action=override.action,
+        fingerprint=override.fingerprint,
         place=override.place,
         reason=override.reason,
         author=override.author,

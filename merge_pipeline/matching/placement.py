@@ -66,10 +66,22 @@ class Placement:
                 if tier == len(self.spec.merge.tiers)
             ]
         )
-        arrival = arrival[self.cluster[self.keys.arrivals[arrival]] == NONE]
+        self.place_alone(arrival[self.cluster[self.keys.arrivals[arrival]] == NONE])
+
+    def place_alone(self, arrival: Ints) -> None:
+        """Members, by their places in the order of arrival."""
+        self._place(arrival, self.new_clusters(len(arrival)))
+
+    def put_back(self, cluster: Ints) -> None:
+        """The first members go into the clusters that an earlier matching gave them, numbered from 0."""
+        self.new_clusters(groups.size(cluster))
+        arrival = np.flatnonzero(self.keys.arrivals < len(cluster)).astype(np.int32)
+        self._place(arrival, cluster[self.keys.arrivals[arrival]])
+
+    def _place(self, arrival: Ints, cluster: Ints) -> None:
         members = self.keys.arrivals[arrival]
-        self.cluster[members] = self.new_clusters(len(members))
-        self.cluster_keys.take_on(self.keys, KeyTable.of_rows(self.keys, members, arrival), self.cluster[members])
+        self.cluster[members] = cluster
+        self.cluster_keys.take_on(self.keys, KeyTable.of_rows(self.keys, members, arrival), cluster)
 
     def unite(self, left: Ints, right: Ints) -> Ints:
         """Make each pair of clusters one. Gives each cluster's new number. Those that are left empty hold no key."""

@@ -32,6 +32,7 @@ from merge_pipeline.spec import Spec
 
 _BITS_OF_A_KEY = 7  # before any field is looked at, a key is right 128 times for once that it is wrong
 _FEWEST_PAIRS = 30  # of two sources, to learn anything from
+_LEAST_BITS = 0.5  # that a field must weigh against two strangers, on average. Less is the sample's noise
 _SELDOM = 0.1  # of all pairs
 _SAMPLE = 6000  # pairs, over all sources
 _MOST_FIELDS = 16
@@ -130,6 +131,8 @@ def _learn(sources: Ints, sampled: Ints, fields: list[ComparedField], source_cou
             m = (count_levels(own, likely) + M_AT_FIRST for own in levels)
             by_level = np.array([np.append(weights_of(*of_field), 0) for of_field in zip(m, u, strict=True)])
             likely = probability(_BITS_OF_A_KEY + np.take_along_axis(by_level, np.array(levels), 1).sum(axis=0))
+        against_strangers = -(by_level[:, :MISSING] * u).sum(axis=1)
+        by_level[against_strangers < _LEAST_BITS] = 0
         model_of_sources[code] = len(models)
         models.append(by_level)
     return model_of_sources[sources], np.stack(models, axis=1).astype(np.float32)

@@ -72,7 +72,7 @@ def _phone(text: pa.Array, field: Field) -> pa.Array:
     return _each_distinct(text, international)
 
 
-def _accents(text: pa.Array, field: Field) -> pa.Array:
+def without_accents(text: pa.Array) -> pa.Array:
     """Latin letters only: spelling other scripts in ASCII would make different names equal."""
     if is_ascii(text):
         return text
@@ -91,7 +91,7 @@ def _plain_letter(letter: str) -> str:
 _STEPS: dict[str, Callable[[pa.Array, Field], pa.Array]] = {
     "email": _email,
     "phone": _phone,
-    "accents": _accents,
+    "accents": lambda text, field: without_accents(text),
     "alphanumeric": lambda text, field: pc.replace_substring_regex(text, r"[^\pL\pN\pM]+", ""),
     "leading_zeros": lambda text, field: pc.replace_substring_regex(text, r"^0+(.)", r"\1"),
 }

@@ -9,6 +9,7 @@ import dagster as dg
 from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from merge_pipeline.days.checking import checks_of
+from merge_pipeline.orchestration.links import console_link, page_of_check
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.quality.results import CheckResult
@@ -46,10 +47,10 @@ def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
 
 
 def results(
-    pipeline: Pipeline, context: dg.OpExecutionContext, checks: Sequence[CheckResult]
+    pipeline: Pipeline, context: dg.OpExecutionContext, day: dt.date, checks: Sequence[CheckResult]
 ) -> Iterator[dg.AssetCheckResult]:
     """For an asset's last op, whose outputs they are."""
-    return (dg.AssetCheckResult(**_described(pipeline, check)) for check in _selected(pipeline, context, checks))
+    return (dg.AssetCheckResult(**_described(pipeline, day, check)) for check in _selected(pipeline, context, checks))
 
 
 def evaluations(
@@ -70,7 +71,10 @@ def evaluation(
             storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp
         )
     return dg.AssetCheckEvaluation(
-        **_described(pipeline, check), partition=str(day), blocking=check.blocking, target_materialization_data=target
+        **_described(pipeline, day, check),
+        partition=str(day),
+        blocking=check.blocking,
+        target_materialization_data=target,
     )
 
 
@@ -79,12 +83,14 @@ def _selected(pipeline: Pipeline, context: dg.OpExecutionContext, checks: Sequen
     return [check for check in checks if dg.AssetCheckKey(pipeline.key(check.asset), check.name) in selected]
 
 
-def _described(pipeline: Pipeline, check: CheckResult) -> dict[str, Any]:
+def _described(pipeline: Pipeline, day: dt.date, check: CheckResult) -> dict[str, Any]:
     return {
         "asset_key": pipeline.key(check.asset),
         "check_name": check.name,
         "passed": check.passed,
         "description": as_markdown(check.message),
         "severity": dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
-        "metadata": {"failing": check.failing} | ({"sample": table_value(check.sample)} if check.sample else {}),
+        "metadata": console_link(pipeline.spec, pipeline.store_location, day, page_of_check(check.name))
+        | {"failing": check.failing}
+        | ({"sample": table_value(check.sample)} if check.sample else {}),
     }

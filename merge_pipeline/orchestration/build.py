@@ -19,7 +19,7 @@ from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.sensors import sensors
 from merge_pipeline.orchestration.upstream import is_daily
 from merge_pipeline.spec import Spec, load_spec
-from merge_pipeline.spec.load import SpecLike, load_folder
+from merge_pipeline.spec.load import SpecLike, load_specs
 from merge_pipeline.store.store import StoreLocation, store_location
 
 log = logging.getLogger(__name__)
@@ -44,9 +44,7 @@ def definitions(
 ) -> dg.Definitions:
     """Outside its own project, a source that is an asset has only the snapshots kept of it."""
     is_folder = isinstance(spec, str | os.PathLike) and Path(spec).is_dir()
-    specs, broken = load_folder(Path(str(spec))) if is_folder else ([load_spec(spec)], {})
-    if not specs:
-        raise MergeError("\n".join(map(str, broken.values())))
+    specs, broken = load_specs(Path(str(spec))) if is_folder else ([load_spec(spec)], {})
     pipelines = [Pipeline(one, store_location(one.folder, store), is_mounted, partitions) for one in specs]
     stand_ins = dg.Definitions(assets=[_stand_in(file, error) for file, error in broken.items()])
     return dg.Definitions.merge(*map(_of_pipeline, pipelines), stand_ins)

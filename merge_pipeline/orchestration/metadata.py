@@ -11,7 +11,7 @@ import numpy as np
 from merge_pipeline.days.run import Run
 from merge_pipeline.members.layout import LAST_SEEN, ROW, fields_in
 from merge_pipeline.quality.results import SAMPLE_ROWS, Preview, preview
-from merge_pipeline.reporting.report import summary
+from merge_pipeline.reporting.overview import summary
 from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.merges import source_rows
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay

@@ -14,6 +14,7 @@ from merge_pipeline.days.stages import RefusedError, refuse_blocked
 from merge_pipeline.errors import MergeError, OutdatedError
 from merge_pipeline.orchestration import asset_checks, upstream
 from merge_pipeline.orchestration.handover import Handover, Parcel
+from merge_pipeline.orchestration.links import console_link
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.steps import AssetSteps, Ending, Step, as_input
 from merge_pipeline.spec.environment import without_secrets
@@ -82,14 +83,19 @@ class StepOp:
         refuse_blocked(ending.checks)
         if self._is_materialized(context):
             made = ending.materialize()
+            link = console_link(
+                run.spec, run.store.location, run.day, "/review" if self.asset.asset == "clusters" else ""
+            )
             parcel = Parcel(as_input(self.asset.asset), made.record if self._has_reader(context) else None)
             with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-                output = dg.Output(parcel, metadata=made.metadata, data_version=dg.DataVersion(made.data_version))
+                output = dg.Output(
+                    parcel, metadata=link | made.metadata, data_version=dg.DataVersion(made.data_version)
+                )
             yield output
         checks = list(ending.checks)
         if self.asset.asset == self.pipeline.last_asset:
             checks.append(asset_checks.up_to_date(self.pipeline, remember_status(run.inputs, run.day)))
-        yield from asset_checks.results(self.pipeline, context, checks)
+        yield from asset_checks.results(self.pipeline, context, run.day, checks)
 
     def _refuse_other_config(self, context: dg.OpExecutionContext) -> None:
         """A publication says which spec made it, so a run cannot have settings of its own."""

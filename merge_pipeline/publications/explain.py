@@ -61,6 +61,10 @@ def explain(spec: Spec, merged: Merged, day: dt.date, query: Mapping[str, str]) 
         raise MergeError(f"no entity of {day} has {asked}.")
     if len(chosen) > MAX_ENTITIES:
         raise MergeError(f"{len(chosen):,} entities have {asked}. Add another FIELD=VALUE.")
+    return explain_clusters(merged, day, chosen)
+
+
+def explain_clusters(merged: Merged, day: dt.date, chosen: Ints) -> list[Json]:
     review_items, few = _review(merged, chosen), merged.only(chosen)
     return [{"date": str(day)} | _entity(few.only(np.array([i])), review_items) for i in range(len(chosen))]
 

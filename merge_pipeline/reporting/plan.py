@@ -2,9 +2,12 @@
 
 import copy
 import functools
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
@@ -13,6 +16,7 @@ from merge_pipeline.days.stages import build_day
 from merge_pipeline.members import keys
 from merge_pipeline.quality.results import CheckResult
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.models import MASK
 from merge_pipeline.store.merges import read_merged
 from merge_pipeline.store.overlay import Overlay
 from merge_pipeline.store.records import Manifest
@@ -37,14 +41,17 @@ class Plan:
     values: dict[str, Difference]  # by field, of entities that keep their id
 
 
-def plan(spec: Spec, store: Store, published: Manifest) -> tuple[Plan, list[CheckResult]]:
-    """The differences, and the checks that would fail. The store is left as it was."""
+def plan(spec: Spec, store: Store, published: Manifest, hidden: Collection[str] = ()) -> tuple[Plan, list[CheckResult]]:
+    """The differences, and the checks that would fail. The store is left as it was.
+
+    The examples mask the `hidden` fields.
+    """
     trial = copy.copy(store)
     trial.folder = overlay = Overlay(store.folder)
     try:
         with open_trial(spec, trial, published.day) as run:
             day = build_day(run)
-            differences = day.merged.use(functools.partial(_compare, spec, store, published))
+            differences = day.merged.use(functools.partial(_compare, spec, store, published, hidden))
     finally:
         overlay.discard()
     checks = [check for source in day.clusters.sources for check in source.checks]
@@ -52,18 +59,18 @@ def plan(spec: Spec, store: Store, published: Manifest) -> tuple[Plan, list[Chec
     return differences, [check for check in checks if not check.passed]
 
 
-def _compare(spec: Spec, store: Store, published: Manifest, new: Merged) -> Plan:
+def _compare(spec: Spec, store: Store, published: Manifest, hidden: Collection[str], new: Merged) -> Plan:
     old = read_merged(store.folder, published)
     comparison = Comparison(spec, old, new)
     is_new, is_merged = comparison.before < 0, comparison.survivors >= 0
     split = np.flatnonzero(comparison.parents >= 0)
 
     def pairs(ours: Merged, these: Ints, verb: str, theirs: Merged, those: Ints) -> Difference:
-        named = zip(_named(ours, these), _named(theirs, those), strict=True)
+        named = zip(_named(ours, these, hidden), _named(theirs, those, hidden), strict=True)
         return Difference(len(these), [f"{one} {verb} {other}" for one, other in named])
 
     def alone(merged: Merged, these: Ints) -> Difference:
-        return Difference(len(these), _named(merged, these))
+        return Difference(len(these), _named(merged, these, hidden))
 
     entities = {
         "merged": pairs(old, comparison.gone[is_merged], "into", new, comparison.survivors[is_merged]),
@@ -74,8 +81,10 @@ def _compare(spec: Spec, store: Store, published: Manifest, new: Merged) -> Plan
     values = {}
     for change in comparison.field_changes():
         kept = np.flatnonzero(~is_new[change.clusters])
-        before, after = (texts(column.take(kept[:EXAMPLES])) for column in (change.old, change.new))
-        shown = zip(_named(new, change.clusters[kept]), before, after, strict=True)
+        before, after = (
+            texts(_masked(column.take(kept[:EXAMPLES]), change.field in hidden)) for column in (change.old, change.new)
+        )
+        shown = zip(_named(new, change.clusters[kept], hidden), before, after, strict=True)
         values[change.field] = Difference(
             len(kept), [f"{who}: {was or '(empty)'} -> {now or '(empty)'}" for who, was, now in shown]
         )
@@ -86,11 +95,15 @@ def _only_some(differences: dict[str, Difference]) -> dict[str, Difference]:
     return {name: difference for name, difference in differences.items() if difference.count}
 
 
-def _named(merged: Merged, clusters: Ints) -> list[str]:
+def _masked(column: pa.Array, is_hidden: bool) -> pa.Array:
+    return pc.if_else(column.is_valid(), MASK, None) if is_hidden else column
+
+
+def _named(merged: Merged, clusters: Ints, hidden: Collection[str]) -> list[str]:
     if not len(clusters):
         return []
     rows = merged.golden.take(clusters[:EXAMPLES])
-    described = texts(keys.describe(merged.recipe.match_fields, rows.column))
+    described = texts(keys.describe(merged.recipe.match_fields, lambda name: _masked(rows[name], name in hidden)))
     return [
         f"{golden_id} ({key or 'no key'})" for golden_id, key in zip(texts(rows["golden_id"]), described, strict=True)
     ]

@@ -1,118 +1,71 @@
-"""One day as a self-contained HTML page."""
+"""One day as a self-contained HTML page: its overview, and a sample of its review items."""
 
 import base64
 import contextlib
-import datetime as dt
-import functools
 import hashlib
-from dataclasses import dataclass
-from importlib import resources
 
-import jinja2
 import numpy as np
-import pydantic
 
-from merge_pipeline.columns import encoding, groups
+from merge_pipeline.columns import lookup
+from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.reporting.queue import review_queue
+from merge_pipeline.reporting.overview import overview, summary
+from merge_pipeline.reporting.rendering import asset, templates
+from merge_pipeline.spec.document import inline
+from merge_pipeline.spec.overrides import REASON_TO_REPLACE, Override
+from merge_pipeline.stewardship.choices import choices, entries, members_named
+from merge_pipeline.stewardship.items import Item, Queue
+from merge_pipeline.stewardship.naming import Names
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 
-SAMPLE_ENTITIES, TREND_DAYS, MAX_SOURCES = 20_000, 30, 12
+MOST_ITEMS, MOST_ROWS = 200, 6
+_MOST_MEMBERS_SEARCHED = 500_000  # to name rows exactly. On a larger day, that is left to the console
 
 
-@dataclass(frozen=True)
-class Trend:
-    title: str
-    values: list[float]
-    form: str
-
-    @property
-    def points(self) -> list[tuple[float, float]]:
-        """In a box of 100 by 30."""
-        low, high = min(self.values), max(self.values)
-        across = np.linspace(0, 100, len(self.values)) if len(self.values) > 1 else [50]
-        return [
-            (round(x, 1), round(30 * (high - v) / (high - low) if high > low else 15, 1))
-            for x, v in zip(across, self.values, strict=True)
-        ]
-
-
-def summary(manifest: Manifest) -> str:
-    failed, review_items = len(manifest.failed_checks()), manifest.clusters.review_count
+def render_report(store: Store, manifest: Manifest, clusters: Clusters, notice: str = "") -> str:
+    script = asset("report.js")
     return (
-        f"{manifest.golden_rows:,} golden rows from {manifest.clusters.member_count:,} source rows. "
-        f"{review_items:,} to review. {failed} of {len(manifest.all_checks())} checks warned."
+        templates()
+        .get_template("report.html")
+        .render(
+            **overview(store, manifest, clusters),
+            name=store.name,
+            summary=summary(manifest),
+            notice=notice,
+            queue=_queue(manifest, clusters),
+            style=asset("style.css"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
     )
 
 
-def render_report(store: Store, manifest: Manifest, clusters: Clusters) -> str:
-    stride = max(-(-clusters.count // SAMPLE_ENTITIES), 1)
-    rows = np.flatnonzero(clusters.cluster % stride == 0)
-    members, cluster = clusters.members.take(rows), clusters.cluster[rows] // stride
-    count = groups.size(cluster)
-    sources = list(members.sources)[:MAX_SOURCES]
-    holds = np.array([groups.among(np.arange(count), cluster[members.spans[name]]) for name in sources], np.float32)
-    earlier = [day for day in store.published_days() if day < manifest.day][1 - TREND_DAYS :]
-    days = [*filter(None, (_earlier_day(store, day) for day in earlier)), manifest]
-    script = _asset("report.js")
-    return _template().render(
-        name=store.name,
-        manifest=manifest,
-        summary=summary(manifest),
-        sample=count if stride > 1 else None,
-        sources=sources,
-        overlap=(holds @ holds.T / np.maximum(holds.sum(axis=1), 1)[:, None]).tolist(),
-        disagreed={
-            f: groups.varies(cluster, encoding.encode(members.column(f)), count).sum() / max(count, 1)
-            for f in manifest.recipe.fields
-        },
-        winners=list(
-            dict.fromkeys([*members.sources, *(name for field in manifest.wins for name in manifest.won_by(field))])
-        ),
-        days=[day.day for day in days],
-        trends=_trends(days),
-        queue=review_queue(clusters, manifest.recipe),
-        style=_asset("report.css"),
-        script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+def _queue(manifest: Manifest, clusters: Clusters) -> list[tuple[Item, dict[str, str]]]:
+    """Kinds take turns for the places, so that a common one does not crowd out a rare one."""
+    spec = manifest.clusters.spec_of_keys()
+    queue = Queue(spec, clusters, manifest.recipe)
+    turn = lookup.place_among_equals(queue.kind[queue.worst_first])
+    items = queue.items(
+        queue.worst_first[np.sort(np.argsort(turn, kind="stable")[:MOST_ITEMS])], MOST_ROWS, spec.private_fields
     )
+    if not items or clusters.members.count > _MOST_MEMBERS_SEARCHED:
+        return [(item, {}) for item in items]
+    names = Names(spec, clusters, manifest.recipe, np.concatenate([members_named(item) for item in items]))
+    signature = {"reason": REASON_TO_REPLACE, "from": manifest.day}
+
+    def overrides(item: Item) -> dict[str, str]:
+        """Lines to paste, by what they say. One that would show a private value is left out."""
+        lines = {}
+        for choice in choices(item):
+            with contextlib.suppress(MergeError):
+                written = entries(item, choice, names)
+                if not any(_names_any(entry, spec.private_fields) for entry in written):
+                    lines[choice.label] = "\n".join(f"- {inline(entry | signature)}" for entry in written)
+        return lines
+
+    return [(item, overrides(item)) for item in items]
 
 
-def _earlier_day(store: Store, day: dt.date) -> Manifest | None:
-    with contextlib.suppress(FileNotFoundError, pydantic.ValidationError):
-        return _parsed(store.folder.read_bytes(f"manifests/{day}.json"))
-    return None
-
-
-@functools.lru_cache(TREND_DAYS)
-def _parsed(manifest: bytes) -> Manifest:
-    """In a backfill, each day's trends look at nearly the same days as the last."""
-    return Manifest.model_validate_json(manifest)
-
-
-def _trends(days: list[Manifest]) -> list[Trend]:
-    trends = [
-        Trend("Golden rows", [day.golden_rows for day in days], ",.0f"),
-        Trend("Source rows", [day.clusters.member_count for day in days], ",.0f"),
-        Trend("To review", [day.clusters.review_count for day in days], ",.0f"),
-        Trend("Checks that warned", [len(day.failed_checks()) for day in days], ",.0f"),
-    ]
-    fills = [
-        Trend(f"{field} filled", [d.filled.get(field, 0) / max(d.golden_rows, 1) for d in days], ".1%")
-        for field in days[-1].filled
-    ]
-    return trends + sorted(fills, key=lambda trend: min(trend.values) - max(trend.values))[:4]
-
-
-def _asset(name: str) -> str:
-    return resources.files(__package__).joinpath(name).read_text("utf-8")
-
-
-@functools.cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["as"] = format
-    return environment.from_string(_asset("report.html"))
+def _names_any(entry: dict[str, object], fields: list[str]) -> bool:
+    return bool(fields) and not set(Override.model_validate(entry | {"reason": "any"}).fields).isdisjoint(fields)

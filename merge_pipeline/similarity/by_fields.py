@@ -89,6 +89,7 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
         ]
         matches = np.minimum(np.bincount(is_across, likely, 2) * stride + 0.5, all_pairs / 2)
         chance = np.log2(matches / (all_pairs - matches))
+    chance = np.where(all_pairs > 2, chance, chance[::-1])  # for a later day, which may have such pairs
     return FieldWeights(
         bits={field.name: tuple(bits.round(2)) for field, bits in zip(rows.fields, by_level, strict=True)},
         within_a_source=round(chance[0], 2),

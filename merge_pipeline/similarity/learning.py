@@ -9,6 +9,8 @@ from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.similarity.by_fields import FieldScorer, learn_field_weights
 from merge_pipeline.similarity.by_text import TextScorer, learn_cut
 from merge_pipeline.similarity.rows import ComparedRows
+from merge_pipeline.similarity.scorer import Scorer
+from merge_pipeline.similarity.threshold import ThresholdScorer
 from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.tiers import SimilarTier
 from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
@@ -44,8 +46,7 @@ def score_candidates(
 
     def by_fields(weights: FieldWeights | None) -> Scored:
         left, right = find_pairs(unique)
-        min_fields = tier.min_fields or min(tier.least_fields, _ENOUGH_FIELDS)
-        scorer = FieldScorer(rows, weights or learn_field_weights(rows, left, right, unique), min_fields)
+        scorer = _field_scorer(tier, rows, weights or learn_field_weights(rows, left, right, unique))
         return Scored(scorer, left, right, scorer.strengths(left, right))
 
     def by_text(weights: TextWeights | None) -> tuple[Scored, float]:
@@ -66,3 +67,16 @@ def score_candidates(
     of_text, true_share = by_text(None)
     finds_more = true_share >= _LEAST_TRUE_SHARE and of_fields.rows_matched < _FOUND_BY_FIELDS * of_text.rows_matched
     return of_text if finds_more else of_fields
+
+
+def scorer_for(tier: SimilarTier, model: TierModel | None, rows: ComparedRows, left: Ints, right: Ints) -> Scorer:
+    """With weights that are known already, for these candidate pairs."""
+    if model and model.by_fields:
+        return _field_scorer(tier, rows, model.by_fields)
+    if model and model.by_text:
+        return TextScorer.of(rows, left, right, model.by_text, tier.min_fields or 1)
+    return ThresholdScorer.of(tier, tier.threshold or 1, rows)
+
+
+def _field_scorer(tier: SimilarTier, rows: ComparedRows, weights: FieldWeights) -> FieldScorer:
+    return FieldScorer(rows, weights, tier.min_fields or min(tier.least_fields, _ENOUGH_FIELDS))

@@ -1,12 +1,13 @@
 """Faults that lie between parts of a spec, each of which is valid alone."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.functions import find_function
 from merge_pipeline.spec.merge import Merge
 from merge_pipeline.spec.models import Spec
+from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.rules import AGGREGATES, Rule
 
 Faults = Iterator[tuple[Location, str]]
@@ -47,9 +48,9 @@ def faults(spec: Spec) -> Faults:
             yield location, str(error)
 
 
-def override_problems(spec: Spec) -> Iterator[Problem]:
+def override_problems(spec: Spec, overrides: Iterable[Override]) -> Iterator[Problem]:
     names = [source.name for source in spec.sources]
-    for override in spec.all_overrides:
+    for override in overrides:
         if override.set and "member_is_preferred" in spec.merge.options:
             yield override.problem("member_is_preferred takes the master whole. Pin a `master` instead of `set`.")
         for name in (

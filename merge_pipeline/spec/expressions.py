@@ -7,6 +7,8 @@ from pydantic import AfterValidator
 from merge_pipeline.expressions.syntax import parse
 from merge_pipeline.spec.scalars import Text
 
+OF_AN_ITEM = ("kind", "tier", "score", "rows")
+
 
 def _of_one_row(sql: str) -> str:
     for reference in parse(sql).references:
@@ -23,5 +25,16 @@ def _of_two_rows(sql: str) -> str:
     return sql.strip()
 
 
+def about_an_item(sql: str) -> str:
+    for reference in parse(sql).references:
+        if reference[:-1] not in (("a",), ("b",)) and ".".join(reference) not in OF_AN_ITEM:
+            raise ValueError(
+                f"'{'.'.join(reference)}' is not known here. An item has {', '.join(OF_AN_ITEM)}, and its rows have "
+                f"fields, such as a.{reference[-1]} and b.{reference[-1]}."
+            )
+    return sql.strip()
+
+
 Expression = Annotated[Text, AfterValidator(_of_one_row)]
 PairExpression = Annotated[Text, AfterValidator(_of_two_rows)]
+ItemExpression = Annotated[Text, AfterValidator(about_an_item)]

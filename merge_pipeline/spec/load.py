@@ -48,7 +48,7 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
         problems += [*_load_map_files(spec), *_load_frozen_models(spec)]
         try:
             spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
-            problems += consistency.override_problems(spec)
+            problems += consistency.override_problems(spec, spec.all_overrides)
         except SpecError as error:
             problems += error.problems
     if problems or not spec:
@@ -75,8 +75,15 @@ def written_paths(file: Path) -> list[str]:
     return [path for path in paths if isinstance(path, str)]
 
 
-def load_folder(folder: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
-    """The sound specs directly in a folder, and the errors of the others."""
+def load_specs(path: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
+    """One spec, or a folder's. At least one is sound, and the errors of the others come with them."""
+    specs, broken = _load_folder(path) if path.is_dir() else ([load_spec(path)], {})
+    if not specs:
+        raise MergeError("\n".join(map(str, broken.values())))
+    return specs, broken
+
+
+def _load_folder(folder: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
     specs: dict[str, Spec] = {}
     broken: dict[Path, MergeError] = {}
     for file in sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")]):

@@ -1,4 +1,4 @@
-"""A steward's corrections: the file that the spec's `overrides` names."""
+"""A steward's decisions: the file that the spec's `overrides` names."""
 
 import datetime as dt
 import itertools
@@ -9,9 +9,12 @@ from typing import Annotated, Literal, Self
 import pydantic
 
 from merge_pipeline.errors import Problem, SpecError
+from merge_pipeline.expressions.syntax import parse
+from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.base import Model, describe
 from merge_pipeline.spec.document import read_document
-from merge_pipeline.spec.scalars import Day, Name, Text
+from merge_pipeline.spec.expressions import ItemExpression
+from merge_pipeline.spec.scalars import Day, Name, Some, Text
 
 # Rows by their values, where null means empty. `source` and `golden_id` narrow them further.
 Selector = Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)]
@@ -29,20 +32,32 @@ ReviewKind = Literal[
     "key_disagreement",
 ]
 STEERING = ("link", "keep_apart", "separate")  # these change the clusters
+REASON_TO_REPLACE = "SAY WHY"
 NOT_FIELDS = ("source", "golden_id")
 ACTIONS = ("set", "link", "keep_apart", "separate", "master", "dismiss")
+
+
+def _real_reason(reason: str) -> str:
+    if reason.strip().upper() in ("", REASON_TO_REPLACE):
+        raise ValueError("the reason is still to be written. Say why, for whoever reads this later.")
+    return reason
 
 
 class Override(Model):
     set: Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)] | None = None
     link: tuple[Selector, ...] | None = None
     keep_apart: tuple[Selector, ...] | None = None
-    separate: Selector | None = None
+    separate: Some[Selector] | None = None
     master: Selector | None = None
     dismiss: ReviewKind | None = None
     where: Selector | None = None
-    reason: Annotated[str, pydantic.Field(min_length=1)]
+    # Two other ways for `dismiss` to say which items, and one to narrow any of the three:
+    rows: Annotated[tuple[Selector, ...], pydantic.Field(min_length=1)] | None = None
+    when: ItemExpression | None = None
+    tier: str | None = None
+    reason: Annotated[str, pydantic.AfterValidator(_real_reason)]
     author: str | None = None
+    decided: str | None = None  # when, in the console. The overrides of one decision have the same
     first_day: Day = pydantic.Field(dt.date.min, alias="from")
     last_day: Day = pydantic.Field(dt.date.max, alias="until")
 
@@ -53,8 +68,12 @@ class Override(Model):
     def _makes_sense(self) -> Self:
         if len(self.model_fields_set.intersection(ACTIONS)) != 1:
             raise ValueError(f"an override does exactly one of: {', '.join(ACTIONS)}.")
-        if bool(self.where) != (self.action in ("set", "dismiss")):
-            raise ValueError("`where` goes with `set` and `dismiss`, and they need it.")
+        if self.dismiss and sum(map(bool, (self.where, self.rows, self.when))) != 1:
+            raise ValueError("`dismiss` says which items by one of `rows`, `where` and `when`.")
+        if not self.dismiss and (self.rows or self.when or self.tier):
+            raise ValueError("`rows`, `when` and `tier` go with `dismiss`.")
+        if not self.dismiss and bool(self.where) != bool(self.set):
+            raise ValueError("`where` goes with `set` and `dismiss`, and `set` needs it.")
         if self.action in ("link", "keep_apart") and len(self.selectors) < 2:
             raise ValueError(f"a {self.action} needs two or more rows.")
         if any(selector.keys() == {"source"} for selector in self.selectors):
@@ -71,12 +90,23 @@ class Override(Model):
 
     @property
     def selectors(self) -> Sequence[dict[str, str | None]]:
-        return self.link or self.keep_apart or list(filter(None, [self.where, self.separate, self.master]))
+        several = self.link or self.keep_apart or self.separate or self.rows
+        return several or list(filter(None, [self.where, self.master]))
 
     @property
     def fields(self) -> list[str]:
         chosen_by = (name for selector in self.selectors for name in selector if name not in NOT_FIELDS)
-        return [*chosen_by, *(self.set or ())]
+        compared = (one[1] for one in parse(self.when).references if len(one) == 2) if self.when else ()
+        return [*chosen_by, *(self.set or ()), *(name for name in compared if name != "last_seen")]
+
+    @property
+    def fingerprint(self) -> str:
+        """Of what it does, wherever it stands in the file."""
+        return fingerprint(self.model_dump(exclude_defaults=True, exclude={"first_day", "last_day"}))
+
+    def is_replaced_by(self, other: "Override") -> bool:
+        """Whether `other` sets the same entity's values from a later day."""
+        return bool(self.set and other.set) and self.where == other.where and self.first_day < other.first_day
 
     @property
     def place(self) -> str:
@@ -107,7 +137,7 @@ def load_overrides(path: Path) -> tuple[Override, ...]:
 
 def _contradictions(overrides: Sequence[Override]) -> Iterator[Problem]:
     about: dict[frozenset[tuple[str, str | None]], list[Override]] = {}
-    for override in overrides:
+    for override in (override for override in overrides if override.action in ("set", "link", "separate")):
         for selector in override.selectors:
             rows = frozenset((name, value and value.strip().casefold()) for name, value in selector.items())
             about.setdefault(rows, []).append(override)
@@ -117,8 +147,31 @@ def _contradictions(overrides: Sequence[Override]) -> Iterator[Problem]:
         remedy = "Remove one, or part them with `from` and `until`."
         if {one.action, other.action} == {"link", "separate"}:
             yield other.problem(f"links and separates the same rows as line {one._line}. {remedy}")
-        for field, value in (one.set or {}).items():
+        is_replaced = one.is_replaced_by(other) or other.is_replaced_by(one)
+        for field, value in ({} if is_replaced else one.set or {}).items():
             if (other.set or {}).get(field, value) != value:
                 yield other.problem(
                     f"sets '{field}' of the same entity as line {one._line}, to another value. {remedy}"
                 )
+
+
+def in_force(overrides: Sequence[Override], day: dt.date) -> list[Override]:
+    """Of two that set the same value of one entity, the one that starts later counts."""
+    current = [override for override in overrides if override.first_day <= day <= override.last_day]
+    setting: dict[str, list[Override]] = {}
+    for override in (override for override in current if override.set):
+        setting.setdefault(fingerprint(sorted((override.where or {}).items())), []).append(override)
+    replaced = {
+        (id(one), field)
+        for rivals in setting.values()
+        for one, other in itertools.permutations(rivals, 2)
+        for field in other.set or ()
+        if one.is_replaced_by(other)
+    }
+    left = (
+        one.model_copy(update={"set": {f: v for f, v in one.set.items() if (id(one), f) not in replaced}})
+        if one.set
+        else one
+        for one in current
+    )
+    return [override for override in left if override.set != {}]

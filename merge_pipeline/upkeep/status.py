@@ -28,6 +28,12 @@ class DayStatus:
     def needs_run(self) -> bool:
         return self.state not in ("current", "pruned")
 
+    @property
+    def notice(self) -> str:
+        """For whoever is looking at the day's publication."""
+        subject = "The last run of this day" if self.state == "failed" else "This day is"
+        return f"{subject} {self.state}: {self.reason.rstrip('.')}." if self.needs_run else ""
+
 
 def statuses(inputs: Inputs, days: Sequence[dt.date], inspection: Inspection | None = None) -> Iterator[DayStatus]:
     """Damage is looked for only with an `inspection`, which lists the whole store."""

@@ -22,11 +22,15 @@ def on_rows(spec: Spec, location: Location, sql: str, column_of: ColumnOf, count
     return _run(spec, location, sql, columns, pa.table(columns or {"_": pa.nulls(count)}))
 
 
-def on_pairs(spec: Spec, location: Location, sql: str, of_a: ColumnOf, of_b: ColumnOf, count: int) -> Evaluated:
-    a, b = ({name: _typed(spec, name, side(name)) for name in names_in(sql)} for side in (of_a, of_b))
+def on_pairs(
+    spec: Spec, location: Location, sql: str, of_a: ColumnOf, of_b: ColumnOf, count: int, own: pa.Table | None = None
+) -> Evaluated:
+    """`own` has the columns that belong to the pair, and to neither row."""
+    names = dict.fromkeys(reference[1] for reference in parse(sql).references if len(reference) == 2)
+    a, b = ({name: _typed(spec, name, side(name)) for name in names} for side in (of_a, of_b))
     # To SQL, a.price is the same whether `a` is a table or a struct.
     sides = {"a": _as_struct(a), "b": _as_struct(b)} if a else {"_": pa.nulls(count)}
-    return _run(spec, location, sql, a, pa.table(sides))
+    return _run(spec, location, sql, a, arrays.with_columns(pa.table({}) if own is None else own, sides))
 
 
 def for_field(values: pa.Array, field: Field) -> pa.Array:

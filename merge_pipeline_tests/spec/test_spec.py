@@ -148,8 +148,8 @@ def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
         "identity",
     ]
     layers += ["survivorship", "quality", "store", "inputs", "engines"]
-    layers += ["days", "publications", "reporting", "trust", "destinations", "upkeep", "erasing"]
-    layers += ["drafting", "orchestration", "cli"]
+    layers += ["days", "publications", "stewardship", "reporting", "trust", "destinations", "upkeep", "erasing"]
+    layers += ["drafting", "console", "orchestration", "cli"]
     for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):
         layer = file.relative_to(ROOT).parts[1]
         later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])

@@ -1,0 +1,180 @@
+"""One spec as the console has it: its days, and its decisions."""
+
+import dataclasses
+import datetime as dt
+import threading
+from pathlib import Path
+
+import numpy as np
+
+from merge_pipeline.console.open_day import OpenDay
+from merge_pipeline.console.rebuilding import Rebuilder
+from merge_pipeline.errors import ConflictError, MergeError, NotFoundError
+from merge_pipeline.inputs.day_inputs import Inputs
+from merge_pipeline.publications.explain import Json
+from merge_pipeline.publications.publication import Publication
+from merge_pipeline.reporting.plan import plan
+from merge_pipeline.spec import Spec, load_spec
+from merge_pipeline.spec.load import as_day
+from merge_pipeline.spec.models import MASK
+from merge_pipeline.spec.overrides import Override
+from merge_pipeline.stewardship import deciding, overrides_file
+from merge_pipeline.stewardship.choices import Entry
+from merge_pipeline.stewardship.overrides_file import Signature, decision_id
+from merge_pipeline.stewardship.pending import pending_overrides
+from merge_pipeline.store.store import StoreLocation, open_store
+from merge_pipeline.upkeep.status import DayStatus, statuses
+
+_DAYS_HELD_OPEN = 2
+
+
+class Desk:
+    def __init__(self, spec: Spec, store: StoreLocation) -> None:
+        assert spec.file
+        self.name, self.file, self.store = spec.name, spec.file, open_store(spec, store)
+        self.rebuilder = Rebuilder(spec.file, self.store.location)
+        self.problem = ""  # with the spec as it is saved now. Reading goes on with the last sound one
+        self._spec, self._stamp = spec, self._files_stamp(spec)
+        self._open: list[OpenDay] = []
+        self._opening, self._loading = threading.Lock(), threading.Lock()
+
+    def spec(self) -> Spec:
+        with self._loading:
+            if (stamp := self._files_stamp(self._spec)) != self._stamp or self.problem:
+                try:
+                    self._spec, self._stamp, self.problem = load_spec(self.file), stamp, ""
+                except MergeError as error:
+                    self.problem = str(error)
+            return self._spec
+
+    def sound_spec(self) -> Spec:
+        spec = self.spec()
+        if self.problem:
+            raise MergeError(self.problem)
+        return spec
+
+    def day(self, written: str) -> OpenDay:
+        """`latest`, or a date."""
+        try:
+            manifest = self.store.require_manifest(None if written == "latest" else as_day(written))
+        except MergeError as error:
+            raise NotFoundError(str(error)) from None
+        with self._opening:
+            # An erasure rewrites a publication under its id.
+            found = next((one for one in self._open if one.manifest == manifest), None)
+            found = found or OpenDay(Publication(self.store, manifest))
+            self._open = [found, *(one for one in self._open if one.day != found.day)][:_DAYS_HELD_OPEN]
+            return found
+
+    def private(self, day: OpenDay) -> set[str]:
+        return {*self.spec().private_fields, *day.publication.key_spec.private_fields}
+
+    def statuses(self, days: list[dt.date] | None = None) -> list[DayStatus]:
+        """By default, of every day that has been tried."""
+        days = days or self.store.tried_days()
+        return list(statuses(Inputs(self.spec(), self.store, max(days, default=dt.date.min)), days))
+
+    def outdated_days(self) -> list[dt.date]:
+        allowed = set(self.sound_spec().days())
+        return [one.day for one in self.statuses() if one.needs_run and one.state != "missing" and one.day in allowed]
+
+    def decide(self, day: OpenDay, request: deciding.Request) -> str:
+        """Gives the decision's id."""
+        if request.publication not in (None, day.manifest.id):
+            raise ConflictError(f"{day.day} has been built again since you looked. Load it again, and then decide.")
+        with overrides_file.taking_turns(self.spec(), self.store):
+            spec = self.sound_spec()
+            entries = (
+                deciding.on_entity(spec, day.publication, request) if request.entity else _on_items(spec, day, request)
+            )
+            signature = Signature(request.reason, request.author, request.first_day or day.day)
+            return overrides_file.add_decision(spec, self.store, entries, signature)
+
+    def undo(self, decision: str) -> None:
+        with overrides_file.taking_turns(self.spec(), self.store):
+            overrides_file.remove_decision(self.sound_spec(), self.store, decision)
+
+    def decisions(self, day: OpenDay, private: set[str]) -> list[Json]:
+        """The newest first, each with what it came to on this day."""
+        spec, by_id = self.spec(), dict[str, list[Override]]()
+        for override in spec.all_overrides:
+            by_id.setdefault(decision_id(override), []).append(override)
+        pending = set(map(decision_id, pending_overrides(spec, day.manifest)))
+        applied = {one.fingerprint: one for one in day.manifest.clusters.applied_overrides}
+
+        def described(decision: str, overrides: list[Override]) -> Json:
+            first, results = overrides[0], [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
+            problems = [one.problem for one in results if one.problem]
+            has_served = bool(results) and all(one.has_served for one in results)
+            state = (
+                "problem"
+                if problems
+                else "served"
+                if has_served
+                else "ended"
+                if first.last_day < day.day
+                else "applied"
+            )
+            return {
+                "id": decision,
+                "state": "later" if first.first_day > day.day else "pending" if decision in pending else state,
+                "problem": next(iter(problems), None),
+                "reason": first.reason,
+                "author": first.author,
+                "from": str(first.first_day) if first.first_day > dt.date.min else None,
+                "decided": first.decided,
+                "overrides": [_as_shown(one, private) for one in overrides],
+            }
+
+        return [described(*one) for one in reversed(by_id.items())]
+
+    def preview(self, day: OpenDay, private: set[str]) -> Json:
+        found, failing = plan(self.sound_spec(), self.store, day.manifest, private)
+        checks = [check.model_dump(include={"asset", "name", "blocking", "message"}) for check in failing]
+        return dataclasses.asdict(found) | {"failing_checks": checks}
+
+    def _files_stamp(self, spec: Spec) -> list[object]:
+        names = [
+            overrides_file.file_name(spec),
+            *(file for source in spec.sources for file in source.map_files.values()),
+        ]
+        names += [tier.model for tier in spec.merge.similar_tiers if tier.model]
+        return [_stamp(file) for file in (self.file, *(spec.folder / name for name in names))]
+
+
+def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry]:
+    settled, choice = day.settled(spec), str(request.choice)
+    if request.item is not None:
+        if request.item >= len(day.queue):
+            raise NotFoundError(f"{day.day} has no item {request.item}.")
+        if earlier := settled.get(request.item):
+            raise ConflictError(
+                f"{earlier.author or 'someone'} has just decided this item: {earlier.reason}. Undo that first."
+            )
+        return deciding.on_items(day.queue, np.array([request.item]), choice)
+    when = str(request.when).strip() or "true"
+    numbers = day.items_where(spec, request.kind or "", when=when)
+    numbers = numbers[~np.isin(numbers, list(settled))]
+    if len(numbers) != request.count or not len(numbers):
+        raise ConflictError(
+            f"{len(numbers):,} open items meet that now, and you expected {request.count:,}. Look again."
+        )
+    return deciding.on_all_that_meet(day.queue, numbers, when, choice)
+
+
+def _as_shown(override: Override, private: set[str]) -> Json:
+    def masked(part: object) -> object:
+        if isinstance(part, dict):
+            return {key: MASK if key in private and value is not None else value for key, value in part.items()}
+        return [masked(one) for one in part] if isinstance(part, list) else part
+
+    signature = {"reason", "author", "decided", "first_day", "last_day"}
+    return {
+        key: masked(part)
+        for key, part in override.model_dump(mode="json", exclude_none=True, exclude=signature).items()
+    }
+
+
+def _stamp(file: Path) -> tuple[int, int, int] | None:
+    found = file.stat() if file.exists() else None
+    return (found.st_mtime_ns, found.st_size, found.st_ino) if found else None

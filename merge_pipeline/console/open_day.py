@@ -1,0 +1,142 @@
+"""A published day that the console holds open, and what can be looked up in it."""
+
+import threading
+from collections.abc import Collection
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import texts
+from merge_pipeline.errors import MergeError, NotFoundError, SpecError, suggest
+from merge_pipeline.expressions.syntax import parse
+from merge_pipeline.matching.clusters import parse_id
+from merge_pipeline.matching.dismissing import items_meeting
+from merge_pipeline.publications import explain
+from merge_pipeline.publications.explain import Json
+from merge_pipeline.publications.publication import Publication
+from merge_pipeline.reporting.overview import overview
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.expressions import about_an_item
+from merge_pipeline.spec.overrides import Override
+from merge_pipeline.stewardship.items import MEANINGS, Queue
+from merge_pipeline.stewardship.masking import masked_entity, masked_values
+from merge_pipeline.stewardship.pending import pending_overrides, settled_items
+from merge_pipeline.stewardship.search import SearchIndex
+
+HISTORY_DAYS = 30  # that one request looks through
+
+
+class OpenDay:
+    def __init__(self, publication: Publication) -> None:
+        self.publication, self.manifest, self.day = publication, publication.manifest, publication.day
+        self.merged = publication.merged
+        self.queue = Queue(publication.key_spec, self.merged.clusters, self.merged.recipe)
+        self._index: SearchIndex | None = None
+        self._indexing = threading.Lock()
+        self._settled: tuple[Spec, dict[int, Override]] | None = None
+
+    @cached_property
+    def overview(self) -> dict[str, Any]:
+        return overview(self.publication.store, self.manifest, self.merged.clusters)
+
+    def index(self) -> SearchIndex:
+        with self._indexing:
+            self._index = self._index or SearchIndex(self.merged)
+            return self._index
+
+    def golden_rows(self, clusters: Ints, private: Collection[str]) -> list[Json]:
+        if not len(clusters):
+            return []
+        rows = self.merged.golden.take(clusters)
+        columns = {name: texts(rows[name]) for name in ("golden_id", *self.merged.recipe.fields, "last_seen")}
+        return [
+            masked_values(dict(zip(columns, row, strict=True)), private) for row in zip(*columns.values(), strict=True)
+        ]
+
+    def cluster_of(self, golden_id: str) -> Ints:
+        """A list of one. An id that was merged away leads to the entity that it is part of now."""
+        if parse_id(golden_id) is None:
+            raise NotFoundError(f"'{golden_id}' is not a golden id.")
+        if len(found := self._with_id(golden_id)):
+            return found
+        try:
+            survivor = self.publication.resolve(golden_id)
+        except MergeError as error:
+            raise NotFoundError(str(error)) from None
+        if not survivor:
+            raise NotFoundError(f"{golden_id} had been removed by {self.day}. Look for it on an earlier day.")
+        return self._with_id(survivor)
+
+    def entity(self, golden_id: str, private: Collection[str]) -> Json:
+        [entity] = explain.explain_clusters(self.merged, self.day, self.cluster_of(golden_id))
+        return masked_entity(entity, self.merged.recipe, private)
+
+    def items_about(self, clusters: Ints) -> Ints:
+        """Worst first."""
+        queue = self.queue
+        numbers = queue.number_of_entry[groups.among(self.merged.clusters.cluster[queue.member_of_entry], clusters)]
+        return queue.worst_first[groups.among(queue.worst_first, numbers)]
+
+    def items_where(self, spec: Spec, kind: str = "", words: str = "", when: str = "") -> Ints:
+        """Worst first."""
+        queue = self.queue
+        numbers = self.items_about(self.index().find(words)) if words.strip() else queue.worst_first
+        if kind and kind not in MEANINGS:
+            raise MergeError(f"there is no kind '{kind}'. {suggest(kind, MEANINGS)}")
+        numbers = numbers[queue.kind[numbers] == list(MEANINGS).index(kind)] if kind else numbers
+        return numbers[self._meeting(spec, when)[queue.stored_number[numbers]]] if when.strip() else numbers
+
+    def settled(self, spec: Spec) -> dict[int, Override]:
+        """The items that a pending decision is about. A spec is loaded anew whenever its overrides change."""
+        known = self._settled
+        if not known or known[0] is not spec:
+            self._settled = known = spec, settled_items(spec, self.queue, pending_overrides(spec, self.manifest))
+        return known[1]
+
+    def history(self, golden_id: str, private: Collection[str], before: str = "") -> Json:
+        """The days on which its values changed, newest first."""
+        store = self.publication.store
+        [entity] = self.golden_rows(self.cluster_of(golden_id), ())
+        days = [day for day in store.published_days() if day <= self.day and str(day) < (before or "9")]
+        for day in days[-HISTORY_DAYS - 1 :]:
+            explain.add_to_history(
+                [entity], self.merged if day == self.day else Publication.open(store, day).merged, day
+            )
+        by_day = {one["date"]: one["values"] for one in entity.get("history", ())}
+        versions = []
+        for earlier, day in list(zip([None, *days], days, strict=False))[-HISTORY_DAYS:]:
+            then, now = by_day.get(str(earlier)), by_day.get(str(day))
+            changed = [
+                field for field in {**(then or {}), **(now or {})} if (then or {}).get(field) != (now or {}).get(field)
+            ]
+            old, new = (masked_values(values or {}, private) for values in (then, now))
+            if changed or bool(then) != bool(now):
+                changes = {field: {"old": old.get(field), "new": new.get(field)} for field in changed if now}
+                versions.append(
+                    {
+                        "date": str(day),
+                        "change": "changed" if then and now else "added" if now else "removed",
+                        "fields": changes,
+                    }
+                )
+        return {
+            "versions": versions[::-1],
+            "more_before": str(days[-HISTORY_DAYS]) if len(days) > HISTORY_DAYS else None,
+        }
+
+    def _with_id(self, golden_id: str) -> Ints:
+        return np.flatnonzero(self.merged.clusters.ids == np.uint64(parse_id(golden_id) or 0))
+
+    def _meeting(self, spec: Spec, when: str) -> np.ndarray:
+        fields = [*self.merged.clusters.members.fields, "last_seen"]
+        try:
+            for reference in (one for one in parse(about_an_item(when)).references if one[1:] and one[1] not in fields):
+                raise ValueError(f"there is no field '{reference[1]}'. {suggest(reference[1], fields)}")
+            return items_meeting(spec, self.merged.clusters, when)
+        except SpecError as error:
+            raise MergeError(f"the expression: {error.problems[0].message.removeprefix('overrides: ')}") from None
+        except ValueError as error:
+            raise MergeError(f"the expression: {error}") from None

@@ -1,0 +1,109 @@
+"""What a steward can say of a review item, and the overrides that say it."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.stewardship.items import Item, Row
+from merge_pipeline.stewardship.naming import Names
+
+Entry = dict[str, Any]  # an override as it is written, without its reason
+_MOST_CHOICES_OF_A_KIND = 6
+_MOST_ROWS_LISTED = 20
+# The rows of these may be joined on another day, so they must be kept apart. A key parts the others for good.
+_APART_BY_CHANCE = ("ambiguous", "close_rival", "near_miss", "bridge")
+
+
+@dataclass(frozen=True)
+class Choice:
+    key: str
+    label: str
+    action: str | None  # of an override. None only closes the item
+    rows: Sequence[Row]
+    dismisses: bool = False  # whether the item would stand after the action
+
+
+def choices(item: Item) -> list[Choice]:
+    found = (
+        list(_of_several_entities(item) if len(item.entities) > 1 else _of_one_entity(item)) if item.is_whole else []
+    )
+    is_settled_otherwise = any(choice.key == "different" for choice in found)
+    return found + [Choice("dismiss", "Right as it is", None, (), dismisses=True)] * (not is_settled_otherwise)
+
+
+def members_named(item: Item) -> Ints:
+    return item.members if len(item.members) <= _MOST_ROWS_LISTED else np.array([row.member for row in item.rows])
+
+
+def entries(item: Item, choice: Choice, names: Names) -> list[Entry]:
+    meant = [row.member for row in choice.rows]
+    found: list[Entry] = []
+    if choice.action:
+        name = names.of_row if choice.action == "separate" else names.of_entity
+        selectors = [name(member, meant) for member in meant]
+        found.append({choice.action: _distinct(selectors) if choice.action == "separate" else selectors})
+    if choice.dismisses:
+        found.append({"dismiss": item.kind, "tier": item.on} | _which_item(item, names))
+    return found
+
+
+def _of_several_entities(item: Item) -> Iterator[Choice]:
+    if item.kind == "oversized_block":
+        return
+    firsts = [rows[0] for rows in item.entities]
+    sides = [[row for row in firsts if row.is_ambiguous == side] for side in (True, False)]
+    lone = next((side[0] for side in sides if len(side) == 1), None) if item.kind == "ambiguous" else None
+    if len(firsts) == 2:
+        yield Choice("same", "Same", "link", firsts)
+    elif lone:
+        for other in [row for row in firsts if row is not lone][:_MOST_CHOICES_OF_A_KIND]:
+            label = f"{lone.name} belongs to {_known_as(other, lone)}"
+            yield Choice(f"belongs-{other.member}", label, "link", [lone, other], dismisses=True)
+    else:
+        for one, other in itertools.combinations(firsts, 2) if len(firsts) <= 4 else ():
+            label = f"Just {one.name} and {other.name} are the same"
+            yield Choice(f"same-{one.member}-{other.member}", label, "link", [one, other], dismisses=True)
+    if len(firsts) > 2 and not lone:
+        yield Choice("same", "All the same", "link", firsts)
+    label = "Different" if len(firsts) == 2 else "All different"
+    if item.kind in _APART_BY_CHANCE:
+        yield Choice("different", label, "keep_apart", firsts)
+    else:
+        yield Choice("different", label, None, (), dismisses=True)
+
+
+def _of_one_entity(item: Item) -> Iterator[Choice]:
+    """Rows that agree leave together. The largest such party is the entity, unless there is none."""
+    if item.kind not in ("key_disagreement", "suspect"):
+        return
+    parties: dict[object, list[Row]] = {}
+    for row in item.rows:
+        same = row.compared[item.on] if item.kind == "key_disagreement" else row.member
+        parties.setdefault(same, []).append(row)
+    largest, *others = sorted(parties.values(), key=len, reverse=True)
+    for rows in (others if len(largest) > len(others[0]) else [largest, *others])[:_MOST_CHOICES_OF_A_KIND]:
+        yield Choice(
+            f"separate-{rows[0].member}", f"Take out {' and '.join(row.name for row in rows)}", "separate", rows
+        )
+
+
+def _known_as(row: Row, beside: Row) -> str:
+    """By the first key that it has and the other row has not."""
+    own = (row.values[field] for field, key in row.compared.items() if key and key != beside.compared[field])
+    return f"{key} ({row.name})" if (key := next(own, None)) else row.name
+
+
+def _which_item(item: Item, names: Names) -> Entry:
+    """A long item is about one key, which any of its rows leads to."""
+    every = item.members.tolist()
+    if len(every) > _MOST_ROWS_LISTED:
+        return {"where": names.of_entity(item.rows[0].member, every)}
+    return {"rows": _distinct([names.of_entity(member, every) for member in every])}
+
+
+def _distinct(selectors: list[Entry]) -> list[Entry]:
+    return [selector for i, selector in enumerate(selectors) if selector not in selectors[:i]]

@@ -1,0 +1,143 @@
+"""From what a steward asks for to the overrides that do it."""
+
+import datetime as dt
+from typing import Annotated, Self
+
+import numpy as np
+import pyarrow as pa
+import pydantic
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import texts
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.overrides import find_members
+from merge_pipeline.publications.publication import Publication
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import NOT_FIELDS
+from merge_pipeline.stewardship.choices import Choice, Entry, choices, entries, members_named
+from merge_pipeline.stewardship.items import MEANINGS, Item, Queue
+from merge_pipeline.stewardship.naming import Names, Selector
+from merge_pipeline.values.conditions import read_as
+
+MOST_ITEMS_AT_ONCE = 1000  # that each need an override of their own
+MOST_ROWS_DECIDED = 200  # of one item
+Words = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+
+class Request(pydantic.BaseModel):
+    """One decision: on an `item`, on all that meet `when`, or on an `entity`."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    reason: Words
+    author: Words
+    first_day: dt.date | None = pydantic.Field(None, alias="from")
+    publication: str | None = None  # the one that was looked at, since numbers hold only within it
+
+    item: pydantic.NonNegativeInt | None = None
+    choice: str | None = None
+
+    when: str | None = None
+    kind: str | None = None
+    count: int | None = None  # of the items that were shown to meet it
+
+    entity: str | None = None
+    values: dict[str, str | None] | None = pydantic.Field(None, alias="set", min_length=1)
+    take_out: pydantic.NonNegativeInt | None = None  # a place among its members
+    same_as: str | None = None
+    different_from: str | None = None
+
+    @pydantic.model_validator(mode="after")
+    def _is_one_decision(self) -> Self:
+        of_entity = sum(one is not None for one in (self.values, self.take_out, self.same_as, self.different_from))
+        subjects = sum(one is not None for one in (self.item, self.when, self.entity))
+        if subjects != 1 or (of_entity, bool(self.choice)) != ((1, False) if self.entity else (0, True)):
+            raise ValueError(
+                "give `item` or `when` with a `choice`, or `entity` with set, take_out, same_as or different_from."
+            )
+        if self.when is not None and self.count is None:
+            raise ValueError("with `when`, give the `count` of items that you expect it to cover.")
+        return self
+
+
+def on_items(queue: Queue, numbers: Ints, key: str) -> list[Entry]:
+    if len(numbers) > MOST_ITEMS_AT_ONCE:
+        raise MergeError(
+            f"that would write overrides for over {MOST_ITEMS_AT_ONCE:,} items. Narrow it, or change the spec."
+        )
+    items = queue.items(numbers, MOST_ROWS_DECIDED, ())
+    chosen = [_choice(item, key) for item in items]
+    members = [*map(members_named, items), *(np.array([row.member for row in one.rows], np.int32) for one in chosen)]
+    names = Names(queue.spec, queue.clusters, queue.recipe, np.concatenate(members))
+    return [entry for item, choice in zip(items, chosen, strict=True) for entry in entries(item, choice, names)]
+
+
+def on_all_that_meet(queue: Queue, numbers: Ints, when: str, key: str) -> list[Entry]:
+    """To leave them as they are is a rule, which closes such items on later days too."""
+    if key != "dismiss":
+        return on_items(queue, numbers, key)
+    return [{"dismiss": list(MEANINGS)[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
+
+
+def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:
+    clusters, recipe = publication.merged.clusters, publication.merged.recipe
+    members = _members_of(publication, str(request.entity))
+    if request.values:
+        _require_fitting(spec, publication, request.values)
+        return [{"set": request.values, "where": _name_of_entity(publication, members)}]
+    if request.take_out is not None:
+        if request.take_out >= len(members) or len(members) == 1:
+            raise MergeError("the entity has no such row, or no other.")
+        member = int(members[request.take_out])
+        return [
+            {"separate": Names(publication.key_spec, clusters, recipe, np.array([member])).of_row(member, [member])}
+        ]
+    both = [int(members[0]), int(_members_of(publication, str(request.same_as or request.different_from))[0])]
+    if both[0] == both[1]:
+        raise MergeError("those are one entity already. To part its rows, take one out.")
+    names = Names(publication.key_spec, clusters, recipe, np.array(both))
+    return [{"link" if request.same_as else "keep_apart": [names.of_entity(member, both) for member in both]}]
+
+
+def _choice(item: Item, key: str) -> Choice:
+    offered = {choice.key: choice for choice in choices(item)}
+    if key == "dismiss":
+        return Choice(key, "", None, (), dismisses=True)
+    if key not in offered:
+        raise MergeError(f"'{key}' cannot be said of item {item.number}, a {item.kind}. {suggest(key, offered)}")
+    return offered[key]
+
+
+def _members_of(publication: Publication, golden_id: str) -> Ints:
+    [members] = find_members(publication.key_spec, publication.merged.clusters, [{"golden_id": golden_id.strip()}])
+    if not len(members):
+        raise MergeError(f"no entity of {publication.day} has the id '{golden_id}'.")
+    return members
+
+
+def _name_of_entity(publication: Publication, members: Ints) -> Selector:
+    """By its first-tier key, which people can read, if that is its alone. Otherwise by its id."""
+    merged, cluster = publication.merged, publication.merged.clusters.cluster
+    golden = merged.golden.take(cluster[members[:1]])
+    few = merged.clusters.members.take(members)
+    for fields in merged.recipe.exact_tiers[:1]:
+        keys = (
+            dict(zip(fields, key, strict=True)) for key in zip(*(texts(few.column(f)) for f in fields), strict=True)
+        )
+        for key in [key for key in keys if all(key.values()) and key.keys().isdisjoint(NOT_FIELDS)][:1]:
+            if set(cluster[find_members(publication.key_spec, merged.clusters, [key])[0]]) == {cluster[members[0]]}:
+                return key
+    return {"golden_id": texts(golden["golden_id"])[0]}
+
+
+def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str | None]) -> None:
+    """A value that does not fit would fail every day from then on."""
+    merged = publication.merged
+    for field, value in values.items():
+        if field not in merged.clusters.members.fields:
+            raise MergeError(f"no source has a field '{field}'. {suggest(field, merged.clusters.members.fields)}")
+        kind = arrays.value_type(merged.golden.schema.field(field).type)
+        kind = merged.clusters.members.type_of(field) if field in merged.recipe.computed else kind
+        if pa.types.is_nested(kind) or (value is not None and read_as(spec, field, kind, [value]).null_count):
+            raise MergeError(f"that does not fit the type of '{field}'.")

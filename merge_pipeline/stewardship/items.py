@@ -1,0 +1,179 @@
+"""A day's review items, worst first, and each one's rows side by side."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import TEXT, Ints
+from merge_pipeline.columns.text import texts
+from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.review_table import evidence_of_items
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import CORRECTED, LAST_SEEN, ROW
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.models import MASK
+from merge_pipeline.survivorship.recipe import Recipe
+from merge_pipeline.values.lists import others_column
+
+# The worst first. Two entities in one golden row do more harm than one entity in two.
+MEANINGS = {
+    "suspect": "A key joined these rows, but their other fields look like different entities.",
+    "key_disagreement": "These rows are one entity, but differ on a key.",
+    "ambiguous": "A row fits several entities, or several fit one, so none was joined.",
+    "close_rival": "These rows are alike, but a better match or a tie kept them apart.",
+    "bridge": "A row joined one entity, and would also fit another.",
+    "conflict": "These entities share a key, but differ on a stronger one.",
+    "near_miss": "These rows are not quite alike enough to be joined.",
+    "vetoed": "These rows share a key, and the tier's `unless` kept them apart.",
+    "key_moved": "This key has passed to another entity.",
+    "key_corrected": "The day's file changed this row's key.",
+    "oversized_block": "Too many rows share a blocking key to be compared on it.",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    member: int
+    source: str
+    number: str  # among its file's data rows
+    golden_id: str
+    last_seen: str
+    is_ambiguous: bool
+    values: dict[str, str | None]  # masked where private
+    compared: dict[str, str | None]  # the match fields, in the form in which keys are compared
+    former_key: str | None
+
+    @property
+    def name(self) -> str:
+        return f"{self.source} row {self.number}"
+
+
+@dataclass(frozen=True)
+class Item:
+    number: int
+    kind: str
+    on: str
+    score: float | None
+    evidence: dict[str, Any] | None
+    members: Ints  # all of them
+    rows: list[Row]  # those that are shown
+
+    @property
+    def meaning(self) -> str:
+        return MEANINGS[self.kind]
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.rows) == len(self.members)
+
+    @cached_property
+    def entities(self) -> list[list[Row]]:
+        by_id: dict[str, list[Row]] = {}
+        for row in self.rows:
+            by_id.setdefault(row.golden_id, []).append(row)
+        return list(by_id.values())
+
+    @cached_property
+    def filled_fields(self) -> list[str]:
+        return [field for field in self.rows[0].values if self.distinct_values(field)]
+
+    @cached_property
+    def differing_fields(self) -> list[str]:
+        return [field for field in self.filled_fields if len(self.distinct_values(field)) > 1]
+
+    def distinct_values(self, field: str) -> set[str]:
+        return {value for row in self.rows if (value := row.values[field]) is not None}
+
+
+class Queue:
+    """An item is known by its number, from 0, which holds for as long as its publication does."""
+
+    def __init__(self, spec: Spec, clusters: Clusters, recipe: Recipe) -> None:
+        self.spec, self.clusters, self.recipe = spec, clusters, recipe
+        table = clusters.review_items
+        self.number_of_entry, leaders = groups.renumber(table["item"].to_numpy())
+        self.member_of_entry: Ints = table["member"].to_numpy()
+        self.stored_number: Ints = table["item"].to_numpy()[leaders]
+        self._starts = np.append(leaders, table.num_rows)
+        self._headings = arrays.plain_table(table.select(["kind", "on", "score"]).take(leaders))
+        self.kind: Ints = pc.index_in(self._headings["kind"], pa.array(MEANINGS, TEXT)).to_numpy()
+
+    def __len__(self) -> int:
+        return len(self.kind)
+
+    @cached_property
+    def worst_first(self) -> Ints:
+        """Items with a score are stored worst first. Of the others, the more rows, the worse."""
+        sizes = np.diff(self._starts) * ~arrays.filled(self._headings["score"])
+        return np.lexsort((-sizes, self.kind))
+
+    def members_of(self, number: int) -> Ints:
+        return self.member_of_entry[self._starts[number] : self._starts[number + 1]]
+
+    def items(self, numbers: Ints, most_rows: int, private: Collection[str]) -> list[Item]:
+        members = [self.members_of(number) for number in numbers.tolist()]
+        if not members:
+            return []
+        rows = self._rows(np.unique(np.concatenate([some[:most_rows] for some in members])), private)
+        entries = np.concatenate([np.arange(self._starts[n], self._starts[n + 1]) for n in numbers.tolist()])
+        evidence = evidence_of_items(self.clusters, self.clusters.review_items.take(entries))
+        headings = self._headings.take(numbers).to_pylist()
+        return [
+            Item(
+                number,
+                heading["kind"],
+                heading["on"],
+                heading["score"],
+                pair,
+                some,
+                [rows[m] for m in some[:most_rows].tolist()],
+            )
+            for number, heading, pair, some in zip(numbers.tolist(), headings, evidence, members, strict=True)
+        ]
+
+    def _rows(self, chosen: Ints, private: Collection[str]) -> dict[int, Row]:
+        clusters, recipe, members = self.clusters, self.recipe, self.clusters.members.take(chosen)
+
+        def shown(field: str) -> list[str | None]:
+            others = members.column(others_column(field)).to_pylist()
+            every = (
+                one and "; ".join([one, *(more or ())])
+                for one, more in zip(texts(members.column(field)), others, strict=True)
+            )
+            return [one and MASK for one in every] if field in private else list(every)
+
+        values = {field: shown(field) for field in recipe.fields if field in clusters.members.fields}
+        compared = {
+            field: texts(keys.comparable(members.column(field), self.spec.field(field)))
+            for field in recipe.match_fields
+        }
+        ids, is_key_private = id_text(clusters.ids[clusters.cluster[chosen]]), not compared.keys().isdisjoint(private)
+        own = zip(
+            *map(
+                texts,
+                (members.source_names, members.column(ROW), ids, members.column(LAST_SEEN), members.column(CORRECTED)),
+            ),
+            strict=True,
+        )
+        return {
+            member: Row(
+                member,
+                str(source),
+                str(number),
+                str(golden_id),
+                str(last_seen),
+                bool(clusters.outcome[member] == Outcome.AMBIGUOUS),
+                {field: column[i] for field, column in values.items()},
+                {field: column[i] for field, column in compared.items()},
+                MASK if former and is_key_private else former,
+            )
+            for i, (member, (source, number, golden_id, last_seen, former)) in enumerate(
+                zip(chosen.tolist(), own, strict=True)
+            )
+        }

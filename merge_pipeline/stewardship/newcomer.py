@@ -1,0 +1,176 @@
+"""Which entity a record would join, if it came from one more source, last in priority.
+
+The published clusters that it could meet are put back as they are, and the record takes the matcher's own steps.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.carrying.apply import undated_state
+from merge_pipeline.cleaning.clean import clean
+from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns.arrays import NONE, Ints, with_columns
+from merge_pipeline.columns.frames import from_values
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.evidence import evidence_table, weighed_pairs
+from merge_pipeline.matching.linkage import MEMBERS_COMPARED
+from merge_pipeline.matching.matcher import Matching, start_matching, wave_steps
+from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.reviewing import finish_review
+from merge_pipeline.members.layout import LAST_SEEN, fields_in
+from merge_pipeline.members.members import Members
+from merge_pipeline.members.selection import select
+from merge_pipeline.members.several import all_values
+from merge_pipeline.publications.explain import Json
+from merge_pipeline.publications.publication import Publication
+from merge_pipeline.reading.raw import RawTable
+from merge_pipeline.similarity.learning import scorer_for
+from merge_pipeline.similarity.rows import ComparedRows
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.tiers import SimilarTier
+
+_RECORD = "the record"  # as a source's name, which no real one can have
+_NEAREST, _CANDIDATES_SHOWN = 20, 5
+
+
+def would_join(spec: Spec, publication: Publication, record: Mapping[str, Any], source: str | None) -> Json:
+    clusters = publication.merged.clusters
+    spec, row, rejects = _cleaned(spec, publication, record, source)
+    answer: Json = {"date": str(publication.day), "rejects": rejects}
+    near = _sharing_a_key(spec, clusters, row)
+    placement = _put_back(spec, publication, near, row)
+    matching = Matching(placement)
+    for tier in range(len(spec.merge.tiers)):
+        for step in wave_steps(spec, len(spec.sources) - 1, tier):
+            matching = step.take(matching)
+    by_keys = _by_keys(spec, clusters, near, placement)
+    if by_keys["outcome"] != "new":
+        return answer | by_keys
+    for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
+        by_similarity = _by_similarity(spec, publication, similar, number, row)
+        by_keys = by_similarity | {"candidates": by_keys["candidates"] + by_similarity["candidates"]}
+        if by_keys["outcome"] != "new":
+            break
+    return answer | by_keys
+
+
+def _cleaned(
+    spec: Spec, publication: Publication, record: Mapping[str, Any], source: str | None
+) -> tuple[Spec, pa.Table, list[Json]]:
+    """With a `source`, the record has that source's columns, and goes through its maps and `compute`."""
+    like = spec.source(source) if source else Source.model_construct(name=_RECORD)
+    known = [*publication.merged.recipe.fields, "last_seen"]
+    reading = like.model_dump(
+        include={"maps", "compute", "columns", "constants", "ignore", "date_format", "decimal_mark"}
+    )
+    own = Source.model_construct(name=_RECORD, optional=(*known, *like.fields_read), **reading)
+    sources = [Source.model_construct(name=name) for name in publication.merged.clusters.members.sources]
+    # The other sources lose their settings, and with them what says that an id keeps its case.
+    fields = {name: spec.field(name) for name in {*spec.fields, *spec.merge.match_fields}}
+    spec = spec.model_copy(update={"sources": (*sources, own), "fields": fields})
+    raw = RawTable(pa.table({name: from_values([value]) for name, value in record.items()}), _RECORD)
+    snapshot = clean(spec, own, [raw])
+    for field in (field for field in fields_in(snapshot.rows.column_names) if field not in known):
+        raise MergeError(f"there is no field '{field}'. {suggest(field, known)}")
+    if not snapshot.rows.num_rows:
+        raise MergeError("the record has no usable value.")
+    seen_today = with_columns(snapshot.rows, {LAST_SEEN: pa.nulls(1, pa.date32())})
+    row = undated_state(spec, own, publication.day, seen_today).rows
+    return spec, row, snapshot.rejects.select(["field", "reason"]).to_pylist()
+
+
+def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:
+    """The members of every cluster that has all the fields of one of the record's keys, in any of its members."""
+    of_field = {}
+    for field in spec.merge.match_fields:
+        values = all_values(field, lambda name: column_or_nulls(row, name))[1].drop_null().to_pylist()
+        found = select(spec, clusters.members, [{field: value} for value in values])
+        of_field[field] = clusters.cluster[np.concatenate([np.zeros(0, np.int64), *found])]
+    of_tiers = [
+        functools.reduce(np.intersect1d, [of_field[field] for field in tier.fields]) for tier in spec.merge.tiers
+    ]
+    return np.flatnonzero(groups.among(clusters.cluster, np.concatenate([clusters.cluster[:0], *of_tiers])))
+
+
+def _put_back(spec: Spec, publication: Publication, chosen: Ints, row: pa.Table) -> Placement:
+    """The chosen members in their clusters, and after them the record, which has none yet."""
+    clusters = publication.merged.clusters
+    few = clusters.members.take(chosen)
+    placement = start_matching(spec, Members(few.sources | {_RECORD: row}, few.moves), publication.day).placement
+    placement.put_back(groups.renumber(clusters.cluster[chosen])[0])
+    return placement
+
+
+def _by_keys(spec: Spec, clusters: Clusters, near: Ints, placement: Placement) -> Json:
+    def golden_ids(members: Ints) -> list[str]:
+        return list(dict.fromkeys(id_text(clusters.ids[clusters.cluster[near[members]]]).to_pylist()))
+
+    outcome, tier = placement.outcome[-1], placement.tier[-1]
+    joined = golden_ids(np.flatnonzero(placement.cluster[:-1] == placement.cluster[-1]))
+    placement.place_keyless()
+    items, candidates = finish_review(placement).to_pylist(), []
+    about_it = {one["item"] for one in items if one["member"] == len(near)}
+    for one in (one for one in items if one["item"] in about_it and one["member"] < len(near)):
+        [golden_id] = golden_ids(np.array([one["member"]]))
+        candidate = {"golden_id": golden_id, "tier": one["on"], "why": one["kind"], "score": None, "bits": None}
+        candidates += [candidate] * (candidate not in candidates and golden_id not in joined)
+    said = "joins" if joined else "ambiguous" if outcome == Outcome.AMBIGUOUS else "new"
+    label = spec.merge.tiers[tier].label if said != "new" else None
+    return {
+        "outcome": said,
+        "golden_id": next(iter(joined), None),
+        "tier": label,
+        "score": None,
+        "bits": None,
+        "candidates": candidates,
+    }
+
+
+def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, number: int, row: pa.Table) -> Json:
+    """With the day's weights. How rare a value is takes all the day's rows, so this reads them."""
+    clusters = publication.merged.clusters
+    rows = ComparedRows.of(spec, tier, Members(clusters.members.sources | {_RECORD: row}))
+    ours, is_record = np.full(rows.count, rows.member.argmax()), rows.member == rows.member.max()
+    cluster = np.append(clusters.cluster, NONE)[rows.member]
+    cosine = np.where(is_record, 0, rows.vectors.cosine(ours, np.arange(rows.count)))
+    nearest = np.argsort(-cosine, kind="stable")[: min(_NEAREST, np.count_nonzero(cosine))]
+    compared = np.flatnonzero(groups.among(cluster, cluster[nearest]))
+    compared = compared[lookup.place_among_equals(cluster[compared]) < MEMBERS_COMPARED]
+    model = next((one for one in clusters.models if set(one.similar) == set(tier.fields)), None)
+    if not (tier.threshold or model):
+        raise MergeError(f"{publication.day} was built without the tier {tier.label}. Run it again first.")
+    scorer = scorer_for(tier, model, rows, ours[nearest], nearest)
+    strengths = scorer.strengths(ours[compared], compared)
+    meeting, first = groups.renumber(cluster[compared])
+    met, linkage = cluster[compared[first]], scorer.linkage(strengths, meeting, len(first))
+
+    placement = _put_back(spec, publication, near := np.flatnonzero(groups.among(clusters.cluster, met)), row)
+    placement.place_alone(np.flatnonzero(placement.keys.arrivals == len(near)))
+    theirs = placement.cluster[np.searchsorted(near, rows.member[compared[first]])]
+    is_allowed = ~placement.clash(np.full(len(met), placement.cluster[-1]), theirs, number) & (linkage > -np.inf)
+    found = []
+    for i in [i for i in np.argsort(-linkage, kind="stable").tolist() if is_allowed[i]][:_CANDIDATES_SHOWN]:
+        best = compared[meeting == i][[np.nanargmax(strengths[meeting == i])]]
+        pair = weighed_pairs(evidence_table(ours[best], best, scorer.parts(ours[best], best)))
+        score, bits = round(float(scorer.scores(linkage[i])), 4), pair[0]["bits"] if pair else None
+        why = "close_rival" if linkage[i] >= scorer.cut else "near_miss"
+        found.append(
+            {
+                "golden_id": str(id_text(clusters.ids[met[[i]]])[0]),
+                "tier": tier.label,
+                "why": why,
+                "score": score,
+                "bits": bits,
+            }
+        )
+    passing = np.sort(linkage[is_allowed & (linkage >= scorer.cut)])[::-1].round(5)
+    nothing = {"golden_id": None, "tier": None, "score": None, "bits": None}
+    if not len(passing) or passing[0] in passing[1:]:
+        return {"outcome": "ambiguous" if len(passing) else "new", **nothing, "candidates": found}
+    return {"outcome": "joins", **{key: found[0][key] for key in nothing}, "candidates": found[1:]}

@@ -1,0 +1,148 @@
+"""Adding decisions to the overrides file, and taking them out. No other line of it is touched."""
+
+import contextlib
+import datetime as dt
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+import yaml
+
+from merge_pipeline.errors import MergeError, SpecError
+from merge_pipeline.records import fingerprint
+from merge_pipeline.spec import Spec, load_spec
+from merge_pipeline.spec.consistency import override_problems
+from merge_pipeline.spec.document import inline
+from merge_pipeline.spec.overrides import Override, load_overrides
+from merge_pipeline.stewardship.choices import Entry
+from merge_pipeline.store.store import Store, history_folder
+
+_HEADING = "# Stewards' decisions. Every run applies them.\n"
+_EMPTY_LIST = re.compile(r"(?m)^\[\s*\][ \t]*")
+
+
+@dataclass(frozen=True)
+class Signature:
+    reason: str
+    author: str
+    first_day: dt.date
+
+
+def decision_id(override: Override) -> str:
+    """The same for the overrides that were written together."""
+    return fingerprint((override.decided, override.author) if override.decided else override.model_dump())[:12]
+
+
+def file_name(spec: Spec) -> str:
+    """For a spec that names none yet, the one that its first decision gives it."""
+    return spec.overrides or f"{spec.name}_overrides.yaml"
+
+
+def as_lines(entry: Entry) -> str:
+    """A line for each key and each row, so that a diff shows just what changed."""
+    lines = []
+    for key, value in entry.items():
+        is_rows = isinstance(value, list)
+        lines += [f"{key}:", *(f"  - {inline(one)}" for one in value)] if is_rows else [f"{key}: {inline(value)}"]
+    return "- " + "\n  ".join(lines) + "\n"
+
+
+@contextlib.contextmanager
+def taking_turns(spec: Spec, store: Store) -> Iterator[None]:
+    """Whoever reads the file in order to change it must hold this, in any process."""
+    (folder := history_folder(spec, store.location)).mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / f"{spec.name}.overrides.lock"):
+        yield
+
+
+def add_decision(spec: Spec, store: Store, entries: Sequence[Entry], signature: Signature) -> str:
+    """Gives its id."""
+    decided = dt.datetime.now(dt.UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    signed = {"reason": signature.reason, "author": signature.author, "from": signature.first_day, "decided": decided}
+
+    def added(text: str, nodes: list[yaml.Node]) -> str:
+        indent = (
+            " " * len(re.split("-", text.splitlines()[nodes[0].start_mark.line].lstrip("\ufeff"))[0]) if nodes else ""
+        )
+        lines = [indent + line for entry in entries for line in as_lines(entry | signed).split("\n")[:-1]]
+        text, line_end = _EMPTY_LIST.sub("", text), "\r\n" if "\r\n" in text else "\n"
+        return text + line_end * (not text.endswith("\n") and bool(text)) + "".join(line + line_end for line in lines)
+
+    overrides = _rewrite(spec, store, added)
+    if not spec.overrides:
+        _name_in_the_spec(spec)
+    return decision_id(overrides[-1])
+
+
+def remove_decision(spec: Spec, store: Store, decision: str) -> None:
+    def removed(text: str, nodes: list[yaml.Node]) -> str:
+        overrides = load_overrides(spec.folder / file_name(spec))
+        if not (gone := [node for node, one in zip(nodes, overrides, strict=True) if decision_id(one) == decision]):
+            raise MergeError("that decision is no longer in the file. Someone may have undone or edited it.")
+        for node in reversed(gone):
+            start = text.rfind("\n", 0, text.rfind("-", 0, node.start_mark.index)) + 1
+            stop = text.find("\n", _end_of(node) - 1) + 1 or len(text)
+            text = text[:start] + text[stop:]
+        return text
+
+    _rewrite(spec, store, removed)
+
+
+def _rewrite(spec: Spec, store: Store, edit: Callable[[str, list[yaml.Node]], str]) -> tuple[Override, ...]:
+    """The new text takes the file's place only once it has been read back without a fault."""
+    path = (spec.folder / file_name(spec)).resolve()
+    try:
+        text = path.read_bytes().decode() if path.exists() else _HEADING
+        root = yaml.compose(text, yaml.BaseLoader)
+    except (UnicodeError, yaml.YAMLError):
+        raise MergeError(f"{path.name} is not YAML in UTF-8. Correct it first.") from None
+    nodes = list(root.value) if isinstance(root, yaml.SequenceNode) else []
+    if isinstance(root, yaml.SequenceNode) and nodes and root.flow_style:
+        raise MergeError(f"{path.name} is one list in brackets. Start each override on its own line, with a dash.")
+    draft = path.with_name(f".{uuid.uuid4().hex}.yaml")
+    try:
+        draft.touch(store.folder.file_mode)  # it quotes rows, so a new file is as private as they are
+        draft.write_bytes(edit(text, nodes).encode())
+        overrides = _checked(spec, draft)
+        if path.exists():
+            shutil.copymode(path, draft)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+    return overrides
+
+
+def _checked(spec: Spec, draft: Path) -> tuple[Override, ...]:
+    try:
+        overrides = load_overrides(draft)
+        problems = list(override_problems(spec, overrides))
+    except SpecError as error:
+        problems = error.problems
+    if problems:
+        raise MergeError(f"that cannot go into {file_name(spec)}: {problems[0].message}")
+    return overrides
+
+
+def _end_of(node: yaml.Node) -> int:
+    """Of its last value. A block's own end lies after the comments that follow it."""
+    if isinstance(node, yaml.CollectionNode) and not node.flow_style:
+        return _end_of(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
+    return int(node.end_mark.index)
+
+
+def _name_in_the_spec(spec: Spec) -> None:
+    assert spec.file
+    before, line = spec.file.read_bytes(), f"overrides: {file_name(spec)}"
+    with contextlib.suppress(OSError, yaml.YAMLError):  # a spec in JSON takes no further line
+        if yaml.load(before + f"\n{line}\n".encode(), yaml.BaseLoader).get("overrides") == file_name(spec):
+            with spec.file.open("ab") as file:
+                file.write(f"\n{line}\n".encode())
+    if not load_spec(spec.file).overrides:
+        raise MergeError(
+            f"the decision is in {file_name(spec)}, but the spec does not name it. Add `{line}` to the spec."
+        )
