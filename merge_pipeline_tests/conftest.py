@@ -1,6 +1,7 @@
 import logging
 import math
 import os
+import shutil
 import uuid
 
 import fsspec
@@ -12,6 +13,7 @@ from merge_pipeline.spec import environment
 from merge_pipeline_tests.helpers import ROOT
 from merge_pipeline_tests.project import Project
 from merge_pipeline_tests.server import free_port
+from merge_pipeline_tests.steward import at_the_console
 
 # Compiled code checks no bounds unless it is told to. It is then slower, so it gets a cache of its own.
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / "numba"))
@@ -33,6 +35,29 @@ def own_environment(monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture
+def steward(project):
+    project.write("overrides.yaml", "")
+    with at_the_console(project.spec_file, project.store_location) as steward:
+        yield steward
+
+
+@pytest.fixture
+def page():
+    """A tab of a real browser. A script's error fails the test."""
+    from playwright.sync_api import sync_playwright
+
+    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium on PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+        chromium = playwright.chromium.launch(executable_path=browser, args=quiet)
+        page, errors = chromium.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page(), []
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert errors == []
 
 
 @pytest.fixture(params=["sqlite", "duckdb", "postgresql", "mariadb"])

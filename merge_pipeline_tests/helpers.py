@@ -8,6 +8,7 @@ import merge_pipeline
 ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 DAY = "2026-03-10"
+HOSTILE = '</td><img src=x onerror="document.title=1"><script>document.title=1</script>'
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
 
 

@@ -45,7 +45,7 @@ def day(asking: Asking) -> Json:
 
 
 def search(asking: Asking) -> Json:
-    page = asking.page_of(asking.day.index().find(asking.query("q")))
+    page = asking.page_of(asking.day.find(asking.query("q")))
     return _about(asking, page) | {"entities": asking.day.golden_rows(page.entries, asking.private)}
 
 

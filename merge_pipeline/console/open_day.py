@@ -1,5 +1,6 @@
 """A published day that the console holds open, and what can be looked up in it."""
 
+import contextlib
 import threading
 from collections.abc import Collection
 from functools import cached_property
@@ -47,6 +48,12 @@ class OpenDay:
             self._index = self._index or SearchIndex(self.merged)
             return self._index
 
+    def find(self, query: str) -> Ints:
+        """Clusters by an id or by words, the best first."""
+        with contextlib.suppress(NotFoundError):
+            return self.cluster_of(query.strip().lower())
+        return self.index().find(query)
+
     def golden_rows(self, clusters: Ints, private: Collection[str]) -> list[Json]:
         if not len(clusters):
             return []
@@ -83,7 +90,7 @@ class OpenDay:
     def items_where(self, spec: Spec, kind: str = "", words: str = "", when: str = "") -> Ints:
         """Worst first."""
         queue = self.queue
-        numbers = self.items_about(self.index().find(words)) if words.strip() else queue.worst_first
+        numbers = self.items_about(self.find(words)) if words.strip() else queue.worst_first
         if kind and kind not in MEANINGS:
             raise MergeError(f"there is no kind '{kind}'. {suggest(kind, MEANINGS)}")
         numbers = numbers[queue.kind[numbers] == list(MEANINGS).index(kind)] if kind else numbers

@@ -53,7 +53,7 @@ def overview(asking: Asking) -> Response:
 
 def search(asking: Asking) -> Response:
     day = asking.day
-    page = asking.page_of(day.index().find(asking.query("q")))
+    page = asking.page_of(day.find(asking.query("q")))
     rows = day.golden_rows(page.entries, asking.private)
     if page.total == 1:
         return RedirectResponse(_url(asking, f"/entities/{rows[0]['golden_id']}"))

@@ -55,7 +55,7 @@ def link_bridges(wave: Wave) -> None:
         is_in_one_pair = groups.tally(pairs.ravel(), placement.cluster_count) == 1
 
         is_sure = (found.candidate_count[bridges] == 1) & (far != NONE) & is_in_one_pair[near] & is_in_one_pair[far]
-        is_sure &= ~placement.clash(near, far, found.tier)
+        is_sure &= ~placement.clash(near, far, found.tier) & ~placement.are_kept_apart(near, far)
         is_sure &= ~is_linked_away[far]
         is_sure &= ~groups.among(pair, pair[~is_sure])
         placement.outcome[wave.members[groups.among(wave.group, bridges[is_sure])]] = Outcome.BRIDGE

@@ -22,7 +22,7 @@ def choose_freshest(wave: Wave) -> None:
         cluster = np.where(joins, found.held.cluster[freshest], np.int32(NONE))
         # With aliases, two groups may each find one cluster by another key.
         joins &= groups.tally(cluster, wave.placement.cluster_count)[cluster] == 1
-        wave.join(joins, cluster, Outcome.FRESHEST)
+        wave.join(joins & ~wave.is_kept_from(joins, cluster), cluster, Outcome.FRESHEST)
 
 
 def _only_freshest(wave: Wave, found: Search) -> Ints:

@@ -46,10 +46,13 @@ class Linkage:
             joins = self._each_others_best(one, other, linkage.round(_DECIMALS), mix(pairs.unordered(left, right), 0))
             if not joins.any():
                 break
+            is_kept_apart = joins & self.placement.are_kept_apart(one, other)
+            joins &= ~is_kept_apart
             self._unite(
                 np.minimum(one, other)[joins], np.maximum(one, other)[joins], self.scorer.scores(linkage[joins])
             )
             joined.append(np.stack([left[joins], right[joins]]))
+            left, right = left[~is_kept_apart], right[~is_kept_apart]
         left, right = np.hstack(joined)
         return left, right
 

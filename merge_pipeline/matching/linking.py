@@ -1,13 +1,25 @@
-"""The override `link`, which takes effect after the waves."""
+"""The overrides `take_out` and `link`, which take effect after the waves."""
 
 import numpy as np
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review_items import Ambiguity
 from merge_pipeline.matching.separating import named_members, separated_members
+
+
+def take_out(placement: Placement) -> None:
+    """The rows leave their clusters, and no other row moves. Those of one override that were together stay so."""
+    if not (named := named_members(placement.spec, placement.members, placement.day, "take_out")):
+        return
+    override = np.zeros(placement.members.count, np.int32)  # 0 for the rows that stay
+    for number, rows in enumerate(named, 1):
+        override[rows] = number
+    placement.put_back(pairs.numbered(placement.cluster, override)[0])
+    placement.outcome[override > 0] = Outcome.SEPARATED
+    placement.score[override > 0] = 0
 
 
 def link(placement: Placement) -> None:
@@ -35,8 +47,8 @@ def _without_those_kept_apart(placement: Placement, left: Ints, right: Ints) -> 
     """Links that would bring together rows of a `keep_apart`, even by way of other links, are not made."""
     cluster = placement.cluster
     united = groups.join_sets(np.arange(placement.cluster_count), cluster[left], cluster[right])
-    one, other = (united[cluster[rows]] for rows in placement.vetoes.kept_apart)
-    is_allowed = ~groups.among(united[cluster[left]], one[one == other])
+    would_be_in = united[cluster]
+    is_allowed = ~groups.among(would_be_in[left], would_be_in[placement.kept_apart.together_in(would_be_in)])
     return left[is_allowed], right[is_allowed]
 
 
@@ -46,6 +58,7 @@ def _settle(placement: Placement, ambiguity: Ambiguity, linked_members: Ints) ->
     lone = _only_cluster(ambiguity.group_item, placement.cluster[ambiguity.group_rows], count)
     home = _only_cluster(ambiguity.cluster_item, placement.cluster[ambiguity.cluster_rows], count)
     is_settled = (lone != NONE) & groups.among(home, placement.cluster[linked_members])
+    is_settled &= ~placement.are_kept_apart(lone, home)
     if is_settled.any() and placement.vetoes.apply_at(ambiguity.tier):
         is_settled[is_settled] = ~placement.clash(lone[is_settled], home[is_settled], ambiguity.tier)
     if is_settled.any():

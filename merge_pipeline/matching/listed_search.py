@@ -91,7 +91,7 @@ def _vetoed(meetings: Meetings, key: Ints, vetoes: Vetoes, tier: int) -> tuple[M
     if not vetoes.apply_at(tier):
         return is_vetoed, None
     meeting, left, right = meetings.member_pairs()
-    is_vetoed[meeting[vetoes.at_any_tier(left, right)]] = True
+    is_vetoed[meeting[vetoes.by_unique(left, right)]] = True
     by_unless = vetoes.by_unless(left, right, tier) & ~is_vetoed[meeting]
     is_vetoed[meeting[by_unless]] = True
     members = np.append(left[by_unless], right[by_unless])

@@ -20,7 +20,7 @@ from merge_pipeline.matching.claims import claim_groups, close_wave
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.freshest import choose_freshest
 from merge_pipeline.matching.ids import mint_ids
-from merge_pipeline.matching.linking import link
+from merge_pipeline.matching.linking import link, take_out
 from merge_pipeline.matching.member_keys import encode_member_keys
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.reviewing import finish_review
@@ -149,6 +149,7 @@ def _similar_step(tier: SimilarTier, number: int) -> MatchStep:
 def _link_step(overrides_file: str) -> MatchStep:
     def take(matching: Matching) -> Matching:
         matching.placement.place_keyless()
+        take_out(matching.placement)
         link(matching.placement)
         return Matching(matching.placement)
 

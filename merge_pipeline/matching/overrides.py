@@ -47,9 +47,10 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
         if override.dismiss:
             try:
                 is_dismissed |= (is_about := dismissed_by(spec, clusters, override, rows))
-                unmatched = (
-                    None if is_about.any() or override.when else unmatched or f"finds no {override.dismiss} to dismiss"
-                )
+                if is_about.any():
+                    unmatched = None
+                elif override.where:  # with `rows` that are all there, the question has been settled some other way
+                    unmatched = unmatched or f"finds no {override.dismiss} to dismiss"
             except SpecError as error:
                 problem = f"cannot be worked out: {error.problems[0].message.removeprefix('overrides: ').rstrip('.')}"
         has_served = bool(unmatched) and (dt.date.min < override.first_day < day or override.fingerprint in has_applied)

@@ -11,6 +11,7 @@ from merge_pipeline.matching.evidence import EVIDENCE
 from merge_pipeline.matching.key_table import KeyTable
 from merge_pipeline.matching.member_keys import MemberKeys
 from merge_pipeline.matching.review_items import Ambiguity, ReviewItems
+from merge_pipeline.matching.separating import KeptApart
 from merge_pipeline.matching.sides import Meetings, Side
 from merge_pipeline.matching.vetoes import Vetoes
 from merge_pipeline.members.members import Members
@@ -24,7 +25,8 @@ class Placement:
         self.members = members
         self.day = day
         self.keys = keys
-        self.vetoes = Vetoes(spec, members, day)
+        self.vetoes = Vetoes(spec, members)
+        self.kept_apart = KeptApart.of(spec, members, day)
         self.review = ReviewItems()
         self.evidence = [EVIDENCE.empty_table()]
         self.models: list[TierModel] = []
@@ -50,6 +52,10 @@ class Placement:
         side = Side(self.keys, self.cluster_keys, self.cluster)
         return Meetings(side, one, side, other).clash(self.spec.merge.decisive_tiers(), self.vetoes, tier)
 
+    def are_kept_apart(self, one: Ints, other: Ints) -> Mask:
+        """For pairs of clusters."""
+        return self.kept_apart.between(self.cluster, one, other)
+
     def new_clusters(self, count: int) -> Ints:
         """The numbers of new clusters, which have no keys yet."""
         new = slice(self.cluster_count, self.cluster_count + count)
@@ -73,7 +79,8 @@ class Placement:
         self._place(arrival, self.new_clusters(len(arrival)))
 
     def put_back(self, cluster: Ints) -> None:
-        """The first members go into the clusters that an earlier matching gave them, numbered from 0."""
+        """Start again with these clusters, numbered from 0. Members after the last of `cluster` stay unplaced."""
+        self.cluster_count = 0
         self.new_clusters(groups.size(cluster))
         arrival = np.flatnonzero(self.keys.arrivals < len(cluster)).astype(np.int32)
         self._place(arrival, cluster[self.keys.arrivals[arrival]])

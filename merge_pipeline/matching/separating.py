@@ -1,12 +1,13 @@
-"""The overrides `separate` and `keep_apart`, which take effect before the waves."""
+"""The overrides `separate` and `keep_apart`, which the waves and the similarity tiers must heed."""
 
 import datetime as dt
 import itertools
+from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns import encoding, groups, pairs
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
@@ -19,14 +20,39 @@ def named_members(spec: Spec, members: Members, day: dt.date, action: str) -> li
     return [np.concatenate([next(found) for _ in override.selectors]) for override in overrides]
 
 
-def kept_apart(spec: Spec, members: Members, day: dt.date) -> tuple[Ints, Ints]:
-    """The pairs of members that `keep_apart` names."""
-    overrides = [override for override in spec.overrides_on(day) if override.keep_apart]
-    found = iter(select(spec, members, [selector for override in overrides for selector in override.selectors]))
-    sides = [[next(found) for _ in override.selectors] for override in overrides]
-    rows = [np.meshgrid(one, other) for some in sides for one, other in itertools.combinations(some, 2)]
-    left, right = (np.concatenate([np.zeros(0, np.int64), *(pair[side].ravel() for pair in rows)]) for side in (0, 1))
-    return left[left != right], right[left != right]
+@dataclass(frozen=True)
+class KeptApart:
+    """The pairs of members that `keep_apart` names.
+
+    They stop a join that is about to be made, and have no other effect. So a rival that was rejected still makes a row
+    ambiguous: to reject one is not to choose the other.
+    """
+
+    left: Ints
+    right: Ints
+
+    @classmethod
+    def of(cls, spec: Spec, members: Members, day: dt.date) -> "KeptApart":
+        overrides = [override for override in spec.overrides_on(day) if override.keep_apart]
+        found = iter(select(spec, members, [selector for override in overrides for selector in override.selectors]))
+        sides = [[next(found) for _ in override.selectors] for override in overrides]
+        rows = [np.meshgrid(one, other) for some in sides for one, other in itertools.combinations(some, 2)]
+        left, right = np.hstack([np.zeros((2, 0), np.int64), *(np.reshape(pair, (2, -1)) for pair in rows)])
+        return cls(left[left != right], right[left != right])
+
+    def __bool__(self) -> bool:
+        return bool(len(self.left))
+
+    def between(self, owner: Ints, one: Ints, other: Ints) -> Mask:
+        """For pairs of groups or clusters. `owner` has each member's, or NONE."""
+        left, right = owner[self.left], owner[self.right]
+        have_owners = (left != NONE) & (right != NONE)
+        return np.isin(pairs.unordered(one, other), pairs.unordered(left[have_owners], right[have_owners]))
+
+    def together_in(self, owner: Ints) -> Ints:
+        """The members that have the same owner as one from which they are kept apart."""
+        is_together = (owner[self.left] == owner[self.right]) & (owner[self.left] != NONE)
+        return np.append(self.left[is_together], self.right[is_together])
 
 
 def separated_members(spec: Spec, members: Members, day: dt.date) -> Ints:

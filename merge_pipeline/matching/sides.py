@@ -43,7 +43,7 @@ class Meetings:
         clashes = self.differ(decisive_tiers)
         if vetoes.apply_at(tier):
             meeting, left, right = self.member_pairs()
-            clashes[meeting[vetoes.at_any_tier(left, right) | vetoes.by_unless(left, right, tier)]] = True
+            clashes[meeting[vetoes.by_unique(left, right) | vetoes.by_unless(left, right, tier)]] = True
         return clashes
 
     def differ(self, tiers: Iterable[int]) -> Mask:

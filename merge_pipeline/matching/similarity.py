@@ -78,7 +78,7 @@ def _list_those_left_apart(
     """The best pair of each two clusters. Gives the positions of those pairs."""
     best_first = np.lexsort((right, left, -strengths))
     one, other = (placement.cluster[rows.member[side[best_first]]] for side in (left, right))
-    apart = np.flatnonzero(one != other)
+    apart = np.flatnonzero((one != other) & ~placement.are_kept_apart(one, other))
     listed = best_first[apart[pairs.numbered(np.minimum(one, other)[apart], np.maximum(one, other)[apart])[1]]]
     passes = strengths[listed] >= scorer.cut
     for kind, some in (("close_rival", listed[passes]), ("near_miss", listed[~passes])):

@@ -1,16 +1,14 @@
-"""What forbids two rows to share a cluster although their keys agree: `unless`, `unique` and `keep_apart`."""
+"""What forbids two rows to share a cluster although their keys agree: `unless` and `unique`."""
 
-import datetime as dt
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, lookup, pairs
+from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.taking import take
 from merge_pipeline.expressions.syntax import names_in
-from merge_pipeline.matching.separating import kept_apart
 from merge_pipeline.members.layout import LAST_SEEN, MISSING
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
@@ -18,9 +16,8 @@ from merge_pipeline.values.computing import as_test, on_pairs
 
 
 class Vetoes:
-    def __init__(self, spec: Spec, members: Members, day: dt.date) -> None:
+    def __init__(self, spec: Spec, members: Members) -> None:
         self.spec = spec
-        self.kept_apart = kept_apart(spec, members, day)
         self.unique_source = _unique_sources(spec, members)
         names = {name for tier in spec.merge.match_on if tier.unless for name in names_in(tier.unless)}
         self._columns = {name: members.column(LAST_SEEN if name == "last_seen" else name) for name in names}
@@ -29,14 +26,13 @@ class Vetoes:
 
     def apply_at(self, tier: int | None) -> bool:
         has_unless = tier is not None and self.spec.merge.match_on[tier].unless
-        return bool(has_unless or self.unique_source is not None or len(self.kept_apart[0]))
+        return bool(has_unless or self.unique_source is not None)
 
-    def at_any_tier(self, left: Ints, right: Ints) -> Mask:
+    def by_unique(self, left: Ints, right: Ints) -> Mask:
         """For pairs of members."""
-        is_vetoed = lookup.index_in(pairs.unordered(left, right), pairs.unordered(*self.kept_apart)) != NONE
-        if (source := self.unique_source) is not None:
-            is_vetoed |= (source[left] != NONE) & (source[left] == source[right])
-        return is_vetoed
+        if (source := self.unique_source) is None:
+            return np.zeros(len(left), bool)
+        return (source[left] != NONE) & (source[left] == source[right])
 
     def by_unless(self, left: Ints, right: Ints, tier: int | None) -> Mask:
         """Either row may be `a`. Where the expression fails there is doubt, and doubt never joins."""

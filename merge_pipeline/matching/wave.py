@@ -54,6 +54,15 @@ class Wave:
         """Each chosen group's key, and NONE for the others."""
         return np.where(is_chosen, self.keys.code[tier], np.int32(NONE))
 
+    def is_kept_from(self, joins: Mask, cluster: Ints) -> Mask:
+        """For each group that `joins` a cluster, whether a `keep_apart` forbids that."""
+        if not self.placement.kept_apart:
+            return np.zeros(len(joins), bool)
+        would_be_in = self.placement.cluster.copy()
+        would_be_in[self.members] = np.where(joins, cluster, self.cluster)[self.group]
+        is_together = groups.among(self.members, self.placement.kept_apart.together_in(would_be_in))
+        return joins & groups.among(np.arange(len(joins)), self.group[is_together])
+
     def join(self, joins: Mask, cluster: Ints, outcome: Outcome) -> None:
         """Clusters take on keys at once, so that a lower tier cannot bring a second, different one into them."""
         target = np.where(joins, cluster, np.int32(NONE))
@@ -70,7 +79,7 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: arrivals.take(arrival_number))
     _refuse_crowded_key(placement, best_tier, members, group)
 
-    if placement.vetoes.apply_at(best_tier):
+    if placement.vetoes.apply_at(best_tier) or placement.kept_apart:
         group = _split_by_vetoes(placement, best_tier, members, group)
     row_keys = KeyTable.of_rows(placement.keys, members, arrival_number)
     group_keys = KeyTable.without_keys(placement.keys, groups.size(group))
@@ -96,11 +105,14 @@ def _split_by_vetoes(placement: Placement, tier: int, members: Ints, group: Ints
     AAA   -      none        2
     """
     left, right = pairs.within_groups(group)
-    is_vetoed = placement.vetoes.at_any_tier(members[left], members[right])
+    is_vetoed = placement.vetoes.by_unique(members[left], members[right])
+    is_vetoed |= placement.kept_apart.between(np.arange(placement.members.count), members[left], members[right])
     by_unless = placement.vetoes.by_unless(members[left], members[right], tier) & ~is_vetoed
     listed = groups.among(group, group[left[by_unless]])
     placement.review.add("vetoed", placement.spec.merge.tiers[tier].label, group[listed], members[listed])
     left, right = left[is_vetoed | by_unless], right[is_vetoed | by_unless]
+    if not len(left):
+        return group
     row, vetoing = np.append(left, right), np.append(right, left)
     in_order = np.argsort(vetoing, kind="stable")
     vetoed_by = encoding.lists(row[in_order], as_text(pa.array(vetoing[in_order])), len(members))

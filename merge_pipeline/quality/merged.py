@@ -114,9 +114,8 @@ def ids_unique(subject: GoldenSubject) -> Finding:
 def first_tier_key_unique(subject: GoldenSubject) -> Finding:
     tier = subject.spec.merge.tiers[0]
     columns = [keys.comparable(subject.merged.golden.column(name), subject.spec.field(name)) for name in tier.fields]
-    if separated := [
-        c for one in subject.merged.clusters.overrides if one.action in ("separate", "keep_apart") for c in one.clusters
-    ]:
+    parting = [one for one in subject.merged.clusters.overrides if one.action in ("separate", "take_out", "keep_apart")]
+    if separated := [cluster for one in parting for cluster in one.clusters]:
         columns[0] = only(columns[0], ~groups.among(np.arange(len(columns[0])), np.array(separated)))
     return _no_repeats(subject, repeated_rows(columns), tier.label)
 

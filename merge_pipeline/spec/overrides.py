@@ -31,10 +31,10 @@ ReviewKind = Literal[
     "key_moved",
     "key_disagreement",
 ]
-STEERING = ("link", "keep_apart", "separate")  # these change the clusters
+STEERING = ("link", "keep_apart", "separate", "take_out")  # these change the clusters
 REASON_TO_REPLACE = "SAY WHY"
 NOT_FIELDS = ("source", "golden_id")
-ACTIONS = ("set", "link", "keep_apart", "separate", "master", "dismiss")
+ACTIONS = ("set", "link", "keep_apart", "separate", "take_out", "master", "dismiss")
 
 
 def _real_reason(reason: str) -> str:
@@ -48,6 +48,7 @@ class Override(Model):
     link: tuple[Selector, ...] | None = None
     keep_apart: tuple[Selector, ...] | None = None
     separate: Some[Selector] | None = None
+    take_out: Some[Selector] | None = None
     master: Selector | None = None
     dismiss: ReviewKind | None = None
     where: Selector | None = None
@@ -90,7 +91,7 @@ class Override(Model):
 
     @property
     def selectors(self) -> Sequence[dict[str, str | None]]:
-        several = self.link or self.keep_apart or self.separate or self.rows
+        several = self.link or self.keep_apart or self.separate or self.take_out or self.rows
         return several or list(filter(None, [self.where, self.master]))
 
     @property
@@ -105,8 +106,9 @@ class Override(Model):
         return fingerprint(self.model_dump(exclude_defaults=True, exclude={"first_day", "last_day"}))
 
     def is_replaced_by(self, other: "Override") -> bool:
-        """Whether `other` sets the same entity's values from a later day."""
-        return bool(self.set and other.set) and self.where == other.where and self.first_day < other.first_day
+        """Whether `other` sets the same entity's values from a later day, or from the same day by a later decision."""
+        is_later = (self.first_day, self.decided or "") < (other.first_day, other.decided or "")
+        return bool(self.set and other.set) and self.where == other.where and is_later
 
     @property
     def place(self) -> str:
@@ -156,7 +158,7 @@ def _contradictions(overrides: Sequence[Override]) -> Iterator[Problem]:
 
 
 def in_force(overrides: Sequence[Override], day: dt.date) -> list[Override]:
-    """Of two that set the same value of one entity, the one that starts later counts."""
+    """Of two that set the same value of one entity, the later counts."""
     current = [override for override in overrides if override.first_day <= day <= override.last_day]
     setting: dict[str, list[Override]] = {}
     for override in (override for override in current if override.set):

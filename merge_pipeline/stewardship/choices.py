@@ -14,8 +14,7 @@ from merge_pipeline.stewardship.naming import Names
 Entry = dict[str, Any]  # an override as it is written, without its reason
 _MOST_CHOICES_OF_A_KIND = 6
 _MOST_ROWS_LISTED = 20
-# The rows of these may be joined on another day, so they must be kept apart. A key parts the others for good.
-_APART_BY_CHANCE = ("ambiguous", "close_rival", "near_miss", "bridge")
+_CLOSED_BY_KEEP_APART = ("close_rival", "near_miss")
 
 
 @dataclass(frozen=True)
@@ -42,10 +41,10 @@ def members_named(item: Item) -> Ints:
 def entries(item: Item, choice: Choice, names: Names) -> list[Entry]:
     meant = [row.member for row in choice.rows]
     found: list[Entry] = []
-    if choice.action:
-        name = names.of_row if choice.action == "separate" else names.of_entity
-        selectors = [name(member, meant) for member in meant]
-        found.append({choice.action: _distinct(selectors) if choice.action == "separate" else selectors})
+    if choice.action == "take_out":
+        found.append({"take_out": _distinct([names.of_row(member, meant) for member in meant])})
+    elif choice.action:
+        found.append({choice.action: [names.of_entity(member, meant) for member in meant]})
     if choice.dismisses:
         found.append({"dismiss": item.kind, "tier": item.on} | _which_item(item, names))
     return found
@@ -54,7 +53,7 @@ def entries(item: Item, choice: Choice, names: Names) -> list[Entry]:
 def _of_several_entities(item: Item) -> Iterator[Choice]:
     if item.kind == "oversized_block":
         return
-    firsts = [rows[0] for rows in item.entities]
+    firsts = [min(rows, key=_keys_lacking) for rows in item.entities]
     sides = [[row for row in firsts if row.is_ambiguous == side] for side in (True, False)]
     lone = next((side[0] for side in sides if len(side) == 1), None) if item.kind == "ambiguous" else None
     if len(firsts) == 2:
@@ -70,10 +69,16 @@ def _of_several_entities(item: Item) -> Iterator[Choice]:
     if len(firsts) > 2 and not lone:
         yield Choice("same", "All the same", "link", firsts)
     label = "Different" if len(firsts) == 2 else "All different"
-    if item.kind in _APART_BY_CHANCE:
-        yield Choice("different", label, "keep_apart", firsts)
-    else:
+    top_keys = {next(iter(row.compared.values())) for row in firsts} - {None}
+    if item.kind == "conflict" and len(top_keys) == len(firsts):  # their keys part them for good
         yield Choice("different", label, None, (), dismisses=True)
+    else:
+        yield Choice("different", label, "keep_apart", firsts, dismisses=item.kind not in _CLOSED_BY_KEEP_APART)
+
+
+def _keys_lacking(row: Row) -> list[bool]:
+    """An entity is named by the row with its best key, since a row with a lesser one may move to another."""
+    return [key is None for key in row.compared.values()]
 
 
 def _of_one_entity(item: Item) -> Iterator[Choice]:
@@ -87,7 +92,7 @@ def _of_one_entity(item: Item) -> Iterator[Choice]:
     largest, *others = sorted(parties.values(), key=len, reverse=True)
     for rows in (others if len(largest) > len(others[0]) else [largest, *others])[:_MOST_CHOICES_OF_A_KIND]:
         yield Choice(
-            f"separate-{rows[0].member}", f"Take out {' and '.join(row.name for row in rows)}", "separate", rows
+            f"take_out-{rows[0].member}", f"Take out {' and '.join(row.name for row in rows)}", "take_out", rows
         )
 
 

@@ -90,9 +90,8 @@ def on_entity(spec: Spec, publication: Publication, request: Request) -> list[En
         if request.take_out >= len(members) or len(members) == 1:
             raise MergeError("the entity has no such row, or no other.")
         member = int(members[request.take_out])
-        return [
-            {"separate": Names(publication.key_spec, clusters, recipe, np.array([member])).of_row(member, [member])}
-        ]
+        names = Names(publication.key_spec, clusters, recipe, np.array([member]))
+        return [{"take_out": names.of_row(member, [member])}]
     both = [int(members[0]), int(_members_of(publication, str(request.same_as or request.different_from))[0])]
     if both[0] == both[1]:
         raise MergeError("those are one entity already. To part its rows, take one out.")

@@ -40,7 +40,7 @@ def _settles(spec: Spec, queue: Queue, override: Override, named: Ints) -> Mask:
     if override.dismiss:
         return dismissed_by(spec, queue.clusters, override, named)[queue.stored_number]
     is_of_one_entity = np.isin(queue.kind, _OF_ONE_ENTITY)
-    if override.separate:
+    if override.separate or override.take_out:
         return is_of_one_entity & groups.among(every_item, item[np.isin(member, named)])
     cluster = queue.clusters.cluster
     has_others = groups.among(every_item, item[~np.isin(cluster[member], cluster[named])])

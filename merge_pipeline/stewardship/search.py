@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, own_bytes, visible
-from merge_pipeline.matching.clusters import parse_id
 from merge_pipeline.members.layout import fields_in
 from merge_pipeline.members.normalize import without_accents
 from merge_pipeline.survivorship.merged import Merged
@@ -66,7 +65,7 @@ class SearchIndex:
 
     def __init__(self, merged: Merged) -> None:
         clusters, recipe = merged.clusters, merged.recipe
-        self._ids = clusters.ids
+        self._count = clusters.count
 
         def of_members(place: tuple[str, str]) -> list[_Column]:
             rows, cluster = clusters.members.sources[place[0]], clusters.cluster[clusters.members.spans[place[0]]]
@@ -86,10 +85,6 @@ class SearchIndex:
 
     def find(self, query: str) -> Ints:
         """Clusters, the best first."""
-        if (golden_id := parse_id(query)) is not None and len(
-            found := np.flatnonzero(self._ids == np.uint64(golden_id))
-        ):
-            return found
         whole = folded(pa.array([query], TEXT))[0].as_py()
         is_found = None
         for word in sorted(set(whole.split()), key=len, reverse=True)[:_MOST_WORDS]:
@@ -102,7 +97,7 @@ class SearchIndex:
     def _with(self, word: str, among: Mask | None, whole_value: bool) -> Mask:
         # Picking rows out repays its cost only while they are few.
         few = among if among is not None and np.count_nonzero(among) * 20 < len(among) else None
-        has_it = np.zeros(len(self._ids), bool)
+        has_it = np.zeros(self._count, bool)
         for found in arrays.in_parallel(
             lambda one: one.clusters_with(word, few, whole_value), self._columns, len(has_it)
         ):

@@ -111,6 +111,7 @@ def test_overrides_and_options_give_identical_tables(project, cluster):
     project.write(
         "o.yaml",
         "- {link: [{vin: V1}, {von: O5}, {vin: V7}], reason: r}\n- {separate: {source: b, von: O2}, reason: r}\n"
+        "- {take_out: [{source: b, vin: V3}, {source: b, vin: V4}], reason: r}\n"
         "- {set: {price: 2.75}, where: {vin: V4}, reason: r}\n- {master: {source: c, vin: V6}, reason: r}\n",
     )
     options = {"match_aliases": True, "link_bridges": True, "on_ambiguous": "freshest"}

@@ -61,6 +61,17 @@ def test_separated_rows_leave_with_their_values(project):
     assert project.ids(1, "price")[None] == published
 
 
+def test_a_row_that_is_taken_out_moves_no_other_and_can_be_linked_elsewhere(project):
+    project.feed("a", 1, "V1,O1,", "V2,,")
+    project.feed("b", 1, "V1,O2,5")
+    project.feed("c", 1, ",O2,6")
+    wrong = {"source": "a", "vin": "V1"}
+    assert warnings(steward(project, {"take_out": wrong}).run(1)) == {}
+    assert project.values(1, "vin", "von") == [("V1", "O1"), ("V1", "O2"), ("V2", None), (None, "O2")]
+    assert warnings(steward(project, {"take_out": wrong}, {"link": [wrong, {"vin": "V2"}]}).run(1)) == {}
+    assert len(project.table(1)) == 3
+
+
 def test_a_pinned_master_and_a_dismissed_item(project):
     pin = {"master": {"source": "b", "vin": "V1"}}
     dismissal = {"dismiss": "conflict", "where": {"von": "O1"}}

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pyarrow as pa
 import pytest
@@ -71,6 +72,26 @@ def test_only_rows_of_a_unique_sources_latest_snapshot_stay_apart(project):
     project.feed("a", 2, "C2,ann@x", "C3,bo@x", "C4,bo@x", header="contact,email")
     project.run(2)
     assert project.values(2, "contact") == [("C2",), ("C3",), ("C4",)]
+
+
+@pytest.mark.parametrize("options", [{}, {"match_aliases": True, "link_bridges": True, "on_ambiguous": "freshest"}])
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_that_are_kept_apart_never_meet_and_those_that_were_apart_move_nothing(project, options, seed):
+    rng = random.Random(seed)
+
+    def row(tag):
+        keys = {field: rng.choice([None, *"123"]) for field in ("vin", "von", "plate")}
+        return keys | {"name": rng.choice(["abcde", "abcdx", "abcxx"]), "tag": tag}
+
+    feeds = {source: [row(f"{source}{n}") for n in range(1, 6)] for source in "abc"}
+    tiers = ["vin", "von", "plate", {"similar": ["name"], "threshold": 0.7}]
+    project.define("abc", {"match_on": tiers} | options, overrides="overrides.yaml").write("overrides.yaml", "")
+    before = set(by_members(merge(project.spec_file, **feeds)))
+    for pair in (rng.sample([one["tag"] for rows in feeds.values() for one in rows], 2) for _ in range(8)):
+        project.write("overrides.yaml", "- {{keep_apart: [tag: {}, tag: {}], reason: r}}".format(*pair))
+        after = set(by_members(merge(project.spec_file, **feeds)))
+        assert not any(set(pair) <= set(members) for members in after), pair
+        assert after == before or any(set(pair) <= set(members) for members in before), pair
 
 
 def test_keep_apart_holds_at_every_tier_and_against_a_link(project):

@@ -42,7 +42,8 @@ def test_materializations_describe_their_tables(project, instance):
     assert "price" in [column.name for column in shown["golden"]["dagster/column_schema"].schema.columns]
     assert shown["clusters"]["matches by source and tier"].records[1].data["joined on von"] == 1
     assert shown["golden"]["summary"].value.startswith("2 golden rows from 3")
-    assert "<h2>Review</h2>" in Path(shown["golden"]["report"].value).read_text()
+    assert "Nothing to review." in Path(shown["golden"]["report"].value).read_text()
+    assert shown["golden"]["console"].url == "http://127.0.0.1:3001/specs/cars/2026-03-01"
     fields = {record.data["field"]: record.data for record in shown["golden"]["fields"].records}
     assert (fields["vin"]["filled"], fields["price"]["won by"]) == ("50.0%", "a 1, b 1")
 

@@ -37,7 +37,7 @@ def test_an_op_has_its_part_of_the_spec_as_config_and_takes_no_other(cars, insta
     schema = definitions(cars).resolve_job_def("cars_daily").run_config_schema.config_type
     config = copy.deepcopy(schema.fields["ops"].default_value)
     assert config["cars__clusters"]["ops"]["b_by_von"]["config"] == {
-        "source": "b", "fields": ["von"], "decisive": True, "fall_through": True,
+        "source": "b", "fields": ["von"], "decisive": True, "unless": None, "fall_through": True,
     }  # fmt: skip
     assert config["cars__golden"]["ops"]["column_price"]["config"]["rules"] == [{"source_order": ["b"]}, "latest"]
     assert materialize(cars, instance, 1, run_config={"ops": config}).success

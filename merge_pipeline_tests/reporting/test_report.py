@@ -1,21 +1,6 @@
 """The report, in a real browser."""
 
-import shutil
-
-import pytest
-from playwright.sync_api import sync_playwright
-
-HOSTILE = '</td><img src=x onerror="document.title=1"><script>document.title=1</script>'
-
-
-@pytest.fixture
-def page():
-    if not (browser := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-        chromium = playwright.chromium.launch(executable_path=browser, args=quiet)
-        yield chromium.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
+from merge_pipeline_tests.helpers import HOSTILE
 
 
 def test_search_for_an_item_and_copy_the_override_that_settles_it(project, page):
@@ -40,7 +25,7 @@ def test_search_for_an_item_and_copy_the_override_that_settles_it(project, page)
     assert HOSTILE in page.locator("article:visible td").all_text_contents()
     page.locator("article:visible button").first.click()
     page.get_by_text("Copied").wait_for()
-    project.write("overrides.yaml", page.evaluate("navigator.clipboard.readText()"))
+    project.write("overrides.yaml", page.evaluate("navigator.clipboard.readText()").replace("SAY WHY", "one car"))
     assert (page.title(), page.locator("img").count(), len(requests), errors) == ("cars, 2026-03-02", 0, 1, [])
     assert project.run(2).golden_rows == 3
 
