@@ -10,7 +10,7 @@ often changes, so weighs little.
 """
 
 import dataclasses
-from dataclasses import dataclass
+import itertools
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +19,13 @@ from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.review_items import ReviewItems, combine_items
 from merge_pipeline.members.layout import ORIGIN
+from merge_pipeline.members.members import Members
 from merge_pipeline.similarity.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
 from merge_pipeline.similarity.fields import EQUAL, MISSING, ComparedField
 from merge_pipeline.similarity.scorer import CHANCE, probability
@@ -37,14 +39,6 @@ _SELDOM = 0.1  # of all pairs
 _SAMPLE = 6000  # pairs, over all sources
 _MOST_FIELDS = 16
 _UNKNOWN = 0  # the level of values that differ, until they are looked at
-
-
-@dataclass(frozen=True)
-class Glance:
-    """What one reading of a column leaves."""
-
-    of_pairs: Ints  # EQUAL, MISSING or _UNKNOWN
-    sample: ComparedField  # the first members of the sampled pairs, and then the others
 
 
 def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
@@ -63,18 +57,26 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     sources = source[first] * groups.size(source) + source[other]
     sampled = _sample(sources, members.numbers(ORIGIN), other)
 
-    def glance(name: str) -> Glance:
-        column = members.column(name)
-        sample = take(column, np.append(first[sampled], other[sampled]))
-        return Glance(_equalities(column, first, other), ComparedField.of(name, sample, spec.field(name)))
+    model, bits = _learn(
+        sources, sampled, _compared(spec, members, fields, first[sampled], other[sampled]), groups.size(source)
+    )
+    is_telling = bits.any(axis=(1, 2))
+    fields, bits = list(itertools.compress(fields, is_telling)), bits[is_telling]
 
-    glances = arrays.in_parallel(glance, fields, members.count)
-    model, bits = _learn(sources, sampled, [one.sample for one in glances], groups.size(source))
+    # Values that differ are first taken for wholly different. Only pairs that then fall short get a closer look.
     at_worst = np.full(len(first), _BITS_OF_A_KEY, np.float32)
-    for one, of_field in zip(glances, bits, strict=True):
-        _add_bits(at_worst, model, one.of_pairs, of_field)
+    equalities = arrays.in_parallel(lambda name: _equalities(members.column(name), first, other), fields, len(first))
+    for levels, of_field in zip(equalities, bits, strict=True):
+        _add_bits(at_worst, sources, model, levels, of_field)
     doubtful = np.flatnonzero(at_worst < 0)
-    return _list_suspects(spec, clusters, fields, first[doubtful], other[doubtful], bits[:, model[doubtful]])
+    return _list_suspects(spec, clusters, fields, first[doubtful], other[doubtful], bits[:, model[sources[doubtful]]])
+
+
+def _compared(spec: Spec, members: Members, fields: list[str], first: Ints, other: Ints) -> list[ComparedField]:
+    """The values of the pairs' first members, and then those of the others."""
+    chosen, position = np.unique(np.append(first, other), return_inverse=True)
+    few = members.take(chosen)
+    return [ComparedField.of(name, take(few.column(name), position), spec.field(name)) for name in fields]
 
 
 def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints]:
@@ -109,7 +111,7 @@ def _equalities(column: pa.Array, first: Ints, other: Ints) -> Ints:
 
 
 def _learn(sources: Ints, sampled: Ints, fields: list[ComparedField], source_count: int) -> tuple[Ints, Floats]:
-    """Each pair's model, and the bits by field, model and level.
+    """The model of each two sources, and the bits by field, model and level.
 
     Where two sources seldom meet, or one seldom repeats a key, most of those pairs may be wrong. They are judged by the
     model of the two sources that meet most, which is the first.
@@ -135,7 +137,7 @@ def _learn(sources: Ints, sampled: Ints, fields: list[ComparedField], source_cou
         by_level[against_strangers < _LEAST_BITS] = 0
         model_of_sources[code] = len(models)
         models.append(by_level)
-    return model_of_sources[sources], np.stack(models, axis=1).astype(np.float32)
+    return model_of_sources, np.stack(models, axis=1).astype(np.float32)
 
 
 def _list_suspects(
@@ -144,11 +146,9 @@ def _list_suspects(
     """`bits` are by field, pair and level. An item has all of a cluster's members, and the score of its worst pair."""
     if not len(first):
         return clusters
-    chosen, position = np.unique(np.append(first, other), return_inverse=True)
-    few, parts = clusters.members.take(chosen), {}
-    for name, of_field in zip(fields, bits, strict=True):
-        levels = ComparedField.of(name, few.column(name), spec.field(name)).levels(*position.reshape(2, -1))
-        parts[name] = of_field[np.arange(len(first)), levels]
+    pair, parts = np.arange(len(first)), {}
+    for field, of_field in zip(_compared(spec, clusters.members, fields, first, other), bits, strict=True):
+        parts[field.name] = of_field[pair, field.levels(pair, pair + len(first))]
     parts[CHANCE] = np.full(len(first), _BITS_OF_A_KEY)
     weight = np.sum(list(parts.values()), axis=0)
     worst = np.argsort(weight, kind="stable")
@@ -169,12 +169,15 @@ def _list_suspects(
 @loop
 def _compare(first: Ints, other: Ints, numbers: Ints, is_filled: Mask, levels: Ints) -> None:
     for pair in range(len(first)):
+        coming = first[min(pair + AHEAD, len(first) - 1)]
+        prefetch(numbers, coming)
+        prefetch(is_filled, coming)
         ours, theirs = first[pair], other[pair]
         level = EQUAL if numbers[ours] == numbers[theirs] else _UNKNOWN
         levels[pair] = level if is_filled[ours] & is_filled[theirs] else MISSING
 
 
 @loop
-def _add_bits(totals: np.ndarray, model: Ints, levels: Ints, bits: Floats) -> None:
+def _add_bits(totals: np.ndarray, sources: Ints, model: Ints, levels: Ints, bits: Floats) -> None:
     for pair in range(len(totals)):
-        totals[pair] += bits[model[pair], levels[pair]]
+        totals[pair] += bits[model[sources[pair]], levels[pair]]

@@ -16,19 +16,21 @@ from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.review_table import evidence_of_items
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import CORRECTED, LAST_SEEN, ROW
+from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
+from merge_pipeline.stewardship.masking import masked_values
 from merge_pipeline.survivorship.recipe import Recipe
 from merge_pipeline.values.lists import others_column
 
-# The worst first. Two entities in one golden row do more harm than one entity in two.
+# The worst first. Two entities in one golden row do the most harm. A key that differs is often harmless.
 MEANINGS = {
     "suspect": "A key joined these rows, but their other fields look like different entities.",
-    "key_disagreement": "These rows are one entity, but differ on a key.",
     "ambiguous": "A row fits several entities, or several fit one, so none was joined.",
     "close_rival": "These rows are alike, but a better match or a tie kept them apart.",
     "bridge": "A row joined one entity, and would also fit another.",
     "conflict": "These entities share a key, but differ on a stronger one.",
+    "key_disagreement": "These rows are one entity, but differ on a key.",
     "near_miss": "These rows are not quite alike enough to be joined.",
     "vetoed": "These rows share a key, and the tier's `unless` kept them apart.",
     "key_moved": "This key has passed to another entity.",
@@ -45,13 +47,18 @@ class Row:
     golden_id: str
     last_seen: str
     is_ambiguous: bool
-    values: dict[str, str | None]  # masked where private
+    unmasked: dict[str, str | None]
+    private: Collection[str]
     compared: dict[str, str | None]  # the match fields, in the form in which keys are compared
     former_key: str | None
 
     @property
     def name(self) -> str:
         return f"{self.source} row {self.number}"
+
+    @cached_property
+    def values(self) -> dict[str, str | None]:
+        return masked_values(self.unmasked, self.private)
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,7 @@ class Item:
         return [field for field in self.filled_fields if len(self.distinct_values(field)) > 1]
 
     def distinct_values(self, field: str) -> set[str]:
-        return {value for row in self.rows if (value := row.values[field]) is not None}
+        return {value for row in self.rows if (value := row.unmasked[field]) is not None}
 
 
 class Queue:
@@ -139,41 +146,31 @@ class Queue:
 
     def _rows(self, chosen: Ints, private: Collection[str]) -> dict[int, Row]:
         clusters, recipe, members = self.clusters, self.recipe, self.clusters.members.take(chosen)
-
-        def shown(field: str) -> list[str | None]:
-            others = members.column(others_column(field)).to_pylist()
-            every = (
-                one and "; ".join([one, *(more or ())])
-                for one, more in zip(texts(members.column(field)), others, strict=True)
-            )
-            return [one and MASK for one in every] if field in private else list(every)
-
-        values = {field: shown(field) for field in recipe.fields if field in clusters.members.fields}
+        values = {field: _every_value(members, field) for field in recipe.fields if field in clusters.members.fields}
         compared = {
             field: texts(keys.comparable(members.column(field), self.spec.field(field)))
             for field in recipe.match_fields
         }
-        ids, is_key_private = id_text(clusters.ids[clusters.cluster[chosen]]), not compared.keys().isdisjoint(private)
-        own = zip(
-            *map(
-                texts,
-                (members.source_names, members.column(ROW), ids, members.column(LAST_SEEN), members.column(CORRECTED)),
-            ),
-            strict=True,
-        )
+        sources, ids = texts(members.source_names), texts(id_text(clusters.ids[clusters.cluster[chosen]]))
+        numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))
+        is_key_private = not compared.keys().isdisjoint(private)
         return {
             member: Row(
-                member,
-                str(source),
-                str(number),
-                str(golden_id),
-                str(last_seen),
-                bool(clusters.outcome[member] == Outcome.AMBIGUOUS),
-                {field: column[i] for field, column in values.items()},
-                {field: column[i] for field, column in compared.items()},
-                MASK if former and is_key_private else former,
+                member=member,
+                source=str(sources[i]),
+                number=str(numbers[i]),
+                golden_id=str(ids[i]),
+                last_seen=str(last_seen[i]),
+                is_ambiguous=bool(clusters.outcome[member] == Outcome.AMBIGUOUS),
+                unmasked={field: column[i] for field, column in values.items()},
+                private=private,
+                compared={field: column[i] for field, column in compared.items()},
+                former_key=MASK if former_keys[i] and is_key_private else former_keys[i],
             )
-            for i, (member, (source, number, golden_id, last_seen, former)) in enumerate(
-                zip(chosen.tolist(), own, strict=True)
-            )
+            for i, member in enumerate(chosen.tolist())
         }
+
+
+def _every_value(members: Members, field: str) -> list[str | None]:
+    firsts, others = texts(members.column(field)), members.column(others_column(field)).to_pylist()
+    return [first and "; ".join([first, *(more or ())]) for first, more in zip(firsts, others, strict=True)]

@@ -4,6 +4,8 @@ Every word of the query must stand somewhere in the entity: `birch salem` finds 
 another source. Entities with a value that is the whole query come first.
 """
 
+import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,8 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
+from merge_pipeline.columns.substrings import contains
+from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, own_bytes, visible
 from merge_pipeline.members.layout import fields_in
 from merge_pipeline.members.normalize import without_accents
@@ -28,13 +32,13 @@ def folded(text: pa.Array) -> pa.Array:
 
 @dataclass(frozen=True)
 class _Column:
-    cluster: Ints  # for each row
     texts: pa.Array  # folded
     text_of_row: Ints | None  # where the texts are the distinct ones. An empty row has the one after the last
     alphabet: frozenset[int]  # the bytes that occur, by which most columns are passed over for most words
 
     @classmethod
-    def of(cls, column: pa.Array, cluster: Ints) -> "_Column":
+    def of(cls, column: pa.Array | pa.ChunkedArray) -> "_Column":
+        column = arrays.whole(column)
         if not (arrays.is_text(column.type) or pa.types.is_nested(column.type)):
             column = pc.dictionary_encode(column)
         is_compact = pa.types.is_dictionary(column.type)
@@ -42,22 +46,27 @@ class _Column:
         text_of_row = column.indices.cast(pa.int32()).fill_null(len(texts)).to_numpy() if is_compact else None
         occurs = np.zeros(256, bool)
         occurs[own_bytes(texts)] = True
-        return cls(cluster, texts, text_of_row, frozenset(np.flatnonzero(occurs).tolist()))
+        return cls(texts, text_of_row, frozenset(np.flatnonzero(occurs).tolist()))
 
-    def clusters_with(self, word: str, among: Mask | None, whole_value: bool) -> Ints:
+    def has(self, word: str, as_whole_value: bool) -> Mask | None:
+        """For each row. None stands for no row at all."""
         if not self.alphabet.issuperset(word.encode()):
-            return self.cluster[:0]
+            return None
+        found = arrays.mask(pc.equal(self.texts, word)) if as_whole_value else contains(self.texts, word)
+        if not found.any():
+            return None
+        return found if self.text_of_row is None else take_flags(np.append(found, False), self.text_of_row)
 
-        def has_it(texts: pa.Array) -> Mask:
-            return arrays.mask(pc.equal(texts, word) if whole_value else pc.match_substring(texts, word))
 
-        if self.text_of_row is not None:
-            found = has_it(self.texts)
-            return self.cluster[np.append(found, False)[self.text_of_row]] if found.any() else self.cluster[:0]
-        if among is None:
-            return self.cluster[has_it(self.texts)]
-        rows = np.flatnonzero(among[self.cluster])
-        return self.cluster[rows[has_it(self.texts.take(rows))]]
+@dataclass(frozen=True)
+class _Rows:
+    cluster: Ints  # for each row
+    columns: list[_Column]
+
+    def clusters_with(self, word: str, as_whole_value: bool) -> Ints:
+        found = arrays.in_parallel(lambda column: column.has(word, as_whole_value), self.columns, len(self.cluster))
+        masks = [one for one in found if one is not None]
+        return self.cluster[functools.reduce(np.logical_or, masks)] if masks else self.cluster[:0]
 
 
 class SearchIndex:
@@ -66,40 +75,34 @@ class SearchIndex:
     def __init__(self, merged: Merged) -> None:
         clusters, recipe = merged.clusters, merged.recipe
         self._count = clusters.count
-
-        def of_members(place: tuple[str, str]) -> list[_Column]:
-            rows, cluster = clusters.members.sources[place[0]], clusters.cluster[clusters.members.spans[place[0]]]
-            columns = [_Column.of(arrays.whole(rows.column(place[1])), cluster)]
-            if arrays.has_column(rows, others_column(place[1])):
-                owners, others = flattened(arrays.whole(rows.column(others_column(place[1]))))
-                columns.append(_Column.of(others, cluster[owners]))
-            return columns
-
-        places = [
-            (name, field) for name, rows in clusters.members.sources.items() for field in fields_in(rows.schema.names)
+        self._rows = [
+            rows
+            for name, source in clusters.members.sources.items()
+            for rows in _of_source(source, clusters.cluster[clusters.members.spans[name]])
         ]
-        self._columns = [one for some in arrays.in_parallel(of_members, places, clusters.members.count) for one in some]
-        for field in recipe.fields:
-            if recipe.is_no_members(field) or setting(clusters.overrides, field):
-                self._columns.append(_Column.of(arrays.whole(merged.golden.column(field)), np.arange(clusters.count)))
+        only_golden = [f for f in recipe.fields if recipe.is_no_members(f) or setting(clusters.overrides, f)]
+        self._rows.append(_Rows(np.arange(self._count), [_Column.of(merged.golden.column(f)) for f in only_golden]))
 
     def find(self, query: str) -> Ints:
         """Clusters, the best first."""
         whole = folded(pa.array([query], TEXT))[0].as_py()
-        is_found = None
-        for word in sorted(set(whole.split()), key=len, reverse=True)[:_MOST_WORDS]:
-            is_found = self._with(word, is_found, whole_value=False)
-        if is_found is None:
+        if not (words := sorted(set(whole.split()), key=len, reverse=True)[:_MOST_WORDS]):
             return np.zeros(0, np.int64)
-        is_exact = self._with(whole, is_found, whole_value=True)
+        is_found = functools.reduce(np.logical_and, (self._with(word, as_whole_value=False) for word in words))
+        is_exact = self._with(whole, as_whole_value=True)
         return np.append(np.flatnonzero(is_exact), np.flatnonzero(is_found & ~is_exact))
 
-    def _with(self, word: str, among: Mask | None, whole_value: bool) -> Mask:
-        # Picking rows out repays its cost only while they are few.
-        few = among if among is not None and np.count_nonzero(among) * 20 < len(among) else None
+    def _with(self, word: str, as_whole_value: bool) -> Mask:
         has_it = np.zeros(self._count, bool)
-        for found in arrays.in_parallel(
-            lambda one: one.clusters_with(word, few, whole_value), self._columns, len(has_it)
-        ):
-            has_it[found] = True
-        return has_it if among is None else has_it & among
+        for rows in self._rows:
+            has_it[rows.clusters_with(word, as_whole_value)] = True
+        return has_it
+
+
+def _of_source(source: arrays.Rows, cluster: Ints) -> Iterator[_Rows]:
+    """Its rows, and then the further values of each field that has several."""
+    fields = fields_in(source.schema.names)
+    yield _Rows(cluster, arrays.in_parallel(lambda field: _Column.of(source.column(field)), fields, len(cluster)))
+    for name in (name for name in map(others_column, fields) if arrays.has_column(source, name)):
+        owners, others = flattened(arrays.whole(source.column(name)))
+        yield _Rows(cluster[owners], [_Column.of(others)])

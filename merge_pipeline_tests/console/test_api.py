@@ -88,6 +88,7 @@ def test_private_values_are_masked_until_asked_for(project, steward):
         for path in ("/search?q=v", f"{entity}?", f"{entity}/history?", "/review?", "/decisions?"):
             assert "hush" not in steward.send("GET", start + path).text.lower(), path
             assert "hush" in steward.send("GET", f"{start}{path}&reveal=1").text, path
+    assert 'class="differs">\n  <th scope="row">price' in steward.send("GET", "/specs/cars/latest/review").text
     assert "hush" not in str(steward.post("/preview", {})).lower()
     assert "hush" not in steward.send("GET", "/specs/cars/latest").text.lower()
     project.cli("report", "-o", report := project.folder / "report.html")
