@@ -56,9 +56,9 @@ class Server:
 
 
 @contextlib.contextmanager
-def serving(specs, store):
+def serving(specs, *options):
     port = free_port()
-    command = [sys.executable, "-m", "merge_pipeline", "ui", specs, "--store", store, "--port", str(port)]
+    command = [sys.executable, "-m", "merge_pipeline", "ui", specs, *options, "--port", str(port)]
     process = subprocess.Popen(command, start_new_session=True)
     try:
         server = Server(port)

@@ -24,7 +24,7 @@ def test_a_launch_a_backfill_and_the_daemons_catch_up_after_a_crash(project):
     with open_instance(project.spec, str(project.store_location)) as (instance, _):
         instance.add_run(dg.DagsterRun("vans_daily", status=dg.DagsterRunStatus.STARTING, tags=REPOSITORY_TAG))
 
-    with serving(project.folder, project.store_location) as server:
+    with serving(project.folder, "--store", project.store_location) as server:
         assert server.launch("cars_daily", "2026-03-02") == {"__typename": "LaunchRunSuccess"}
         assets = [["cars", name] for name in ("a", "clusters", "golden")]
         assert server.backfill(assets, ["2026-03-03", "2026-03-04"]) == {"__typename": "LaunchBackfillSuccess"}

@@ -60,7 +60,7 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     model, bits = _learn(
         sources, sampled, _compared(spec, members, fields, first[sampled], other[sampled]), groups.size(source)
     )
-    is_telling = bits.any(axis=(1, 2))
+    is_telling = np.any(bits, axis=(1, 2)).tolist()
     fields, bits = list(itertools.compress(fields, is_telling)), bits[is_telling]
 
     # Values that differ are first taken for wholly different. Only pairs that then fall short get a closer look.

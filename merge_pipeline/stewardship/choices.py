@@ -1,6 +1,7 @@
 """What a steward can say of a review item, and the overrides that say it."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,11 +28,22 @@ class Choice:
 
 
 def choices(item: Item) -> list[Choice]:
-    found = (
-        list(_of_several_entities(item) if len(item.entities) > 1 else _of_one_entity(item)) if item.is_whole else []
-    )
-    is_settled_otherwise = any(choice.key == "different" for choice in found)
-    return found + [Choice("dismiss", "Right as it is", None, (), dismisses=True)] * (not is_settled_otherwise)
+    """An item whose rows are not all shown can only be closed."""
+    leave = Choice("dismiss", "Right as it is", None, (), dismisses=True)
+    if not item.is_whole or item.kind == "oversized_block":
+        return [leave]
+    if len(item.entities) == 1:
+        return [*_of_one_entity(item), leave]
+    entities = [min(rows, key=_keys_lacking) for rows in item.entities]
+    if item.kind == "conflict" and len(placed := [row for row in entities if not row.is_ambiguous]) > 1:
+        entities = placed  # the others have an item of their own
+    if len(entities) > 2:
+        return [*_of_many_entities(item, entities), _different(item, entities, "All different"), leave]
+    same, different = "Same", "Different"
+    if len(item.entities) > 2:
+        both = " and ".join(row.name for row in entities)
+        same, different = f"{both} are the same", f"{both} are different"
+    return [Choice("same", same, "link", entities), _different(item, entities, different)]
 
 
 def members_named(item: Item) -> Ints:
@@ -50,30 +62,26 @@ def entries(item: Item, choice: Choice, names: Names) -> list[Entry]:
     return found
 
 
-def _of_several_entities(item: Item) -> Iterator[Choice]:
-    if item.kind == "oversized_block":
-        return
-    firsts = [min(rows, key=_keys_lacking) for rows in item.entities]
-    sides = [[row for row in firsts if row.is_ambiguous == side] for side in (True, False)]
-    lone = next((side[0] for side in sides if len(side) == 1), None) if item.kind == "ambiguous" else None
-    if len(firsts) == 2:
-        yield Choice("same", "Same", "link", firsts)
-    elif lone:
-        for other in [row for row in firsts if row is not lone][:_MOST_CHOICES_OF_A_KIND]:
+def _of_many_entities(item: Item, entities: list[Row]) -> Iterator[Choice]:
+    sides = [[row for row in entities if row.is_ambiguous == side] for side in (True, False)]
+    lone = next((side[0] for side in sides if len(side) == 1), None)
+    if lone and item.kind == "ambiguous":
+        for other in [row for row in entities if row is not lone][:_MOST_CHOICES_OF_A_KIND]:
             label = f"{lone.name} belongs to {_known_as(other, lone)}"
             yield Choice(f"belongs-{other.member}", label, "link", [lone, other], dismisses=True)
-    else:
-        for one, other in itertools.combinations(firsts, 2) if len(firsts) <= 4 else ():
+        return
+    if math.comb(len(entities), 2) <= _MOST_CHOICES_OF_A_KIND:
+        for one, other in itertools.combinations(entities, 2):
             label = f"Just {one.name} and {other.name} are the same"
             yield Choice(f"same-{one.member}-{other.member}", label, "link", [one, other], dismisses=True)
-    if len(firsts) > 2 and not lone:
-        yield Choice("same", "All the same", "link", firsts)
-    label = "Different" if len(firsts) == 2 else "All different"
-    top_keys = {next(iter(row.compared.values())) for row in firsts} - {None}
-    if item.kind == "conflict" and len(top_keys) == len(firsts):  # their keys part them for good
-        yield Choice("different", label, None, (), dismisses=True)
-    else:
-        yield Choice("different", label, "keep_apart", firsts, dismisses=item.kind not in _CLOSED_BY_KEEP_APART)
+    yield Choice("same", "All the same", "link", entities)
+
+
+def _different(item: Item, entities: list[Row], label: str) -> Choice:
+    top_keys = {next(iter(row.compared.values())) for row in entities} - {None}
+    if item.kind == "conflict" and len(top_keys) == len(entities):  # their keys part them for good
+        return Choice("different", label, None, (), dismisses=True)
+    return Choice("different", label, "keep_apart", entities, dismisses=item.kind not in _CLOSED_BY_KEEP_APART)
 
 
 def _keys_lacking(row: Row) -> list[bool]:

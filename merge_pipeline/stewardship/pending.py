@@ -5,6 +5,7 @@ import numpy as np
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.inputs.fingerprints import overrides_version
+from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.dismissing import dismissed_by
 from merge_pipeline.matching.overrides import named_by
 from merge_pipeline.spec import Spec
@@ -13,6 +14,7 @@ from merge_pipeline.stewardship.items import MEANINGS, Queue
 from merge_pipeline.store.records import Manifest
 
 _OF_ONE_ENTITY = [list(MEANINGS).index(kind) for kind in ("suspect", "key_disagreement")]
+_CONFLICT = list(MEANINGS).index("conflict")
 
 
 def pending_overrides(spec: Spec, manifest: Manifest) -> list[Override]:
@@ -42,6 +44,9 @@ def _settles(spec: Spec, queue: Queue, override: Override, named: Ints) -> Mask:
     is_of_one_entity = np.isin(queue.kind, _OF_ONE_ENTITY)
     if override.separate or override.take_out:
         return is_of_one_entity & groups.among(every_item, item[np.isin(member, named)])
-    cluster = queue.clusters.cluster
-    has_others = groups.among(every_item, item[~np.isin(cluster[member], cluster[named])])
-    return groups.varies(item, cluster[member], len(queue)) & ~has_others
+    # A link or a keep_apart settles an item if it names all its entities. A conflict is not about its ambiguous rows.
+    counts = (queue.kind[item] != _CONFLICT) | (queue.clusters.outcome[member] != Outcome.AMBIGUOUS)
+    counts |= ~groups.varies(item[counts], queue.clusters.cluster[member[counts]], len(queue))[item]
+    item, cluster = item[counts], queue.clusters.cluster[member[counts]]
+    has_others = groups.among(every_item, item[~np.isin(cluster, queue.clusters.cluster[named])])
+    return groups.varies(item, cluster, len(queue)) & ~has_others

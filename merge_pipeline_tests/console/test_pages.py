@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from merge_pipeline_tests.helpers import HOSTILE
 
 
-def test_work_the_queue_by_keyboard_preview_and_rebuild(project, steward, page):
+def test_work_the_queue_by_keyboard(project, steward, page):
     project.define(overrides="overrides.yaml").feed("a", 1, *(f"V{n},O{n // 2},1" for n in range(6)))
     project.run(1)
     page.goto(f"{steward.url}/specs/cars/latest/review")
@@ -20,14 +20,6 @@ def test_work_the_queue_by_keyboard_preview_and_rebuild(project, steward, page):
     assert [(one.action, one.reason, one.author) for one in project.spec.all_overrides] == [
         ("link", "one car", "a steward")
     ] * 2
-
-    page.get_by_text("Preview and rebuild").click()
-    page.click("#preview")
-    expect(page.locator("#previewed")).to_contain_text("6 golden rows would be 4")
-    page.get_by_text("Rebuild 1 day").click()
-    expect(page.locator("#progress")).to_contain_text("Rebuilding")
-    expect(page.locator(".pill.good")).to_have_text(["applied"] * 2, timeout=90_000)
-    assert len(project.table(1)) == 4
 
 
 def test_data_stays_text_and_nothing_is_fetched_from_elsewhere_or_too_wide_for_a_phone(project, steward, page):

@@ -66,7 +66,7 @@ def test_each_choice_changes_only_its_own_entities_and_holds_on_a_shuffled_day(p
         shown, after = {row["values"]["tag"] for row in item["rows"]}, partition(project, feeds, 1)
         assert all(entity & (shown | ambiguous if override.link else shown) for entity in before - after), about
         assert (after == before) == (choice in ("different", "dismiss")), about
-        assert is_joined(after, shown) or choice != "same", about
+        assert is_joined(after, shown - ambiguous) or choice != "same", about
 
         named = [tags_named(feeds, selector) for selector in override.selectors]
         assert all(any(tags <= entity and entity & shown for entity in before) for tags in named), about
@@ -79,6 +79,7 @@ def test_each_choice_changes_only_its_own_entities_and_holds_on_a_shuffled_day(p
             for pair in (pair for two in itertools.combinations(named, 2) for pair in itertools.product(*two)):
                 assert is_joined(before, pair) or not is_joined(later, pair), about
 
+        assert steward.get("/review")["open"] < len(items), about
         trial = run_day(project.spec, open_store(project.spec, project.folder / "trial"), date(1))
         assert "overrides_apply" not in warned(trial), about
         steward.undo(decision)
@@ -144,6 +145,7 @@ def test_a_row_between_two_entities_can_belong_to_either(project, steward):
         "b row 1 belongs to V1",
         "b row 1 belongs to V2",
         "All different",
+        "Right as it is",
     ]
     steward.choose(item, "belongs to V2")
     assert project.run(1).clusters.review_counts == {"conflict": 1}
