@@ -49,7 +49,7 @@ class MergeResult:
             return pa.concat_tables([self._rejects, computed_rejects(self._merged)])
         if table == "review":  # only this needs the search for suspects
             clusters = apply_overrides(self._spec, with_suspects(self._spec, self._merged.clusters), self._day)
-            return review_table(clusters, self._merged.recipe.match_fields, clusters.review_items)
+            return review_table(clusters, self._merged.recipe.compared_fields, clusters.review_items)
         return TABLES[table](self._merged)
 
     def export(self, path: str | os.PathLike[str], table: str = "golden", exact: bool = False) -> int:

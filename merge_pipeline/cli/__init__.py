@@ -5,7 +5,7 @@ import gc
 
 import click
 
-from merge_pipeline.cli import asking, demo, erasing, reading, running, serving, specs, trusting, upkeep
+from merge_pipeline.cli import demo, erasing, explaining, reading, running, serving, specs, trusting, upkeep
 from merge_pipeline.cli.common import Commands
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     atexit.register(gc.freeze)
 
 
-for module in (running, serving, demo, specs, reading, asking, trusting, upkeep, erasing):
+for module in (running, serving, demo, specs, reading, explaining, trusting, upkeep, erasing):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -66,11 +66,9 @@ def serve(specs: Path, store_location: str | None, port: int, page: str = "/asse
 
     [first, *_], _ = load_specs(specs)
     listen("127.0.0.1", port).close()
-    location, console_port, url = (
-        open_store(first, store_location).location,
-        _free_port(port + 1),
-        f"http://127.0.0.1:{port}",
-    )
+    location = open_store(first, store_location).location
+    console_port = _free_port(port + 1)
+    url = f"http://127.0.0.1:{port}"
     options = ["--store", location, "--port", str(console_port), "--beside-ui", url]
     subprocess.Popen([sys.executable, "-m", "merge_pipeline", "console", specs, *options])
     note_console(first, location, console_url := f"http://127.0.0.1:{console_port}")

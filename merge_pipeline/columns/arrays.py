@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Hashes = NDArray[np.uint64]
 TEXT = pa.large_string()
@@ -61,6 +62,11 @@ def ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = background.submit(next, items, None)
             yield item
+
+
+def end_to_end(positions: Iterable[Ints]) -> Ints:
+    """There may be none."""
+    return np.concatenate([np.zeros(0, np.int64), *positions])
 
 
 def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:

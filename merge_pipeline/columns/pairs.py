@@ -42,6 +42,12 @@ def distinct(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     return left[first], right[first]
 
 
+def first_between(one: Ints, other: Ints) -> Ints:
+    """The position of the first pair between each two different codes, whichever way round it is."""
+    apart = np.flatnonzero(one != other)
+    return apart[numbered(np.minimum(one, other)[apart], np.maximum(one, other)[apart])[1]]
+
+
 def unordered(left: Ints, right: Ints) -> Hashes:
     """One number for each pair, whichever of the two comes first."""
     return (np.minimum(left, right).astype(np.uint64) << np.uint64(32)) + np.maximum(left, right).astype(np.uint64)

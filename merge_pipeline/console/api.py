@@ -134,6 +134,7 @@ def undo(asking: Asking) -> Json:
 
 @_writing
 def rebuild(asking: Asking) -> Json:
+    asking.desk.sound_spec()
     asking.desk.rebuilder.start(asking.desk.outdated_days())
     return progress(asking)
 

@@ -11,6 +11,7 @@ from merge_pipeline.console.open_day import OpenDay
 from merge_pipeline.console.rebuilding import Rebuilder
 from merge_pipeline.errors import ConflictError, MergeError, NotFoundError
 from merge_pipeline.inputs.day_inputs import Inputs
+from merge_pipeline.matching.clusters import AppliedOverride
 from merge_pipeline.publications.explain import Json
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.reporting.plan import plan
@@ -74,9 +75,10 @@ class Desk:
         days = days or self.store.tried_days()
         return list(statuses(Inputs(self.spec(), self.store, max(days, default=dt.date.min)), days))
 
-    def outdated_days(self) -> list[dt.date]:
-        allowed = set(self.sound_spec().days())
-        return [one.day for one in self.statuses() if one.needs_run and one.state != "missing" and one.day in allowed]
+    def outdated_days(self, statuses: list[DayStatus] | None = None) -> list[dt.date]:
+        allowed = set(self.spec().days())
+        stale = (one for one in statuses or self.statuses() if one.needs_run and one.state != "missing")
+        return [one.day for one in stale if one.day in allowed and not self.problem]
 
     def decide(self, day: OpenDay, request: deciding.Request) -> str:
         """Gives the decision's id."""
@@ -105,19 +107,9 @@ class Desk:
         def described(decision: str, overrides: list[Override]) -> Json:
             first, results = overrides[0], [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
             problems = [one.problem for one in results if one.problem]
-            has_served = bool(results) and all(one.has_served for one in results)
-            state = (
-                "problem"
-                if problems
-                else "served"
-                if has_served
-                else "ended"
-                if first.last_day < day.day
-                else "applied"
-            )
             return {
                 "id": decision,
-                "state": "later" if first.first_day > day.day else "pending" if decision in pending else state,
+                "state": _state(first, day.day, decision in pending, results),
                 "problem": next(iter(problems), None),
                 "reason": first.reason,
                 "author": first.author,
@@ -160,6 +152,18 @@ def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry
             f"{len(numbers):,} open items meet that now, and you expected {request.count:,}. Look again."
         )
     return deciding.on_all_that_meet(day.queue, numbers, when, choice)
+
+
+def _state(override: Override, day: dt.date, is_pending: bool, results: list[AppliedOverride]) -> str:
+    if override.first_day > day:
+        return "later"
+    if is_pending:
+        return "pending"
+    if any(one.problem for one in results):
+        return "problem"
+    if results and all(one.has_served for one in results):
+        return "served"
+    return "ended" if override.last_day < day else "applied"
 
 
 def _as_shown(override: Override, private: set[str]) -> Json:

@@ -1,6 +1,7 @@
 """A published day that the console holds open, and what can be looked up in it."""
 
 import contextlib
+import datetime as dt
 import threading
 from collections.abc import Collection
 from functools import cached_property
@@ -22,7 +23,7 @@ from merge_pipeline.reporting.overview import overview
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.expressions import about_an_item
 from merge_pipeline.spec.overrides import Override
-from merge_pipeline.stewardship.items import MEANINGS, Queue
+from merge_pipeline.stewardship.items import KINDS_WORST_FIRST, Queue
 from merge_pipeline.stewardship.masking import masked_entity, masked_values
 from merge_pipeline.stewardship.pending import pending_overrides, settled_items
 from merge_pipeline.stewardship.search import SearchIndex
@@ -67,7 +68,7 @@ class OpenDay:
         """A list of one. An id that was merged away leads to the entity that it is part of now."""
         if parse_id(golden_id) is None:
             raise NotFoundError(f"'{golden_id}' is not a golden id.")
-        if len(found := self._with_id(golden_id)):
+        if len(found := self.merged.clusters.with_id(golden_id)):
             return found
         try:
             survivor = self.publication.resolve(golden_id)
@@ -75,7 +76,7 @@ class OpenDay:
             raise NotFoundError(str(error)) from None
         if not survivor:
             raise NotFoundError(f"{golden_id} had been removed by {self.day}. Look for it on an earlier day.")
-        return self._with_id(survivor)
+        return self.merged.clusters.with_id(survivor)
 
     def entity(self, golden_id: str, private: Collection[str]) -> Json:
         [entity] = explain.explain_clusters(self.merged, self.day, self.cluster_of(golden_id))
@@ -91,9 +92,9 @@ class OpenDay:
         """Worst first."""
         queue = self.queue
         numbers = self.items_about(self.find(words)) if words.strip() else queue.worst_first
-        if kind and kind not in MEANINGS:
-            raise MergeError(f"there is no kind '{kind}'. {suggest(kind, MEANINGS)}")
-        numbers = numbers[queue.kind[numbers] == list(MEANINGS).index(kind)] if kind else numbers
+        if kind and kind not in KINDS_WORST_FIRST:
+            raise MergeError(f"there is no kind '{kind}'. {suggest(kind, KINDS_WORST_FIRST)}")
+        numbers = numbers[queue.kind[numbers] == KINDS_WORST_FIRST.index(kind)] if kind else numbers
         return numbers[self._meeting(spec, when)[queue.stored_number[numbers]]] if when.strip() else numbers
 
     def settled(self, spec: Spec) -> dict[int, Override]:
@@ -107,43 +108,37 @@ class OpenDay:
         """The days on which its values changed, newest first."""
         store = self.publication.store
         [entity] = self.golden_rows(self.cluster_of(golden_id), ())
-        days = [day for day in store.published_days() if day <= self.day and str(day) < (before or "9")]
+        days = [day for day in store.published_days() if day <= self.day and (not before or str(day) < before)]
         for day in days[-HISTORY_DAYS - 1 :]:
             explain.add_to_history(
                 [entity], self.merged if day == self.day else Publication.open(store, day).merged, day
             )
         by_day = {one["date"]: one["values"] for one in entity.get("history", ())}
-        versions = []
-        for earlier, day in list(zip([None, *days], days, strict=False))[-HISTORY_DAYS:]:
-            then, now = by_day.get(str(earlier)), by_day.get(str(day))
-            changed = [
-                field for field in {**(then or {}), **(now or {})} if (then or {}).get(field) != (now or {}).get(field)
-            ]
-            old, new = (masked_values(values or {}, private) for values in (then, now))
-            if changed or bool(then) != bool(now):
-                changes = {field: {"old": old.get(field), "new": new.get(field)} for field in changed if now}
-                versions.append(
-                    {
-                        "date": str(day),
-                        "change": "changed" if then and now else "added" if now else "removed",
-                        "fields": changes,
-                    }
-                )
+        steps = list(zip([None, *days], days, strict=False))[-HISTORY_DAYS:]
+        versions = [_version(day, by_day.get(str(earlier)), by_day.get(str(day)), private) for earlier, day in steps]
         return {
-            "versions": versions[::-1],
+            "versions": [version for version in reversed(versions) if version],
             "more_before": str(days[-HISTORY_DAYS]) if len(days) > HISTORY_DAYS else None,
         }
-
-    def _with_id(self, golden_id: str) -> Ints:
-        return np.flatnonzero(self.merged.clusters.ids == np.uint64(parse_id(golden_id) or 0))
 
     def _meeting(self, spec: Spec, when: str) -> np.ndarray:
         fields = [*self.merged.clusters.members.fields, "last_seen"]
         try:
-            for reference in (one for one in parse(about_an_item(when)).references if one[1:] and one[1] not in fields):
-                raise ValueError(f"there is no field '{reference[1]}'. {suggest(reference[1], fields)}")
+            for reference in parse(about_an_item(when)).references:
+                if len(reference) > 1 and reference[1] not in fields:
+                    raise ValueError(f"there is no field '{reference[1]}'. {suggest(reference[1], fields)}")
             return items_meeting(spec, self.merged.clusters, when)
         except SpecError as error:
             raise MergeError(f"the expression: {error.problems[0].message.removeprefix('overrides: ')}") from None
         except ValueError as error:
             raise MergeError(f"the expression: {error}") from None
+
+
+def _version(day: dt.date, then: Json | None, now: Json | None, private: Collection[str]) -> Json | None:
+    """From an entity's values on the day before and on this one. None if nothing has changed."""
+    if not now:
+        return {"date": str(day), "change": "removed", "fields": {}} if then else None
+    changed = [field for field in {**(then or {}), **now} if (then or {}).get(field) != now.get(field)]
+    old, new = masked_values(then or {}, private), masked_values(now, private)
+    fields = {field: {"old": old.get(field), "new": new.get(field)} for field in changed}
+    return {"date": str(day), "change": "changed" if then else "added", "fields": fields} if changed else None

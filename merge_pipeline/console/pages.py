@@ -40,7 +40,7 @@ def days(asking: Asking) -> Response:
     statuses, published = asking.desk.statuses()[::-1], asking.desk.store.published_days()
     page = asking.page_of(np.arange(len(statuses)))
     shown = [(statuses[i], asking.desk.store.manifest(statuses[i].day)) for i in page.entries.tolist()]
-    outdated = [one for one in statuses if one.needs_run and one.state != "missing"]
+    outdated = asking.desk.outdated_days(statuses)
     return render(asking, "days.html", desk=asking.desk, page=page, shown=shown, outdated=outdated, published=published)
 
 
@@ -95,7 +95,7 @@ def item(asking: Asking) -> Response:
 def decisions(asking: Asking) -> Response:
     every = asking.desk.decisions(asking.day, asking.private)
     page = asking.page_of(np.arange(len(every)))
-    outdated = [] if asking.desk.problem else asking.desk.outdated_days()
+    outdated = asking.desk.outdated_days()
     return _of_day(asking, "decisions.html", page=page, shown=[every[i] for i in page.entries], outdated=outdated)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from merge_pipeline.columns.arrays import read_all, with_columns
 from merge_pipeline.days.checking import check_clusters
-from merge_pipeline.days.neighbours import Nearby
+from merge_pipeline.days.nearby import Nearby
 from merge_pipeline.identity.keep import Neighbours, keep_ids
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.offers import Published

@@ -13,7 +13,7 @@ from merge_pipeline.inputs.fetch import Fetch
 from merge_pipeline.inputs.fingerprints import source_version
 from merge_pipeline.inputs.history import Snapshot
 from merge_pipeline.inputs.intake import Intake
-from merge_pipeline.inputs.timeline import START, Step, Timeline, Verdict
+from merge_pipeline.inputs.timeline import START, DateStep, Ruling, Timeline
 from merge_pipeline.reading.headers import respelled
 from merge_pipeline.reading.paths import UNDATED
 from merge_pipeline.store.records import Refusal, SourceDay, State
@@ -28,7 +28,7 @@ class SourceBuilder:
         self.spec, self.source, self.store = self.history.spec, self.history.source, self.history.store
         self.intake = Intake(self.spec, self.source, self.store.folder, self.store.erasures())
 
-    def build(self, day: dt.date, fetches: Fetches | None = None) -> tuple[SourceDay, list[Step]]:
+    def build(self, day: dt.date, fetches: Fetches | None = None) -> tuple[SourceDay, list[DateStep]]:
         """The day without any refused snapshot, and the steps that led to it."""
         for access in {file.access for files in self.history.found.values() for file in files if file.access}:
             self.store.restrict_to_readers_of(self.spec, *access)
@@ -36,7 +36,7 @@ class SourceBuilder:
         if UNDATED in fetches and (file := fetches.pop(UNDATED)()):
             self.history.deliver(UNDATED, file)
         steps, state = self._walk(day, fetches)
-        snapshots = [step.verdicts[0].snapshot for step in steps if step.verdicts]
+        snapshots = [step.rulings[0].snapshot for step in steps if step.rulings]
         inputs, content = chain(snapshots)[-1], steps[-1].content
         stand_in = None if snapshots else self.history.stand_in()
         if stand_in and (state := self._stand_in(stand_in, day)):
@@ -66,7 +66,7 @@ class SourceBuilder:
                 with contextlib.suppress(MergeError):  # that day will say so itself
                     self._walk(date, {})
 
-    def _walk(self, day: dt.date, fetches: Fetches) -> tuple[list[Step], State | None]:
+    def _walk(self, day: dt.date, fetches: Fetches) -> tuple[list[DateStep], State | None]:
         """Known steps are passed by their names alone. A state is loaded only to go on from it, or at the end."""
         dates, steps = sorted({*self.history.dates_up_to(day), *fetches}), [START]
         for date in dates:
@@ -75,7 +75,7 @@ class SourceBuilder:
             versions = self.history.versions(date, self.run_day)
             step = self.timeline.known_step(steps[-1], date, versions)
             if step and not (max(date, self.spec.start_date) == day and self._has_damaged_copy(step)):
-                for newest in step.verdicts[:1]:
+                for newest in step.rulings[:1]:
                     self.history.record(newest.snapshot, "refused" if step.refused else "kept")
             else:
                 state = self._state_after(steps)
@@ -84,10 +84,10 @@ class SourceBuilder:
             steps.append(step)
         return steps, self._state_after(steps)
 
-    def _state_after(self, steps: list[Step]) -> State | None:
+    def _state_after(self, steps: list[DateStep]) -> State | None:
         """The last step's state. Where that was pruned or is damaged, the steps from a sound one on are taken again."""
         sound, state = len(steps) - 1, None
-        while (verdict := steps[sound].in_force) and not (state := self._stored(verdict)):
+        while (ruling := steps[sound].in_force) and not (state := self._stored(ruling)):
             sound -= 1
         for i in range(sound + 1, len(steps)):
             steps[i], state = self._take(
@@ -95,26 +95,26 @@ class SourceBuilder:
             )
         return state
 
-    def _stored(self, verdict: Verdict) -> State | None:
-        state = self.store.folder.read_cached(verdict.file, State)
+    def _stored(self, ruling: Ruling) -> State | None:
+        state = self.store.folder.read_cached(ruling.file, State)
         if not state or state.erasures != len(self.intake.erasures):
             return None
         is_whole = all(map(self.store.folder.is_sound, state.files()))
         return state if is_whole and not respelled(self.spec, self.source, state.rows.columns.load().names) else None
 
     def _take(
-        self, before: Step, state: State | None, date: dt.date, versions: list[Snapshot]
-    ) -> tuple[Step, State | None]:
+        self, before: DateStep, state: State | None, date: dt.date, versions: list[Snapshot]
+    ) -> tuple[DateStep, State | None]:
         """Try the date's versions, newest first, until one is accepted."""
-        verdicts: list[Verdict] = []
+        rulings: list[Ruling] = []
         for snapshot in versions:
             has_older = snapshot is not versions[-1]
             outcome = take_snapshot(self.engine, self.intake, state, date, self.history.files_of(snapshot), has_older)
             self.history.record(snapshot, "refused" if isinstance(outcome.result, Refusal) else "kept", outcome.copies)
-            verdicts.append(self.timeline.add(before, snapshot, outcome.result, outcome.heeds_other_names))
+            rulings.append(self.timeline.add(before, snapshot, outcome.result, outcome.heeds_other_names))
             if isinstance(outcome.result, State):
-                return Step(date, tuple(verdicts), verdicts[-1]), outcome.result
-        return Step(date, tuple(verdicts), before.in_force), state
+                return DateStep(date, tuple(rulings), rulings[-1]), outcome.result
+        return DateStep(date, tuple(rulings), before.in_force), state
 
     def _stand_in(self, snapshot: Snapshot, day: dt.date) -> State | None:
         outcome = take_stand_in(self.engine, self.intake, day, self.history.files_of(snapshot))
@@ -123,13 +123,13 @@ class SourceBuilder:
             return outcome.result
         return None
 
-    def _has_damaged_copy(self, step: Step) -> bool:
+    def _has_damaged_copy(self, step: DateStep) -> bool:
         """One that can be mended, since its original is still there."""
-        present = [one.snapshot for one in step.verdicts if one.snapshot.originals]
+        present = [one.snapshot for one in step.rulings if one.snapshot.originals]
         files = (name for one in present if one.entry for name in self.history.kept.files_of(one.entry))
         return not all(map(self.store.folder.is_sound, files))
 
-    def _stop_at_lost_changes(self, step: Step, day: dt.date) -> None:
+    def _stop_at_lost_changes(self, step: DateStep, day: dt.date) -> None:
         if self.source.sends_changes and step.refused and step.date < day:
             raise MergeError(
                 f"the changes that {self.source.name} sent for {step.date} were refused, and later days would lack "

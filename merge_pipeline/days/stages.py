@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
 from merge_pipeline.days.checking import check_golden, check_source
 from merge_pipeline.days.clustering import record_clusters
-from merge_pipeline.days.neighbours import Nearby, nearby_days
+from merge_pipeline.days.nearby import Nearby, nearby_days
 from merge_pipeline.days.publish import publish
 from merge_pipeline.days.run import Run
 from merge_pipeline.days.source_day import SourceBuilder

@@ -13,7 +13,7 @@ from merge_pipeline.destinations.sql_loading import day_in, load
 from merge_pipeline.destinations.sql_tables import (
     DAY_COLUMN,
     VERSION_COLUMN,
-    Layout,
+    TableLayout,
     add_primary_key,
     layouts,
     our_table,
@@ -66,7 +66,7 @@ def erase_from_sql(spec: Spec, target: Publish, golden_ids: Sequence[str]) -> No
             connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
 
 
-def _rows_for(layout: Layout, publication: Publication) -> pa.Table:
+def _rows_for(layout: TableLayout, publication: Publication) -> pa.Table:
     own = VERSION_COLUMN if layout.setting == "history" else DAY_COLUMN
     if own in publication.manifest.recipe.fields and layout.setting != "crosswalk":
         raise MergeError(f"'{own}' is the table's own column. Give the field another name under `columns`.")

@@ -26,7 +26,7 @@ _OUR_COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     setting: str  # the key of `publish` that names it
     name: str
     in_schema: str | None
@@ -36,11 +36,11 @@ class Layout:
         return () if self.setting == "crosswalk" else _OUR_COLUMNS[self.setting]
 
 
-def layouts(target: Publish) -> dict[str, Layout]:
-    return {setting: Layout(setting, name, target.in_schema) for setting, name in target.tables.items()}
+def layouts(target: Publish) -> dict[str, TableLayout]:
+    return {setting: TableLayout(setting, name, target.in_schema) for setting, name in target.tables.items()}
 
 
-def prepare_table(connection: sa.Connection, layout: Layout, columns: pa.Schema) -> tuple[sa.Table, bool]:
+def prepare_table(connection: sa.Connection, layout: TableLayout, columns: pa.Schema) -> tuple[sa.Table, bool]:
     """The table as the database has it, and whether its primary key is still to be added.
 
     PostgreSQL builds a new table's key far faster once the rows are in, and does all of it in one transaction.
@@ -58,7 +58,7 @@ def prepare_table(connection: sa.Connection, layout: Layout, columns: pa.Schema)
     return our_table(connection, layout) if missing else table, lacks_key
 
 
-def our_table(connection: sa.Connection, layout: Layout) -> sa.Table:
+def our_table(connection: sa.Connection, layout: TableLayout) -> sa.Table:
     """As the database has it. One that is somebody else's is refused."""
     present = _present_columns(connection, layout)
     ours = [*_OUR_COLUMNS[layout.setting], *[VERSION_COLUMN] * (layout.setting == "history")]
@@ -71,7 +71,7 @@ def our_table(connection: sa.Connection, layout: Layout) -> sa.Table:
     return sa.Table(layout.name, sa.MetaData(), *present.values(), schema=layout.in_schema)
 
 
-def wanted_table(dialect: sa.Dialect, layout: Layout, schema: pa.Schema, with_key: bool = True) -> sa.Table:
+def wanted_table(dialect: sa.Dialect, layout: TableLayout, schema: pa.Schema, with_key: bool = True) -> sa.Table:
     """Every column is quoted, since SQLAlchemy's own lists of reserved words are not complete."""
     types = {field.name: sql_type(field.type, dialect.name) for field in schema}
     # Ids are plain ASCII, and their index is quicker without a language's rules for sorting.
@@ -93,7 +93,7 @@ def add_column_sql(dialect: sa.Dialect, column: sa.Column[Any]) -> str:
     return f"ALTER TABLE {table} ADD {sa.schema.CreateColumn(column).compile(dialect=dialect)}"
 
 
-def add_primary_key(connection: sa.Connection, layout: Layout, table: sa.Table) -> None:
+def add_primary_key(connection: sa.Connection, layout: TableLayout, table: sa.Table) -> None:
     connection.execute(sa.schema.AddConstraint(sa.PrimaryKeyConstraint(*(table.c[name] for name in layout.key))))
 
 
@@ -102,7 +102,7 @@ def _ddl(statement: str) -> sa.DDL:
     return sa.DDL(re.sub("%%?", "%%", statement))
 
 
-def _present_columns(connection: sa.Connection, layout: Layout) -> dict[str, sa.Column[Any]]:
+def _present_columns(connection: sa.Connection, layout: TableLayout) -> dict[str, sa.Column[Any]]:
     if connection.dialect.name == "duckdb":  # whose dialect asks PostgreSQL's catalogue for them, and fails
         table = connection.dialect.identifier_preparer.format_table(sa.table(layout.name, schema=layout.in_schema))
         described = connection.exec_driver_sql(f"DESCRIBE {table}")
@@ -121,7 +121,7 @@ def _present_columns(connection: sa.Connection, layout: Layout) -> dict[str, sa.
     }
 
 
-def _require_transactions(connection: sa.Connection, layout: Layout) -> None:
+def _require_transactions(connection: sa.Connection, layout: TableLayout) -> None:
     options = sa.inspect(connection).get_table_options(layout.name, layout.in_schema)
     engine = options.get(f"{connection.dialect.name}_engine", "")
     if engine.lower() in ("myisam", "aria", "memory", "csv", "archive"):

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from merge_pipeline.inputs.fingerprints import overrides_version, spec_version
 from merge_pipeline.inputs.history import History, Snapshot, stamp_of
-from merge_pipeline.inputs.timeline import Step, Timeline
+from merge_pipeline.inputs.timeline import DateStep, Timeline
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.records import ClustersDay, SourceDay
@@ -21,7 +21,7 @@ from merge_pipeline.store.store import Store
 class SourceInputs:
     snapshots: list[Snapshot]  # the newest version of each date
     fingerprint: str  # of those
-    step: Step | None  # the last up to the day, if it is known
+    step: DateStep | None  # the last up to the day, if it is known
 
 
 def chain(snapshots: list[Snapshot]) -> list[str]:
@@ -39,7 +39,7 @@ class Inputs:
     def __init__(self, spec: Spec, store: Store, horizon: dt.date) -> None:
         self.spec, self.store, self.horizon = spec, store, horizon
         self.timelines = {source.name: Timeline(History(spec, source, store)) for source in spec.sources}
-        self._walks: dict[tuple[str, dt.date], tuple[list[Snapshot], list[str], list[Step]]] = {}
+        self._walks: dict[tuple[str, dt.date], tuple[list[Snapshot], list[str], list[DateStep]]] = {}
 
     @cached_property
     def spec_version(self) -> str:

@@ -1,6 +1,6 @@
 """What is known of a source's snapshots without reading one: which were accepted, and the states that they led to.
 
-Each verdict on a snapshot is a small file, whose name says what went in and what came out:
+Each ruling on a snapshot is a small file, whose name says what went in and what came out:
 
     state/orders/<settings, code, the state before, the snapshot>_<heritage>_<content>.json
 
@@ -21,7 +21,7 @@ REFUSED, EMPTY = "refused", "empty"
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Ruling:
     snapshot: Snapshot
     file: str  # holds the State, or else the Refusal
     outcome: str  # REFUSED, EMPTY, or the state's heritage and content
@@ -32,12 +32,12 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Step:
+class DateStep:
     """A source, once one date's snapshot has had its turn."""
 
     date: dt.date
-    verdicts: tuple[Verdict, ...]  # on the date's versions, newest first, down to the one that was accepted
-    in_force: Verdict | None  # the last that was accepted, of this date or an earlier one
+    rulings: tuple[Ruling, ...]  # on the date's versions, newest first, down to the one that was accepted
+    in_force: Ruling | None  # the last that was accepted, of this date or an earlier one
 
     @property
     def heritage(self) -> str:
@@ -48,12 +48,12 @@ class Step:
         return self.in_force.outcome.partition("_")[2] if self.in_force else ""
 
     @property
-    def refused(self) -> Verdict | None:
-        """The verdict on the newest version, if that was refused."""
-        return self.verdicts[0] if self.verdicts and self.verdicts[0].outcome == REFUSED else None
+    def refused(self) -> Ruling | None:
+        """The ruling on the newest version, if that was refused."""
+        return self.rulings[0] if self.rulings and self.rulings[0].outcome == REFUSED else None
 
 
-START = Step(dt.date.min, (), None)
+START = DateStep(dt.date.min, (), None)
 
 
 class Timeline:
@@ -68,7 +68,7 @@ class Timeline:
         names = (name.removesuffix(".json") for name in self.folder.names(self.prefix) if name.endswith(".json"))
         return {key: outcome for key, _, outcome in (name.partition("_") for name in names)}
 
-    def known_steps(self, day: dt.date) -> list[Step]:
+    def known_steps(self, day: dt.date) -> list[DateStep]:
         """The steps up to the day, as far as they are known."""
         steps = [START]
         for date in self.history.dates_up_to(day):
@@ -77,24 +77,26 @@ class Timeline:
             steps.append(step)
         return steps
 
-    def known_step(self, before: Step, date: dt.date, versions: list[Snapshot]) -> Step | None:
-        verdicts = []
+    def known_step(self, before: DateStep, date: dt.date, versions: list[Snapshot]) -> DateStep | None:
+        rulings = []
         for snapshot in versions:
-            if not (verdict := self.verdict(before, snapshot, is_oldest=snapshot is versions[-1])):
+            if not (ruling := self.ruling(before, snapshot, is_oldest=snapshot is versions[-1])):
                 return None
-            verdicts.append(verdict)
-            if verdict.is_accepted:
-                return Step(date, tuple(verdicts), verdict)
-        return Step(date, tuple(verdicts), before.in_force)
+            rulings.append(ruling)
+            if ruling.is_accepted:
+                return DateStep(date, tuple(rulings), ruling)
+        return DateStep(date, tuple(rulings), before.in_force)
 
-    def verdict(self, before: Step, snapshot: Snapshot, is_oldest: bool) -> Verdict | None:
+    def ruling(self, before: DateStep, snapshot: Snapshot, is_oldest: bool) -> Ruling | None:
         for heeds_other_names in (True, False) if snapshot.entry else ():
             key = self._key(before, snapshot, heeds_other_names)
             if (outcome := self._outcomes.get(key)) and not (outcome == EMPTY and is_oldest):
-                return Verdict(snapshot, f"{self.prefix}/{key}_{outcome}.json", outcome)
+                return Ruling(snapshot, f"{self.prefix}/{key}_{outcome}.json", outcome)
         return None
 
-    def add(self, before: Step, snapshot: Snapshot, result: State | Refusal | None, heeds_other_names: bool) -> Verdict:
+    def add(
+        self, before: DateStep, snapshot: Snapshot, result: State | Refusal | None, heeds_other_names: bool
+    ) -> Ruling:
         """`result` is None for an empty version, which gives way to the one before it."""
         key = self._key(before, snapshot, heeds_other_names)
         outcome = f"{result.heritage}_{result.content}" if isinstance(result, State) else REFUSED if result else EMPTY
@@ -102,13 +104,13 @@ class Timeline:
         if self._outcomes.get(key, outcome) != outcome:
             self.folder.delete(f"{self.prefix}/{key}_{self._outcomes[key]}.json")
         self._outcomes[key] = outcome
-        return Verdict(snapshot, file, outcome)
+        return Ruling(snapshot, file, outcome)
 
-    def refusal(self, verdict: Verdict) -> Refusal:
-        unknown = Refusal(date=verdict.snapshot.date, message="it failed a check, or could not be read.")
-        return self.folder.read_cached(verdict.file, Refusal) or unknown
+    def refusal(self, ruling: Ruling) -> Refusal:
+        unknown = Refusal(date=ruling.snapshot.date, message="it failed a check, or could not be read.")
+        return self.folder.read_cached(ruling.file, Refusal) or unknown
 
-    def left_out(self, steps: list[Step]) -> list[str]:
+    def left_out(self, steps: list[DateStep]) -> list[str]:
         """A sentence on each refused snapshot, why the last was refused, and whether the newest is empty."""
         name = self.history.source.name
         refused = [step.refused for step in steps if step.refused and self._is_missed(step)]
@@ -118,15 +120,15 @@ class Timeline:
         if refused:
             command = f"merge-pipeline withdraw SPEC {name} --date {refused[-1].snapshot.date}"
             sentences.append(f"The cause: {self.refusal(refused[-1]).message} Correct it, or run `{command}`.")
-        for verdict in steps[-1].verdicts[:1]:
-            if verdict.outcome == EMPTY and verdict.snapshot.originals:
-                sentences.append(f"The file of {verdict.snapshot.date} is empty now, so its earlier version stands.")
+        for ruling in steps[-1].rulings[:1]:
+            if ruling.outcome == EMPTY and ruling.snapshot.originals:
+                sentences.append(f"The file of {ruling.snapshot.date} is empty now, so its earlier version stands.")
         return sentences
 
-    def _is_missed(self, step: Step) -> bool:
+    def _is_missed(self, step: DateStep) -> bool:
         """A bad version that was taken away again, and left a sound one, is not."""
-        return not step.verdicts[-1].is_accepted or self.history.still_stands(step.verdicts[0].snapshot)
+        return not step.rulings[-1].is_accepted or self.history.still_stands(step.rulings[0].snapshot)
 
-    def _key(self, before: Step, snapshot: Snapshot, heeds_other_names: bool) -> str:
+    def _key(self, before: DateStep, snapshot: Snapshot, heeds_other_names: bool) -> str:
         other = self._other_names if heeds_other_names else None
         return fingerprint(self.settings, other, code_version(), before.heritage, snapshot.date, snapshot.digest)

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.members import keys
 from merge_pipeline.similarity.threshold import ThresholdScorer
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.tiers import SimilarTier
 
 _ROWS_AT_ONCE = 20_000  # few enough that their codes and texts stay in the processor's cache

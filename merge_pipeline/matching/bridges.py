@@ -19,7 +19,7 @@ from merge_pipeline.matching.wave import Wave
 
 
 def look_for_bridges(wave: Wave, tier: int) -> None:
-    """Among the groups that a higher tier has placed. What is noted counts only their other candidates."""
+    """Note the groups that joined a cluster at a higher tier, and have another candidate at this one."""
     if not (has_joined := wave.cluster != NONE).any():
         return
     sought = wave.keys_at(tier, has_joined)
@@ -76,7 +76,7 @@ def _other_candidate(wave: Wave, found: Search, bridges: Ints) -> Ints:
 def _drop_keys_that_no_other_cluster_has(
     sought: Ints, cluster_key: Ints, own_cluster: Ints, holder_count: Ints
 ) -> None:
-    """That leaves few groups to search for."""
+    """Clear each sought key that only the group's own cluster holds, so that few groups need a search."""
     for cluster in range(len(cluster_key)):
         if cluster_key[cluster] != NONE:
             holder_count[cluster_key[cluster]] += 1

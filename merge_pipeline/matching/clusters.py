@@ -107,6 +107,10 @@ class Clusters:
     def count(self) -> int:
         return len(self.ids)
 
+    def with_id(self, golden_id: str) -> Ints:
+        """The cluster that has this id, as a list of one or of none."""
+        return np.flatnonzero(self.ids == np.uint64(parse_id(golden_id) or 0))
+
     def only(self, chosen: Ints) -> "Clusters":
         """These clusters, which must be in rising order, and the review items that lie wholly within them."""
         rows = np.flatnonzero(np.isin(self.cluster, chosen))

@@ -45,8 +45,8 @@ def items_meeting(spec: Spec, clusters: Clusters, sql: str) -> Mask:
     compared = np.where(sizes[item] <= _MOST_ROWS_COMPARED, item, -1)
     left, right = pairs.with_equal_codes(compared, compared)
     has_several = groups.varies(item, cluster, count)[item[left]]
-    counts = np.where(has_several, cluster[left] != cluster[right], (left != right) | (sizes[item[left]] == 1))
-    left, right = left[counts], right[counts]
+    is_counted = np.where(has_several, cluster[left] != cluster[right], (left != right) | (sizes[item[left]] == 1))
+    left, right = left[is_counted], right[is_counted]
 
     def column(entries: Ints, name: str) -> pa.Array:
         return take(clusters.members.column(LAST_SEEN if name == "last_seen" else name), member[entries])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from merge_pipeline.columns import groups, pairs
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Ints, end_to_end
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review_items import Ambiguity
@@ -37,10 +37,7 @@ def link(placement: Placement) -> None:
 
 def as_pairs(linked: list[Ints]) -> tuple[Ints, Ints]:
     """Each member beside the next one of its link."""
-    none = np.zeros(0, np.int64)
-    left = np.concatenate([none, *(rows[:-1] for rows in linked)])
-    right = np.concatenate([none, *(rows[1:] for rows in linked)])
-    return left, right
+    return end_to_end(rows[:-1] for rows in linked), end_to_end(rows[1:] for rows in linked)
 
 
 def _without_those_kept_apart(placement: Placement, left: Ints, right: Ints) -> tuple[Ints, Ints]:

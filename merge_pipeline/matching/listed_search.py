@@ -15,7 +15,7 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
-from merge_pipeline.matching.search import HeldKeys, Search, kinds
+from merge_pipeline.matching.search import HeldKeys, Search, by_tiers_held
 from merge_pipeline.matching.sides import Meetings, Side
 from merge_pipeline.matching.vetoes import Vetoes
 from merge_pipeline.members.several import KeySets
@@ -69,7 +69,8 @@ def _fitting(
     that both have."""
     found: list[tuple[Ints, Ints]] = [(np.zeros(0, np.int64), np.zeros(0, np.int64))]
     for (we_have, ours), (they_have, theirs) in itertools.product(
-        kinds(wave.keys, wanted.owner, decisive_tiers), kinds(clusters.keys, held.cluster, decisive_tiers)
+        by_tiers_held(wave.keys, wanted.owner, decisive_tiers),
+        by_tiers_held(clusters.keys, held.cluster, decisive_tiers),
     ):
         codes = np.append(wanted.key[ours], held.key[theirs])
         for higher in we_have & they_have:

@@ -79,7 +79,8 @@ def finish_matching(matching: Matching) -> Clusters:
 
     numbered, review_items = both(number_clusters, lambda: finish_review(placement))
     cluster, ids = numbered
-    placed, evidence = (placement.tier, placement.outcome, placement.score), pa.concat_tables(placement.evidence)
+    placed = (placement.tier, placement.outcome, placement.score)
+    evidence = pa.concat_tables(placement.evidence)
     return Clusters(placement.members, cluster, *placed, review_items, ids, evidence=evidence, models=placement.models)
 
 
@@ -114,7 +115,8 @@ def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
         return MatchStep(f"{source_name}_{name}", description, settings, take, summary)
 
     # The last step that can place a group also closes the wave.
-    key, is_last = "_".join(fields), not (has_aliases or has_freshest)
+    is_last = not (has_aliases or has_freshest)
+    key = "_".join(fields)
     description = f"Place the rows of `{source_name}` whose best tier is `{merge.tiers[tier].label}`."
     yield step(f"by_{key}", description, "fall_through", claim_groups, opens=True, closes=is_last)
     if has_aliases:
@@ -130,7 +132,7 @@ def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
 
 def _similar_step(tier: SimilarTier, number: int) -> MatchStep:
     def take(matching: Matching) -> Matching:
-        from merge_pipeline.matching.similarity import match_similar
+        from merge_pipeline.matching.similar_tier import match_similar
 
         matching.placement.place_keyless()
         match_similar(matching.placement, tier, number)
@@ -154,7 +156,7 @@ def _link_step(overrides_file: str) -> MatchStep:
         return Matching(matching.placement)
 
     return MatchStep(
-        "link_and_separate",
+        "take_out_and_link",
         "Apply the overrides that steer matching.",
         {"overrides": overrides_file},
         take,

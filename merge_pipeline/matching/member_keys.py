@@ -84,7 +84,7 @@ def _others(sets: KeySets, count: int, separated: Ints) -> KeySets:
 
 
 def _every_key(rows: Ints, first: list[Ints], others: list[KeySets | None]) -> tuple[Ints, list[Ints]]:
-    """A row with two names and three phones has six keys at the tier [name, phone]. Its first comes first."""
+    """A row with two names and three phones has six keys at the tier [name, phone]. That of its first values leads."""
     columns: list[Ints] = []
     for of_field, more in zip(first, others, strict=True):
         which, other = pairs.with_equal_codes(rows, more.owner if more else rows[:0])

@@ -2,16 +2,18 @@
 
 import dataclasses
 import datetime as dt
+import functools
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.errors import SpecError
-from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome, parse_id
+from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome
 from merge_pipeline.matching.dismissing import dismissed_by
+from merge_pipeline.matching.separating import by_override
 from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
@@ -19,8 +21,7 @@ from merge_pipeline.spec.overrides import Override
 
 def find_members(spec: Spec, clusters: Clusters, selectors: Sequence[Mapping[str, str | None]]) -> list[Ints]:
     def of_id(rows: Ints, golden_id: str | None) -> Ints:
-        has_id = clusters.ids == np.uint64(parse_id(golden_id or "") or 0)
-        return rows[clusters.cluster[rows] == has_id.argmax()] if has_id.any() else rows[:0]
+        return rows[np.isin(clusters.cluster[rows], clusters.with_id(golden_id or ""))]
 
     found = zip(selectors, select(spec, clusters.members, selectors), strict=True)
     return [of_id(rows, selector["golden_id"]) if "golden_id" in selector else rows for selector, rows in found]
@@ -28,8 +29,7 @@ def find_members(spec: Spec, clusters: Clusters, selectors: Sequence[Mapping[str
 
 def named_by(spec: Spec, clusters: Clusters, overrides: Sequence[Override]) -> list[list[Ints]]:
     """For each override, the members that each of its selectors chooses."""
-    found = iter(find_members(spec, clusters, [selector for override in overrides for selector in override.selectors]))
-    return [[next(found) for _ in override.selectors] for override in overrides]
+    return by_override(overrides, functools.partial(find_members, spec, clusters))
 
 
 def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequence[AppliedOverride] = ()) -> Clusters:
@@ -42,7 +42,7 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
     item = clusters.review_items["item"].to_numpy()
     is_dismissed = np.zeros(groups.size(item), bool)
     for override, chosen in zip(overrides, named_by(spec, clusters, overrides), strict=True):
-        rows = np.unique(np.concatenate([np.zeros(0, np.int64), *chosen]))
+        rows = np.unique(end_to_end(chosen))
         unmatched, problem = _unmatched(spec, override, chosen), _problem(override, clusters, chosen)
         if override.dismiss:
             try:
@@ -61,9 +61,10 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
 
 
 def _unmatched(spec: Spec, override: Override, chosen: list[Ints]) -> str | None:
-    for selector in (selector for selector, rows in zip(override.selectors, chosen, strict=True) if not len(rows)):
-        named = (f"{name}={spec.shown(name, value or '')}" for name, value in selector.items())
-        return f"matches no row with {', '.join(named)}"
+    for selector, rows in zip(override.selectors, chosen, strict=True):
+        if not len(rows):
+            named = (f"{name}={spec.shown(name, value or '')}" for name, value in selector.items())
+            return f"matches no row with {', '.join(named)}"
     return None
 
 

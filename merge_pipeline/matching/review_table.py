@@ -32,7 +32,7 @@ REVIEW = pa.schema(
 
 
 def review_table(
-    clusters: Clusters, match_fields: Sequence[str], review_items: pa.Table, private: Collection[str] = ()
+    clusters: Clusters, compared_fields: Sequence[str], review_items: pa.Table, private: Collection[str] = ()
 ) -> pa.Table:
     """With a `private` match field, no key is shown."""
     if not review_items.num_rows:
@@ -40,7 +40,7 @@ def review_table(
     item, leaders = groups.renumber(whole(review_items["item"]).to_numpy())
     chosen, position = np.unique(whole(review_items["member"]).to_numpy(), return_inverse=True)
     members = clusters.members.take(chosen)
-    described = keys.describe(match_fields, members.column).take(position)
+    described = keys.describe(compared_fields, members.column).take(position)
     is_correction = pc.equal(arrays.plain(review_items["kind"]), "key_corrected")
     former = arrays.only(join("(was ", members.column(CORRECTED), ")").take(position), is_correction)
     listed = {
@@ -48,7 +48,7 @@ def review_table(
         "rows": join(members.source_names, ":", members.column(ROW)).take(position),
         "keys": join(described, former, separator=" ", skip_nulls=True),
     }
-    if not set(private).isdisjoint(match_fields):
+    if not set(private).isdisjoint(compared_fields):
         listed["keys"] = pa.repeat(pa.scalar(MASK, TEXT), len(position))
     named = {name: arrays.plain(review_items[name].take(leaders)) for name in ("kind", "on")}
     lists = {name: encoding.lists(item, values, len(leaders)) for name, values in listed.items()}

@@ -6,7 +6,7 @@
                      -    O7     a candidate
 
 Pairs are counted and never listed, so a key that 100,000 rows share costs no more than 100,000 keys. To that end, each
-side is sorted into *kinds* by which higher tiers it has. Between two kinds, it is fixed which tiers both have, and
+side is sorted into classes by which higher tiers it has. Between two classes, it is fixed which tiers both have, and
 being a candidate is plain equality on those.
 """
 
@@ -50,7 +50,7 @@ class Search:
     candidate_count: Ints
     last_found: Ints  # the highest position in `held` of its candidates, or NONE
     # Only from listed_search.py:
-    topics: Ints | None = None  # for each key. Those by which one group found candidates have the same
+    topics: Ints | None = None  # for each key, its review item. Keys by which one group found candidates share one
     vetoed: KeySets | None = None  # the members that `unless` kept apart
 
     def topic(self, keys: Ints) -> Ints:
@@ -81,9 +81,9 @@ def search(
         last_found=np.full(len(sought), NONE, np.int32),
     )
     seekers = np.flatnonzero(groups.among(sought, held.key)).astype(np.int32)
-    group_kinds = kinds(group_keys, seekers, decisive_tiers)
-    cluster_kinds = kinds(cluster_keys, held.cluster, decisive_tiers)
-    for (we_have, ours), (they_have, theirs) in itertools.product(group_kinds, cluster_kinds):
+    group_classes = by_tiers_held(group_keys, seekers, decisive_tiers)
+    cluster_classes = by_tiers_held(cluster_keys, held.cluster, decisive_tiers)
+    for (we_have, ours), (they_have, theirs) in itertools.product(group_classes, cluster_classes):
         our_groups, their_clusters = seekers.take(ours), held.cluster.take(theirs)
         compared = [np.append(sought.take(our_groups), held.key.take(theirs))]
         for higher in we_have & they_have:
@@ -104,7 +104,7 @@ def search(
     return found
 
 
-def kinds(keys: KeyTable, chosen: Ints, decisive_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
+def by_tiers_held(keys: KeyTable, chosen: Ints, decisive_tiers: Sequence[int]) -> list[tuple[set[int], Ints]]:
     """Each set of higher tiers that occurs, with the positions in `chosen` of those that have just that set."""
     found: list[tuple[set[int], Ints]] = [(set(), np.arange(len(chosen), dtype=np.int32))]
     for tier in decisive_tiers:

@@ -1,23 +1,35 @@
 """The overrides `separate` and `keep_apart`, which the waves and the similarity tiers must heed."""
 
 import datetime as dt
+import functools
 import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups, pairs
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, end_to_end
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import Override, Selector
+
+
+def by_override(overrides: Sequence[Override], choose: Callable[[list[Selector]], list[Ints]]) -> list[list[Ints]]:
+    """For each override, the members that each of its selectors chooses. All are looked for in one pass."""
+    found = iter(choose([selector for override in overrides for selector in override.selectors]))
+    return [[next(found) for _ in override.selectors] for override in overrides]
 
 
 def named_members(spec: Spec, members: Members, day: dt.date, action: str) -> list[Ints]:
     """For each override of this kind, the members that it names."""
+    return list(map(end_to_end, _chosen(spec, members, day, action)))
+
+
+def _chosen(spec: Spec, members: Members, day: dt.date, action: str) -> list[list[Ints]]:
     overrides = [override for override in spec.overrides_on(day) if override.action == action]
-    found = iter(select(spec, members, [selector for override in overrides for selector in override.selectors]))
-    return [np.concatenate([next(found) for _ in override.selectors]) for override in overrides]
+    return by_override(overrides, functools.partial(select, spec, members))
 
 
 @dataclass(frozen=True)
@@ -33,9 +45,7 @@ class KeptApart:
 
     @classmethod
     def of(cls, spec: Spec, members: Members, day: dt.date) -> "KeptApart":
-        overrides = [override for override in spec.overrides_on(day) if override.keep_apart]
-        found = iter(select(spec, members, [selector for override in overrides for selector in override.selectors]))
-        sides = [[next(found) for _ in override.selectors] for override in overrides]
+        sides = _chosen(spec, members, day, "keep_apart")
         rows = [np.meshgrid(one, other) for some in sides for one, other in itertools.combinations(some, 2)]
         left, right = np.hstack([np.zeros((2, 0), np.int64), *(np.reshape(pair, (2, -1)) for pair in rows)])
         return cls(left[left != right], right[left != right])
@@ -56,7 +66,7 @@ class KeptApart:
 
 
 def separated_members(spec: Spec, members: Members, day: dt.date) -> Ints:
-    return np.concatenate([np.zeros(0, np.int64), *named_members(spec, members, day, "separate")])
+    return end_to_end(named_members(spec, members, day, "separate"))
 
 
 def with_keys_of_their_own(spec: Spec, members: Members, day: dt.date, codes: dict[str, Ints]) -> dict[str, Ints]:

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
@@ -27,12 +27,11 @@ from merge_pipeline.matching.review_items import ReviewItems, combine_items
 from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.members.members import Members
 from merge_pipeline.similarity.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
-from merge_pipeline.similarity.fields import EQUAL, MISSING, ComparedField
+from merge_pipeline.similarity.fields import EQUAL, NO_VALUE, ComparedField
 from merge_pipeline.similarity.scorer import CHANCE, probability
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec import Spec
 
-_BITS_OF_A_KEY = 7  # before any field is looked at, a key is right 128 times for once that it is wrong
+_BITS_OF_A_KEY = 7  # before any field is looked at, the odds are 128 to 1 that a key has joined one entity
 _FEWEST_PAIRS = 30  # of two sources, to learn anything from
 _LEAST_BITS = 0.5  # that a field must weigh against two strangers, on average. Less is the sample's noise
 _SELDOM = 0.1  # of all pairs
@@ -54,11 +53,11 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     if len(first) < _FEWEST_PAIRS:
         return clusters
     source = members.source_names.indices.to_numpy()
-    sources = source[first] * groups.size(source) + source[other]
-    sampled = _sample(sources, members.numbers(ORIGIN), other)
+    source_pair = source[first] * groups.size(source) + source[other]
+    sampled = _sample(source_pair, members.numbers(ORIGIN), other)
 
     model, bits = _learn(
-        sources, sampled, _compared(spec, members, fields, first[sampled], other[sampled]), groups.size(source)
+        source_pair, sampled, _compared(spec, members, fields, first[sampled], other[sampled]), groups.size(source)
     )
     is_telling = np.any(bits, axis=(1, 2)).tolist()
     fields, bits = list(itertools.compress(fields, is_telling)), bits[is_telling]
@@ -67,9 +66,11 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     at_worst = np.full(len(first), _BITS_OF_A_KEY, np.float32)
     equalities = arrays.in_parallel(lambda name: _equalities(members.column(name), first, other), fields, len(first))
     for levels, of_field in zip(equalities, bits, strict=True):
-        _add_bits(at_worst, sources, model, levels, of_field)
+        _add_bits(at_worst, source_pair, model, levels, of_field)
     doubtful = np.flatnonzero(at_worst < 0)
-    return _list_suspects(spec, clusters, fields, first[doubtful], other[doubtful], bits[:, model[sources[doubtful]]])
+    return _list_suspects(
+        spec, clusters, fields, first[doubtful], other[doubtful], bits[:, model[source_pair[doubtful]]]
+    )
 
 
 def _compared(spec: Spec, members: Members, fields: list[str], first: Ints, other: Ints) -> list[ComparedField]:
@@ -90,12 +91,12 @@ def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints]:
     return first[other], other
 
 
-def _sample(sources: Ints, origin: arrays.Hashes, other: Ints) -> Ints:
+def _sample(source_pair: Ints, origin: arrays.Hashes, other: Ints) -> Ints:
     """As many of each two sources, chosen by a hash, so that the order of the files has no say."""
-    sizes = np.bincount(sources)
+    sizes = np.bincount(source_pair)
     wanted = max(_SAMPLE // np.count_nonzero(sizes), 5 * _FEWEST_PAIRS)
     draw = (origin[other] >> np.uint64(40)).astype(np.float32) / (1 << 24)
-    sampled = np.flatnonzero(draw < (wanted / np.maximum(sizes, 1)).astype(np.float32)[sources])
+    sampled = np.flatnonzero(draw < (wanted / np.maximum(sizes, 1)).astype(np.float32)[source_pair])
     return sampled[np.argsort(origin[other[sampled]], kind="stable")]
 
 
@@ -110,30 +111,30 @@ def _equalities(column: pa.Array, first: Ints, other: Ints) -> Ints:
     return levels
 
 
-def _learn(sources: Ints, sampled: Ints, fields: list[ComparedField], source_count: int) -> tuple[Ints, Floats]:
+def _learn(source_pair: Ints, sampled: Ints, fields: list[ComparedField], source_count: int) -> tuple[Ints, Floats]:
     """The model of each two sources, and the bits by field, model and level.
 
     Where two sources seldom meet, or one seldom repeats a key, most of those pairs may be wrong. They are judged by the
     model of the two sources that meet most, which is the first.
     """
-    sizes = np.bincount(sources)
+    sizes = np.bincount(source_pair)
     models: list[Floats] = []
     model_of_sources = np.zeros(len(sizes), np.int32)
     for code in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)].tolist():
         is_one_source = code // source_count == code % source_count
-        if models and (sizes[code] < _FEWEST_PAIRS or (is_one_source and sizes[code] < _SELDOM * len(sources))):
+        if models and (sizes[code] < _FEWEST_PAIRS or (is_one_source and sizes[code] < _SELDOM * len(source_pair))):
             continue
-        ours = np.flatnonzero(sources[sampled] == code)
+        ours = np.flatnonzero(source_pair[sampled] == code)
         theirs = ours + len(sampled)
         levels = [field.levels(ours, theirs) for field in fields]
-        strangers = np.concatenate([np.roll(theirs, len(theirs) * third // 4) for third in (1, 2, 3)])
+        strangers = np.concatenate([np.roll(theirs, len(theirs) * quarter // 4) for quarter in (1, 2, 3)])
         u = [chance_of_levels(field.levels(np.tile(ours, 3), strangers)) for field in fields]
         likely = np.ones(len(ours))
         for _ in range(TURNS // 5):
             m = (count_levels(own, likely) + M_AT_FIRST for own in levels)
             by_level = np.array([np.append(weights_of(*of_field), 0) for of_field in zip(m, u, strict=True)])
             likely = probability(_BITS_OF_A_KEY + np.take_along_axis(by_level, np.array(levels), 1).sum(axis=0))
-        against_strangers = -(by_level[:, :MISSING] * u).sum(axis=1)
+        against_strangers = -(by_level[:, :NO_VALUE] * u).sum(axis=1)
         by_level[against_strangers < _LEAST_BITS] = 0
         model_of_sources[code] = len(models)
         models.append(by_level)
@@ -174,10 +175,10 @@ def _compare(first: Ints, other: Ints, numbers: Ints, is_filled: Mask, levels: I
         prefetch(is_filled, coming)
         ours, theirs = first[pair], other[pair]
         level = EQUAL if numbers[ours] == numbers[theirs] else _UNKNOWN
-        levels[pair] = level if is_filled[ours] & is_filled[theirs] else MISSING
+        levels[pair] = level if is_filled[ours] & is_filled[theirs] else NO_VALUE
 
 
 @loop
-def _add_bits(totals: np.ndarray, sources: Ints, model: Ints, levels: Ints, bits: Floats) -> None:
+def _add_bits(totals: np.ndarray, source_pair: Ints, model: Ints, levels: Ints, bits: Floats) -> None:
     for pair in range(len(totals)):
-        totals[pair] += bits[model[sources[pair]], levels[pair]]
+        totals[pair] += bits[model[source_pair[pair]], levels[pair]]

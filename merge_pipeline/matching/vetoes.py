@@ -53,5 +53,5 @@ def _unique_sources(spec: Spec, members: Members) -> Ints | None:
     is_unique = np.array([source.unique for source in spec.sources])
     if not is_unique.any():
         return None
-    counts = is_unique[members.source] & ~arrays.mask(members.column(MISSING))
-    return np.where(counts, members.source_names.indices.to_numpy(), NONE)
+    is_counted = is_unique[members.source] & ~arrays.mask(members.column(MISSING))
+    return np.where(is_counted, members.source_names.indices.to_numpy(), NONE)

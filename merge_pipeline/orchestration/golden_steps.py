@@ -84,7 +84,9 @@ def _rule_steps(merge: Merge) -> Iterator[Step]:
             "evict_stale": [field for policy in stated if policy.evict_stale for field in policy.fields],
             "keep_empty": stated[0].keep_empty,
         }
-        lines = (f"- `{', '.join(policy.fields)}` by `{', '.join(policy.decision.shown_rules)}`\n" for policy in stated)
+        lines = (
+            f"- `{', '.join(policy.fields)}` by `{', '.join(policy.field_rules.shown_rules)}`\n" for policy in stated
+        )
         yield step(name, "".join(lines), settings)
     rules = policies.default_rules(merge)
     description = f"All other fields, by `{', '.join(rule.name for rule in rules)}`."

@@ -54,7 +54,7 @@ def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
     fields = [
         {
             "field": field,
-            "rules": ", ".join(manifest.recipe.decision(field).shown_rules),
+            "rules": ", ".join(manifest.recipe.rules_of(field).shown_rules),
             "filled": f"{count / manifest.golden_rows:.1%}",
             "won by": ", ".join(f"{source} {wins:,}" for source, wins in manifest.won_by(field).items()),
         }

@@ -72,7 +72,7 @@ def explain_clusters(merged: Merged, day: dt.date, chosen: Ints) -> list[Json]:
 def add_to_history(entities: list[Json], merged: Merged, day: dt.date) -> None:
     for entity in entities:
         history = entity.setdefault("history", [])
-        if len(found := np.flatnonzero(merged.clusters.ids == np.uint64(parse_id(entity["golden_id"]) or 0))):
+        if len(found := merged.clusters.with_id(entity["golden_id"])):
             row = merged.golden.take(found)
             history.append(
                 {"date": str(day), "values": {field: texts(row[field])[0] for field in merged.recipe.fields}}
@@ -83,7 +83,7 @@ def _review(merged: Merged, chosen: Ints) -> list[Json]:
     review_items = merged.clusters.review_items
     item, cluster = review_items["item"].to_numpy(), merged.clusters.cluster[review_items["member"].to_numpy()]
     review_items = review_items.filter(groups.among(item, item[np.isin(cluster, chosen)]))[:1000]
-    return review_table(merged.clusters, merged.recipe.match_fields, review_items).to_pylist()
+    return review_table(merged.clusters, merged.recipe.compared_fields, review_items).to_pylist()
 
 
 def _entity(one: Merged, review_items: list[Json]) -> Json:
@@ -122,22 +122,22 @@ def _entity(one: Merged, review_items: list[Json]) -> Json:
 
 
 def _field(one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
-    decision, verdict = one.recipe.decision(field), one.verdict(field)
-    override, names = setting(one.clusters.overrides, field).get(0), verdict_names(list(decision.rules))
+    rules, verdict = one.recipe.rules_of(field), one.verdict(field)
+    override, names = setting(one.clusters.overrides, field).get(0), verdict_names(list(rules.rules))
 
     def outcome(code: int) -> str:
         if code == WON:
             return "overridden" if override else "won"
-        rule = "member_is_preferred" if decision.fields[0] == MASTER else names[code]
+        rule = "member_is_preferred" if rules.fields[0] == MASTER else names[code]
         return _LOSSES.get(rule, f"lost on {rule}")
 
     expression = one.recipe.computed.get(field)
-    rule = deciding_rule(decision, one.clusters.roster.cluster, verdict, 1)[0].as_py()
+    rule = deciding_rule(rules, one.clusters.roster.cluster, verdict, 1)[0].as_py()
     return {
         "value": texts(one.golden.column(field))[0],
         "rule": "compute" if expression else "override" if override else rule if (verdict != EMPTY).any() else None,
         "expression": expression,
-        "rules": decision.shown_rules,
+        "rules": rules.shown_rules,
         "reason": override.note if override else None,
         "candidates": [
             {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}

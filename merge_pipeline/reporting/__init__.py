@@ -1,1 +1,1 @@
-"""Answers for people: why a value is what it is, what a change would do, and how a day looks."""
+"""What a change would do, and how a day looks."""

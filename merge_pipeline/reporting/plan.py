@@ -41,17 +41,19 @@ class Plan:
     values: dict[str, Difference]  # by field, of entities that keep their id
 
 
-def plan(spec: Spec, store: Store, published: Manifest, hidden: Collection[str] = ()) -> tuple[Plan, list[CheckResult]]:
+def plan(
+    spec: Spec, store: Store, published: Manifest, private: Collection[str] = ()
+) -> tuple[Plan, list[CheckResult]]:
     """The differences, and the checks that would fail. The store is left as it was.
 
-    The examples mask the `hidden` fields.
+    The examples mask the `private` fields.
     """
     trial = copy.copy(store)
     trial.folder = overlay = Overlay(store.folder)
     try:
         with open_trial(spec, trial, published.day) as run:
             day = build_day(run)
-            differences = day.merged.use(functools.partial(_compare, spec, store, published, hidden))
+            differences = day.merged.use(functools.partial(_compare, spec, store, published, private))
     finally:
         overlay.discard()
     checks = [check for source in day.clusters.sources for check in source.checks]
@@ -59,18 +61,18 @@ def plan(spec: Spec, store: Store, published: Manifest, hidden: Collection[str] 
     return differences, [check for check in checks if not check.passed]
 
 
-def _compare(spec: Spec, store: Store, published: Manifest, hidden: Collection[str], new: Merged) -> Plan:
+def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[str], new: Merged) -> Plan:
     old = read_merged(store.folder, published)
     comparison = Comparison(spec, old, new)
     is_new, is_merged = comparison.before < 0, comparison.survivors >= 0
     split = np.flatnonzero(comparison.parents >= 0)
 
     def pairs(ours: Merged, these: Ints, verb: str, theirs: Merged, those: Ints) -> Difference:
-        named = zip(_named(ours, these, hidden), _named(theirs, those, hidden), strict=True)
+        named = zip(_named(ours, these, private), _named(theirs, those, private), strict=True)
         return Difference(len(these), [f"{one} {verb} {other}" for one, other in named])
 
     def alone(merged: Merged, these: Ints) -> Difference:
-        return Difference(len(these), _named(merged, these, hidden))
+        return Difference(len(these), _named(merged, these, private))
 
     entities = {
         "merged": pairs(old, comparison.gone[is_merged], "into", new, comparison.survivors[is_merged]),
@@ -82,9 +84,9 @@ def _compare(spec: Spec, store: Store, published: Manifest, hidden: Collection[s
     for change in comparison.field_changes():
         kept = np.flatnonzero(~is_new[change.clusters])
         before, after = (
-            texts(_masked(column.take(kept[:EXAMPLES]), change.field in hidden)) for column in (change.old, change.new)
+            texts(_masked(column.take(kept[:EXAMPLES]), change.field in private)) for column in (change.old, change.new)
         )
-        shown = zip(_named(new, change.clusters[kept], hidden), before, after, strict=True)
+        shown = zip(_named(new, change.clusters[kept], private), before, after, strict=True)
         values[change.field] = Difference(
             len(kept), [f"{who}: {was or '(empty)'} -> {now or '(empty)'}" for who, was, now in shown]
         )
@@ -95,15 +97,15 @@ def _only_some(differences: dict[str, Difference]) -> dict[str, Difference]:
     return {name: difference for name, difference in differences.items() if difference.count}
 
 
-def _masked(column: pa.Array, is_hidden: bool) -> pa.Array:
-    return pc.if_else(column.is_valid(), MASK, None) if is_hidden else column
+def _masked(column: pa.Array, is_private: bool) -> pa.Array:
+    return pc.if_else(column.is_valid(), MASK, None) if is_private else column
 
 
-def _named(merged: Merged, clusters: Ints, hidden: Collection[str]) -> list[str]:
+def _named(merged: Merged, clusters: Ints, private: Collection[str]) -> list[str]:
     if not len(clusters):
         return []
     rows = merged.golden.take(clusters[:EXAMPLES])
-    described = texts(keys.describe(merged.recipe.match_fields, lambda name: _masked(rows[name], name in hidden)))
+    described = texts(keys.describe(merged.recipe.compared_fields, lambda name: _masked(rows[name], name in private)))
     return [
         f"{golden_id} ({key or 'no key'})" for golden_id, key in zip(texts(rows["golden_id"]), described, strict=True)
     ]

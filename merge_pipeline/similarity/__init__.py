@@ -1,1 +1,1 @@
-"""How alike two rows are, and which are worth comparing. matching/similarity.py makes clusters of that."""
+"""How alike two rows are, and which are worth comparing. matching/similar_tier.py makes clusters of that."""

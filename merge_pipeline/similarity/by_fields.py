@@ -17,11 +17,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns import arrays, pairs
-from merge_pipeline.columns.arrays import NONE, Ints
-from merge_pipeline.similarity.fields import EQUAL, MISSING, ComparedField
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
+from merge_pipeline.similarity.fields import EQUAL, NO_VALUE, ComparedField
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import CHANCE, means, probability
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.weights import FieldWeights
 
 # What is expected before any pair is seen, as so many made-up pairs at each level. A few rows cannot outvote them.
@@ -98,7 +97,7 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
 
 
 def count_levels(levels: Ints, weights: Floats | None = None) -> Floats:
-    return np.bincount(levels, weights, MISSING + 1)[:MISSING].astype(np.float64)
+    return np.bincount(levels, weights, NO_VALUE + 1)[:NO_VALUE].astype(np.float64)
 
 
 def chance_of_levels(levels_of_unrelated: Ints) -> Floats:
@@ -118,7 +117,7 @@ def bits_of(by_level: Floats, levels: Ints, rarity: Floats) -> Floats:
     """Equal values gain all their rarity, and alike ones half. Those never weigh more than if they were equal."""
     share = np.array([0] * _ALIKE + [0.5] * (EQUAL - _ALIKE) + [1, 0])
     bits = np.append(by_level, 0)[levels] + share[levels] * rarity
-    return np.where(levels == MISSING, 0, np.minimum(bits, by_level[EQUAL] + rarity))
+    return np.where(levels == NO_VALUE, 0, np.minimum(bits, by_level[EQUAL] + rarity))
 
 
 def _ratio(m: Floats, u: Floats, levels: Sequence[int]) -> float:

@@ -15,11 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns import groups, lookup, pairs
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import CHANCE, means, probability
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.weights import TextWeights
 
 RIVALS = "(the next best rows)"
@@ -127,7 +126,7 @@ def _false_pairs(first: Floats, second: Floats, third: Floats) -> tuple[float, F
 
     Hardly any true pair is as low as the middle of the false ones, so the pairs below that are half of them. Where
     neither row has a match, their first round is a step above their second, as the second is above the third. Without
-    that step, two lists that have nothing in common would seem to.
+    that step, two unrelated lists would seem to have matches.
     """
     if not len(second):
         return 1, second

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 from rapidfuzz import distance, process
 
 from merge_pipeline.columns import arrays, encoding, groups
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.members import keys
-from merge_pipeline.similarity.tokens import Floats, Vectors, tokens_of
+from merge_pipeline.similarity.tokens import Vectors, tokens_of
 from merge_pipeline.spec import Field
 from merge_pipeline.spec.weights import LEVELS
 
-EQUAL, MISSING = len(LEVELS) - 1, len(LEVELS)
+EQUAL, NO_VALUE = len(LEVELS) - 1, len(LEVELS)
 # Where each level after the first begins. For text, by similarity; for amounts, by the share of values not between.
 _BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
 _BY_NEARNESS = np.array([0.6, 0.8, 0.9, 0.96, 0.99, 0.997])
@@ -70,9 +70,9 @@ class ComparedField:
         return float(np.average(pc.count_substring(self.texts, " ").to_numpy() + 1, weights=self.counts))
 
     def levels(self, left: Ints, right: Ints) -> Ints:
-        """For pairs of rows, an index into LEVELS, or MISSING."""
+        """For pairs of rows, an index into LEVELS, or NO_VALUE."""
         ours, theirs = self.codes[left], self.codes[right]
-        levels = np.where((ours == NONE) | (theirs == NONE), np.int8(MISSING), np.int8(EQUAL))
+        levels = np.where((ours == NONE) | (theirs == NONE), np.int8(NO_VALUE), np.int8(EQUAL))
         if len(differ := np.flatnonzero((levels == EQUAL) & (ours != theirs))):
             levels[differ] = self._level_of_values(ours[differ], theirs[differ])
         return levels

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.similarity.by_fields import FieldScorer, learn_field_weights
 from merge_pipeline.similarity.by_text import TextScorer, learn_cut
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import Scorer
 from merge_pipeline.similarity.threshold import ThresholdScorer
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.tiers import SimilarTier
 from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
 

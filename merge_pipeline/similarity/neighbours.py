@@ -7,24 +7,24 @@ at a budget, so the commonest tokens are left out, and the work grows in step wi
 import numpy as np
 
 from merge_pipeline.columns import arrays, pairs
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.similarity.rows import ComparedRows
-from merge_pipeline.similarity.tokens import Floats, Lists, Vectors
+from merge_pipeline.similarity.tokens import Lists, Vectors
 
-_MEETINGS = (1200, 500_000_000, 20_000)  # the least for a row, what all rows may have together, and the most for a row
-_NEIGHBOURS = (5, 4_000_000, 20)
 _OF_ONE_PROFILE = 2  # enough to show a tie. More would crowd out the others
 _ROWS_AT_ONCE = 100_000
 
 
 def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
     """Each pair once, the lower first. Rows with the same code in `apart` are never a pair, unless that is NONE."""
-    vectors, count, apart = rows.vectors, rows.count, apart.astype(np.int32)
-    budget, wanted = (
-        int(np.clip(total // max(count, 1), least, most)) for least, total, most in (_MEETINGS, _NEIGHBOURS)
-    )
-    index, tokens, shortness = _index(vectors, budget), vectors.tokens, 1 / vectors.length
+    vectors, count = rows.vectors, rows.count
+    budget = _per_row(count, least=1200, most=20_000, in_all=500_000_000)  # of rows to meet
+    wanted = _per_row(count, least=5, most=20, in_all=4_000_000)
+    index = _index(vectors, budget)
+    tokens = vectors.tokens
+    shortness = 1 / vectors.length
+    apart = apart.astype(np.int32)
     nearest = np.full((count, wanted), NONE, np.int32)
 
     def search(start: int) -> None:
@@ -50,6 +50,10 @@ def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
     twins = np.flatnonzero((rows.profile[1:] == rows.profile[:-1]) & ((apart[1:] != apart[:-1]) | (apart[1:] == NONE)))
     left, right = np.append(row, twins), np.append(nearest[row, place], twins + 1)
     return pairs.distinct(np.minimum(left, right).astype(np.int32), np.maximum(left, right).astype(np.int32))
+
+
+def _per_row(count: int, least: int, most: int, in_all: int) -> int:
+    return int(np.clip(in_all // max(count, 1), least, most))
 
 
 def _index(vectors: Vectors, budget: int) -> Lists:

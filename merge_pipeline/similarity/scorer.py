@@ -4,8 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.similarity.tokens import Floats
+from merge_pipeline.columns.arrays import Floats, Ints
 
 CHANCE = "(before any field)"  # the part of a pair's weight that is the same for all pairs
 _SUREST = 300  # bits. Beyond them, a float cannot tell one probability from another

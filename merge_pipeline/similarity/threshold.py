@@ -9,12 +9,11 @@ import numpy as np
 from rapidfuzz import distance
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.arrays import Floats, Ints
 from merge_pipeline.columns.text import rewrite
 from merge_pipeline.similarity.fields import ComparedField, edit_similarity
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import means
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.tiers import SimilarTier
 
 ROUNDING = 1e-6

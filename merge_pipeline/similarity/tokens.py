@@ -11,16 +11,14 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, encoding, groups
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.text import join
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.values.lists import flattened
 
-Floats = NDArray[np.float64]
 _LONGEST_WORD = 200  # characters. Beyond them, it is no word
 
 

@@ -19,6 +19,7 @@ BUILT_IN_CHECKS = {
         "no_snapshot_left_out",
         "no_rejected_values",
         "types_fit",
+        "row_ids_unique",
         "not_cut_off",
         "most_rows_remain",
         "values_mapped",

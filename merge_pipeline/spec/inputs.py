@@ -52,7 +52,7 @@ class Field(Model):
     sticky: bool = False
     """Keep this key when a later snapshot of the row leaves it empty."""
     private: bool = False
-    """Mask its values in Dagster's metadata, in the samples of checks, and in messages."""
+    """Mask its values in Dagster's metadata, the samples of checks, messages, the report and the console."""
     date_format: DateFormat | None = None
     """How dates are written, such as %d/%m/%Y."""
     century_start: Year | None = None
@@ -135,7 +135,7 @@ class Source(Model):
     forget_after: NonNegativeInt | None = None
     """Days after its last_seen for which a row is carried."""
     required: bool = False
-    """Fail a day that has no file."""
+    """Fail a day that has no file, or an empty one."""
     static: bool = False
     """A reference list, which holds on every day."""
     format: Literal["csv", "excel", "json", "jsonl", "parquet"] | None = None

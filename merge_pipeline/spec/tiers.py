@@ -40,7 +40,7 @@ class SimilarTier(Model):
     measures: dict[Name, Measure] = {}
     """For single fields."""
     min_fields: PositiveInt | None = None
-    """How many fields both rows must have. By default, more than half."""
+    """How many fields both rows must have. By default, more than half, but at most three with learned weights."""
     review_margin: Share | None = None
     """How far a near miss may fall short. By default 0.05 of a threshold's score, or 0.25 of a probability."""
     max_block_size: PositiveInt = 1000
@@ -53,8 +53,8 @@ class SimilarTier(Model):
             raise ValueError(f"'{min(strangers)}' has a weight or a measure, but is not in `similar`. Add it there.")
         if (self.min_fields or 0) > len(self.fields):
             raise ValueError("min_fields is more than the fields in `similar`, so nothing could match.")
-        for key in sorted(self.model_fields_set & {"weights", "measure", "measures"}) if not self.threshold else ():
-            raise ValueError(f"without a threshold, weights are learned. Remove `{key}`, or set `threshold`.")
+        if not self.threshold and (given := self.model_fields_set & {"weights", "measure", "measures"}):
+            raise ValueError(f"without a threshold, weights are learned. Remove `{min(given)}`, or set `threshold`.")
         if self.threshold and self.model:
             raise ValueError("a tier has a threshold or a model, not both. Remove one.")
         return self

@@ -27,18 +27,20 @@ class Choice:
     dismisses: bool = False  # whether the item would stand after the action
 
 
+LEAVE = Choice("dismiss", "Right as it is", None, (), dismisses=True)
+
+
 def choices(item: Item) -> list[Choice]:
     """An item whose rows are not all shown can only be closed."""
-    leave = Choice("dismiss", "Right as it is", None, (), dismisses=True)
     if not item.is_whole or item.kind == "oversized_block":
-        return [leave]
+        return [LEAVE]
     if len(item.entities) == 1:
-        return [*_of_one_entity(item), leave]
+        return [*_of_one_entity(item), LEAVE]
     entities = [min(rows, key=_keys_lacking) for rows in item.entities]
     if item.kind == "conflict" and len(placed := [row for row in entities if not row.is_ambiguous]) > 1:
         entities = placed  # the others have an item of their own
     if len(entities) > 2:
-        return [*_of_many_entities(item, entities), _different(item, entities, "All different"), leave]
+        return [*_of_many_entities(item, entities), _different(item, entities, "All different"), LEAVE]
     same, different = "Same", "Different"
     if len(item.entities) > 2:
         both = " and ".join(row.name for row in entities)
@@ -90,7 +92,7 @@ def _keys_lacking(row: Row) -> list[bool]:
 
 
 def _of_one_entity(item: Item) -> Iterator[Choice]:
-    """Rows that agree leave together. The largest such party is the entity, unless there is none."""
+    """Rows that agree leave together. The largest party stays. If the largest tie, any may be taken out."""
     if item.kind not in ("key_disagreement", "suspect"):
         return
     parties: dict[object, list[Row]] = {}

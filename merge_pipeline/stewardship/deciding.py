@@ -11,12 +11,13 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS
-from merge_pipeline.stewardship.choices import Choice, Entry, choices, entries, members_named
-from merge_pipeline.stewardship.items import MEANINGS, Item, Queue
+from merge_pipeline.stewardship.choices import LEAVE, Choice, Entry, choices, entries, members_named
+from merge_pipeline.stewardship.items import KINDS_WORST_FIRST, Item, Queue
 from merge_pipeline.stewardship.naming import Names, Selector
 from merge_pipeline.values.conditions import read_as
 
@@ -52,7 +53,8 @@ class Request(pydantic.BaseModel):
     def _is_one_decision(self) -> Self:
         of_entity = sum(one is not None for one in (self.values, self.take_out, self.same_as, self.different_from))
         subjects = sum(one is not None for one in (self.item, self.when, self.entity))
-        if subjects != 1 or (of_entity, bool(self.choice)) != ((1, False) if self.entity else (0, True)):
+        is_complete = (of_entity == 1 and not self.choice) if self.entity else (not of_entity and self.choice)
+        if subjects != 1 or not is_complete:
             raise ValueError(
                 "give `item` or `when` with a `choice`, or `entity` with set, take_out, same_as or different_from."
             )
@@ -77,7 +79,7 @@ def on_all_that_meet(queue: Queue, numbers: Ints, when: str, key: str) -> list[E
     """To leave them as they are is a rule, which closes such items on later days too."""
     if key != "dismiss":
         return on_items(queue, numbers, key)
-    return [{"dismiss": list(MEANINGS)[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
+    return [{"dismiss": KINDS_WORST_FIRST[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
 
 
 def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:
@@ -100,9 +102,7 @@ def on_entity(spec: Spec, publication: Publication, request: Request) -> list[En
 
 
 def _choice(item: Item, key: str) -> Choice:
-    offered = {choice.key: choice for choice in choices(item)}
-    if key == "dismiss":
-        return Choice(key, "", None, (), dismisses=True)
+    offered = {choice.key: choice for choice in [*choices(item), LEAVE]}
     if key not in offered:
         raise MergeError(f"'{key}' cannot be said of item {item.number}, a {item.kind}. {suggest(key, offered)}")
     return offered[key]
@@ -117,17 +117,16 @@ def _members_of(publication: Publication, golden_id: str) -> Ints:
 
 def _name_of_entity(publication: Publication, members: Ints) -> Selector:
     """By its first-tier key, which people can read, if that is its alone. Otherwise by its id."""
-    merged, cluster = publication.merged, publication.merged.clusters.cluster
-    golden = merged.golden.take(cluster[members[:1]])
-    few = merged.clusters.members.take(members)
-    for fields in merged.recipe.exact_tiers[:1]:
-        keys = (
-            dict(zip(fields, key, strict=True)) for key in zip(*(texts(few.column(f)) for f in fields), strict=True)
-        )
-        for key in [key for key in keys if all(key.values()) and key.keys().isdisjoint(NOT_FIELDS)][:1]:
-            if set(cluster[find_members(publication.key_spec, merged.clusters, [key])[0]]) == {cluster[members[0]]}:
+    clusters, tiers = publication.merged.clusters, publication.merged.recipe.exact_tiers
+    cluster = clusters.cluster[members[:1]]
+    if tiers and set(tiers[0]).isdisjoint(NOT_FIELDS):
+        few = clusters.members.take(members)
+        keys = zip(*(texts(few.column(field)) for field in tiers[0]), strict=True)
+        if key := dict(zip(tiers[0], next(filter(all, keys), ()), strict=False)):
+            [holders] = find_members(publication.key_spec, clusters, [key])
+            if set(clusters.cluster[holders]) == set(cluster):
                 return key
-    return {"golden_id": texts(golden["golden_id"])[0]}
+    return {"golden_id": id_text(clusters.ids[cluster])[0].as_py()}
 
 
 def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str | None]) -> None:

@@ -37,6 +37,7 @@ MEANINGS = {
     "key_corrected": "The day's file changed this row's key.",
     "oversized_block": "Too many rows share a blocking key to be compared on it.",
 }
+KINDS_WORST_FIRST = list(MEANINGS)  # `Queue.kind` counts in these
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ class Queue:
         self.stored_number: Ints = table["item"].to_numpy()[leaders]
         self._starts = np.append(leaders, table.num_rows)
         self._headings = arrays.plain_table(table.select(["kind", "on", "score"]).take(leaders))
-        self.kind: Ints = pc.index_in(self._headings["kind"], pa.array(MEANINGS, TEXT)).to_numpy()
+        self.kind: Ints = pc.index_in(self._headings["kind"], pa.array(KINDS_WORST_FIRST, TEXT)).to_numpy()
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -149,7 +150,7 @@ class Queue:
         values = {field: _every_value(members, field) for field in recipe.fields if field in clusters.members.fields}
         compared = {
             field: texts(keys.comparable(members.column(field), self.spec.field(field)))
-            for field in recipe.match_fields
+            for field in recipe.compared_fields
         }
         sources, ids = texts(members.source_names), texts(id_text(clusters.ids[clusters.cluster[chosen]]))
         numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))

@@ -27,7 +27,7 @@ def masked_entity(entity: Json, recipe: Recipe, private: Collection[str]) -> Jso
         candidates = [masked_values(candidate, ["value"]) for candidate in one["candidates"]]
         return masked_values(one, ["value"]) | {"candidates": candidates}
 
-    has_private_key = not set(recipe.match_fields).isdisjoint(private)
+    has_private_key = not set(recipe.compared_fields).isdisjoint(private)
     return entity | {
         "members": list(map(member, entity["members"])),
         "fields": {name: field(one) if name in private else one for name, one in entity["fields"].items()},

@@ -31,14 +31,16 @@ class Names:
     """For some members at once, since finding what else fits a name reads whole columns."""
 
     def __init__(self, spec: Spec, clusters: Clusters, recipe: Recipe, members: Ints) -> None:
-        self.clusters, self.recipe, chosen = clusters, recipe, np.unique(members)
+        self.clusters, self.recipe = clusters, recipe
+        chosen = np.unique(members)
         self._values = dict(zip(chosen.tolist(), _values_to_name_by(spec, clusters, chosen), strict=True))
         self._short = {member: self._by_identity(values) for member, values in self._values.items()}
         self._fitting = dict(zip(self._short, select(spec, clusters.members, list(self._short.values())), strict=True))
         alike = np.unique(np.concatenate([chosen, *self._fitting.values()]))
-        few, self._place = clusters.members.take(alike), {member: i for i, member in enumerate(alike.tolist())}
+        few = clusters.members.take(alike)
+        self._place = {member: i for i, member in enumerate(alike.tolist())}
         # Keys and text say more lastingly which row is meant than a price or a date does.
-        fields = sorted(few.fields, key=lambda f: (f not in recipe.match_fields, not arrays.is_text(few.type_of(f))))
+        fields = sorted(few.fields, key=lambda f: (f not in recipe.compared_fields, not arrays.is_text(few.type_of(f))))
         self._compared = {field: texts(keys.comparable(few.column(field), spec.field(field))) for field in fields}
 
     def of_entity(self, member: int, meant: Collection[int]) -> Selector:
@@ -64,7 +66,7 @@ class Names:
                 return source | lacking | {field: values[field] for field in fields}
             lacking |= {field: values[field] for field in fields if field in values}
         return {
-            field: value for field, value in values.items() if value is not None or field in self.recipe.match_fields
+            field: value for field, value in values.items() if value is not None or field in self.recipe.compared_fields
         }
 
     def _told_from(self, member: int, others: list[int]) -> tuple[Selector, list[int]]:

@@ -13,13 +13,13 @@ import pyarrow as pa
 from merge_pipeline.carrying.apply import undated_state
 from merge_pipeline.cleaning.clean import clean
 from merge_pipeline.columns import groups, lookup
-from merge_pipeline.columns.arrays import NONE, Ints, with_columns
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask, end_to_end, with_columns
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.average_linkage import DECIMALS_COMPARED, MEMBERS_COMPARED
 from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.evidence import evidence_table, weighed_pairs
-from merge_pipeline.matching.linkage import MEMBERS_COMPARED
 from merge_pipeline.matching.matcher import Matching, start_matching, wave_steps
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.reviewing import finish_review
@@ -49,15 +49,13 @@ def would_join(spec: Spec, publication: Publication, record: Mapping[str, Any], 
     for tier in range(len(spec.merge.tiers)):
         for step in wave_steps(spec, len(spec.sources) - 1, tier):
             matching = step.take(matching)
-    by_keys = _by_keys(spec, clusters, near, placement)
-    if by_keys["outcome"] != "new":
-        return answer | by_keys
+    result = _by_keys(spec, clusters, near, placement)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
-        by_similarity = _by_similarity(spec, publication, similar, number, row)
-        by_keys = by_similarity | {"candidates": by_keys["candidates"] + by_similarity["candidates"]}
-        if by_keys["outcome"] != "new":
-            break
-    return answer | by_keys
+        if result["outcome"] == "new":
+            so_far = result["candidates"]
+            result = _decided(_similar_entities(spec, publication, similar, number, row))
+            result["candidates"] = so_far + result["candidates"]
+    return answer | result
 
 
 def _cleaned(
@@ -76,8 +74,8 @@ def _cleaned(
     spec = spec.model_copy(update={"sources": (*sources, own), "fields": fields})
     raw = RawTable(pa.table({name: from_values([value]) for name, value in record.items()}), _RECORD)
     snapshot = clean(spec, own, [raw])
-    for field in (field for field in fields_in(snapshot.rows.column_names) if field not in known):
-        raise MergeError(f"there is no field '{field}'. {suggest(field, known)}")
+    if unknown := [field for field in fields_in(snapshot.rows.column_names) if field not in known]:
+        raise MergeError(f"there is no field '{unknown[0]}'. {suggest(unknown[0], known)}")
     if not snapshot.rows.num_rows:
         raise MergeError("the record has no usable value.")
     seen_today = with_columns(snapshot.rows, {LAST_SEEN: pa.nulls(1, pa.date32())})
@@ -91,11 +89,11 @@ def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:
     for field in spec.merge.match_fields:
         values = all_values(field, lambda name: column_or_nulls(row, name))[1].drop_null().to_pylist()
         found = select(spec, clusters.members, [{field: value} for value in values])
-        of_field[field] = clusters.cluster[np.concatenate([np.zeros(0, np.int64), *found])]
+        of_field[field] = clusters.cluster[end_to_end(found)]
     of_tiers = [
         functools.reduce(np.intersect1d, [of_field[field] for field in tier.fields]) for tier in spec.merge.tiers
     ]
-    return np.flatnonzero(groups.among(clusters.cluster, np.concatenate([clusters.cluster[:0], *of_tiers])))
+    return np.flatnonzero(groups.among(clusters.cluster, end_to_end(of_tiers)))
 
 
 def _put_back(spec: Spec, publication: Publication, chosen: Ints, row: pa.Table) -> Placement:
@@ -119,7 +117,8 @@ def _by_keys(spec: Spec, clusters: Clusters, near: Ints, placement: Placement) -
     for one in (one for one in items if one["item"] in about_it and one["member"] < len(near)):
         [golden_id] = golden_ids(np.array([one["member"]]))
         candidate = {"golden_id": golden_id, "tier": one["on"], "why": one["kind"], "score": None, "bits": None}
-        candidates += [candidate] * (candidate not in candidates and golden_id not in joined)
+        if candidate not in candidates and golden_id not in joined:
+            candidates.append(candidate)
     said = "joins" if joined else "ambiguous" if outcome == Outcome.AMBIGUOUS else "new"
     label = spec.merge.tiers[tier].label if said != "new" else None
     return {
@@ -132,45 +131,63 @@ def _by_keys(spec: Spec, clusters: Clusters, near: Ints, placement: Placement) -
     }
 
 
-def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, number: int, row: pa.Table) -> Json:
-    """With the day's weights. How rare a value is takes all the day's rows, so this reads them."""
+def _similar_entities(
+    spec: Spec, publication: Publication, tier: SimilarTier, number: int, row: pa.Table
+) -> list[tuple[float, Json]]:
+    """The best first, each after its strength. How rare a value is takes all the day's rows, so this reads them."""
     clusters = publication.merged.clusters
-    rows = ComparedRows.of(spec, tier, Members(clusters.members.sources | {_RECORD: row}))
-    ours, is_record = np.full(rows.count, rows.member.argmax()), rows.member == rows.member.max()
-    cluster = np.append(clusters.cluster, NONE)[rows.member]
-    cosine = np.where(is_record, 0, rows.vectors.cosine(ours, np.arange(rows.count)))
-    nearest = np.argsort(-cosine, kind="stable")[: min(_NEAREST, np.count_nonzero(cosine))]
-    compared = np.flatnonzero(groups.among(cluster, cluster[nearest]))
-    compared = compared[lookup.place_among_equals(cluster[compared]) < MEMBERS_COMPARED]
     model = next((one for one in clusters.models if set(one.similar) == set(tier.fields)), None)
     if not (tier.threshold or model):
         raise MergeError(f"{publication.day} was built without the tier {tier.label}. Run it again first.")
-    scorer = scorer_for(tier, model, rows, ours[nearest], nearest)
-    strengths = scorer.strengths(ours[compared], compared)
-    meeting, first = groups.renumber(cluster[compared])
-    met, linkage = cluster[compared[first]], scorer.linkage(strengths, meeting, len(first))
+    rows = ComparedRows.of(spec, tier, Members(clusters.members.sources | {_RECORD: row}))
+    record = np.full(rows.count, rows.member.argmax())
+    cluster = np.append(clusters.cluster, NONE)[rows.member]
+    compared = _in_nearest_clusters(rows.vectors.cosine(record, np.arange(rows.count)), cluster)
 
-    placement = _put_back(spec, publication, near := np.flatnonzero(groups.among(clusters.cluster, met)), row)
-    placement.place_alone(np.flatnonzero(placement.keys.arrivals == len(near)))
-    theirs = placement.cluster[np.searchsorted(near, rows.member[compared[first]])]
-    is_allowed = ~placement.clash(np.full(len(met), placement.cluster[-1]), theirs, number) & (linkage > -np.inf)
-    found = []
-    for i in [i for i in np.argsort(-linkage, kind="stable").tolist() if is_allowed[i]][:_CANDIDATES_SHOWN]:
+    scorer = scorer_for(tier, model, rows, record[compared], compared)
+    strengths = scorer.strengths(record[compared], compared)
+    meeting, first = groups.renumber(cluster[compared])
+    linkage = scorer.linkage(strengths, meeting, len(first))
+    linkage[_clashes(spec, publication, number, row, rows.member[compared[first]])] = -np.inf
+
+    def candidate(i: int) -> Json:
         best = compared[meeting == i][[np.nanargmax(strengths[meeting == i])]]
-        pair = weighed_pairs(evidence_table(ours[best], best, scorer.parts(ours[best], best)))
-        score, bits = round(float(scorer.scores(linkage[i])), 4), pair[0]["bits"] if pair else None
-        why = "close_rival" if linkage[i] >= scorer.cut else "near_miss"
-        found.append(
-            {
-                "golden_id": str(id_text(clusters.ids[met[[i]]])[0]),
-                "tier": tier.label,
-                "why": why,
-                "score": score,
-                "bits": bits,
-            }
-        )
-    passing = np.sort(linkage[is_allowed & (linkage >= scorer.cut)])[::-1].round(5)
-    nothing = {"golden_id": None, "tier": None, "score": None, "bits": None}
-    if not len(passing) or passing[0] in passing[1:]:
-        return {"outcome": "ambiguous" if len(passing) else "new", **nothing, "candidates": found}
-    return {"outcome": "joins", **{key: found[0][key] for key in nothing}, "candidates": found[1:]}
+        pair = weighed_pairs(evidence_table(record[best], best, scorer.parts(record[best], best)))
+        return {
+            "golden_id": id_text(clusters.ids[cluster[best]])[0].as_py(),
+            "tier": tier.label,
+            "why": "close_rival" if linkage[i] >= scorer.cut else "near_miss",
+            "score": round(float(scorer.scores(linkage[i])), 4),
+            "bits": pair[0]["bits"] if pair else None,
+        }
+
+    best_first = np.argsort(-linkage, kind="stable")[:_CANDIDATES_SHOWN].tolist()
+    return [(linkage[i].round(DECIMALS_COMPARED), candidate(i)) for i in best_first if linkage[i] > -np.inf]
+
+
+def _in_nearest_clusters(cosine: Floats, cluster: Ints) -> Ints:
+    """The rows to compare the record with. Its own has no cluster."""
+    cosine = cosine * (cluster != NONE)
+    nearest = np.argsort(-cosine, kind="stable")[: min(_NEAREST, np.count_nonzero(cosine))]
+    rows = np.flatnonzero(groups.among(cluster, cluster[nearest]))
+    return rows[lookup.place_among_equals(cluster[rows]) < MEMBERS_COMPARED]
+
+
+def _clashes(spec: Spec, publication: Publication, tier: int, row: pa.Table, members: Ints) -> Mask:
+    """For each member, whether a decisive key or a veto keeps the record out of its cluster."""
+    cluster = publication.merged.clusters.cluster
+    near = np.flatnonzero(groups.among(cluster, cluster[members]))
+    placement = _put_back(spec, publication, near, row)
+    placement.place_alone(np.flatnonzero(placement.keys.arrivals == len(near)))
+    theirs = placement.cluster[np.searchsorted(near, members)]
+    return placement.clash(np.full(len(members), placement.cluster[-1]), theirs, tier)
+
+
+def _decided(similar: list[tuple[float, Json]]) -> Json:
+    """The record joins the best entity that is alike enough, unless another ties with it."""
+    candidates = [candidate for _, candidate in similar]
+    passing = [strength for strength, candidate in similar if candidate["why"] == "close_rival"]
+    nothing = dict.fromkeys(["golden_id", "tier", "score", "bits"])
+    if not passing or passing[0] in passing[1:]:
+        return {"outcome": "ambiguous" if passing else "new", **nothing, "candidates": candidates}
+    return {"outcome": "joins", **{key: candidates[0][key] for key in nothing}, "candidates": candidates[1:]}

@@ -66,12 +66,14 @@ def add_decision(spec: Spec, store: Store, entries: Sequence[Entry], signature: 
     signed = {"reason": signature.reason, "author": signature.author, "from": signature.first_day, "decided": decided}
 
     def added(text: str, nodes: list[yaml.Node]) -> str:
-        indent = (
-            " " * len(re.split("-", text.splitlines()[nodes[0].start_mark.line].lstrip("\ufeff"))[0]) if nodes else ""
-        )
+        first_line = text.splitlines()[nodes[0].start_mark.line].lstrip("\ufeff") if nodes else ""
+        indent = " " * len(first_line.partition("-")[0])
         lines = [indent + line for entry in entries for line in as_lines(entry | signed).split("\n")[:-1]]
-        text, line_end = _EMPTY_LIST.sub("", text), "\r\n" if "\r\n" in text else "\n"
-        return text + line_end * (not text.endswith("\n") and bool(text)) + "".join(line + line_end for line in lines)
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        text = _EMPTY_LIST.sub("", text)
+        if text and not text.endswith("\n"):
+            text += line_end
+        return text + "".join(line + line_end for line in lines)
 
     overrides = _rewrite(spec, store, added)
     if not spec.overrides:

@@ -80,7 +80,7 @@ class SearchIndex:
             for name, source in clusters.members.sources.items()
             for rows in _of_source(source, clusters.cluster[clusters.members.spans[name]])
         ]
-        only_golden = [f for f in recipe.fields if recipe.is_no_members(f) or setting(clusters.overrides, f)]
+        only_golden = [f for f in recipe.fields if recipe.is_derived(f) or setting(clusters.overrides, f)]
         self._rows.append(_Rows(np.arange(self._count), [_Column.of(merged.golden.column(f)) for f in only_golden]))
 
     def find(self, query: str) -> Ints:

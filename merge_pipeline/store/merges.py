@@ -92,7 +92,7 @@ def write_own_values(folder: Folder, merged: Merged) -> str | None:
     """Every other golden value is some member's, and the verdicts say whose."""
     columns = {}
     for field in merged.recipe.fields:
-        if merged.recipe.is_no_members(field):
+        if merged.recipe.is_derived(field):
             columns[field] = merged.golden.column(field)
         elif overridden := list(setting(merged.clusters.overrides, field)):
             is_overridden = groups.among(np.arange(merged.clusters.count), np.array(overridden))

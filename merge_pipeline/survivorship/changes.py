@@ -104,7 +104,7 @@ class Comparison:
             "split_from": stack([take(old_ids, parents), pa.nulls(len(self.gone), TEXT)]),
             "since": pa.repeat(pa.scalar(since, pa.date32()), len(kind)),
         }
-        for field in self.new.recipe.match_fields:
+        for field in self.new.recipe.compared_fields:
             was = column_or_nulls(self.old.golden, field).take(self.gone) if self.old else pa.nulls(0)
             columns[f"{field}_" if field in columns else field] = stack(
                 [self.new.golden.column(field).take(listed), was]

@@ -20,7 +20,7 @@ from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
-from merge_pipeline.survivorship.recipe import MASTER, Decision, Recipe
+from merge_pipeline.survivorship.recipe import MASTER, FieldRules, Recipe
 from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
 from merge_pipeline.survivorship.seen_dates import seen_date_names
 from merge_pipeline.survivorship.verdicts import (
@@ -171,14 +171,14 @@ def _member_column(spec: Spec, clusters: Clusters, field: str) -> pa.Array:
 def _recipe(masters: Masters) -> Recipe:
     spec = masters.spec
     new = [field for field in spec.compute if field not in masters.fields]
-    decisions = [policy.decision for policy in masters.policies()]
+    decisions = [policy.field_rules for policy in masters.policies()]
     return Recipe(
         tiers=[tier.fields for tier in spec.merge.match_on],
         fields=[*masters.fields, *new],
         normalized={name: field.normalize for name, field in spec.fields.items() if field.normalize},
         not_decisive=[tier.label for tier in spec.merge.tiers if not tier.decisive],
         master_rules=[rule.name for rule in master_rules(spec.merge)],
-        decisions=decisions + [Decision(fields=[field], rules=["compute"]) for field in new],
+        decisions=decisions + [FieldRules(fields=[field], rules=["compute"]) for field in new],
         computed=spec.compute,
         computed_on_sources={source.name: source.compute for source in spec.sources if source.compute},
         source_ids={source.name: source.id for source in spec.sources if source.id},

@@ -39,9 +39,9 @@ class GoldenRows:
             return pa.chunked_array([id_text(self.clusters.ids)])
         if name not in self._fields:
             return self._seen_dates[name]
-        if self.own_values is not None and self.recipe.is_no_members(name):
+        if self.own_values is not None and self.recipe.is_derived(name):
             return self.own_values.column(name)
-        verdicts = self.verdicts.column(self.recipe.decision(name).fields[0]).to_numpy()
+        verdicts = self.verdicts.column(self.recipe.rules_of(name).fields[0]).to_numpy()
         values = take(self.clusters.members.column(name), winners(verdicts, self.clusters))
         kind = self.schema.field(name).type
         values = values if arrays.value_type(values.type) == kind else as_type(values, kind)

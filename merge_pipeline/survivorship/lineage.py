@@ -14,7 +14,7 @@ from merge_pipeline.spec.rules import AGGREGATES
 from merge_pipeline.survivorship.crosswalk import source_ids
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.overrides import reasons, setting
-from merge_pipeline.survivorship.recipe import Decision
+from merge_pipeline.survivorship.recipe import FieldRules
 from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, REMAINS, STALE, WON, Verdicts
 
 
@@ -38,7 +38,7 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     cluster = np.concatenate([roster.cluster[winners], unsourced])
     order = np.argsort(cluster, kind="stable")
     cluster, member = cluster[order], np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
-    decided_by = deciding_rule(merged.recipe.decision(field), roster.cluster, verdict, clusters.count)
+    decided_by = deciding_rule(merged.recipe.rules_of(field), roster.cluster, verdict, clusters.count)
     rule = pc.if_else(
         groups.among(cluster, overridden), pa.scalar("override", TEXT), arrays.plain(decided_by.take(cluster))
     )
@@ -72,9 +72,9 @@ def verdict_names(rules: list[str]) -> dict[int, str]:
     return names | {FIRST_RULE + place: rule for place, rule in enumerate(rules)}
 
 
-def deciding_rule(decision: Decision, cluster: Ints, verdict: Verdicts, count: int) -> pa.Array:
+def deciding_rule(field_rules: FieldRules, cluster: Ints, verdict: Verdicts, count: int) -> pa.Array:
     """For each cluster, the rule that removed the last rival."""
-    rules = list(decision.rules)
+    rules = list(field_rules.rules)
     if rules[-1] in (*AGGREGATES, "member_is_preferred"):
         return arrays.labels(rules[-1:], np.zeros(count, np.int32))
     names = verdict_names(rules) | ({EMPTY: rules[0]} if len(rules) == 1 or rules[0] == "from_master" else {})

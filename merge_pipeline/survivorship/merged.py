@@ -16,13 +16,11 @@ from merge_pipeline.survivorship.verdicts import WON, Verdicts
 class Merged:
     clusters: Clusters
     golden: Rows  # a row for each cluster, in their order
-    verdicts: (
-        Rows  # a row for each place in the roster, and a column for the master and for each decision's first field
-    )
+    verdicts: Rows  # a row for each place in the roster. A column for the master, and for each policy's first field
     recipe: Recipe
 
     def verdict(self, field: str) -> Verdicts:
-        return arrays.whole(self.verdicts.column(self.recipe.decision(field).fields[0])).to_numpy()
+        return arrays.whole(self.verdicts.column(self.recipe.rules_of(field).fields[0])).to_numpy()
 
     def has_value(self, field: str) -> Mask:
         return arrays.filled(self.golden.column(field))

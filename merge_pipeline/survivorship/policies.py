@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from merge_pipeline.spec import Merge, Rule
 from merge_pipeline.spec.rules import AGGREGATES
-from merge_pipeline.survivorship.recipe import Decision
+from merge_pipeline.survivorship.recipe import FieldRules
 
 PRIORITY = (Rule("priority"),)
 
@@ -23,8 +23,8 @@ class Policy:
         return self.rules[-1].name if self.rules[-1].name in AGGREGATES else None
 
     @property
-    def decision(self) -> Decision:
-        return Decision(fields=self.fields, rules=[rule.name for rule in self.rules], evict_stale=self.evict_stale)
+    def field_rules(self) -> FieldRules:
+        return FieldRules(fields=self.fields, rules=[rule.name for rule in self.rules], evict_stale=self.evict_stale)
 
 
 def default_rules(merge: Merge) -> tuple[Rule, ...]:

@@ -9,7 +9,7 @@ from merge_pipeline.spec.rules import AGGREGATES
 MASTER = "_master"
 
 
-class Decision(Record):
+class FieldRules(Record):
     fields: Sequence[str]
     rules: Sequence[str]
     evict_stale: bool = False
@@ -29,14 +29,14 @@ class Recipe(Record):
     normalized: dict[str, Sequence[str]]
     not_decisive: Sequence[str]
     master_rules: Sequence[str]
-    decisions: Sequence[Decision]  # none, where the golden record is the master whole
+    decisions: Sequence[FieldRules]  # none, where the golden record is the master whole
     computed: dict[str, str] = {}  # the expression of each golden field that has one
     computed_on_sources: dict[str, dict[str, str]] = {}  # by source
     source_ids: dict[str, str] = {}  # by source, the field that is its `id`
     exact_tier_count: int | None = None  # where similarity tiers follow
 
     @property
-    def match_fields(self) -> list[str]:
+    def compared_fields(self) -> list[str]:
         return list(dict.fromkeys(field for tier in self.tiers for field in tier))
 
     @property
@@ -47,13 +47,13 @@ class Recipe(Record):
     def exact_tiers(self) -> Sequence[Sequence[str]]:
         return self.tiers[: self.exact_tier_count]
 
-    def is_no_members(self, field: str) -> bool:
+    def is_derived(self, field: str) -> bool:
         """Whether the field's golden values are made, and not chosen."""
-        return field in self.computed or self.decision(field).is_aggregate
+        return field in self.computed or self.rules_of(field).is_aggregate
 
-    def decision(self, field: str) -> Decision:
-        return self._decisions.get(field) or Decision(fields=[MASTER], rules=["member_is_preferred"])
+    def rules_of(self, field: str) -> FieldRules:
+        return self._rules_by_field.get(field) or FieldRules(fields=[MASTER], rules=["member_is_preferred"])
 
     @cached_property
-    def _decisions(self) -> dict[str, Decision]:
-        return {field: decision for decision in self.decisions for field in decision.fields}
+    def _rules_by_field(self) -> dict[str, FieldRules]:
+        return {field: rules for rules in self.decisions for field in rules.fields}

@@ -47,7 +47,7 @@ def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
 
 
 def review_items(merged: Merged) -> pa.Table:
-    return review_table(merged.clusters, merged.recipe.match_fields, merged.clusters.review_items)
+    return review_table(merged.clusters, merged.recipe.compared_fields, merged.clusters.review_items)
 
 
 TABLES = {

@@ -47,9 +47,9 @@ def plan_pruning(
     }
     of_old_days = {name for one in old for name in (*one.files(), golden_file(one.day), report_file(one.day))}
     of_old_days |= {name for name in files if name.startswith(tuple(f"days/{day}/" for day in old_days))}
-    # A verdict is tiny, and its name is what shows that later days are current.
-    verdicts = _verdict_files(spec, store)
-    unneeded = {name: info for name, info in files.items() if name not in needed and name not in verdicts}
+    # A ruling is tiny, and its name is what shows that later days are current.
+    rulings = _ruling_files(spec, store)
+    unneeded = {name: info for name, info in files.items() if name not in needed and name not in rulings}
     leftovers = {name: info for name, info in unneeded.items() if name.startswith(_CACHES) and name not in of_old_days}
     if not but:
         leftovers |= _replaced_snapshots(spec, store, max(old_days, default=dt.date.min))
@@ -94,10 +94,10 @@ def _noted_files(store: Store, day: dt.date) -> Iterator[str]:
             yield from source.files()
 
 
-def _verdict_files(spec: Spec, store: Store) -> set[str]:
+def _ruling_files(spec: Spec, store: Store) -> set[str]:
     timelines = Inputs(spec, store, spec.last_day()).timelines.values()
     steps = (step for timeline in timelines for step in timeline.known_steps(spec.last_day()))
-    return {verdict.file for step in steps for verdict in step.verdicts}
+    return {ruling.file for step in steps for ruling in step.rulings}
 
 
 def _replaced_snapshots(spec: Spec, store: Store, up_to: dt.date) -> dict[str, Info]:

@@ -21,7 +21,7 @@ def test_the_checkout_loads_every_spec_with_its_ops_named(monkeypatch):
     names = {op.name for job in loaded.jobs for op in loaded.resolve_job_def(job.name).graph.iterate_op_defs()}
     assert names >= {
         *("vehicles_orders_by_vin", "vehicles_listings_by_von"),
-        *("vehicles_link_and_separate", "vehicles_assemble"),
+        *("vehicles_take_out_and_link", "vehicles_assemble"),
         *("vehicles_use_latest", "vehicles_evict_stale", "vehicles_priority"),
         *("customers_select_master", "customers_column_address", "customers_column_spent"),
     }

@@ -1,7 +1,7 @@
 // The console's pages are made by the server. This adds decisions, previews, rebuilds and the keyboard.
 const $ = (selector, within = document) => within.querySelector(selector);
 const { api, day, publication } = document.body.dataset;
-const reveal = new URLSearchParams(location.search).has("reveal") ? "?reveal=1" : "";
+const reveal = ["1", "true"].includes(new URLSearchParams(location.search).get("reveal")) ? "?reveal=1" : "";
 
 async function call(method, path, body = {}) {
   const json = method === "POST" ? { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) } : {};

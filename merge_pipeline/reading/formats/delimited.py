@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from merge_pipeline.decoding import decode
 from merge_pipeline.errors import MergeError
-from merge_pipeline.reading.formats.delimited_rows import Body, Layout, quoting_of
+from merge_pipeline.reading.formats.delimited_rows import Body, CsvLayout, quoting_of
 from merge_pipeline.reading.formats.header_row import ROWS_SEARCHED, find_header
 from merge_pipeline.reading.formats.limits import MAX_ROW_BYTES, refuse_too_wide
 from merge_pipeline.reading.formats.report_rows import as_laid_out
@@ -61,13 +61,13 @@ def above_data(head: bytes, name: str, source: Source, expected: Collection[str]
     return head[: _data_start(head, _find_layout(text, source, expected, name))] if text.strip() else b""
 
 
-def _data_start(content: bytes, layout: Layout) -> int:
+def _data_start(content: bytes, layout: CsvLayout) -> int:
     ends = itertools.islice(re.finditer(rb"\r\n|\r|\n|\Z", content), layout.lines_before_data)
     return max((end.end() for end in ends), default=0)
 
 
-def _find_layout(head: str, source: Source, expected: Collection[str], name: str) -> Layout:
-    def attempt(separator: str) -> tuple[tuple[int, ...], Layout]:
+def _find_layout(head: str, source: Source, expected: Collection[str], name: str) -> CsvLayout:
+    def attempt(separator: str) -> tuple[tuple[int, ...], CsvLayout]:
         skipped = max((source.header_row or 0) - 1, 0)
         reader = csv.reader(
             itertools.islice(io.StringIO(head, newline=""), skipped, None),
@@ -82,8 +82,8 @@ def _find_layout(head: str, source: Source, expected: Collection[str], name: str
             raise MergeError(f"{name}: there is no header on line {source.header_row}. Correct `header_row`.")
         index, score = find_header(rows[:1] if source.header_row else rows, expected)
         if source.header_row == 0:
-            return score, Layout(separator, [""] * len(next(row for row in rows if row)), None, 0, source.quotes)
-        return score, Layout(
+            return score, CsvLayout(separator, [""] * len(next(row for row in rows if row)), None, 0, source.quotes)
+        return score, CsvLayout(
             separator, rows[index], ends[index] + 1, ends[index + 1], source.quotes, any(map(any, rows[:index]))
         )
 

@@ -23,7 +23,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     separator: str
     names: list[str]
     header_line: int | None
@@ -39,7 +39,7 @@ class Body:
     the difference. One row that is out of step may have lost a quote or been cut, so that takes `ragged_rows`.
     """
 
-    def __init__(self, content: bytes, start: int, layout: Layout, name: str, is_ragged: bool) -> None:
+    def __init__(self, content: bytes, start: int, layout: CsvLayout, name: str, is_ragged: bool) -> None:
         self.content, self.start, self.layout, self.name, self.is_ragged = content, start, layout, name, is_ragged
         self.columns = self.width = len(layout.names)
         self.named = max((i + 1 for i, header in enumerate(layout.names) if header.strip()), default=self.columns)

@@ -5,10 +5,10 @@ import functools
 import numpy as np
 
 from merge_pipeline.columns import pairs
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.matching import blocking
+from merge_pipeline.matching.average_linkage import Linkage
 from merge_pipeline.matching.evidence import evidence_table
-from merge_pipeline.matching.linkage import Linkage
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.separating import separated_members
 from merge_pipeline.similarity.by_fields import FieldScorer
@@ -17,7 +17,6 @@ from merge_pipeline.similarity.neighbours import nearest_pairs
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import Scorer
 from merge_pipeline.similarity.threshold import ThresholdScorer
-from merge_pipeline.similarity.tokens import Floats
 from merge_pipeline.spec.tiers import SimilarTier
 from merge_pipeline.spec.weights import TierModel
 
@@ -78,8 +77,8 @@ def _list_those_left_apart(
     """The best pair of each two clusters. Gives the positions of those pairs."""
     best_first = np.lexsort((right, left, -strengths))
     one, other = (placement.cluster[rows.member[side[best_first]]] for side in (left, right))
-    apart = np.flatnonzero((one != other) & ~placement.are_kept_apart(one, other))
-    listed = best_first[apart[pairs.numbered(np.minimum(one, other)[apart], np.maximum(one, other)[apart])[1]]]
+    first = pairs.first_between(one, other)
+    listed = best_first[first[~placement.are_kept_apart(one[first], other[first])]]
     passes = strengths[listed] >= scorer.cut
     for kind, some in (("close_rival", listed[passes]), ("near_miss", listed[~passes])):
         item, members = np.tile(np.arange(len(some)), 2), rows.member[np.append(left[some], right[some])]

@@ -10,16 +10,15 @@ pairs of their members, so that a chain of weak matches does not snowball.
 import numpy as np
 
 from merge_pipeline.columns import groups, lookup, pairs
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import Scorer
-from merge_pipeline.similarity.tokens import Floats
 
 MEMBERS_COMPARED = 20  # of each cluster
-_DECIMALS = 5  # to which strengths are compared, so that rounding breaks no tie
+DECIMALS_COMPARED = 5  # of strengths, so that rounding breaks no tie
 
 
 class Linkage:
@@ -33,17 +32,19 @@ class Linkage:
         self._scored_pairs, self._strengths = pairs.unordered(left, right), strengths
         best_first = np.lexsort((right, left, -strengths))
         best_first = best_first[strengths[best_first] >= self.scorer.cut]
-        left, right, joined = left[best_first], right[best_first], [np.zeros((2, 0), np.int32)]
+        left, right = left[best_first], right[best_first]
+        joined = [np.zeros((2, 0), np.int32)]
         while len(left):
             one, other = (self.placement.cluster[self.rows.member[side]] for side in (left, right))
-            apart = np.flatnonzero(one != other)
-            distinct = apart[pairs.numbered(np.minimum(one, other)[apart], np.maximum(one, other)[apart])[1]]
+            distinct = pairs.first_between(one, other)
             left, right, one, other = left[distinct], right[distinct], one[distinct], other[distinct]
             linkage = self._between(one, other)
             stays = linkage >= self.scorer.cut
             left, right, one, other, linkage = left[stays], right[stays], one[stays], other[stays], linkage[stays]
             # Ties are broken in a scrambled order, so that many equal rows pair off at once and not one in each round.
-            joins = self._each_others_best(one, other, linkage.round(_DECIMALS), mix(pairs.unordered(left, right), 0))
+            joins = self._each_others_best(
+                one, other, linkage.round(DECIMALS_COMPARED), mix(pairs.unordered(left, right), 0)
+            )
             if not joins.any():
                 break
             is_kept_apart = joins & self.placement.are_kept_apart(one, other)
