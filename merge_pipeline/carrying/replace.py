@@ -21,6 +21,7 @@ from merge_pipeline.members import keys
 from merge_pipeline.members.layout import FIRST_SEEN, LEAVES, fields_in
 
 NEVER = np.iinfo(np.int32).max
+_MOST_ROWS_TOLD_APART = 20  # under one key. The work grows with their square
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def replace(earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, in_previous_
                     _pair_up_strangers(replacement, earlier, old_rows, new, new_rows, key)
                 else:
                     _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
+                    _pair_again_by_values(replacement, earlier, old_rows, new, new_rows[reluctance[new_rows] == 0], key)
 
     keyless = len(ranked_keys)
     old_rows = np.flatnonzero(earlier.is_carried & (best.old == keyless))
@@ -146,12 +148,29 @@ def _pair_up_strangers(
     rivals = np.flatnonzero(~is_lone)
     rivals = rivals[np.argsort(-_values_in_common(earlier, old[rivals], new, now[rivals]), kind="stable")]
     in_turn = np.append(np.flatnonzero(is_lone), rivals)
+    _pair_in_turn(old[in_turn], now[in_turn], replacement.goes_on_in, ~replacement.has_replaced_nothing())
+    paired = old_rows[replacement.goes_on_in[old_rows] != NONE]
+    replacement.first_seen[replacement.goes_on_in[paired]] = day_numbers(earlier.table[FIRST_SEEN])[paired]
+
+
+def _pair_again_by_values(
+    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, key: Codes
+) -> None:
+    """Rows with one key are one entity until a steward parts them. Each must then have stayed itself in any order."""
+    old_key, new_key = key.old[old_rows], key.new[new_rows]
+    size = groups.size(old_key, new_key)
+    most = np.maximum(groups.tally(old_key, size), groups.tally(new_key, size))
+    if not (is_shared := (most > 1) & (most <= _MOST_ROWS_TOLD_APART)).any():
+        return
+    old_rows, new_rows = old_rows[is_shared[old_key]], new_rows[is_shared[new_key]]
+    goes_on_in = replacement.goes_on_in[old_rows]
+    old_rows = old_rows[(goes_on_in == NONE) | groups.among(goes_on_in, new_rows)]
+    old_rows = old_rows[np.argsort(earlier.age[old_rows], kind="stable")]
+    left, right = pairs.with_equal_codes(key.old[old_rows], key.new[new_rows])
+    in_turn = np.argsort(-_values_in_common(earlier, old_rows[left], new, new_rows[right]), kind="stable")
+    replacement.goes_on_in[old_rows] = NONE
     _pair_in_turn(
-        old[in_turn],
-        now[in_turn],
-        day_numbers(earlier.table[FIRST_SEEN]),
-        replacement.goes_on_in,
-        replacement.first_seen,
+        old_rows[left[in_turn]], new_rows[right[in_turn]], replacement.goes_on_in, np.zeros(new.num_rows, bool)
     )
 
 
@@ -226,9 +245,9 @@ def _pair_by_key(
 
 
 @loop
-def _pair_in_turn(old_rows: Ints, new_rows: Ints, old_first_seen: Ints, goes_on_in: Ints, first_seen: Ints) -> None:
+def _pair_in_turn(old_rows: Ints, new_rows: Ints, goes_on_in: Ints, is_taken: Mask) -> None:
     for pair in range(len(old_rows)):
         old, new = old_rows[pair], new_rows[pair]
-        if goes_on_in[old] == NONE and first_seen[new] == NEVER:
+        if goes_on_in[old] == NONE and not is_taken[new]:
             goes_on_in[old] = new
-            first_seen[new] = old_first_seen[old]
+            is_taken[new] = True

@@ -1,12 +1,12 @@
 """What a request is about, for pages and for the API alike."""
 
-import json
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pydantic
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -18,6 +18,7 @@ from merge_pipeline.console.open_day import OpenDay
 from merge_pipeline.errors import MergeError, NotFoundError, suggest
 
 PAGE_SIZE = 20
+_JSON_OBJECT = pydantic.TypeAdapter(dict[str, Any])
 
 
 @dataclass(frozen=True)
@@ -65,11 +66,9 @@ class Asking:
 
     def body(self) -> dict[str, Any]:
         try:
-            if isinstance(body := json.loads(self._body or b"{}"), dict):
-                return body
-        except (ValueError, RecursionError):
-            pass
-        raise MergeError("the request's body is not a JSON object.")
+            return _JSON_OBJECT.validate_json(self._body or b"{}")
+        except pydantic.ValidationError:
+            raise MergeError("the request's body is not a JSON object.") from None
 
     def page_of(self, entries: Ints) -> Page:
         """A page beyond the last is the last."""

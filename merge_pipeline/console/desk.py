@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from merge_pipeline.columns.arrays import end_to_end
 from merge_pipeline.console.open_day import OpenDay
 from merge_pipeline.console.rebuilding import Rebuilder
 from merge_pipeline.errors import ConflictError, MergeError, NotFoundError
 from merge_pipeline.inputs.day_inputs import Inputs
-from merge_pipeline.matching.clusters import AppliedOverride
+from merge_pipeline.matching.clusters import AppliedOverride, id_text
+from merge_pipeline.matching.overrides import named_by
 from merge_pipeline.publications.explain import Json
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.reporting.plan import plan
@@ -21,12 +23,14 @@ from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.stewardship import deciding, overrides_file
 from merge_pipeline.stewardship.choices import Entry
+from merge_pipeline.stewardship.contradictions import refuse_contradictions
 from merge_pipeline.stewardship.overrides_file import Signature, decision_id
 from merge_pipeline.stewardship.pending import pending_overrides
 from merge_pipeline.store.store import StoreLocation, open_store
 from merge_pipeline.upkeep.status import DayStatus, statuses
 
 _DAYS_HELD_OPEN = 2
+_IDS_SHOWN = 6
 
 
 class Desk:
@@ -90,6 +94,7 @@ class Desk:
                 deciding.on_entity(spec, day.publication, request) if request.entity else _on_items(spec, day, request)
             )
             signature = Signature(request.reason, request.author, request.first_day or day.day)
+            refuse_contradictions(spec, day.merged.clusters, entries, signature.first_day)
             return overrides_file.add_decision(spec, self.store, entries, signature)
 
     def undo(self, decision: str) -> None:
@@ -103,12 +108,17 @@ class Desk:
             by_id.setdefault(decision_id(override), []).append(override)
         pending = set(map(decision_id, pending_overrides(spec, day.manifest)))
         applied = {one.fingerprint: one for one in day.manifest.clusters.applied_overrides}
+        clusters = day.merged.clusters
+        chosen = dict(zip(map(id, spec.all_overrides), named_by(spec, clusters, spec.all_overrides), strict=True))
 
         def described(decision: str, overrides: list[Override]) -> Json:
             first, results = overrides[0], [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
             problems = [one.problem for one in results if one.problem]
+            members = end_to_end(rows for one in overrides for rows in chosen[id(one)])
             return {
                 "id": decision,
+                "action": first.action,
+                "golden_ids": id_text(clusters.ids[np.unique(clusters.cluster[members])[:_IDS_SHOWN]]).to_pylist(),
                 "state": _state(first, day.day, decision in pending, results),
                 "problem": next(iter(problems), None),
                 "reason": first.reason,
@@ -161,6 +171,8 @@ def _state(override: Override, day: dt.date, is_pending: bool, results: list[App
         return "pending"
     if any(one.problem for one in results):
         return "problem"
+    if override.set and results and all(one.clusters and not one.values for one in results):
+        return "replaced"
     if results and all(one.has_served for one in results):
         return "served"
     return "ended" if override.last_day < day else "applied"
@@ -173,10 +185,10 @@ def _as_shown(override: Override, private: set[str]) -> Json:
         return [masked(one) for one in part] if isinstance(part, list) else part
 
     signature = {"reason", "author", "decided", "first_day", "last_day"}
-    return {
-        key: masked(part)
-        for key, part in override.model_dump(mode="json", exclude_none=True, exclude=signature).items()
-    }
+    parts = override.model_dump(mode="json", exclude_none=True, exclude=signature)
+    if override.when and not private.isdisjoint(override.fields):
+        parts["when"] = MASK
+    return {key: masked(part) for key, part in parts.items()}
 
 
 def _stamp(file: Path) -> tuple[int, int, int] | None:

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import Hashes
+from merge_pipeline.columns.arrays import NONE, Hashes, Mask
 from merge_pipeline.errors import AmbiguousError
-from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.values.column import clean_column
@@ -31,11 +31,19 @@ class Keyed:
         return self._of_members[tier]
 
     def of_clusters(self, tier: int) -> Hashes:
-        """That of each cluster's first member with the tier."""
+        """That of each cluster's first member with the tier. Where a link joined several, that of the oldest."""
         hashes = self.of_members(tier)
         holders = np.flatnonzero(hashes)
         first = groups.first(self.clusters.cluster[holders], holders, self.clusters.count)
+        if len(linked := holders[self.is_linked[self.clusters.cluster[holders]]]):
+            oldest = groups.argmin(self.clusters.cluster[linked], self.members.age()[linked], self.clusters.count)
+            first = np.where(oldest != NONE, linked[oldest], first)
         return np.append(hashes, np.uint64(0))[first]
+
+    @cached_property
+    def is_linked(self) -> Mask:
+        clusters = self.clusters
+        return groups.among(np.arange(clusters.count), clusters.cluster[clusters.outcome == Outcome.LINKED])
 
     @cached_property
     def first_key(self) -> Hashes:

@@ -42,6 +42,8 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
     item = clusters.review_items["item"].to_numpy()
     is_dismissed = np.zeros(groups.size(item), bool)
     for override, chosen in zip(overrides, named_by(spec, clusters, overrides), strict=True):
+        if override.action in ("set", "master"):
+            chosen = [_without_rows_taken_out(clusters, chosen[0])]
         rows = np.unique(end_to_end(chosen))
         unmatched, problem = _unmatched(spec, override, chosen), _problem(override, clusters, chosen)
         if override.dismiss:
@@ -57,7 +59,15 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
         one = _as_applied(override, clusters, rows, problem or unmatched)
         applied.append(one.model_copy(update={"problem": problem, "has_served": True}) if has_served else one)
     review_items = clusters.review_items.filter(~is_dismissed[item]) if is_dismissed.any() else clusters.review_items
-    return dataclasses.replace(clusters, review_items=review_items, overrides=list(_without_clashes(applied)))
+    return dataclasses.replace(
+        clusters, review_items=review_items, overrides=list(_without_clashes(_most_recent(overrides, applied)))
+    )
+
+
+def _without_rows_taken_out(clusters: Clusters, rows: Ints) -> Ints:
+    """A key still names its entity after a row with that key has been taken out of it."""
+    staying = rows[clusters.outcome[rows] != Outcome.SEPARATED]
+    return staying if len(staying) else rows
 
 
 def _unmatched(spec: Spec, override: Override, chosen: list[Ints]) -> str | None:
@@ -90,9 +100,24 @@ def _as_applied(override: Override, clusters: Clusters, rows: Ints, problem: str
         author=override.author,
         problem=problem,
         clusters=touched,
-        values=override.set or {},
+        values=override.set if override.set and touched else {},
         master=int(np.count_nonzero(clusters.cluster[: rows[0]] == touched[0])) if is_pin else None,
     )
+
+
+def _most_recent(overrides: Sequence[Override], applied: list[AppliedOverride]) -> list[AppliedOverride]:
+    """Each without the values that a more recent one sets again."""
+    latest: dict[tuple[int, str], tuple[dt.date, str]] = {}
+    for override, one in sorted(zip(overrides, applied, strict=True), key=lambda pair: pair[0].recency):
+        latest |= dict.fromkeys(itertools.product(one.clusters, one.values), override.recency)
+
+    def still_set(override: Override, one: AppliedOverride) -> AppliedOverride:
+        values = {
+            field: one.values[field] for field in one.values if latest[one.clusters[0], field] == override.recency
+        }
+        return one.model_copy(update={"values": values})
+
+    return list(map(still_set, overrides, applied))
 
 
 def _without_clashes(applied: list[AppliedOverride]) -> Iterator[AppliedOverride]:
@@ -109,4 +134,8 @@ def _without_clashes(applied: list[AppliedOverride]) -> Iterator[AppliedOverride
         if ours != theirs
     }
     for one in applied:
-        yield one.model_copy(update={"problem": clashes[id(one)], "clusters": []}) if id(one) in clashes else one
+        yield (
+            one.model_copy(update={"problem": clashes[id(one)], "clusters": [], "values": {}})
+            if id(one) in clashes
+            else one
+        )

@@ -17,11 +17,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns import arrays, pairs
-from merge_pipeline.columns.arrays import NONE, Floats, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.similarity.fields import EQUAL, NO_VALUE, ComparedField
+from merge_pipeline.similarity.relatives import are_relatives, find_relatives
 from merge_pipeline.similarity.rows import ComparedRows
-from merge_pipeline.similarity.scorer import CHANCE, means, probability
-from merge_pipeline.spec.weights import FieldWeights
+from merge_pipeline.similarity.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
+from merge_pipeline.spec.weights import FieldWeights, Relatives
 
 # What is expected before any pair is seen, as so many made-up pairs at each level. A few rows cannot outvote them.
 M_AT_FIRST = np.array([0.2, 0.2, 0.2, 0.3, 0.4, 0.5, 0.7, 7.5])
@@ -29,6 +30,7 @@ _U_AT_FIRST = np.array([20, 6, 2, 0.5, 0.3, 0.2, 0.1, 0.1])
 _UNSEEN_ROWS = 20  # so that a value is not taken for common only because the rows are few
 _ALIKE = 3  # the level from which it counts how rare the values are
 TURNS = 25
+_KINDS_OF_RELATIVES = 3
 _UNRELATED_PAIRS, _CANDIDATES_LEARNED_FROM, _PAIRS_AT_ONCE = 300_000, 1_000_000, 500_000
 
 
@@ -43,17 +45,23 @@ class FieldScorer:
         strengths = np.empty(len(left))
         for start in range(0, len(left), _PAIRS_AT_ONCE):
             some = slice(start, start + _PAIRS_AT_ONCE)
-            strengths[some] = sum(self.parts(left[some], right[some]).values())
+            strengths[some] = sum(self._bits(left[some], right[some]).values())
+        strengths = held_back(strengths, self._are_relatives(left, right, strengths))
         return np.where(self.rows.shared_fields(left, right) >= self.min_fields, strengths, np.nan)
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
         """The mean probability, as a weight. Its complement is averaged too, which keeps sure pairs apart."""
+        strengths = np.where(strengths == DOUBTFUL, -np.inf, strengths)  # or a third row could join two relatives
         return np.log2(means(probability(strengths), meeting, count) / means(probability(-strengths), meeting, count))
 
     def scores(self, strengths: Floats) -> Floats:
         return probability(strengths)
 
     def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
+        parts = self._bits(left, right)
+        return with_held_back(parts, self._are_relatives(left, right, np.sum(list(parts.values()), axis=0)))
+
+    def _bits(self, left: Ints, right: Ints) -> dict[str, Floats]:
         def part(field: ComparedField) -> Floats:
             by_level, levels = np.array(self.weights.bits[field.name]), field.levels(left, right)
             return bits_of(by_level, levels, _rarity(field, left, right))
@@ -62,6 +70,12 @@ class FieldScorer:
         chance = np.where(is_within, self.weights.within_a_source, self.weights.across_sources)
         of_fields = arrays.in_parallel(part, self.rows.fields, len(left))
         return {field.name: bits for field, bits in zip(self.rows.fields, of_fields, strict=True)} | {CHANCE: chance}
+
+    def _are_relatives(self, left: Ints, right: Ints, strengths: Floats) -> Mask:
+        """It is asked only of the pairs that could otherwise be joined."""
+        is_asked = strengths > DOUBTFUL
+        is_asked[is_asked] = are_relatives(self.rows, self.weights.relatives, left[is_asked], right[is_asked])
+        return is_asked
 
 
 def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Ints) -> FieldWeights:
@@ -78,21 +92,31 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
     within = (np.bincount(rows.source) * (np.bincount(rows.source) - 1) / 2).sum()
     all_pairs = np.array([within, rows.count * (rows.count - 1) / 2 - within]) + 2
 
-    by_level = [weights_of(M_AT_FIRST, of_field) for of_field in u]
-    chance = np.full(2, -np.log2(2 * rows.count + 1))  # as if every other row had a match
-    for _ in range(TURNS):
-        bits = chance[is_across] + sum(map(bits_of, by_level, levels, rarities))
-        likely = _with_one_partner(bits, rows, left, right, unique)
-        by_level = [
-            weights_of(count_levels(own, likely) + M_AT_FIRST, of_u) for own, of_u in zip(levels, u, strict=True)
-        ]
-        matches = np.minimum(np.bincount(is_across, likely, 2) * stride + 0.5, all_pairs / 2)
-        chance = np.log2(matches / (all_pairs - matches))
+    def fit(is_set_aside: Mask) -> tuple[list[Floats], Floats, Floats]:
+        by_level = [weights_of(M_AT_FIRST, of_field) for of_field in u]
+        chance = np.full(2, -np.log2(2 * rows.count + 1))  # as if every other row had a match
+        for _ in range(TURNS):
+            bits = chance[is_across] + sum(map(bits_of, by_level, levels, rarities))
+            likely = _with_one_partner(np.where(is_set_aside, -np.inf, bits), rows, left, right, unique)
+            m = (count_levels(own, likely) + M_AT_FIRST for own in levels)
+            by_level = list(map(weights_of, m, u))
+            matches = np.minimum(np.bincount(is_across, likely, 2) * stride + 0.5, all_pairs / 2)
+            chance = np.log2(matches / (all_pairs - matches))
+        return by_level, chance, likely
+
+    # Once one kind of relative is set aside, the weights may settle on another.
+    relatives: list[Relatives] = []
+    for _ in range(_KINDS_OF_RELATIVES):
+        by_level, chance, likely = fit(are_relatives(rows, relatives, left, right))
+        if not (more := list(find_relatives(rows, left[likely >= 0.5], right[likely >= 0.5], all_pairs))):
+            break
+        relatives += more
     chance = np.where(all_pairs > 2, chance, chance[::-1])  # for a later day, which may have such pairs
     return FieldWeights(
         bits={field.name: tuple(bits.round(2)) for field, bits in zip(rows.fields, by_level, strict=True)},
         within_a_source=round(chance[0], 2),
         across_sources=round(chance[1], 2),
+        relatives=tuple(relatives),
     )
 
 

@@ -8,6 +8,9 @@ match. What does is standing out:
 
 Rows are paired one to one, and then again without those pairs. The second round shows how false pairs score, and the
 cut is where the first round's begin to outnumber them.
+
+That needs two lists that overlap. Within one list, the nearest rows are mostly sister models or namesakes. So there,
+and where few rows seem to have a match, the words must agree too.
 """
 
 from dataclasses import dataclass
@@ -18,7 +21,8 @@ from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.similarity.rows import ComparedRows
-from merge_pipeline.similarity.scorer import CHANCE, means, probability
+from merge_pipeline.similarity.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
+from merge_pipeline.similarity.words import contradict
 from merge_pipeline.spec.weights import TextWeights
 
 RIVALS = "(the next best rows)"
@@ -27,6 +31,9 @@ _BITS_PER_COSINE = 25  # so 0.1 above the cut is a probability of 0.85
 _CUTS = np.arange(0.1, 0.96, 0.01)
 _USUAL_CUT, _PULL = 0.7, 20  # a cut that is 0.1 from the usual one must win two more pairs
 _LEAST_CUT_IF_ALL_FALSE = 0.5  # the fewer rows have a match, the less a weak pair is believed
+_LEAST_CUT_IN_ONE_SOURCE = 0.6
+LEAST_TRUE_SHARE = 0.15  # of the rows' best pairs. Less may be noise
+_FEWEST_PAIRS = 20  # to estimate that share from
 _FALSE_PAIRS_WEIGHT = 1.5  # a pair that is as likely false as true is still joined, which is best for F1
 
 
@@ -79,10 +86,18 @@ class TextScorer:
         strengths = _BITS_PER_COSINE * (standing - self.weights.cut)
         are_sisters = (rows.source[left] == rows.source[right]) & (rows.profile[left] != rows.profile[right])
         strengths[are_sisters & rows.has_several_sources] = -np.inf
-        return np.where(rows.shared_fields(left, right) >= self.min_fields, strengths, np.nan)
+        strengths = held_back(strengths, self._contradict(left, right, strengths))
+        have_titles = (rows.title.codes[left] != NONE) & (rows.title.codes[right] != NONE)
+        return np.where(have_titles & (rows.shared_fields(left, right) >= self.min_fields), strengths, np.nan)
+
+    def _contradict(self, left: Ints, right: Ints, strengths: Floats) -> Mask:
+        """It is asked only of the pairs that would otherwise be joined."""
+        is_asked = (strengths > DOUBTFUL) & self.weights.words_must_agree
+        is_asked[is_asked] = list(map(contradict, self.rows.texts(left[is_asked]), self.rows.texts(right[is_asked])))
+        return is_asked
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
-        return means(strengths, meeting, count)
+        return means(np.where(strengths == DOUBTFUL, -np.inf, strengths), meeting, count)
 
     def scores(self, strengths: Floats) -> Floats:
         return probability(strengths)
@@ -99,7 +114,8 @@ class TextScorer:
             RIVALS: -_RIVALS_SHARE * self.rivals.of(rows, left, right),
             CHANCE: np.full(len(left), -self.weights.cut),
         }
-        return {name: _BITS_PER_COSINE * part for name, part in parts.items()}
+        parts = {name: _BITS_PER_COSINE * part for name, part in parts.items()}
+        return with_held_back(parts, self._contradict(left, right, np.sum(list(parts.values()), axis=0)))
 
 
 def learn_cut(rows: ComparedRows, left: Ints, right: Ints) -> tuple[TextWeights, float]:
@@ -118,7 +134,11 @@ def learn_cut(rows: ComparedRows, left: Ints, right: Ints) -> tuple[TextWeights,
     usual = _USUAL_CUT - (_RIVALS_SHARE * np.median(false_ones) if rows.has_several_sources and len(false_ones) else 0)
     gain = above - _FALSE_PAIRS_WEIGHT * false_share * false_above - _PULL * np.abs(_CUTS - usual)
     cut = max(_CUTS[gain.argmax()], _LEAST_CUT_IF_ALL_FALSE * false_share)
-    return TextWeights(cut=round(cut, 2)), 1 - false_share * len(false_ones) / max(len(first), 1)
+    true_share = 1 - false_share * len(false_ones) / max(len(first), 1)
+    if not rows.has_several_sources:
+        return TextWeights(cut=round(max(cut, _LEAST_CUT_IN_ONE_SOURCE), 2), words_must_agree=True), true_share
+    is_unproven = true_share < LEAST_TRUE_SHARE or len(first) < _FEWEST_PAIRS
+    return TextWeights(cut=round(cut, 2), words_must_agree=bool(is_unproven)), true_share
 
 
 def _false_pairs(first: Floats, second: Floats, third: Floats) -> tuple[float, Floats]:

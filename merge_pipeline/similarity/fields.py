@@ -52,6 +52,12 @@ class ComparedField:
         return groups.tally(self.codes if self.is_repeat is None else self.codes[~self.is_repeat], len(self.texts))[:-1]
 
     @property
+    def information(self) -> float:
+        """In bits, how unlikely it is that two rows agree by chance."""
+        shares = self.counts / max(self.counts.sum(), 1)
+        return float(-np.log2((shares**2).sum() or 1))
+
+    @property
     def is_time(self) -> bool:
         return pa.types.is_date(self.values.type) or pa.types.is_timestamp(self.values.type)
 
@@ -69,6 +75,14 @@ class ComparedField:
             return 1
         return float(np.average(pc.count_substring(self.texts, " ").to_numpy() + 1, weights=self.counts))
 
+    @property
+    def has_several_words(self) -> bool:
+        return self.mean_words > 1.5
+
+    @cached_property
+    def is_short(self) -> bool:
+        return (pc.max(pc.utf8_length(self.texts)).as_py() or 0) < _SHORTEST_CODE
+
     def levels(self, left: Ints, right: Ints) -> Ints:
         """For pairs of rows, an index into LEVELS, or NO_VALUE."""
         ours, theirs = self.codes[left], self.codes[right]
@@ -83,7 +97,7 @@ class ComparedField:
             levels = np.searchsorted(_BY_NEARNESS, 1 - np.abs(self._ranks[ours] - self._ranks[theirs]), "right")
         if self._may_be_mistyped:
             similarity = edit_similarity(self.strings, ours, theirs, distance.OSA.normalized_similarity)
-            if self.mean_words > 1.5:  # then words may be missing, or in another order
+            if self.has_several_words:  # then words may be missing, or in another order
                 similarity = np.maximum(similarity, self._vectors.cosine(ours, theirs))
             levels = np.maximum(levels, np.searchsorted(_BY_SIMILARITY, similarity + 1e-6, "right"))
         return levels

@@ -7,7 +7,7 @@ import numpy as np
 
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.similarity.by_fields import FieldScorer, learn_field_weights
-from merge_pipeline.similarity.by_text import TextScorer, learn_cut
+from merge_pipeline.similarity.by_text import LEAST_TRUE_SHARE, TextScorer, learn_cut
 from merge_pipeline.similarity.rows import ComparedRows
 from merge_pipeline.similarity.scorer import Scorer
 from merge_pipeline.similarity.threshold import ThresholdScorer
@@ -15,8 +15,8 @@ from merge_pipeline.spec.tiers import SimilarTier
 from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
 
 _ENOUGH_FIELDS = 3  # to share, however many are compared. What is missing adds no weight anyway
-_WORDS_IN_A_TITLE = 3
-_LEAST_TRUE_SHARE = 0.15
+_WORDS_IN_A_TITLE = 4
+_TELLING_BITS = 2  # a field with less, such as sex or country, is too little to learn another's weights from
 _FOUND_BY_FIELDS = 0.7  # of the rows that text finds a match for
 
 # From codes that keep rows apart, to candidate pairs.
@@ -32,7 +32,9 @@ class Scored:
 
     @property
     def rows_matched(self) -> int:
-        likely = self.strengths >= self.scorer.cut
+        """With a row of another source."""
+        source = self.scorer.rows.source
+        likely = (self.strengths >= self.scorer.cut) & (source[self.left] != source[self.right])
         return len(np.union1d(self.left[likely], self.right[likely]))
 
 
@@ -58,13 +60,15 @@ def score_candidates(
 
     if frozen:
         return by_fields(frozen.by_fields) if frozen.by_fields else by_text(frozen.by_text)[0]
-    if len(rows.fields) == 1:
+    others = [field for field in rows.fields if field is not rows.title]
+    is_all_there_is = all(field.information < min(_TELLING_BITS, rows.title.information / 3) for field in others)
+    if is_all_there_is and rows.title.amounts is None:
         return by_text(None)[0]
     of_fields = by_fields(None)
-    if all(field.mean_words < _WORDS_IN_A_TITLE for field in rows.fields):
+    if rows.title.mean_words < _WORDS_IN_A_TITLE or not rows.has_several_sources:
         return of_fields
     of_text, true_share = by_text(None)
-    finds_more = true_share >= _LEAST_TRUE_SHARE and of_fields.rows_matched < _FOUND_BY_FIELDS * of_text.rows_matched
+    finds_more = true_share >= LEAST_TRUE_SHARE and of_fields.rows_matched < _FOUND_BY_FIELDS * of_text.rows_matched
     return of_text if finds_more else of_fields
 
 

@@ -54,6 +54,16 @@ class ComparedRows:
     def has_several_sources(self) -> bool:
         return groups.size(self.source) > 1
 
+    @cached_property
+    def title(self) -> ComparedField:
+        """The field that says the most."""
+        return max(self.fields, key=lambda field: field.mean_words * field.information)
+
+    def texts(self, rows: Ints) -> list[str]:
+        """Each row's values, end to end."""
+        columns = [take(field.texts, field.codes[rows]).to_pylist() for field in self.fields]
+        return [" ".join(filter(None, values)) for values in zip(*columns, strict=True)]
+
     def shared_fields(self, left: Ints, right: Ints) -> Ints:
         counts = np.zeros(len(left), np.int16)
         for field in self.fields:

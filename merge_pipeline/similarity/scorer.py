@@ -4,9 +4,11 @@ from typing import Protocol
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import Floats, Ints
+from merge_pipeline.columns.arrays import Floats, Ints, Mask
 
 CHANCE = "(before any field)"  # the part of a pair's weight that is the same for all pairs
+HELD_BACK = "(held back for review)"  # the part that brings a doubtful pair down to DOUBTFUL
+DOUBTFUL = -1.0  # bits, which makes a near miss
 _SUREST = 300  # bits. Beyond them, a float cannot tell one probability from another
 
 
@@ -31,6 +33,15 @@ class Scorer(Protocol):
 def probability(bits: Floats) -> Floats:
     """A weight in bits is the base-2 logarithm of the odds."""
     return 1 / (1 + np.exp2(-np.clip(bits, -_SUREST, _SUREST)))
+
+
+def held_back(strengths: Floats, is_doubtful: Mask) -> Floats:
+    return np.where(is_doubtful & (strengths > DOUBTFUL), DOUBTFUL, strengths)
+
+
+def with_held_back(parts: dict[str, Floats], is_doubtful: Mask) -> dict[str, Floats]:
+    strengths = np.sum(list(parts.values()), axis=0)
+    return parts | {HELD_BACK: held_back(strengths, is_doubtful) - strengths}
 
 
 def means(values: Floats, group: Ints, count: int) -> Floats:

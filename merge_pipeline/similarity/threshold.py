@@ -103,5 +103,5 @@ def _measured(tier: SimilarTier, field: ComparedField) -> MeasuredField:
 def _nearness(amounts: Floats, is_time: bool, ours: Ints, theirs: Ints) -> Floats:
     """100 against 900 is 0.11. Two dates lose it all over a year."""
     scale = _DAYS_TO_NOTHING if is_time else np.maximum(np.abs(amounts[ours]), np.abs(amounts[theirs]))
-    with np.errstate(invalid="ignore"):  # an infinite amount
+    with np.errstate(invalid="ignore", over="ignore"):  # an infinite amount
         return np.fmax(1 - np.abs(amounts[ours] - amounts[theirs]) / scale, 0)

@@ -17,7 +17,7 @@ from merge_pipeline.spec.document import Document, Location
 from merge_pipeline.spec.expressions import Expression
 from merge_pipeline.spec.inputs import Field, Source
 from merge_pipeline.spec.merge import Merge
-from merge_pipeline.spec.overrides import Override, in_force
+from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.scalars import (
     Clock,
     Day,
@@ -144,7 +144,7 @@ class Spec(Model):
         return self._overrides
 
     def overrides_on(self, day: dt.date) -> list[Override]:
-        return in_force(self._overrides, day)
+        return [override for override in self._overrides if override.first_day <= day <= override.last_day]
 
     @property
     def folder(self) -> Path:

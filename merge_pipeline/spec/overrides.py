@@ -105,10 +105,10 @@ class Override(Model):
         """Of what it does, wherever it stands in the file."""
         return fingerprint(self.model_dump(exclude_defaults=True, exclude={"first_day", "last_day"}))
 
-    def is_replaced_by(self, other: "Override") -> bool:
-        """Whether `other` sets the same entity's values from a later day, or from the same day by a later decision."""
-        is_later = (self.first_day, self.decided or "") < (other.first_day, other.decided or "")
-        return bool(self.set and other.set) and self.where == other.where and is_later
+    @property
+    def recency(self) -> tuple[dt.date, str]:
+        """Of two overrides that set one value, the more recent counts."""
+        return self.first_day, self.decided or ""
 
     @property
     def place(self) -> str:
@@ -149,31 +149,8 @@ def _contradictions(overrides: Sequence[Override]) -> Iterator[Problem]:
         remedy = "Remove one, or part them with `from` and `until`."
         if {one.action, other.action} == {"link", "separate"}:
             yield other.problem(f"links and separates the same rows as line {one._line}. {remedy}")
-        is_replaced = one.is_replaced_by(other) or other.is_replaced_by(one)
-        for field, value in ({} if is_replaced else one.set or {}).items():
-            if (other.set or {}).get(field, value) != value:
+        for field, value in (one.set or {}).items():
+            if (other.set or {}).get(field, value) != value and one.recency == other.recency:
                 yield other.problem(
                     f"sets '{field}' of the same entity as line {one._line}, to another value. {remedy}"
                 )
-
-
-def in_force(overrides: Sequence[Override], day: dt.date) -> list[Override]:
-    """Of two that set the same value of one entity, the later counts."""
-    current = [override for override in overrides if override.first_day <= day <= override.last_day]
-    setting: dict[str, list[Override]] = {}
-    for override in (override for override in current if override.set):
-        setting.setdefault(fingerprint(sorted((override.where or {}).items())), []).append(override)
-    replaced = {
-        (id(one), field)
-        for rivals in setting.values()
-        for one, other in itertools.permutations(rivals, 2)
-        for field in other.set or ()
-        if one.is_replaced_by(other)
-    }
-    left = (
-        one.model_copy(update={"set": {f: v for f, v in one.set.items() if (id(one), f) not in replaced}})
-        if one.set
-        else one
-        for one in current
-    )
-    return [override for override in left if override.set != {}]

@@ -14,15 +14,30 @@ LEVELS = ("different", "remote", "distant", "partly alike", "alike", "close", "n
 Bits = Annotated[float, pydantic.Field(allow_inf_nan=False)]
 
 
+class Relatives(Model):
+    """Rows of one source that differ on these fields are not joined, however well they agree on the others."""
+
+    differ_on: Annotated[tuple[Name, ...], pydantic.Field(min_length=1)]
+    across_sources: bool  # whether that goes for rows of two sources too
+
+
 class FieldWeights(Model):
     bits: dict[Name, Annotated[tuple[Bits, ...], pydantic.Field(min_length=len(LEVELS), max_length=len(LEVELS))]]
     # The weight of a pair before any field is looked at:
     within_a_source: Bits
     across_sources: Bits
+    relatives: tuple[Relatives, ...] = ()
+
+    @pydantic.model_validator(mode="after")
+    def _has_its_fields(self) -> Self:
+        if unknown := {field for one in self.relatives for field in one.differ_on} - self.bits.keys():
+            raise ValueError(f"`relatives` names '{min(unknown)}', which has no bits.")
+        return self
 
 
 class TextWeights(Model):
     cut: Bits
+    words_must_agree: bool = False  # whether rows that each have a word that the other lacks are left to a steward
 
 
 class TierModel(Model):

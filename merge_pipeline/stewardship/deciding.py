@@ -1,5 +1,6 @@
 """From what a steward asks for to the overrides that do it."""
 
+import contextlib
 import datetime as dt
 from typing import Annotated, Self
 
@@ -26,6 +27,16 @@ MOST_ROWS_DECIDED = 200  # of one item
 Words = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
 
+def _as_written(value: object) -> object:
+    """An empty text clears a value, as null does."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return value.strip() or None if isinstance(value, str) else value
+
+
+Value = Annotated[str | None, pydantic.BeforeValidator(_as_written)]
+
+
 class Request(pydantic.BaseModel):
     """One decision: on an `item`, on all that meet `when`, or on an `entity`."""
 
@@ -44,7 +55,7 @@ class Request(pydantic.BaseModel):
     count: int | None = None  # of the items that were shown to meet it
 
     entity: str | None = None
-    values: dict[str, str | None] | None = pydantic.Field(None, alias="set", min_length=1)
+    values: dict[str, Value] | None = pydantic.Field(None, alias="set", min_length=1)
     take_out: pydantic.NonNegativeInt | None = None  # a place among its members
     same_as: str | None = None
     different_from: str | None = None
@@ -116,7 +127,7 @@ def _members_of(publication: Publication, golden_id: str) -> Ints:
 
 
 def _name_of_entity(publication: Publication, members: Ints) -> Selector:
-    """By its first-tier key, which people can read, if that is its alone. Otherwise by its id."""
+    """By its first-tier key, which people can read, if that is its alone. Otherwise by a row, or else its id."""
     clusters, tiers = publication.merged.clusters, publication.merged.recipe.exact_tiers
     cluster = clusters.cluster[members[:1]]
     if tiers and set(tiers[0]).isdisjoint(NOT_FIELDS):
@@ -126,6 +137,10 @@ def _name_of_entity(publication: Publication, members: Ints) -> Selector:
             [holders] = find_members(publication.key_spec, clusters, [key])
             if set(clusters.cluster[holders]) == set(cluster):
                 return key
+    with contextlib.suppress(MergeError):
+        return Names(publication.key_spec, clusters, publication.merged.recipe, members[:1]).of_entity(
+            members[0], members
+        )
     return {"golden_id": id_text(clusters.ids[cluster])[0].as_py()}
 
 
@@ -137,5 +152,7 @@ def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str
             raise MergeError(f"no source has a field '{field}'. {suggest(field, merged.clusters.members.fields)}")
         kind = arrays.value_type(merged.golden.schema.field(field).type)
         kind = merged.clusters.members.type_of(field) if field in merged.recipe.computed else kind
-        if pa.types.is_nested(kind) or (value is not None and read_as(spec, field, kind, [value]).null_count):
-            raise MergeError(f"that does not fit the type of '{field}'.")
+        if pa.types.is_nested(kind):
+            raise MergeError(f"'{field}' collects its members' values, so it cannot be set.")
+        if value is not None and read_as(spec, field, kind, [value]).null_count:
+            raise MergeError(f"that does not fit the type of '{field}', which is {spec.field(field).type or kind}.")

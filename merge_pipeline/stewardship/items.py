@@ -32,7 +32,7 @@ MEANINGS = {
     "conflict": "These entities share a key, but differ on a stronger one.",
     "key_disagreement": "These rows are one entity, but differ on a key.",
     "near_miss": "These rows are not quite alike enough to be joined.",
-    "vetoed": "These rows share a key, and the tier's `unless` kept them apart.",
+    "vetoed": "These rows share a key, and the tier's veto kept them apart.",
     "key_moved": "This key has passed to another entity.",
     "key_corrected": "The day's file changed this row's key.",
     "oversized_block": "Too many rows share a blocking key to be compared on it.",
@@ -46,6 +46,7 @@ class Row:
     source: str
     number: str  # among its file's data rows
     golden_id: str
+    entity_size: int  # its entity may have rows that the item does not show
     last_seen: str
     is_ambiguous: bool
     unmasked: dict[str, str | None]
@@ -154,6 +155,7 @@ class Queue:
         }
         sources, ids = texts(members.source_names), texts(id_text(clusters.ids[clusters.cluster[chosen]]))
         numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))
+        sizes = np.bincount(clusters.cluster[groups.among(clusters.cluster, clusters.cluster[chosen])])
         is_key_private = not compared.keys().isdisjoint(private)
         return {
             member: Row(
@@ -161,6 +163,7 @@ class Queue:
                 source=str(sources[i]),
                 number=str(numbers[i]),
                 golden_id=str(ids[i]),
+                entity_size=int(sizes[clusters.cluster[member]]),
                 last_seen=str(last_seen[i]),
                 is_ambiguous=bool(clusters.outcome[member] == Outcome.AMBIGUOUS),
                 unmasked={field: column[i] for field, column in values.items()},

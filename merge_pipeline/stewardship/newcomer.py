@@ -72,15 +72,19 @@ def _cleaned(
     # The other sources lose their settings, and with them what says that an id keeps its case.
     fields = {name: spec.field(name) for name in {*spec.fields, *spec.merge.match_fields}}
     spec = spec.model_copy(update={"sources": (*sources, own), "fields": fields})
+    if nested := [name for name, value in record.items() if isinstance(value, Mapping)]:
+        raise MergeError(f"'{nested[0]}' should be a value, or a list of them.")
     raw = RawTable(pa.table({name: from_values([value]) for name, value in record.items()}), _RECORD)
     snapshot = clean(spec, own, [raw])
     if unknown := [field for field in fields_in(snapshot.rows.column_names) if field not in known]:
         raise MergeError(f"there is no field '{unknown[0]}'. {suggest(unknown[0], known)}")
+    rejects = snapshot.rejects.select(["field", "reason"]).to_pylist()
     if not snapshot.rows.num_rows:
-        raise MergeError("the record has no usable value.")
+        why = "".join(f" {one['field']} was rejected for its {one['reason']}." for one in rejects)
+        raise MergeError(f"the record has no usable value.{why}")
     seen_today = with_columns(snapshot.rows, {LAST_SEEN: pa.nulls(1, pa.date32())})
     row = undated_state(spec, own, publication.day, seen_today).rows
-    return spec, row, snapshot.rejects.select(["field", "reason"]).to_pylist()
+    return spec, row, rejects
 
 
 def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:
@@ -112,12 +116,13 @@ def _by_keys(spec: Spec, clusters: Clusters, near: Ints, placement: Placement) -
     outcome, tier = placement.outcome[-1], placement.tier[-1]
     joined = golden_ids(np.flatnonzero(placement.cluster[:-1] == placement.cluster[-1]))
     placement.place_keyless()
-    items, candidates = finish_review(placement).to_pylist(), []
+    items = finish_review(placement).to_pylist()
+    candidates: list[Json] = []
     about_it = {one["item"] for one in items if one["member"] == len(near)}
     for one in (one for one in items if one["item"] in about_it and one["member"] < len(near)):
         [golden_id] = golden_ids(np.array([one["member"]]))
         candidate = {"golden_id": golden_id, "tier": one["on"], "why": one["kind"], "score": None, "bits": None}
-        if candidate not in candidates and golden_id not in joined:
+        if golden_id not in (*joined, *(known["golden_id"] for known in candidates)):
             candidates.append(candidate)
     said = "joins" if joined else "ambiguous" if outcome == Outcome.AMBIGUOUS else "new"
     label = spec.merge.tiers[tier].label if said != "new" else None

@@ -5,8 +5,10 @@ another source. Entities with a value that is the whole query come first.
 """
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Context, Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +26,7 @@ from merge_pipeline.survivorship.overrides import setting
 from merge_pipeline.values.lists import flattened, others_column
 
 _MOST_WORDS = 8
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def folded(text: pa.Array) -> pa.Array:
@@ -88,9 +91,16 @@ class SearchIndex:
         whole = folded(pa.array([query], TEXT))[0].as_py()
         if not (words := sorted(set(whole.split()), key=len, reverse=True)[:_MOST_WORDS]):
             return np.zeros(0, np.int64)
-        is_found = functools.reduce(np.logical_and, (self._with(word, as_whole_value=False) for word in words))
+        is_found = functools.reduce(np.logical_and, map(self._with_word, words))
         is_exact = self._with(whole, as_whole_value=True)
         return np.append(np.flatnonzero(is_exact), np.flatnonzero(is_found & ~is_exact))
+
+    def _with_word(self, word: str) -> Mask:
+        """A number is kept without the zeros with which it may be shown, as in 0042 or 12.50."""
+        has_it = self._with(word, as_whole_value=False)
+        if _NUMBER.fullmatch(word) and (bare := format(Decimal(word).normalize(Context(len(word))), "f")) != word:
+            has_it |= self._with(bare, as_whole_value=True)
+        return has_it
 
     def _with(self, word: str, as_whole_value: bool) -> Mask:
         has_it = np.zeros(self._count, bool)

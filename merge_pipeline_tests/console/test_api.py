@@ -6,11 +6,11 @@ from merge_pipeline_tests.steward import at_the_console
 
 @pytest.fixture
 def people(project):
-    fields = {"email": {"split": ";"}, "born": "date", "spent": "integer"}
+    fields = {"email": {"split": ";"}, "born": "date", "spent": "decimal"}
     project.define("ab", {"match_on": ["email"]}, fields=fields)
     project.feed("a", 1, "zoe@x.org;z@y.org,Zoë Müller,1980-03-02", "uwe@x.org,Uwe Strauß,", header="email,name,born")
     project.feed(
-        "b", 1, "zoe@x.org,Zoe M.,Århus,31040", "ann@x.org,Ann Uwe Strauß,Kiel,", header="email,name,town,spent"
+        "b", 1, "zoe@x.org,Zoe M.,Århus,310.40", "ann@x.org,Ann Uwe Strauß,Kiel,", header="email,name,town,spent"
     )
     project.run(1)
     return project.ids(1, "name")
@@ -24,7 +24,8 @@ def people(project):
         ("zoe m.", ["Zoë Müller"]),
         ("z@y.org", ["Zoë Müller"]),
         ("1980-03-02", ["Zoë Müller"]),
-        ("31040", ["Zoë Müller"]),
+        ("310.40", ["Zoë Müller"]),
+        ("000310.4", ["Zoë Müller"]),
         ("uwe strauss", ["Uwe Strauß", "Ann Uwe Strauß"]),
         ("müller kiel", []),
         ("%", []),
@@ -83,6 +84,7 @@ def test_private_values_are_masked_until_asked_for(project, steward):
     golden_id = project.ids(2)["V1"]
     steward.choose(*steward.items(kind="ambiguous"), "belongs to V1")
     steward.decide(entity=golden_id, set={"price": "hush6"})
+    steward.decide(when="a.von = 'hush1'", count=1, choice="dismiss")
     entity = f"/entities/{golden_id}"
     for start in ("/api/cars/latest", "/specs/cars/latest"):
         for path in ("/search?q=v", f"{entity}?", f"{entity}/history?", "/review?", "/decisions?"):

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from merge_pipeline import MergeError
 from merge_pipeline.destinations.sql import publish_to_sql
-from merge_pipeline.destinations.sql_tables import Layout, add_column_sql, wanted_table
+from merge_pipeline.destinations.sql_tables import TableLayout, add_column_sql, wanted_table
 from merge_pipeline.spec import Spec
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.server import free_port
@@ -241,7 +241,7 @@ def test_the_sql_for_databases_that_are_not_at_hand(dialect, quoted, text, time)
     compiler = sa.make_url(f"{dialect}://").get_dialect()()
     golden = pa.schema({"golden_id": pa.string(), "name": pa.string(), "at": pa.timestamp("us", "UTC")})
     table = wanted_table(
-        compiler, Layout("table", "cars", None), golden.insert(0, pa.field("partition_date", pa.date32()))
+        compiler, TableLayout("table", "cars", None), golden.insert(0, pa.field("partition_date", pa.date32()))
     )
     created, inserted = (str(one.compile(dialect=compiler)) for one in (sa.schema.CreateTable(table), table.insert()))
     assert created.count(quoted) == created.count("partition_date") == 2

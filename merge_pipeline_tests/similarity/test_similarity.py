@@ -40,6 +40,51 @@ def test_a_list_without_duplicates_stays_as_it_is(people):
     assert len(merge(on({"similar": FIELDS}), a=people.drop_duplicates("entity").drop(columns="entity")).golden) == 400
 
 
+def households(people):
+    """Each of 300 people has up to three more at home."""
+    rng, heads = random.Random(1), records(people.drop_duplicates("entity"))
+    return [
+        head | {"given_name": other["given_name"], "birth_date": other["birth_date"]}
+        for head in heads[:300]
+        for other in {one["given_name"][:2]: one for one in rng.sample(heads, rng.randint(1, 4))}.values()
+    ]
+
+
+@pytest.mark.parametrize(
+    "fields", [["given_name", "surname", "birth_date", "street"], ["name", "street", "postcode"], ["name", "street"]]
+)
+def test_a_household_is_not_one_person(people, fields):
+    rows = pd.DataFrame(households(people)).dropna(subset=FIELDS)
+    rows = rows.assign(name=rows["given_name"] + " " + rows["surname"])[fields]
+    result = merge({"merge": {"match_on": [{"similar": fields}]}}, a=rows, b=rows[::5])
+    assert abs(len(result.golden) - len(rows)) <= 3
+
+
+def test_sister_models_in_one_list_are_left_for_review_and_typos_are_joined():
+    titles = [
+        f"Sonex {thing} {model} {color}"
+        for thing in ("speaker", "tripod")
+        for model in ("T305", "T505")
+        for color in ("black", "white")
+    ]
+    others = [f"Pano lens {number}" for number in range(1000, 9000, 37)]
+    result = merge(
+        {"merge": {"match_on": [{"similar": "title"}]}}, a={"title": [*titles, "Sonex speakr T305 black", *others]}
+    )
+    assert [members for members in by_members(result) if len(members) > 1] == [("a1", "a9")]
+    assert "(held back for review)" in result.review["evidence"][0]
+
+
+def test_a_field_that_tells_nothing_does_no_harm(people):
+    rows = pd.DataFrame({"street": people.drop_duplicates("entity")["street"].dropna().unique(), "country": "US"})
+    assert len(merge({"merge": {"match_on": [{"similar": list(rows)}]}}, a=rows, b=rows[:150]).golden) == len(rows)
+
+
+def test_two_neighbours_are_not_one_person():
+    a, b = ([{"name": name, "city": "Austin", "zip": "78701"}] for name in ("John Smith", "Maria Lopez"))
+    assert len(merge({"merge": {"match_on": [{"similar": ["name", "city", "zip"]}]}}, a=a, b=b).golden) == 2
+
+
 @pytest.mark.usefixtures("either_way")
 def test_a_few_rows_are_enough():
     rows = [

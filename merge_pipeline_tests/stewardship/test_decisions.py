@@ -11,6 +11,7 @@ import merge_pipeline
 from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.helpers import DATA, needs_data
 from merge_pipeline_tests.project import date, run_day
+from merge_pipeline_tests.unpacking import files_with
 
 OVERRIDES = "overrides.yaml"
 
@@ -238,3 +239,62 @@ def test_links_on_febrl_join_just_the_entities_shown(project, steward):
         expected = [joined, *(entity for entity in expected if not entity & shown)]
     project.run(2)
     assert entities(project, 2, "rec_id") == sorted(map(sorted, expected))
+
+
+def test_undoing_a_link_gives_each_its_id_back_in_any_order_of_rows(project, steward):
+    project.define(overrides=OVERRIDES).feed("a", 1, "V1,,1", "V2,,2")
+    project.feed("a", 2, "V2,,2", "V1,,1")
+    project.run(1, 2)
+    ids = project.ids(1)
+    decision = steward.decide(day=date(1), entity=ids["V1"], same_as=ids["V2"])
+    project.run(1, 2)
+    steward.undo(decision)
+    project.run(1, 2, 1)
+    assert project.ids(1) == project.ids(2) == ids
+
+
+def test_rows_with_one_key_keep_their_own_ids_once_they_are_parted(project, steward):
+    for day, rows in enumerate([["V1,Ann,1", "V1,Bob,2"], ["V1,Bob,3", "V1,Ann,4"], ["V1,Ann,4", "V1,Bob,3"]], 1):
+        project.feed("a", day, *rows, header="vin,name,price")
+    project.define(overrides=OVERRIDES, merge={"match_on": ["vin"]}).run(1)
+    steward.decide(entity=project.ids(1)["V1"], take_out=1)
+    project.run(1, 2, 3)
+    assert len(ids := project.ids(1, "name")) == 2
+    assert project.ids(2, "name") == project.ids(3, "name") == ids
+
+
+def test_a_decision_that_contradicts_an_earlier_one_is_refused(project, steward):
+    project.define(overrides=OVERRIDES).feed("a", 1, "V1,,", "V2,,", "V3,,", "V4,,")
+    project.run(1)
+    ids = project.ids(1)
+    steward.decide(entity=ids["V1"], same_as=ids["V2"], reason="first")
+    steward.decide(entity=ids["V2"], same_as=ids["V3"])
+    steward.decide(entity=ids["V3"], different_from=ids["V4"], reason="apart")
+    assert '"first"' in steward.decide(409, entity=ids["V1"], different_from=ids["V3"])
+    assert '"apart"' in steward.decide(409, entity=ids["V4"], same_as=ids["V1"])
+    project.run(1)
+    assert '"first"' in steward.decide(409, entity=ids["V1"], take_out=0)
+
+
+def test_a_value_that_was_set_outlasts_later_decisions(project, steward):
+    project.define("ab", overrides=OVERRIDES).feed("a", 1, "V1,,1", "V2,,2", ",,3")
+    project.feed("b", 1, "V1,,9")
+    project.run(1)
+    ids = project.ids(1, "price")
+    steward.decide(entity=ids["1"], set={"price": "set"})
+    steward.decide(entity=ids["1"], take_out=1)
+    steward.decide(entity=ids["2"], set={"price": "earlier"})
+    steward.decide(entity=ids["3"], set={"price": "later"})
+    steward.decide(entity=ids["2"], same_as=ids["3"])
+    assert warned(project.run(1)) == set()
+    assert project.values(1, "vin", "price") == [("V1", "9"), ("V1", "set"), ("V2", "later")]
+    assert [one["state"] for one in steward.get("/decisions")["decisions"]].count("replaced") == 1
+
+
+def test_erasing_leaves_no_value_that_a_steward_set(project):
+    sets = "- {set: {price: hush1}, where: {vin: V1}, reason: r}\n- {set: {price: hush2}, where: {von: O1}, reason: r}"
+    project.write(OVERRIDES, sets)
+    project.define(overrides=OVERRIDES).feed("a", 1, "V1,O1,1", "V2,O1,2")
+    project.run(1)
+    assert project.cli("erase", "vin=V1", "--yes").exit_code == 0
+    assert files_with(project.store_location, "hush") == []

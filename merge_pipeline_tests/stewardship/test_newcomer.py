@@ -63,3 +63,9 @@ def test_by_similarity(project, settings):
     assert answer["score"] > 0.9
     assert bool(answer["bits"]) == (not settings)
     assert ask(project, {"given": given, "family": "quixote", "town": "zywiec"})["outcome"] == "new"
+
+
+def test_half_a_character_is_refused(project, steward):
+    project.feed("a", 1, "V1,O1,1")
+    project.run(1)
+    assert "JSON" in steward.post("/match", {"record": {"vin": "\ud800"}}, 400)["error"]
