@@ -1,21 +1,17 @@
 """The `merge-pipeline` command. Each subcommand imports what it needs when it runs, so `--help` is instant."""
 
-import atexit
-import gc
-
 import click
 
 from merge_pipeline.cli import demo, erasing, explaining, reading, running, serving, specs, trusting, upkeep
 from merge_pipeline.cli.common import Commands
+from merge_pipeline.cli.memory import collect_garbage_seldom
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="merge-pipeline")
 def main() -> None:
     """Merge sources that disagree into one golden table a day."""
-    # Our libraries import a million objects. Searching those for garbage, and again at the exit, takes over a second.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    collect_garbage_seldom()
 
 
 for module in (running, serving, demo, specs, reading, explaining, trusting, upkeep, erasing):

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from merge_pipeline.cli.common import Day, open_spec, spec_argument, store_option, warn_of_stray_overrides
+from merge_pipeline.cli.memory import reuse_freed_memory
 
 
 @click.command()
@@ -18,6 +19,7 @@ def run(
     spec_file: Path, first: dt.date | None, last: dt.date | None, outdated: bool, store_location: str | None
 ) -> None:
     """Merge and publish a day, or a range of days."""
+    reuse_freed_memory()
     spec, store = open_spec(spec_file, store_location)
     warn_of_stray_overrides(spec)
     if outdated and not (first or last):

@@ -135,6 +135,7 @@ def _find_second_values(group: Ints, codes: Ints, first_code: Ints, has_two: Mas
 def _number_by_appearance(codes: Ints, number_of: Ints, new_codes: Ints, first_positions: Ints) -> int:
     count = 0
     for row in range(len(codes)):
+        prefetch(number_of, codes[min(row + AHEAD, len(codes) - 1)])
         if number_of[codes[row]] == NONE:
             number_of[codes[row]] = count
             first_positions[count] = row

@@ -5,7 +5,7 @@ import datetime as dt
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import read_all, with_columns
+from merge_pipeline.columns.arrays import both, read_all, with_columns
 from merge_pipeline.days.checking import check_clusters
 from merge_pipeline.days.nearby import Nearby
 from merge_pipeline.identity.keep import Neighbours, keep_ids
@@ -28,7 +28,10 @@ from merge_pipeline.survivorship.tables import membership
 def record_clusters(
     spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], erasures: int, nearby: Nearby, minted: Clusters
 ) -> ClustersDay:
-    with_ids = _with_published_ids(spec, folder, day, sources, nearby, with_suspects(spec, minted))
+    with_ids, reviewed = both(
+        lambda: _with_published_ids(spec, folder, day, sources, nearby, minted), lambda: with_suspects(spec, minted)
+    )
+    with_ids = dataclasses.replace(with_ids, review_items=reviewed.review_items, evidence=reviewed.evidence)
     clusters = apply_overrides(spec, with_ids, day, nearby.earlier.applied_overrides if nearby.earlier else ())
     return ClustersDay(
         spec=spec_version(spec),

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, read_all, with_columns
 from merge_pipeline.matching.evidence import EVIDENCE, evidence_within
 from merge_pipeline.matching.roster import Roster
@@ -130,7 +130,8 @@ class Clusters:
 def id_text(ids: Hashes) -> pa.Array:
     """The letter in front keeps spreadsheets from taking an id for a number."""
     text = np.full((len(ids), 17), ord("g"), np.uint8)
-    text[:, 1:] = np.frombuffer(binascii.hexlify(ids.astype(">u8").tobytes()), np.uint8).reshape(-1, 16)
+    for span in arrays.spans(len(ids)):  # a little at a time, since this keeps other threads waiting
+        text[span, 1:] = np.frombuffer(binascii.hexlify(ids[span].astype(">u8").tobytes()), np.uint8).reshape(-1, 16)
     offsets = np.arange(len(ids) + 1, dtype=np.int64) * 17
     return pa.Array.from_buffers(TEXT, len(ids), [None, pa.py_buffer(offsets), pa.py_buffer(text.ravel())])
 

@@ -49,15 +49,16 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     fields = [field for field in members.fields if field not in unused][:_MOST_FIELDS]
     if not (spec.merge.suspect and spec.merge.tiers and fields):
         return clusters
-    first, other = _pairs_by_keys(clusters)
+    first, other, source_pair = _pairs_by_keys(clusters)
     if len(first) < _FEWEST_PAIRS:
         return clusters
-    source = members.source_names.indices.to_numpy()
-    source_pair = source[first] * groups.size(source) + source[other]
     sampled = _sample(source_pair, members.numbers(ORIGIN), other)
 
     model, bits = _learn(
-        source_pair, sampled, _compared(spec, members, fields, first[sampled], other[sampled]), groups.size(source)
+        source_pair,
+        sampled,
+        _compared(spec, members, fields, first[sampled], other[sampled]),
+        len(members.source_names.dictionary),
     )
     is_telling = np.any(bits, axis=(1, 2)).tolist()
     fields, bits = list(itertools.compress(fields, is_telling)), bits[is_telling]
@@ -80,23 +81,30 @@ def _compared(spec: Spec, members: Members, fields: list[str], first: Ints, othe
     return [ComparedField.of(name, take(few.column(name), position), spec.field(name)) for name in fields]
 
 
-def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints]:
-    """A similarity tier has weighed its own pairs, and a steward has seen those of a link."""
-    cluster = clusters.cluster
-    first = groups.renumber(cluster)[1].take(cluster)
-    is_by_key = (first != np.arange(len(first), dtype=np.int32)) & (clusters.score == 0)
+def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints, Ints]:
+    """Each pair's first member, its other one, and a code for their two sources.
+
+    A similarity tier has weighed its own pairs, and a steward has seen those of a link.
+    """
+    cluster, sources = clusters.cluster, clusters.members.source_names
+    is_by_key = clusters.score == 0
     if len(linked := cluster[clusters.outcome == Outcome.LINKED]):
         is_by_key &= ~groups.among(cluster, linked)
-    other = np.flatnonzero(is_by_key).astype(np.int32)
-    return first[other], other
+    first, other, source_pair = np.empty((3, len(cluster) - clusters.count), np.int32)
+    leaders = np.full((clusters.count, 2), NONE, np.int32)
+    source = sources.indices.to_numpy().astype(np.int32)
+    count = _list_pairs(cluster, is_by_key, source, len(sources.dictionary), leaders, first, other, source_pair)
+    return first[:count], other[:count], source_pair[:count]
 
 
 def _sample(source_pair: Ints, origin: arrays.Hashes, other: Ints) -> Ints:
     """As many of each two sources, chosen by a hash, so that the order of the files has no say."""
     sizes = np.bincount(source_pair)
     wanted = max(_SAMPLE // np.count_nonzero(sizes), 5 * _FEWEST_PAIRS)
-    draw = (origin[other] >> np.uint64(40)).astype(np.float32) / (1 << 24)
-    sampled = np.flatnonzero(draw < (wanted / np.maximum(sizes, 1)).astype(np.float32)[source_pair])
+    highest_hash = np.minimum(wanted / np.maximum(sizes, 1), 1 - 1e-9) * 2.0**64
+    is_sampled = np.empty(len(other), bool)
+    _draw(other, source_pair, origin, highest_hash.astype(np.uint64), is_sampled)
+    sampled = np.flatnonzero(is_sampled)
     return sampled[np.argsort(origin[other[sampled]], kind="stable")]
 
 
@@ -165,6 +173,37 @@ def _list_suspects(
         review_items=combine_items([clusters.review_items, review.table()]),
         evidence=pa.concat_tables([arrays.read_all(clusters.evidence), evidence]),
     )
+
+
+@loop
+def _list_pairs(
+    cluster: Ints,
+    is_by_key: Mask,
+    source: Ints,
+    source_count: int,
+    leaders: Ints,
+    first: Ints,
+    other: Ints,
+    source_pair: Ints,
+) -> int:
+    """`leaders` gets each cluster's first member beside its source."""
+    count = 0
+    for member in range(len(cluster)):
+        prefetch(leaders, 2 * cluster[min(member + AHEAD, len(cluster) - 1)])
+        leader = leaders[cluster[member]]
+        if leader[0] == NONE:
+            leader[0], leader[1] = member, source[member]
+        elif is_by_key[member]:
+            first[count], other[count] = leader[0], member
+            source_pair[count] = leader[1] * source_count + source[member]
+            count += 1
+    return count
+
+
+@loop
+def _draw(other: Ints, source_pair: Ints, origin: arrays.Hashes, highest_hash: arrays.Hashes, is_sampled: Mask) -> None:
+    for pair in range(len(other)):
+        is_sampled[pair] = origin[other[pair]] < highest_hash[source_pair[pair]]
 
 
 @loop

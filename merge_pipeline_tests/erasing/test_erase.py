@@ -138,14 +138,14 @@ def test_a_private_field_is_masked_in_all_that_dagster_keeps(project):
     checks = {name: [{"not_null": "price"}, {"match_rate": 1}] for name in ("a", "golden")}
     project.define(merge={"max_rows_per_key": 2}, fields=fields, checks=checks, overrides="o.yaml")
     project.write("o.yaml", "- {set: {von: X}, where: {vin: SECRET-0}, reason: r}")
-    project.feed("a", 1, "SECRET-1,O1,SECRET-2", "SECRET-3,O1,424242")
+    project.feed("a", 1, "SECRET-1,O1,SECRET-2", "SECRET-3,O1,4242424242")
     project.feed("a", 2, *(f"V{n},,SECRET-{n}" for n in range(12)))
     project.feed("a", 3, *["SECRET-4,,1"] * 3)
-    project.feed("a", 4, "4.24242E+15,,1")
+    project.feed("a", 4, "4.24242424E+15,,1")
     result = project.cli("run", "--date", date(1), "--to", date(4))
     assert result.stderr.count("***") == 3
-    assert files_with(project.store_location / ".dagster", "SECRET-", "424242", "4.24242") == []
-    assert ("SECRET-3", 424242) in project.values(1, "vin", "price")
+    assert files_with(project.store_location / ".dagster", "SECRET-", "4242424242", "4.24242424") == []
+    assert ("SECRET-3", 4242424242) in project.values(1, "vin", "price")
 
 
 def test_it_names_another_id_that_its_record_was_part_of(project):
