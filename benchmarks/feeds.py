@@ -38,8 +38,15 @@ def serial(prefix: str, numbers: np.ndarray) -> pa.Array:
 
 
 def make_feed(
-    vehicles: int, coverage: float, with_vin: float, with_von: float, seed: int, more_columns: int = 0
+    vehicles: int,
+    coverage: float,
+    with_vin: float,
+    with_von: float,
+    seed: int,
+    more_columns: int = 0,
+    agreeing: Sequence[str] = (),
 ) -> pa.Table:
+    """Values are random, except that an `agreeing` field has its vehicle's own value in 98% of the rows."""
     rng = np.random.default_rng(seed)
     vehicle = rng.permutation(vehicles)[: int(vehicles * coverage)]
     count, draw = len(vehicle), rng.random(len(vehicle))
@@ -55,9 +62,11 @@ def make_feed(
     for field, (distinct, share) in NUMBERS.items():
         columns[field] = some(rng.integers(distinct, size=count) + distinct // 3, share)
     for field, (distinct, share) in (LABELS | {f"extra_{i}": (50, 0.8) for i in range(more_columns)}).items():
-        columns[field] = some(
-            pa.array([f"{field} {n}" for n in range(distinct)]).take(rng.integers(distinct, size=count)), share
-        )
+        label = rng.integers(distinct, size=count)
+        if field in agreeing:
+            own = np.random.default_rng(distinct).integers(distinct, size=vehicles)[vehicle]
+            label = np.where(rng.random(count) < 0.98, own, label)
+        columns[field] = some(pa.array([f"{field} {n}" for n in range(distinct)]).take(label), share)
     return pa.table(columns)
 
 
@@ -70,10 +79,12 @@ def write_feed(table: pa.Table, folder: Path, source: str, extension: str = "par
         pq.write_table(table, path)
 
 
-def write_feeds(folder: Path, vehicles: int, *, all_forms: bool = False, more_columns: int = 0) -> None:
+def write_feeds(
+    folder: Path, vehicles: int, *, all_forms: bool = False, more_columns: int = 0, agreeing: Sequence[str] = ()
+) -> None:
     """With `all_forms`, also as CSV, and for a second day on which 2% of the rows have another price."""
     for seed, (source, *shares) in enumerate(zip(SOURCES, COVERAGE, WITH_VIN, WITH_VON, strict=True)):
-        table = make_feed(vehicles, *shares, seed, more_columns)
+        table = make_feed(vehicles, *shares, seed, more_columns, agreeing)
         write_feed(table, folder, source)
         if all_forms:
             write_feed(table, folder, source, "csv")

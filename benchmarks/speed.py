@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import feeds
+from benchmarks.console import time_pages
 from benchmarks.feeds import DAY, NEXT_DAY, write_feeds, write_spec
 from benchmarks.timing import DATA, Timing, megabytes, show, timed, timed_run
 
@@ -79,23 +80,27 @@ class Bench:
         show("as CSV", self.run(write_spec(self.folder, "csv", extension="csv")), first, "the run")
         assert self.contents() == expected
         show("master, modal, most data and sum", self.run(write_spec(self.folder, "rules", RULES)), first, "the run")
-        show(
-            "without suspects",
-            self.run(write_spec(self.folder, "trusting", feeds.COALESCE | {"suspect": False})),
-            first,
-            "the run",
-        )
-        show(
-            "with three expressions on golden rows",
-            self.run(write_spec(self.folder, "computing", **EXPRESSIONS)),
-            first,
-            "the run",
-        )
-        on_sources = write_spec(self.folder, "shaping", settings=ON_SOURCES)
-        show("with an expression on each source", self.run(on_sources), first, "the run")
+        computing = write_spec(self.folder, "computing", **EXPRESSIONS)
+        show("with three expressions on golden rows", self.run(computing), first, "the run")
+        shaping = write_spec(self.folder, "shaping", settings=ON_SOURCES)
+        show("with an expression on each source", self.run(shaping), first, "the run")
         write_feeds(self.folder / "tenth", self.vehicles // 10)
         tenth = show("a tenth of the rows", self.run(write_spec(self.folder / "tenth", "coalesce")))
         show("ten times those rows", first, tenth, "that")
+
+    def suspects(self) -> None:
+        """The usual feeds have random values, which show nothing, so they are not compared beyond a sample."""
+        for what, agreeing in (("the usual feeds", ()), ("three fields that agree", ("model", "trim", "color"))):
+            write_feeds(self.folder, self.vehicles, agreeing=agreeing)
+            without = self.run(write_spec(self.folder, "trusting", feeds.COALESCE | {"suspect": False}))
+            show(what, self.run(write_spec(self.folder, "coalesce")), without, "the same without suspects")
+
+    def console(self) -> None:
+        write_feeds(self.folder, self.vehicles)
+        timed_run(spec := write_spec(self.folder, "coalesce"), self.store, "--date", DAY)
+        golden = self.store / f"vehicles/golden/date={DAY}/data.parquet"
+        [(golden_id, vin)] = duckdb.sql(f"select max(golden_id), max(vin) from '{golden}'").fetchall()
+        time_pages(spec, self.store, golden_id, vin)
 
     def options(self) -> None:
         write_feeds(self.folder, self.vehicles)
@@ -148,7 +153,9 @@ class Bench:
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice(["peers", "options", "shapes", "dask", "backfill"]))
+@click.argument(
+    "parts", nargs=-1, type=click.Choice(["peers", "suspects", "console", "options", "shapes", "dask", "backfill"])
+)
 @click.option("--vehicles", default=4_500_000, show_default=True)
 @click.option("--repeats", default=3, show_default=True)
 def main(parts: tuple[str, ...], vehicles: int, repeats: int) -> None:

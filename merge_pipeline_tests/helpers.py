@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,13 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 DAY = "2026-03-10"
 HOSTILE = '</td><img src=x onerror="document.title=1"><script>document.title=1</script>'
+THOROUGH = bool(os.environ.get("THOROUGH"))
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
+
+
+def one_in(count, cases):
+    """So that the tests stay quick. With THOROUGH=1, all of them."""
+    return cases[:: 1 if THOROUGH else count]
 
 
 def merge(spec, date=DAY, **sources):

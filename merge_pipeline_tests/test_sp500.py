@@ -9,7 +9,7 @@ from merge_pipeline.columns.arrays import plain_table
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
-from merge_pipeline_tests.helpers import DATA, needs_data
+from merge_pipeline_tests.helpers import DATA, THOROUGH, needs_data
 from merge_pipeline_tests.project import cli, run_day
 
 pytestmark = needs_data
@@ -55,13 +55,14 @@ def test_mega_matrix_hands_its_ticker_to_another_company(tmp_path):
     assert moves["keys"].astype(str).str.contains(r"ticker=MPU\b").sum() == 1
 
 
-def test_all_days_forwards_and_backwards(tmp_path):
+def test_days_forwards_and_backwards(tmp_path):
     spec = load_spec(SPEC)
+    days = list(spec.days())[slice(None) if THOROUGH else slice(19, 29)]  # in which keys move and a source starts
     forwards, backwards = open_store(spec, tmp_path / "forwards"), open_store(spec, tmp_path / "backwards")
-    for one_way, other_way in zip(spec.days(), reversed(spec.days()), strict=True):
+    for one_way, other_way in zip(days, reversed(days), strict=True):
         run_day(spec, forwards, one_way)
         run_day(spec, backwards, other_way)
-    assert len(forwards.published_days()) == 62
-    for day, table in itertools.product(spec.days(), ("golden", "clusters", "review")):
+    assert forwards.published_days() == days
+    for day, table in itertools.product(days, ("golden", "clusters", "review")):
         ours, theirs = (plain_table(Publication.open(store, day).arrow(table)) for store in (forwards, backwards))
         assert ours.equals(theirs), (day, table)

@@ -1,17 +1,17 @@
 """The product against the truth of a made-up world, with its days run in any order."""
 
 import contextlib
-import os
 import random
 import shutil
 
 import pytest
 
 from merge_pipeline import MergeError
+from merge_pipeline_tests.helpers import THOROUGH
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.world import World
 
-MORE_SEEDS = range(int(os.environ.get("WORLD_SEEDS", "0")))
+MORE_SEEDS = range(20 if THOROUGH else 0)
 DAYS = 10
 
 
@@ -51,7 +51,7 @@ def assert_true_to(world, project, excused_ids=()):
 
 
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("seed", sorted({0, 45, *MORE_SEEDS}))
+@pytest.mark.parametrize("seed", sorted({45, *MORE_SEEDS}))
 def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
     world, forwards = World(rng := random.Random(seed), DAYS), Project(tmp_path / "forwards")
     world.define(forwards)

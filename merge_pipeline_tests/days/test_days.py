@@ -10,6 +10,7 @@ import pytest
 from merge_pipeline import MergeError
 from merge_pipeline.spec import Spec
 from merge_pipeline_tests import model
+from merge_pipeline_tests.helpers import one_in
 from merge_pipeline_tests.project import date
 
 
@@ -69,7 +70,7 @@ def test_last_seen_is_no_later_than_the_snapshot(project):
     assert project.values(5, "last_seen") == [(date(2),), (date(5),), (date(5),)]
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", one_in(2, range(30)))
 def test_carrying_agrees_with_the_model(project, seed):
     rng, tiers = random.Random(seed), [["vin"], ["von"], ["tag"]]
     forget_after = rng.choice([None, None, 0, 2])

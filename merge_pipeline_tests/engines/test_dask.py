@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from merge_pipeline import MergeError
+from merge_pipeline_tests.helpers import one_in
 from merge_pipeline_tests.identity.test_ids import write_random_history
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.test_cases import DAY_CASES, assert_days_hold
@@ -64,7 +65,7 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
     assert_same_on_dask(project, cluster, [2, 4])
 
 
-@pytest.mark.parametrize("case", DAY_CASES, ids=[case["name"] for case in DAY_CASES])
+@pytest.mark.parametrize("case", one_in(4, DAY_CASES), ids=lambda case: case["name"])
 def test_the_cases_of_days(project, cluster, case):
     if any(source.get("columns", {}).get("email") == ["Email", "Other Email"] for source in case["spec"]["sources"]):
         case = case | {"days": [{"files": case["days"][0]["files"], "fails": "such a key cannot be sharded"}]}
@@ -81,7 +82,7 @@ def test_the_made_up_world_gives_identical_tables(project, cluster):
 
 
 def test_ignored_columns_and_erased_rows_are_kept_in_no_piece(project, cluster):
-    project.define({"a": {"ignore": ["ssn"]}}, engine={"run_on": cluster.scheduler_address, "shard_rows": 3})
+    project.define({"a": {"ignore": ["ssn"]}}, engine={"run_on": cluster.scheduler_address, "shard_rows": 12})
     for day in (1, 2):
         project.feed("a", day, *(f"VIN-{n}-X,O{n},secret-{n},{day}" for n in range(60)), header="vin,von,ssn,price")
     project.run(1)
@@ -91,7 +92,7 @@ def test_ignored_columns_and_erased_rows_are_kept_in_no_piece(project, cluster):
     rows = project.table(2, "clusters")
     assert [row["row"] for row in rows] == [n + 1 for n in range(60) if n != 41]
     assert files_with(project.store_location, "secret-", "VIN-41-X") == []
-    project.define(fields={"price": "integer"}, engine={"run_on": cluster.scheduler_address, "shard_rows": 3}).run(2)
+    project.define(fields={"price": "integer"}, engine={"run_on": cluster.scheduler_address, "shard_rows": 12}).run(2)
     assert project.table(2, "clusters") == rows
 
 

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 import merge_pipeline
-from merge_pipeline_tests.helpers import DAY, by_members, merge, records
+from merge_pipeline_tests.helpers import DAY, by_members, merge, one_in, records
 from merge_pipeline_tests.unpacking import files_with
 
 BY_EMAIL = {"match_on": [["email"]], "column_selection": {"email": ["collect"]}}
@@ -75,7 +75,7 @@ def test_only_rows_of_a_unique_sources_latest_snapshot_stay_apart(project):
 
 
 @pytest.mark.parametrize("options", [{}, {"match_aliases": True, "link_bridges": True, "on_ambiguous": "freshest"}])
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", one_in(2, range(6)))
 def test_rows_that_are_kept_apart_never_meet_and_those_that_were_apart_move_nothing(project, options, seed):
     rng = random.Random(seed)
 

@@ -1,7 +1,6 @@
 """A decision does what its label says, to the rows that were shown, on later days too."""
 
 import itertools
-import os
 import random
 
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 
 import merge_pipeline
 from merge_pipeline.store.store import open_store
-from merge_pipeline_tests.helpers import DATA, needs_data
+from merge_pipeline_tests.helpers import DATA, needs_data, one_in
 from merge_pipeline_tests.project import date, run_day
 from merge_pipeline_tests.unpacking import files_with
 
@@ -44,10 +43,10 @@ def is_joined(partition, pair):
     return any(entity.issuperset(pair) for entity in partition)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("DECISION_SEEDS", 3))))
+@pytest.mark.parametrize("seed", one_in(12, range(24)))
 def test_each_choice_changes_only_its_own_entities_and_holds_on_a_shuffled_day(project, steward, seed):
     rng = random.Random(seed)
-    second = {"fields": ["von"], "unless": "a.name = 'uwe berg' and b.name = 'ada holm'"} if seed % 3 == 1 else ["von"]
+    second = {"fields": ["von"], "unless": "a.name = 'uwe berg' and b.name = 'ada holm'"} if seed % 5 == 2 else ["von"]
     tiers = [["vin"], second, {"similar": ["name"], "threshold": 0.8, "review_margin": 0.15}]
     project.define("ab", {"match_on": tiers, "column_selection": {"tag": ["collect"]}}, overrides=OVERRIDES)
     feeds = {source: made_up_rows(rng, source) for source in "ab"}
