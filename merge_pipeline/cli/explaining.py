@@ -98,7 +98,9 @@ def report(spec: str, day: dt.date | None, output: Path | None, store_location: 
         raise click.BadParameter("should end in .html.", param_hint="--output")
     notice = _why_not_current(spec, publication)
     with replacing(output, publication.store.folder.file_mode) as partial:
-        page = render_report(publication.store, publication.manifest, publication.merged.clusters, notice)
+        page = render_report(
+            publication.store, publication.manifest, publication.merged.clusters, notice, with_overrides=True
+        )
         partial.write_text(page, encoding="utf-8")
     click.echo(printable("\n".join(filter(None, [summary(publication.manifest), notice, f"Wrote {output}."]))))
 

@@ -54,14 +54,13 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
         return clusters
     sampled = _sample(source_pair, members.numbers(ORIGIN), other)
 
-    model, bits = _learn(
-        source_pair,
-        sampled,
-        _compared(spec, members, fields, first[sampled], other[sampled]),
-        len(members.source_names.dictionary),
-    )
+    compared = _compared(spec, members, fields, first[sampled], other[sampled])
+    if not compared:
+        return clusters
+    model, bits = _learn(source_pair, sampled, compared, len(members.source_names.dictionary))
     is_telling = np.any(bits, axis=(1, 2)).tolist()
-    fields, bits = list(itertools.compress(fields, is_telling)), bits[is_telling]
+    fields = [field.name for field in itertools.compress(compared, is_telling)]
+    bits = bits[is_telling]
 
     # Values that differ are first taken for wholly different. Only pairs that then fall short get a closer look.
     at_worst = np.full(len(first), _BITS_OF_A_KEY, np.float32)
@@ -69,16 +68,20 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     for levels, of_field in zip(equalities, bits, strict=True):
         _add_bits(at_worst, source_pair, model, levels, of_field)
     doubtful = np.flatnonzero(at_worst < 0)
-    return _list_suspects(
-        spec, clusters, fields, first[doubtful], other[doubtful], bits[:, model[source_pair[doubtful]]]
-    )
+    of_doubtful = dict(zip(fields, bits[:, model[source_pair[doubtful]]], strict=True))
+    return _list_suspects(spec, clusters, first[doubtful], other[doubtful], of_doubtful)
 
 
 def _compared(spec: Spec, members: Members, fields: list[str], first: Ints, other: Ints) -> list[ComparedField]:
-    """The values of the pairs' first members, and then those of the others."""
+    """The values of the pairs' first members, and then those of the others, in each field that some pair has twice."""
     chosen, position = np.unique(np.append(first, other), return_inverse=True)
     few = members.take(chosen)
-    return [ComparedField.of(name, take(few.column(name), position), spec.field(name)) for name in fields]
+    columns = {name: take(few.column(name), position) for name in fields}
+    return [
+        ComparedField.of(name, column, spec.field(name))
+        for name, column in columns.items()
+        if arrays.filled(column).reshape(2, -1).all(axis=0).any()
+    ]
 
 
 def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints, Ints]:
@@ -149,15 +152,13 @@ def _learn(source_pair: Ints, sampled: Ints, fields: list[ComparedField], source
     return model_of_sources, np.stack(models, axis=1).astype(np.float32)
 
 
-def _list_suspects(
-    spec: Spec, clusters: Clusters, fields: list[str], first: Ints, other: Ints, bits: Floats
-) -> Clusters:
+def _list_suspects(spec: Spec, clusters: Clusters, first: Ints, other: Ints, bits: dict[str, Floats]) -> Clusters:
     """`bits` are by field, pair and level. An item has all of a cluster's members, and the score of its worst pair."""
     if not len(first):
         return clusters
     pair, parts = np.arange(len(first)), {}
-    for field, of_field in zip(_compared(spec, clusters.members, fields, first, other), bits, strict=True):
-        parts[field.name] = of_field[pair, field.levels(pair, pair + len(first))]
+    for field in _compared(spec, clusters.members, list(bits), first, other):
+        parts[field.name] = bits[field.name][pair, field.levels(pair, pair + len(first))]
     parts[CHANCE] = np.full(len(first), _BITS_OF_A_KEY)
     weight = np.sum(list(parts.values()), axis=0)
     worst = np.argsort(weight, kind="stable")

@@ -19,11 +19,14 @@ from merge_pipeline.stewardship.naming import Names
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 
-MOST_ITEMS, MOST_ROWS = 200, 6
-_MOST_MEMBERS_SEARCHED = 500_000  # to name rows exactly. On a larger day, that is left to the console
+_MOST_ITEMS, _MOST_ITEMS_IN_A_RUN = 200, 40
+_MOST_ROWS = 6
 
 
-def render_report(store: Store, manifest: Manifest, clusters: Clusters, notice: str = "") -> str:
+def render_report(
+    store: Store, manifest: Manifest, clusters: Clusters, notice: str = "", with_overrides: bool = False
+) -> str:
+    """Naming rows exactly takes a search of the whole day, so a run's own report is briefer, and has no overrides."""
     script = asset("report.js")
     return (
         templates()
@@ -33,7 +36,8 @@ def render_report(store: Store, manifest: Manifest, clusters: Clusters, notice: 
             name=store.name,
             summary=summary(manifest),
             notice=notice,
-            queue=_queue(manifest, clusters),
+            queue=_queue(manifest, clusters, with_overrides),
+            with_overrides=with_overrides,
             style=asset("style.css"),
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
@@ -41,15 +45,16 @@ def render_report(store: Store, manifest: Manifest, clusters: Clusters, notice: 
     )
 
 
-def _queue(manifest: Manifest, clusters: Clusters) -> list[tuple[Item, dict[str, str]]]:
+def _queue(manifest: Manifest, clusters: Clusters, with_overrides: bool) -> list[tuple[Item, dict[str, str]]]:
     """Kinds take turns for the places, so that a common one does not crowd out a rare one."""
     spec = manifest.clusters.spec_of_keys()
     queue = Queue(spec, clusters, manifest.recipe)
+    most = _MOST_ITEMS if with_overrides else _MOST_ITEMS_IN_A_RUN
     turn = lookup.place_among_equals(queue.kind[queue.worst_first])
     items = queue.items(
-        queue.worst_first[np.sort(np.argsort(turn, kind="stable")[:MOST_ITEMS])], MOST_ROWS, spec.private_fields
+        queue.worst_first[np.sort(np.argsort(turn, kind="stable")[:most])], _MOST_ROWS, spec.private_fields
     )
-    if not items or clusters.members.count > _MOST_MEMBERS_SEARCHED:
+    if not (items and with_overrides):
         return [(item, {}) for item in items]
     names = Names(spec, clusters, manifest.recipe, np.concatenate([members_named(item) for item in items]))
     signature = {"reason": REASON_TO_REPLACE, "from": manifest.day}

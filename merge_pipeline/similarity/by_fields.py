@@ -11,7 +11,6 @@ u is counted on pairs of unrelated rows. m is found in turns: score the candidat
 levels again, each pair as much as it is likely to match.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,10 +130,15 @@ def chance_of_levels(levels_of_unrelated: Ints) -> Floats:
 
 def weights_of(m_counts: Floats, u: Floats) -> Floats:
     """Neighbouring levels are pooled until more alike never weighs less. Equality is left to its values' rarity."""
-    m, pools = m_counts / m_counts.sum(), [[level] for level in range(EQUAL)]
-    while falls := [i for i in range(1, len(pools)) if _ratio(m, u, pools[i]) < _ratio(m, u, pools[i - 1])]:
-        pools[falls[0] - 1] += pools.pop(falls[0])
-    return np.log2([_ratio(m, u, pool) for pool in (*pools, [EQUAL]) for _ in pool])
+    m = m_counts / m_counts.sum()
+    pools: list[tuple[float, float, int]] = []  # m, u, and how many levels
+    for level, (of_m, of_u) in enumerate(zip(m.tolist(), u.tolist(), strict=True)):
+        size = 1
+        while pools and level != EQUAL and of_m / of_u < pools[-1][0] / pools[-1][1]:
+            lower_m, lower_u, lower_size = pools.pop()
+            of_m, of_u, size = of_m + lower_m, of_u + lower_u, size + lower_size
+        pools.append((of_m, of_u, size))
+    return np.log2([of_m / of_u for of_m, of_u, size in pools for _ in range(size)])
 
 
 def bits_of(by_level: Floats, levels: Ints, rarity: Floats) -> Floats:
@@ -142,10 +146,6 @@ def bits_of(by_level: Floats, levels: Ints, rarity: Floats) -> Floats:
     share = np.array([0] * _ALIKE + [0.5] * (EQUAL - _ALIKE) + [1, 0])
     bits = np.append(by_level, 0)[levels] + share[levels] * rarity
     return np.where(levels == NO_VALUE, 0, np.minimum(bits, by_level[EQUAL] + rarity))
-
-
-def _ratio(m: Floats, u: Floats, levels: Sequence[int]) -> float:
-    return float(m[levels].sum() / u[levels].sum())
 
 
 def _chance_of_equal(field: ComparedField) -> float:

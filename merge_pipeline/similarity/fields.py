@@ -22,6 +22,7 @@ EQUAL, NO_VALUE = len(LEVELS) - 1, len(LEVELS)
 _BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
 _BY_NEARNESS = np.array([0.6, 0.8, 0.9, 0.96, 0.99, 0.997])
 _SHORTEST_CODE = 5  # digits. A whole number or a date of so many may be mistyped, as text is
+_WORTH_THREADS = 20_000  # pairs
 _SECONDS_IN_A_DAY = 86_400
 
 
@@ -122,6 +123,6 @@ class ComparedField:
 
 
 def edit_similarity(strings: NDArray[np.object_], ours: Ints, theirs: Ints, measure: Callable[..., float]) -> Floats:
-    return process.cpdist(
-        strings[ours].tolist(), strings[theirs].tolist(), scorer=measure, dtype=np.float32, workers=-1
-    )
+    workers = -1 if len(ours) > _WORTH_THREADS else 1
+    texts = (strings[side].tolist() for side in (ours, theirs))
+    return process.cpdist(*texts, scorer=measure, dtype=np.float32, workers=workers)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.text import join
+from merge_pipeline.columns.text import is_ascii, join
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.values.lists import flattened
 
@@ -74,7 +74,8 @@ class Vectors:
 
 def tokens_of(texts: pa.Array) -> Lists:
     """Punctuation inside a word is dropped, so that SRS-BTM30 and SRSBTM30 are one."""
-    spaced = pc.replace_substring_regex(pc.replace_substring_regex(texts, r"[/,;()]", " "), r"[^\pL\pN\pM ]+", "")
+    punctuation = r"[^A-Za-z0-9 ]+" if is_ascii(texts) else r"[^\pL\pN\pM ]+"  # which is slow to compile
+    spaced = pc.replace_substring_regex(pc.replace_substring_regex(texts, r"[/,;()]", " "), punctuation, "")
     text, words = flattened(pc.split_pattern(spaced, " "))
     is_word = arrays.mask(pc.not_equal(words, ""))
     text, words = text[is_word], words.filter(is_word)
