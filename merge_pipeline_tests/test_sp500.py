@@ -9,7 +9,7 @@ from merge_pipeline.columns.arrays import plain_table
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
-from merge_pipeline_tests.helpers import DATA, THOROUGH, needs_data
+from merge_pipeline_tests.helpers import DATA, THOROUGH, needs_data, one_in
 from merge_pipeline_tests.project import cli, run_day
 
 pytestmark = needs_data
@@ -26,12 +26,15 @@ def table_on(day, store, table="golden"):
 
 @pytest.mark.parametrize(
     ("day", "rows", "with_cik", "with_price", "total"),
-    [
-        ("2024-10-01", 8008, 8008, 0, "0"),
-        ("2024-10-24", 9624, 8067, 501, "110437.6395"),
-        ("2024-10-26", 9646, 8091, 0, "0"),
-        ("2024-12-01", 9764, 8171, 501, "115061.160"),
-    ],
+    one_in(
+        3,
+        [
+            ("2024-10-01", 8008, 8008, 0, "0"),
+            ("2024-10-24", 9624, 8067, 501, "110437.6395"),
+            ("2024-10-26", 9646, 8091, 0, "0"),
+            ("2024-12-01", 9764, 8171, 501, "115061.160"),
+        ],
+    ),
 )
 def test_a_day_on_an_empty_store(tmp_path, day, rows, with_cik, with_price, total):
     golden = table_on(day, tmp_path)

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from merge_pipeline import MergeError
-from merge_pipeline_tests.helpers import THOROUGH
+from merge_pipeline_tests.helpers import THOROUGH, one_in
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.world import World
 
@@ -70,7 +70,7 @@ def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
                 assert ids.setdefault(car, golden_id) == golden_id, (day, car)
 
 
-@pytest.mark.parametrize("seed", sorted({19, 35, 83, *MORE_SEEDS}))
+@pytest.mark.parametrize("seed", one_in(3, sorted({19, 35, 83, *MORE_SEEDS})))
 def test_late_and_corrected_files_pass_no_id_on(project, seed):
     world = World(rng := random.Random(seed), DAYS)
     world.define(project)

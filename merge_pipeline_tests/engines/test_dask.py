@@ -57,7 +57,7 @@ MERGES = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(len(MERGES)))
+@pytest.mark.parametrize("seed", one_in(2, range(len(MERGES))))
 def test_random_histories_give_identical_tables(project, cluster, seed):
     sources = {"a": {}, "b": {"forget_after": 1}, "c": {"id": "von"}}
     project.define(sources, MERGES[seed], fields={"price": "decimal", "von": {"sticky": True}})

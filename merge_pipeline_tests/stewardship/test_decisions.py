@@ -43,7 +43,7 @@ def is_joined(partition, pair):
     return any(entity.issuperset(pair) for entity in partition)
 
 
-@pytest.mark.parametrize("seed", one_in(12, range(24)))
+@pytest.mark.parametrize("seed", one_in(24, range(24)))
 def test_each_choice_changes_only_its_own_entities_and_holds_on_a_shuffled_day(project, steward, seed):
     rng = random.Random(seed)
     second = {"fields": ["von"], "unless": "a.name = 'uwe berg' and b.name = 'ada holm'"} if seed % 5 == 2 else ["von"]

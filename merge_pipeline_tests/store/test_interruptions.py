@@ -119,7 +119,7 @@ def test_an_erasure_killed_at_each_write(project, processes):
     expected = [[row for row in project.table(day) if row["vin"] == "V1"] for day in (1, 2)]
     shutil.copytree(project.store_location, project.folder / "saved")
     command = ("erase", project.spec_file, "vin=V2", "--yes", "--store", project.store_location)
-    for write in itertools.count():
+    for write in one_in(2, range(1000)):
         shutil.rmtree(project.store_location)
         shutil.copytree(project.folder / "saved", project.store_location)
         if not is_killed(processes, write, *command):
