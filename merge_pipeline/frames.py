@@ -16,7 +16,7 @@ from merge_pipeline.carrying.apply import undated_state
 from merge_pipeline.cleaning.clean import clean
 from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
 from merge_pipeline.cleaning.rejects import REJECTS
-from merge_pipeline.columns.arrays import in_parallel
+from merge_pipeline.columns.arrays import Rows, in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.matcher import match
@@ -94,7 +94,7 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     loaded = _with_sources(load_spec(spec, pipeline=False), list(sources))
     day = as_day(date) if date else loaded.today()
 
-    def read(source: Source) -> tuple[pa.Table, pa.Table]:
+    def read(source: Source) -> tuple[Rows, pa.Table]:
         if source.name not in sources:
             return pa.table({}), REJECTS.empty_table()
         snapshot = clean(loaded, source, [_raw(source.name, sources[source.name], day)])

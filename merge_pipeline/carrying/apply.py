@@ -16,9 +16,17 @@ from merge_pipeline.carrying.origins import mint_origins
 from merge_pipeline.carrying.replace import oldest_predecessor, replace
 from merge_pipeline.carrying.row_keys import encode_keys
 from merge_pipeline.carrying.versions import without_old_versions
-from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Ints, Mask, day_number, day_numbers, whole, with_columns, without_columns
-from merge_pipeline.columns.taking import take_table
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import (
+    Mask,
+    Rows,
+    day_number,
+    day_numbers,
+    whole,
+    with_columns,
+    without_columns,
+)
+from merge_pipeline.columns.subsets import Subset
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.members.layout import (
     BORN,
@@ -39,7 +47,7 @@ from merge_pipeline.spec import Source, Spec
 class Carried:
     """What a source carries from one snapshot to the next."""
 
-    rows: pa.Table
+    rows: Rows
     departed: pa.Table  # see earlier.py
     moves: pa.Table
 
@@ -51,12 +59,12 @@ def apply_snapshot(
     new = seen_on(day, snapshot)
     if before is None or previous is None:
         return _first_state(spec, source, new)
-    earlier = EarlierRows(spec, source, without_columns(before.rows, CORRECTED), before.departed)
+    earlier = EarlierRows(spec, source, before.rows, before.departed)
     if source.sends_changes:
         new = without_old_versions(earlier, new)
 
     row_keys = encode_keys(spec, source, earlier.table, new)
-    in_previous_snapshot = day_numbers(before.rows[SNAPSHOT]) == day_number(previous)
+    in_previous_snapshot = day_numbers(before.rows.column(SNAPSHOT)) == day_number(previous)
     in_previous_snapshot &= _is_remembered(source, before.rows, day - dt.timedelta(1))
     replacement = replace(earlier, new, row_keys, _of_carried(earlier, in_previous_snapshot))
     goes_on_in = replacement.goes_on_in
@@ -69,7 +77,8 @@ def apply_snapshot(
     # A feed of changes would never send a forgotten row again, so there a row is only hidden, by `between_snapshots`.
     is_kept = _of_carried(earlier, _is_remembered(source, before.rows, day) | source.sends_changes)
     is_carried = is_kept & ~replacement.ended
-    carried = _not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried)))
+    carried = without_columns(earlier.carried.take(np.flatnonzero(is_carried)), CORRECTED)
+    carried = _not_in_snapshot(source, day, carried)
     moves = find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves)
     return Carried(
         rows=_in_member_order(stack_tables([_staying(new), carried], stack_chunks)),
@@ -83,7 +92,7 @@ def between_snapshots(source: Source, snapshot: dt.date, day: dt.date, rows: pa.
     if source.static:
         is_current = pc.equal(rows[SNAPSHOT], pa.scalar(snapshot)) if not source.sends_changes else True
         seen = {LAST_SEEN: pc.if_else(is_current, pa.scalar(day), rows[LAST_SEEN])}
-        rows = _in_member_order(with_columns(without_columns(rows, SEEN_AT), seen))
+        rows = arrays.read_all(_in_member_order(with_columns(without_columns(rows, SEEN_AT), seen)))
     is_remembered = _is_remembered(source, rows, day)
     return rows if is_remembered.all() else rows.filter(is_remembered)
 
@@ -122,11 +131,9 @@ def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
         deleted = with_dates(new.filter(arrays.flags(new, LEAVES)))
         deleted = with_columns(deleted, {ORIGIN: mint_origins(spec, source, deleted)})
         state = dataclasses.replace(state, departed=never_seen(nothing, deleted))
-    rows = _staying(new)
-    order = _member_order(rows)
-    origins = mint_origins(spec, source, with_dates(rows))
-    rows = with_columns(with_dates(_reordered(rows, order)), {ORIGIN: origins if order is None else origins[order]})
-    return dataclasses.replace(state, rows=rows)
+    rows = with_dates(_staying(new))
+    rows = with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)})
+    return dataclasses.replace(state, rows=_in_member_order(rows))
 
 
 def _staying(new: pa.Table) -> pa.Table:
@@ -146,26 +153,17 @@ def _of_carried(earlier: EarlierRows, flags: Mask) -> Mask:
     return np.append(flags, np.zeros(earlier.departed.num_rows, bool))
 
 
-def _is_remembered(source: Source, rows: pa.Table, day: dt.date) -> Mask:
+def _is_remembered(source: Source, rows: Rows, day: dt.date) -> Mask:
     if source.forget_after is None:
         return np.ones(rows.num_rows, bool)
-    is_recent = day_number(day) - day_numbers(rows[LAST_SEEN]) <= source.forget_after
-    return is_recent | (day_numbers(rows[SNAPSHOT]) == day_number(day))
+    is_recent = day_number(day) - day_numbers(rows.column(LAST_SEEN)) <= source.forget_after
+    return is_recent | (day_numbers(rows.column(SNAPSHOT)) == day_number(day))
 
 
-def _in_member_order(rows: pa.Table) -> pa.Table:
-    return _reordered(rows, _member_order(rows))
-
-
-def _member_order(rows: pa.Table) -> Ints | None:
-    """Newest last_seen first, or None if it is so. Newer snapshots, then file order, break ties."""
+def _in_member_order(rows: pa.Table) -> Rows:
+    """Newest last_seen first. Newer snapshots, then file order, break ties."""
     last_seen = day_numbers(rows[LAST_SEEN])
     if (last_seen[1:] <= last_seen[:-1]).all():
-        return None
-    staleness = last_seen.max() - last_seen
-    # NumPy has a radix sort for small integers.
-    return np.argsort(staleness.astype(np.min_scalar_type(staleness.max())), kind="stable")
-
-
-def _reordered(rows: pa.Table, order: Ints | None) -> pa.Table:
-    return rows if order is None else take_table(rows, order)
+        return rows
+    order, _ = groups.sort_by(last_seen.max() - last_seen)
+    return Subset(rows, order)

@@ -76,7 +76,8 @@ def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    with_rows = [chunk for chunk in column.chunks if len(chunk)]
+    return with_rows[0] if len(with_rows) == 1 else column.combine_chunks()
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -186,9 +187,11 @@ def has_column(rows: Rows, name: str) -> bool:
 
 
 def read_all(rows: Rows) -> pa.Table:
-    if isinstance(rows, pa.Table):
-        return rows
-    return pa.table(in_parallel(rows.column, rows.schema.names, rows.num_rows), rows.schema.names)
+    return rows if isinstance(rows, pa.Table) else read_columns(rows, rows.schema.names)
+
+
+def read_columns(rows: Rows, names: list[str]) -> pa.Table:
+    return pa.table(in_parallel(rows.column, names, rows.num_rows), names)
 
 
 def without_columns(table: pa.Table, *names: str) -> pa.Table:
@@ -198,16 +201,3 @@ def without_columns(table: pa.Table, *names: str) -> pa.Table:
 def flags(rows: Rows, name: str) -> Mask:
     """A column of truth values, which is left out where none is true."""
     return mask(rows.column(name)) if has_column(rows, name) else np.zeros(rows.num_rows, bool)
-
-
-class Subset:
-    """Some rows of a table that is not in memory."""
-
-    def __init__(self, rows: Rows, chosen: Ints) -> None:
-        self._rows, self._chosen, self.schema, self.num_rows = rows, chosen, rows.schema, len(chosen)
-
-    def column(self, name: str) -> pa.ChunkedArray:
-        return self._rows.column(name).take(self._chosen)
-
-    def take(self, rows: Ints) -> pa.Table:
-        return self._rows.take(self._chosen[rows])

@@ -14,6 +14,7 @@ from merge_pipeline.columns.arrays import (
     in_parallel,
     nulls_where_negative,
     raw_numbers,
+    spans,
     whole,
 )
 from merge_pipeline.columns.loops import loop
@@ -41,6 +42,21 @@ def take(column: pa.Array | pa.ChunkedArray, rows: Ints) -> pa.Array:
     validity = None if is_filled.all() else pa.py_buffer(np.packbits(is_filled, bitorder="little"))
     buffers = _numbers(column, rows, is_filled) if is_number else _texts(column, rows, is_filled)
     return pa.Array.from_buffers(column.type, len(rows), [validity, *buffers])
+
+
+def take_numbers(numbers: np.ndarray, rows: Ints, of_none: int = 0) -> np.ndarray:
+    """A row of NONE gives `of_none`. NumPy would first copy the rows as 64-bit numbers, and use one core."""
+    if len(rows) < _WORTH_A_LOOP or not len(numbers):
+        return np.append(numbers, np.array(of_none, numbers.dtype))[rows] if NONE in rows else numbers[rows]
+    rows = np.require(rows, np.int32, ["C_CONTIGUOUS", "WRITEABLE"])
+    taken = np.empty(len(rows), numbers.dtype)
+    # As unsigned and read-only, so that the loop is compiled once for each width.
+    kind = f"u{numbers.itemsize}"
+    source = np.ascontiguousarray(numbers).view(kind)
+    source.flags.writeable = False
+    fallback = np.array([of_none], numbers.dtype).view(kind)[0]
+    in_parallel(lambda span: _take_or(rows[span], source, fallback, taken[span].view(kind)), spans(len(rows)))
+    return taken
 
 
 def take_table(table: pa.Table, rows: Ints) -> pa.Table:
@@ -112,6 +128,13 @@ def _take_numbers(rows: Ints, is_filled: Mask, numbers: Ints, taken: Ints) -> No
     """A null gets 0, so that no other row's value lies hidden under it."""
     for i in range(len(rows)):
         taken[i] = numbers[rows[i]] * is_filled[i]
+
+
+@loop
+def _take_or(rows: Ints, numbers: Ints, of_none: int, taken: Ints) -> None:
+    for i in range(len(rows)):
+        number = numbers[max(rows[i], 0)]
+        taken[i] = of_none if rows[i] == NONE else number
 
 
 @loop

@@ -8,7 +8,8 @@ import numpy as np
 
 from merge_pipeline.carrying.versions import staying_rows
 from merge_pipeline.cleaning.clean import NO_ROWS
-from merge_pipeline.columns.arrays import Rows, Subset, day_number, day_numbers, in_parallel, read_all
+from merge_pipeline.columns.arrays import Rows, day_number, day_numbers, in_parallel, read_all
+from merge_pipeline.columns.subsets import Subset
 from merge_pipeline.engines.engine import CleanRows
 from merge_pipeline.members.layout import SNAPSHOT
 from merge_pipeline.quality.declared import TableSubject, declared_match_checks, declared_table_checks

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.members.layout import SOURCE
 from merge_pipeline.members.members import Members
 
@@ -24,6 +25,12 @@ class Roster:
     def __init__(self, members: Members, cluster: Ints) -> None:
         self._members = members
         self.member, self.cluster = groups.sort_by(cluster)
+
+    @cached_property
+    def slot(self) -> Ints:
+        """Where the member's values lie in `Members.by_slot`."""
+        slots = self._members.slots
+        return self.member if slots is None else take_numbers(slots, self.member)
 
     @cached_property
     def source(self) -> Ints:
@@ -40,4 +47,4 @@ class Roster:
 
     @cached_property
     def last_seen(self) -> Ints:
-        return self._members.last_seen.take(self.member)
+        return take_numbers(self._members.last_seen, self.member)

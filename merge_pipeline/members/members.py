@@ -8,8 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Ints, Mask, Rows
-from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, Rows
+from merge_pipeline.columns.subsets import Slotted
+from merge_pipeline.columns.taking import take
+from merge_pipeline.columns.widen import Column, column_or_nulls, stack
 from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, SOURCE, fields_in
 from merge_pipeline.members.moves import MOVES
 
@@ -30,6 +32,30 @@ class Members:
 
     def column(self, name: str) -> pa.Array:
         return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
+
+    def by_slot(self, field: str) -> pa.Array:
+        """A field's values as they lie, which spares putting them in member order. `slots` says whose each is."""
+        if self.slots is None:
+            return self.column(field)
+        if len(self.stored_types(field) - {pa.null()}) <= 1:
+            return stack([_by_slot(rows, field) for rows in self.sources.values()])
+        # The values then choose the type, and one in an unused slot must have no say.
+        member = np.full(sum(map(_slot_count, self.sources.values())), NONE, np.int32)
+        member[self.slots] = np.arange(self.count, dtype=np.int32)
+        return take(self.column(field), member)
+
+    @cached_property
+    def slots(self) -> Ints | None:
+        """For each member. None if each lies where it is read."""
+        own = [rows.slots() if isinstance(rows, Slotted) else None for rows in self.sources.values()]
+        if all(slots is None for slots in own):
+            return None
+        of_all = np.empty(self.count, np.int32)
+        start = 0
+        for rows, span, slots in zip(self.sources.values(), self.spans.values(), own, strict=True):
+            np.add(np.arange(rows.num_rows) if slots is None else slots, start, out=of_all[span])
+            start += _slot_count(rows)
+        return of_all
 
     def type_of(self, name: str) -> pa.DataType:
         """Values are looked at only where the sources disagree."""
@@ -83,3 +109,13 @@ class Members:
             + (self.source.astype(np.int64) << 32)
             + self.numbers(BORN_AT)
         )
+
+
+def _slot_count(rows: Rows) -> int:
+    return rows.slot_count if isinstance(rows, Slotted) else rows.num_rows
+
+
+def _by_slot(rows: Rows, field: str) -> Column:
+    if not arrays.has_column(rows, field):
+        return pa.nulls(_slot_count(rows))
+    return rows.by_slot(field) if isinstance(rows, Slotted) else rows.column(field)

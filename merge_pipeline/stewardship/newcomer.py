@@ -13,7 +13,7 @@ import pyarrow as pa
 from merge_pipeline.carrying.apply import undated_state
 from merge_pipeline.cleaning.clean import clean
 from merge_pipeline.columns import groups, lookup
-from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask, end_to_end, with_columns
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask, end_to_end, read_all, with_columns
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, suggest
@@ -83,7 +83,7 @@ def _cleaned(
         why = "".join(f" {one['field']} was rejected for its {one['reason']}." for one in rejects)
         raise MergeError(f"the record has no usable value.{why}")
     seen_today = with_columns(snapshot.rows, {LAST_SEEN: pa.nulls(1, pa.date32())})
-    row = undated_state(spec, own, publication.day, seen_today).rows
+    row = read_all(undated_state(spec, own, publication.day, seen_today).rows)
     return spec, row, rejects
 
 

@@ -14,7 +14,7 @@ from merge_pipeline.matching.clusters import Clusters, IdMemory
 from merge_pipeline.matching.evidence import EVIDENCE
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.moves import MOVES, combine_moves
-from merge_pipeline.store.arrow_files import ArrowRows, put_table
+from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay, State
 from merge_pipeline.store.row_sets import RowSet, StoredRows
@@ -35,7 +35,9 @@ def read_moves(folder: Folder, state: State) -> pa.Table:
 
 
 def read_carried(folder: Folder, state: State) -> Carried:
-    return Carried(read_rows(folder, state.rows), read_rows(folder, state.departed), read_moves(folder, state))
+    """A large source is not read whole: a snapshot needs the values only of the rows that it does not replace."""
+    rows = StoredRows(folder, state.rows) if state.rows.count > BATCH_ROWS else read_rows(folder, state.rows)
+    return Carried(rows, read_rows(folder, state.departed), read_moves(folder, state))
 
 
 def source_rows(folder: Folder, source: SourceDay) -> Rows:

@@ -20,14 +20,14 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.taking import take, take_from_parts
-from merge_pipeline.columns.widen import stack, stack_chunks
+from merge_pipeline.columns.widen import stack_chunks
 from merge_pipeline.members.layout import ROW, SIGHTING
 from merge_pipeline.records import Record
 from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, StoredSchema
 from merge_pipeline.store.folder import Folder
 
-PLACE = "_place"  # among the rows of all the segments, end to end
-AS_STEPS = (PLACE, ROW)  # these mostly rise by one, so their differences compress to nearly nothing
+SLOT = "_place"  # among the rows of all the segments, end to end
+AS_STEPS = (SLOT, ROW)  # these mostly rise by one, so their differences compress to nearly nothing
 
 
 class Segment(Record):
@@ -54,31 +54,38 @@ class StoredRows:
         self._index = ArrowRows(folder, rows.index_file or "")
         self._segments = [ArrowRows(folder, segment.file) for segment in rows.segments]
         self._starts = np.cumsum([0, *(segment.rows for segment in rows.segments)])
+        self.slot_count = int(self._starts[-1])
         self._sums: dict[str, list[int]] = {}
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_places"}
+        return {name: value for name, value in vars(self).items() if name != "_slots"}
 
     @cached_property
-    def _places(self) -> Ints | None:
+    def _slots(self) -> Ints | None:
         """None where the rows lie just as they are read, as on a first day."""
-        places = self._summed(PLACE)
-        return None if len(places) == self._starts[-1] and (places[1:] > places[:-1]).all() else places
+        slots = self._summed(SLOT)
+        return None if len(slots) == self.slot_count and (slots[1:] > slots[:-1]).all() else slots
 
     def column(self, name: str) -> pa.ChunkedArray:
         if not self.num_rows:
             return pa.chunked_array([], self.schema.field(name).type)
         if name in SIGHTING:
             return pa.chunked_array([self._summed(name)]) if name in AS_STEPS else self._index.column(name)
-        pieces = [self._conformed(segment, name) for segment in self._segments]
-        if self._places is None:
-            return stack_chunks(pieces)
-        return pa.chunked_array([take(stack(pieces), self._places)])
+        values = self.by_slot(name)
+        return values if self._slots is None else pa.chunked_array([take(values, self._slots)])
+
+    def slots(self) -> Ints | None:
+        return self._slots if self.num_rows else None
+
+    def by_slot(self, name: str) -> pa.ChunkedArray:
+        if not self.num_rows:
+            return pa.chunked_array([], self.schema.field(name).type)
+        return stack_chunks([self._conformed(segment, name) for segment in self._segments])
 
     def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:
-        places = rows if not len(rows) or self._places is None else self._places[rows]
+        slots = rows if not len(rows) or self._slots is None else self._slots[rows]
         return self._table(
-            columns, places, lambda name: self._summed(name)[rows], functools.partial(self._index.take, rows)
+            columns, slots, lambda name: self._summed(name)[rows], functools.partial(self._index.take, rows)
         )
 
     def slice(self, start: int, stop: int, columns: Collection[str] | None = None) -> pa.Table:
@@ -89,8 +96,8 @@ class StoredRows:
             steps = self._index.slice(start - skipped, stop, [name]).column(name).to_numpy()
             return np.cumsum(steps, dtype=np.int32)[skipped:] + np.int32(self.sums_before_batches()[name][batch])
 
-        places = summed(PLACE) if stop > start else np.zeros(0, np.int32)
-        return self._table(columns, places, summed, functools.partial(self._index.slice, start, stop))
+        slots = summed(SLOT) if stop > start else np.zeros(0, np.int32)
+        return self._table(columns, slots, summed, functools.partial(self._index.slice, start, stop))
 
     def sums_before_batches(self) -> dict[str, list[int]]:
         """Of the columns that are stored as steps. They are worked out once, and go with a copy to a worker."""
@@ -106,12 +113,12 @@ class StoredRows:
     def _table(
         self,
         columns: Collection[str] | None,
-        places: Ints,
+        slots: Ints,
         summed: Callable[[str], Ints],
         from_index: Callable[[list[str]], pa.Table],
     ) -> pa.Table:
         names = [name for name in self.schema.names if columns is None or name in columns] or self.schema.names[:1]
-        if not len(places):
+        if not len(slots):
             return self.schema.empty_table().select(names)
         values = [name for name in names if name not in SIGHTING]
 
@@ -119,7 +126,7 @@ class StoredRows:
             table = self._segments[segment].take(some, values)
             return pa.table({name: self._conformed(table, name) for name in values})
 
-        stored = take_from_parts(places, self._starts, from_segment) if values else pa.table({})
+        stored = take_from_parts(slots, self._starts, from_segment) if values else pa.table({})
         sighted = [name for name in names if name in SIGHTING and name not in AS_STEPS]
         index = from_index(sighted) if sighted else pa.table({})
 

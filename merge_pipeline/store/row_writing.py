@@ -10,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask, whole, with_columns
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask, Rows, whole, with_columns
 from merge_pipeline.columns.hashing import add_cell_hashes
+from merge_pipeline.columns.subsets import Subset
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, SIGHTING
 from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_stream, put_table
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.row_sets import AS_STEPS, PLACE, RowSet, Segment
+from merge_pipeline.store.row_sets import AS_STEPS, SLOT, RowSet, Segment
 
 # Reading a day opens every segment, so there are few, and none is mostly dead rows. Both are kept so by moving a
 # segment's live rows into the day's new one.
@@ -27,44 +29,44 @@ _LARGE_SEGMENT_ROWS = 1_000_000
 _HASH = "_hash"  # of a row's values
 
 
-def put_rows(folder: Folder, prefix: str, table: pa.Table, base: RowSet | None, known_by: str = ORIGIN) -> RowSet:
-    return put_row_stream(folder, prefix, table.schema, lambda: [table], base, known_by)
+def put_rows(folder: Folder, prefix: str, rows: Rows, base: RowSet | None, known_by: str = ORIGIN) -> RowSet:
+    return put_row_stream(folder, prefix, rows.schema, lambda: [rows], base, known_by)
 
 
 def put_row_stream(
     folder: Folder,
     prefix: str,
     schema: pa.Schema,
-    tables: Callable[[], Iterable[pa.Table]],
+    tables: Callable[[], Iterable[Rows]],
     base: RowSet | None,
     known_by: str = ORIGIN,
 ) -> RowSet:
     """Rows that `base` has stored are not written again. `known_by` is a column of hashes that tells rows apart."""
     columns = StoredSchema.of(schema)
     read = _Read(columns.load(), known_by)
-    with_rows: Iterator[pa.Table] = (table for table in tables() if table.num_rows)
+    with_rows: Iterator[Rows] = (table for table in tables() if table.num_rows)
     if (first := next(with_rows, None)) is None:
         return RowSet(count=0, columns=columns, content=read.content)
     with_rows = itertools.chain([first], with_rows)
 
     if base and base.segments:
         hashes = np.concatenate([read.add(table) for table in with_rows])
-        segments, places = _stored_already(folder, base, hashes, whole(read.index[known_by]).to_numpy(), known_by)
-        if count := int(np.count_nonzero(is_new := places < 0)):
-            places[is_new] = sum(segment.rows for segment in segments) + np.arange(count)
+        segments, slots = _stored_already(folder, base, hashes, whole(read.index[known_by]).to_numpy(), known_by)
+        if count := int(np.count_nonzero(is_new := slots < 0)):
+            slots[is_new] = sum(segment.rows for segment in segments) + np.arange(count)
             file = _put_segment(folder, prefix, _new_rows(tables(), hashes, is_new), count)
             segments.append(Segment(file=file, rows=count))
     else:  # every row is new, so one pass will do
         file = _put_segment(folder, prefix, (_values(table, read.add(table)) for table in with_rows), first.num_rows)
-        places = np.arange(read.index.num_rows, dtype=np.int32)
-        segments = [Segment(file=file, rows=len(places))]
+        slots = np.arange(read.index.num_rows, dtype=np.int32)
+        segments = [Segment(file=file, rows=len(slots))]
 
-    index = with_columns(read.index.drop_columns([known_by]), {PLACE: places})
+    index = with_columns(read.index.drop_columns([known_by]), {SLOT: slots})
     steps = {
         name: np.diff(index[name].to_numpy(), prepend=np.int32(0)) for name in AS_STEPS if name in index.schema.names
     }
     index_file = put_table(folder, prefix, ".index", with_columns(index, steps))
-    return RowSet(count=len(places), columns=columns, content=read.content, index_file=index_file, segments=segments)
+    return RowSet(count=len(slots), columns=columns, content=read.content, index_file=index_file, segments=segments)
 
 
 class _Read:
@@ -75,7 +77,7 @@ class _Read:
         self._digest = hashlib.sha256(str([(field.name, str(field.type)) for field in schema]).encode())
         self._indexes: list[pa.Table] = []
 
-    def add(self, table: pa.Table) -> Hashes:
+    def add(self, table: Rows) -> Hashes:
         """Gives the hash of each row's values."""
         of_values, of_content = _hashes(table)
         self._digest.update(of_content.data)
@@ -96,12 +98,17 @@ def _put_segment(folder: Folder, prefix: str, tables: Iterable[pa.Table], least_
     return put_stream(folder, prefix, ".rows", tables, "lz4" if least_rows >= _LARGE_SEGMENT_ROWS else "zstd")
 
 
-def _values(table: pa.Table, hashes: Hashes) -> pa.Table:
-    return with_columns(arrays.without_columns(table, *SIGHTING), {_HASH: hashes})
+def _values(table: Rows, hashes: Hashes) -> pa.Table:
+    values = arrays.read_columns(table, [name for name in table.schema.names if name not in SIGHTING])
+    return with_columns(values, {_HASH: hashes})
 
 
-def _hashes(table: pa.Table) -> tuple[Hashes, Hashes]:
+def _hashes(rows: Rows) -> tuple[Hashes, Hashes]:
     """For each row, a hash of what a segment holds of it, and one of all that could change a result."""
+    if isinstance(rows, Subset):  # whose values need not be moved for this
+        of_values, of_content = _hashes(rows.rows)
+        return take_numbers(of_values, rows.chosen), take_numbers(of_content, rows.chosen)
+    table = arrays.read_all(rows)
     of_values = np.zeros(table.num_rows, np.uint64)
     of_content = np.zeros(table.num_rows, np.uint64)
 
@@ -119,8 +126,8 @@ def _hashes(table: pa.Table) -> tuple[Hashes, Hashes]:
     return of_values, of_content
 
 
-def _index_columns(table: pa.Table, known_by: str) -> pa.Table:
-    index = table.select([name for name in table.column_names if name in (*SIGHTING, known_by)])
+def _index_columns(table: Rows, known_by: str) -> pa.Table:
+    index = arrays.read_columns(table, [name for name in table.schema.names if name in (*SIGHTING, known_by)])
     return (
         with_columns(index, {FILE: pc.dictionary_encode(whole(index[FILE]))}) if FILE in index.schema.names else index
     )
@@ -129,29 +136,29 @@ def _index_columns(table: pa.Table, known_by: str) -> pa.Table:
 def _stored_already(
     folder: Folder, base: RowSet, hashes: Hashes, identity: Hashes, known_by: str
 ) -> tuple[list[Segment], Ints]:
-    """The segments of `base` that are worth keeping, and each row's place in them, or -1."""
+    """The segments of `base` that are worth keeping, and each row's slot in them, or -1."""
     segments = [ArrowRows(folder, segment.file) for segment in base.segments]
     stored_hashes, stored_identity = (
         np.concatenate([segment.column(name).to_numpy() for segment in segments]) for name in (_HASH, known_by)
     )
-    places = lookup.locate(hashes, stored_hashes)
+    slots = lookup.locate(hashes, stored_hashes)
     # Among millions, two hashes may agree by chance. Two that must both agree do not.
-    places = np.where(stored_identity[places] == identity, places, -1)
+    slots = np.where(stored_identity[slots] == identity, slots, -1)
 
     sizes = np.array([segment.rows for segment in base.segments])
-    owner = np.append(np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), np.int8(-1))[places]
+    owner = np.append(np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), np.int8(-1))[slots]
     live = groups.tally(owner, len(sizes))[:-1]
     is_kept = live >= sizes * LEAST_LIVE_SHARE
     if np.count_nonzero(is_kept) >= MOST_SEGMENTS and ((owner < 0).any() or not is_kept.all()):
         is_kept[np.flatnonzero(is_kept)[live[is_kept].argmin()]] = False
     dropped_before = np.cumsum(sizes * ~is_kept)
-    places = np.where((owner >= 0) & is_kept[owner], places - dropped_before[owner], -1).astype(np.int32)
-    return [segment for segment, kept in zip(base.segments, is_kept, strict=True) if kept], places
+    slots = np.where((owner >= 0) & is_kept[owner], slots - dropped_before[owner], -1).astype(np.int32)
+    return [segment for segment, kept in zip(base.segments, is_kept, strict=True) if kept], slots
 
 
-def _new_rows(tables: Iterable[pa.Table], hashes: Hashes, is_new: Mask) -> Iterator[pa.Table]:
+def _new_rows(tables: Iterable[Rows], hashes: Hashes, is_new: Mask) -> Iterator[pa.Table]:
     start = 0
     for table in (table for table in tables if table.num_rows):
         span = slice(start, start := start + table.num_rows)
-        values = _values(table, hashes[span])
-        yield values if is_new[span].all() else values.filter(is_new[span])
+        new = np.flatnonzero(is_new[span])
+        yield _values(table if len(new) == table.num_rows else table.take(new), hashes[span][new])

@@ -59,10 +59,10 @@ def choose_first(verdicts: Verdicts, clusters: Clusters) -> None:
     _let_first_win(verdicts, clusters.roster.cluster)
 
 
-def winners(verdicts: Verdicts, clusters: Clusters) -> Ints:
-    """For each cluster, the member that won, or NONE."""
+def winning_slots(verdicts: Verdicts, clusters: Clusters) -> Ints:
+    """For each cluster, the slot of the member that won, or NONE."""
     winner = np.full(clusters.count + 1, NONE, np.int32)
-    _list_winners(verdicts, clusters.roster.cluster, clusters.roster.member, winner)
+    _list_winners(verdicts, clusters.roster.cluster, clusters.roster.slot, winner)
     return winner[:-1]
 
 
@@ -91,8 +91,8 @@ def _let_first_win(verdicts: Verdicts, cluster: Ints) -> None:
 
 
 @loop
-def _list_winners(verdicts: Verdicts, cluster: Ints, member: Ints, winner: Ints) -> None:
+def _list_winners(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) -> None:
     """Losers are written to a spare last entry, which is quicker than a branch that cannot be predicted."""
     spare = len(winner) - 1
     for place in range(len(verdicts)):
-        winner[cluster[place] if verdicts[place] == WON else spare] = member[place]
+        winner[cluster[place] if verdicts[place] == WON else spare] = slot[place]

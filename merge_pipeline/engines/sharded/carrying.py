@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.apply import Carried, between_snapshots
-from merge_pipeline.columns.arrays import Ints, ahead, day_numbers, whole, with_columns, without_columns
+from merge_pipeline.columns.arrays import Ints, ahead, day_numbers, read_all, whole, with_columns, without_columns
 from merge_pipeline.engines.engine import Apply, StoredCarried
 from merge_pipeline.engines.sharded import components
 from merge_pipeline.engines.sharded.blocks import Block, blocks_of
@@ -69,7 +69,7 @@ def _apply(folder: Folder, apply: Apply, state: State | None, name: str, sides: 
     before = Carried(sides["rows"], sides.get("departed", pa.table({})), read_moves(folder, state)) if state else None
     after = apply(before, sides["new"])
     return Applied(
-        _ordered(folder, name, after.rows),
+        _ordered(folder, name, read_all(after.rows)),
         write_part(folder, f"{name}.departed", after.departed) if after.departed.num_rows else None,
         after.moves.slice(before.moves.num_rows if before else 0),
     )
