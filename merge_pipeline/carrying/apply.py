@@ -15,9 +15,11 @@ from merge_pipeline.carrying.moves import find_moves
 from merge_pipeline.carrying.origins import mint_origins
 from merge_pipeline.carrying.replace import oldest_predecessor, replace
 from merge_pipeline.carrying.row_keys import encode_keys
+from merge_pipeline.carrying.steady import steady_partners
 from merge_pipeline.carrying.versions import without_old_versions
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import (
+    NONE,
     Mask,
     Rows,
     day_number,
@@ -27,6 +29,7 @@ from merge_pipeline.columns.arrays import (
     without_columns,
 )
 from merge_pipeline.columns.subsets import Subset
+from merge_pipeline.columns.taking import take_table
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.members.layout import (
     BORN,
@@ -52,6 +55,14 @@ class Carried:
     moves: pa.Table
 
 
+@dataclass(frozen=True)
+class _Applied:
+    new: pa.Table  # the snapshot's rows, with what they inherit
+    carried: pa.Table  # the earlier rows that stay beside them
+    departed: pa.Table
+    moves: pa.Table  # only the new ones
+
+
 def apply_snapshot(
     spec: Spec, source: Source, previous: dt.date | None, day: dt.date, before: Carried | None, snapshot: pa.Table
 ) -> Carried:
@@ -59,13 +70,30 @@ def apply_snapshot(
     new = seen_on(day, snapshot)
     if before is None or previous is None:
         return _first_state(spec, source, new)
-    earlier = EarlierRows(spec, source, before.rows, before.departed)
+    partner = steady_partners(spec, source, before.rows, before.departed, new)
+    is_steady = groups.among(np.arange(before.rows.num_rows, dtype=np.int32), partner)
+    if is_steady.any():
+        rest = dataclasses.replace(before, rows=before.rows.take(np.flatnonzero(~is_steady)))
+        applied = _apply(spec, source, previous, day, rest, take_table(new, np.flatnonzero(partner == NONE)))
+        new = inherit.with_steady_rows(spec, before.rows, new, partner, applied.new)
+    else:
+        applied = _apply(spec, source, previous, day, before, new)
+        new = applied.new
+    return Carried(
+        rows=_in_member_order(stack_tables([_staying(new), applied.carried], stack_chunks)),
+        departed=applied.departed,
+        moves=pa.concat_tables([before.moves, applied.moves]),
+    )
+
+
+def _apply(spec: Spec, source: Source, previous: dt.date, day: dt.date, before: Carried, new: pa.Table) -> _Applied:
+    rows = arrays.read_all(before.rows)
+    earlier = EarlierRows(spec, source, without_columns(rows, CORRECTED), before.departed)
     if source.sends_changes:
         new = without_old_versions(earlier, new)
-
     row_keys = encode_keys(spec, source, earlier.table, new)
-    in_previous_snapshot = day_numbers(before.rows.column(SNAPSHOT)) == day_number(previous)
-    in_previous_snapshot &= _is_remembered(source, before.rows, day - dt.timedelta(1))
+    in_previous_snapshot = day_numbers(rows[SNAPSHOT]) == day_number(previous)
+    in_previous_snapshot &= _is_remembered(source, rows, day - dt.timedelta(1))
     replacement = replace(earlier, new, row_keys, _of_carried(earlier, in_previous_snapshot))
     goes_on_in = replacement.goes_on_in
     predecessor = oldest_predecessor(earlier, goes_on_in, new.num_rows)
@@ -75,15 +103,13 @@ def apply_snapshot(
     new = inherit.note_corrections(earlier, new, replacement, row_keys)
 
     # A feed of changes would never send a forgotten row again, so there a row is only hidden, by `between_snapshots`.
-    is_kept = _of_carried(earlier, _is_remembered(source, before.rows, day) | source.sends_changes)
+    is_kept = _of_carried(earlier, _is_remembered(source, rows, day) | source.sends_changes)
     is_carried = is_kept & ~replacement.ended
-    carried = without_columns(earlier.carried.take(np.flatnonzero(is_carried)), CORRECTED)
-    carried = _not_in_snapshot(source, day, carried)
-    moves = find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves)
-    return Carried(
-        rows=_in_member_order(stack_tables([_staying(new), carried], stack_chunks)),
+    return _Applied(
+        new=new,
+        carried=_not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried))),
         departed=departures(earlier, new, row_keys, predecessor, goes_on_in, ~is_kept & ~replacement.ended),
-        moves=pa.concat_tables([before.moves, moves]),
+        moves=find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves),
     )
 
 
@@ -153,11 +179,11 @@ def _of_carried(earlier: EarlierRows, flags: Mask) -> Mask:
     return np.append(flags, np.zeros(earlier.departed.num_rows, bool))
 
 
-def _is_remembered(source: Source, rows: Rows, day: dt.date) -> Mask:
+def _is_remembered(source: Source, rows: pa.Table, day: dt.date) -> Mask:
     if source.forget_after is None:
         return np.ones(rows.num_rows, bool)
-    is_recent = day_number(day) - day_numbers(rows.column(LAST_SEEN)) <= source.forget_after
-    return is_recent | (day_numbers(rows.column(SNAPSHOT)) == day_number(day))
+    is_recent = day_number(day) - day_numbers(rows[LAST_SEEN]) <= source.forget_after
+    return is_recent | (day_numbers(rows[SNAPSHOT]) == day_number(day))
 
 
 def _in_member_order(rows: pa.Table) -> Rows:

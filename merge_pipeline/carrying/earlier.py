@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Hashes, Ints, Rows, day_numbers, whole, with_columns
+from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, whole, with_columns
 from merge_pipeline.columns.widen import column_or_nulls, stack_tables
 from merge_pipeline.members.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN
 from merge_pipeline.spec import Source, Spec
@@ -20,7 +20,7 @@ FORMER = "_former"  # true for the keys that a row had before it went on under o
 
 
 class EarlierRows:
-    def __init__(self, spec: Spec, source: Source, carried: Rows, departed: pa.Table) -> None:
+    def __init__(self, spec: Spec, source: Source, carried: pa.Table, departed: pa.Table) -> None:
         self.spec, self.source = spec, source
         self.carried, self.departed = carried, departed
         self.table = stack_tables([remembered_columns(spec, source, rows) for rows in (carried, departed)])
@@ -43,14 +43,9 @@ class EarlierRows:
         return with_columns(self.table.take(chosen), {LIKENESS: self.likeness(chosen), FORMER: is_former})
 
 
-def remembered_columns(spec: Spec, source: Source, rows: Rows) -> pa.Table:
+def remembered_columns(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
     fields = [*spec.merge.match_fields, source.id, source.source_column, source.modified_at]
     own = {FIRST_SEEN: pa.date32(), LAST_SEEN: pa.date32(), BORN: pa.date32(), BORN_AT: pa.int32(), ORIGIN: pa.uint64()}
     fields += [name for name in map(others_column, spec.merge.match_fields) if arrays.has_column(rows, name)]
-    names = list(dict.fromkeys([*filter(None, fields), *own]))
-
-    def read(name: str) -> pa.Array:
-        column = whole(column_or_nulls(rows, name))
-        return column.cast(own[name]) if name in own else column
-
-    return pa.table(arrays.in_parallel(read, names, rows.num_rows), names)
+    columns = {name: column_or_nulls(rows, name) for name in fields if name}
+    return pa.table(columns | {name: column_or_nulls(rows, name).cast(kind) for name, kind in own.items()})

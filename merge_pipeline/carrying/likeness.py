@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import Hashes, Ints, Rows, is_text, plain
+from merge_pipeline.columns.arrays import Hashes, Ints, is_text, plain
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.text import fold_case
 from merge_pipeline.members.layout import fields_in
@@ -19,16 +19,15 @@ from merge_pipeline.spec import Source, Spec
 FEWEST_VALUES = 2
 
 
-def likeness(spec: Spec, source: Source, rows: Rows, chosen: Ints) -> Hashes:
+def likeness(spec: Spec, source: Source, rows: pa.Table, chosen: Ints) -> Hashes:
     """A hash that is equal for rows that are alike. It is 0 for a row with too few values to be alike any other."""
     # What every row of a source has in common says nothing about one of them.
     unused = {*spec.merge.match_fields, *source.constants, source.source_column}
     hashes = np.zeros(len(chosen), np.uint64)
     counts = np.zeros(len(chosen), np.int32)
-    few = rows.take(chosen) if len(chosen) else pa.table({})
-    for field in fields_in(few.column_names):
+    for field in fields_in(rows.column_names) if len(chosen) else ():
         if field not in unused:
-            values = bare_hashes(few[field])
+            values = bare_hashes(rows[field].take(chosen))
             hashes += mix(values, hash_word(field)) * (values != 0)
             counts += values != 0
     return hashes * (counts >= FEWEST_VALUES)

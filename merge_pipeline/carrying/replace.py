@@ -179,9 +179,8 @@ def _values_in_common(earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_r
     old_likeness = earlier.likeness(old_rows)
     count = ((old_likeness != 0) & (old_likeness == likeness(earlier.spec, earlier.source, new, new_rows))).astype(int)
     carried = np.flatnonzero(earlier.is_carried[old_rows])
-    old = earlier.carried.take(old_rows[carried]) if len(carried) else pa.table({})
-    for field in set(fields_in(new.column_names)) & set(old.column_names):
-        before = bare_hashes(old[field])
+    for field in set(fields_in(new.column_names)) & set(earlier.carried.column_names) if len(carried) else ():
+        before = bare_hashes(earlier.carried[field].take(old_rows[carried]))
         count[carried] += (before != 0) & (before == bare_hashes(new[field].take(new_rows[carried])))
     return count
 

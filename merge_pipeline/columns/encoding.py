@@ -83,7 +83,7 @@ def _first_with_same_text(text: pa.Array) -> Ints:
     """Texts with one hash are compared too, since two may share it."""
     first = first_with_same_number(hash_values(text), filled(text))
     repeats = np.flatnonzero((first != NONE) & (first != np.arange(len(first), dtype=np.int32)))
-    if len(collided := repeats[~are_equal(text, repeats, first[repeats])]):
+    if len(collided := repeats[~are_equal(text, repeats, text, first.take(repeats))]):
         values = text.take(collided)
         first[collided] = collided[pc.index_in(values, values).to_numpy()]
     return first

@@ -58,14 +58,15 @@ def add_cell_hashes(totals: Hashes, name: str, column: pa.Array | pa.ChunkedArra
     _add_mixed(totals, filled(column), _words_of_each(column), salt)
 
 
-def are_equal(text: pa.Array, rows: Ints, other_rows: Ints) -> Mask:
+def are_equal(text: pa.Array, rows: Ints, other_text: pa.Array, other_rows: Ints) -> Mask:
     """For pairs of rows, whether they hold the same text. Arrow would copy both sides first."""
     data, offsets = raw_bytes(text)
-    words = _words(data)
+    other_data, other_offsets = raw_bytes(other_text)
+    texts = (_words(data), offsets, other_data, _words(other_data), other_offsets)
     is_equal = np.empty(len(rows), bool)
 
     def compare(span: slice) -> None:
-        _compare_texts(rows[span], other_rows[span], data, words, offsets, is_equal[span])
+        _compare_texts(rows[span], other_rows[span], *texts, is_equal[span])
 
     in_parallel(compare, spans(len(rows)), len(rows))
     return is_equal
@@ -143,19 +144,27 @@ def _add_looked_up(totals: Hashes, is_filled: Mask, indices: Ints, hashes: Hashe
 
 
 @loop
-def _compare_texts(rows: Ints, other_rows: Ints, data: Ints, words: Hashes, offsets: Ints, is_equal: Mask) -> None:
+def _compare_texts(
+    rows: Ints,
+    other_rows: Ints,
+    words: Hashes,
+    offsets: Ints,
+    other_data: Ints,
+    other_words: Hashes,
+    other_offsets: Ints,
+    is_equal: Mask,
+) -> None:
     last = len(rows) - 1
     for pair in range(len(rows)):
-        prefetch(offsets, other_rows[min(pair + 2 * AHEAD, last)])
+        prefetch(other_offsets, other_rows[min(pair + 2 * AHEAD, last)])
         coming = other_rows[min(pair + AHEAD, last)]
-        prefetch(data, offsets[coming])
-        prefetch(data, offsets[coming + 1] - 1)
-
+        prefetch(other_data, other_offsets[coming])
+        prefetch(other_data, other_offsets[coming + 1] - 1)
         start, stop = offsets[rows[pair]], offsets[rows[pair] + 1]
-        other_start, other_stop = offsets[other_rows[pair]], offsets[other_rows[pair] + 1]
+        other_start, other_stop = other_offsets[other_rows[pair]], other_offsets[other_rows[pair] + 1]
         equal = stop - start == other_stop - other_start
         while equal and start < stop:
-            equal = _word(words, start, stop) == _word(words, other_start, other_stop)
+            equal = _word(words, start, stop) == _word(other_words, other_start, other_stop)
             start += _WORD_BYTES
             other_start += _WORD_BYTES
         is_equal[pair] = equal

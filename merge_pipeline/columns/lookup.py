@@ -7,20 +7,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints, mask, whole
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, mask, whole
 from merge_pipeline.columns.encoding import FITS_IN_CACHE, first_with_same_number
 from merge_pipeline.columns.loops import loop
+
+_FEW = 4  # the others are this many times as many
 
 
 def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:
     """Where each value first stands in `others`, or NONE."""
     if not len(values) or not len(others):
         return np.full(len(values), NONE, np.int32)
-    if min(len(values), len(others)) > FITS_IN_CACHE and _are_hashes(values) and _are_hashes(others):
-        first = _first_equal(np.append(others, values))[len(others) :]
-        return np.where(first < len(others), first, NONE)
+    if len(others) > FITS_IN_CACHE and _are_hashes(values) and _are_hashes(others):
+        return _index_in_hashes(values, others)
     values, others = pa.array(values), pa.array(others)
-    if len(values) * 4 < len(others):  # a hash table of the few stays in the processor's cache
+    if len(values) * _FEW < len(others):  # a hash table of the few stays in the processor's cache
         held = np.flatnonzero(mask(pc.is_in(others, values, skip_nulls=True)))
         return np.append(held, NONE).astype(np.int32)[_index_in(values, others.take(held))]
     return _index_in(values, others)
@@ -40,6 +41,20 @@ def place_among_equals(numbers: Hashes | Ints) -> Ints:
     places = np.zeros(len(numbers), np.int32)
     _count_repeats(_first_equal(numbers.astype(np.uint64, copy=False)), np.zeros(len(numbers), np.int32), places)
     return places
+
+
+def _index_in_hashes(hashes: Hashes, others: Hashes) -> Ints:
+    if len(hashes) * _FEW >= len(others):
+        first = _first_equal(np.append(others, hashes))[len(others) :]
+        return np.where(first < len(others), first, NONE)
+    # Few of the others end in the same bits as one of the hashes, and only those are searched.
+    is_ending = np.zeros(1 << (8 * len(hashes)).bit_length(), bool)
+    is_ending[hashes & np.uint64(len(is_ending) - 1)] = True
+    is_likely = np.empty(len(others), bool)
+    _look_up_endings(np.ascontiguousarray(others), is_likely, is_ending)
+    likely = np.flatnonzero(is_likely)
+    first = _first_equal(np.append(others[likely], hashes))[len(likely) :]
+    return np.append(likely, NONE).astype(np.int32)[np.minimum(first, len(likely))]
 
 
 def _are_hashes(values: NDArray[Any] | pa.Array) -> bool:
@@ -62,3 +77,10 @@ def _count_repeats(first: Ints, repeats: Ints, places: Ints) -> None:
         if first[row] != row:
             repeats[first[row]] += 1
             places[row] = repeats[first[row]]
+
+
+@loop
+def _look_up_endings(hashes: Hashes, is_likely: Mask, is_ending: Mask) -> None:
+    last_bits = np.uint64(len(is_ending) - 1)
+    for row in range(len(hashes)):
+        is_likely[row] = is_ending[hashes[row] & last_bits]

@@ -23,6 +23,7 @@ from merge_pipeline.columns.text import raw_bytes
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 
 _WORTH_A_LOOP = 20_000  # rows
+_FEW = 10  # a table has this many times the rows that are wanted
 _WORD_BYTES = 8
 
 
@@ -61,6 +62,9 @@ def take_numbers(numbers: np.ndarray, rows: Ints, of_none: int = 0) -> np.ndarra
 
 def take_table(table: pa.Table, rows: Ints) -> pa.Table:
     rows = rows.astype(np.int32, copy=False)
+    if 0 < len(rows) * _FEW < table.num_rows and len(batches := table.to_batches()) > 1 and NONE not in rows:
+        starts = np.cumsum([0, *map(len, batches)])  # joining the batches first would cost more than the rest
+        return take_from_parts(rows, starts, lambda n, some: take_table(pa.Table.from_batches([batches[n]]), some))
     return pa.table(in_parallel(lambda column: take(column, rows), table.columns, len(rows)), table.column_names)
 
 

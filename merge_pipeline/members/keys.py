@@ -65,12 +65,11 @@ def hashes_in(spec: Spec, fields: Sequence[str], rows: Rows) -> Hashes:
     return key_hashes(spec, fields, functools.partial(column_or_nulls, rows))
 
 
-def content_hashes(rows: Rows, chosen: Ints) -> Hashes:
+def content_hashes(rows: pa.Table, chosen: Ints) -> Hashes:
     """Stands in for the key of rows that have none. Neither the order of columns nor an empty one changes it."""
     hashes = np.zeros(len(chosen), np.uint64)
-    few = rows.take(chosen) if len(chosen) else pa.table({})
-    for field in fields_in(few.column_names):
-        values = whole(few[field])
+    for field in fields_in(rows.column_names) if len(chosen) else ():
+        values = whole(rows[field].take(chosen))
         hashes += mix(hash_values(values), hash_word(field)) * filled(values)
     return hashes
 

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask, Rows, whole, with_columns
+from merge_pipeline.columns import arrays, lookup
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, whole, with_columns
 from merge_pipeline.columns.hashing import add_cell_hashes
 from merge_pipeline.columns.subsets import Subset
 from merge_pipeline.columns.taking import take_numbers
-from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.columns.widen import stack, stack_tables
 from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, SIGHTING
 from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_stream, put_table
 from merge_pipeline.store.folder import Folder
@@ -50,8 +50,11 @@ def put_row_stream(
     with_rows = itertools.chain([first], with_rows)
 
     if base and base.segments:
-        hashes = np.concatenate([read.add(table) for table in with_rows])
-        segments, slots = _stored_already(folder, base, hashes, whole(read.index[known_by]).to_numpy(), known_by)
+        hashes, stored = arrays.both(
+            lambda: np.concatenate([read.add(table) for table in with_rows]),
+            lambda: _stored_hashes(folder, base, known_by),
+        )
+        segments, slots = _worth_keeping(base, _find(hashes, whole(read.index[known_by]).to_numpy(), *stored))
         if count := int(np.count_nonzero(is_new := slots < 0)):
             slots[is_new] = sum(segment.rows for segment in segments) + np.arange(count)
             file = _put_segment(folder, prefix, _new_rows(tables(), hashes, is_new), count)
@@ -133,26 +136,37 @@ def _index_columns(table: Rows, known_by: str) -> pa.Table:
     )
 
 
-def _stored_already(
-    folder: Folder, base: RowSet, hashes: Hashes, identity: Hashes, known_by: str
-) -> tuple[list[Segment], Ints]:
-    """The segments of `base` that are worth keeping, and each row's slot in them, or -1."""
+def _stored_hashes(folder: Folder, base: RowSet, known_by: str) -> tuple[Hashes, Hashes]:
+    """For each slot, the hash of its values, and that by which its row is known."""
     segments = [ArrowRows(folder, segment.file) for segment in base.segments]
-    stored_hashes, stored_identity = (
-        np.concatenate([segment.column(name).to_numpy() for segment in segments]) for name in (_HASH, known_by)
-    )
-    slots = lookup.locate(hashes, stored_hashes)
-    # Among millions, two hashes may agree by chance. Two that must both agree do not.
-    slots = np.where(stored_identity[slots] == identity, slots, -1)
 
+    def column(name: str) -> Hashes:
+        return stack([segment.column(name) for segment in segments]).to_numpy()
+
+    return column(_HASH), column(known_by)
+
+
+def _find(hashes: Hashes, identity: Hashes, stored_hashes: Hashes, stored_identity: Hashes) -> Ints:
+    """Each row's slot, or NONE. Among millions, two hashes may agree by chance. Two that must both agree do not."""
+    slots = lookup.locate(hashes, stored_hashes)
+    slots[take_numbers(stored_identity, slots) != identity] = NONE
+    return slots
+
+
+def _worth_keeping(base: RowSet, slots: Ints) -> tuple[list[Segment], Ints]:
+    """The segments of `base` that stay, and each row's slot in those, or NONE."""
     sizes = np.array([segment.rows for segment in base.segments])
-    owner = np.append(np.repeat(np.arange(len(sizes), dtype=np.int8), sizes), np.int8(-1))[slots]
-    live = groups.tally(owner, len(sizes))[:-1]
+    ends = np.cumsum(sizes)
+    unstored, *below_ends = (np.count_nonzero(slots < end) for end in [0, *ends.tolist()])
+    live = np.diff([unstored, *below_ends])
     is_kept = live >= sizes * LEAST_LIVE_SHARE
-    if np.count_nonzero(is_kept) >= MOST_SEGMENTS and ((owner < 0).any() or not is_kept.all()):
+    if np.count_nonzero(is_kept) >= MOST_SEGMENTS and (unstored or not is_kept.all()):
         is_kept[np.flatnonzero(is_kept)[live[is_kept].argmin()]] = False
-    dropped_before = np.cumsum(sizes * ~is_kept)
-    slots = np.where((owner >= 0) & is_kept[owner], slots - dropped_before[owner], -1).astype(np.int32)
+
+    for dropped in reversed(np.flatnonzero(~is_kept)):
+        end, size = int(ends[dropped]), int(sizes[dropped])
+        slots[(slots >= end - size) & (slots < end)] = NONE
+        slots[slots >= end] -= size
     return [segment for segment, kept in zip(base.segments, is_kept, strict=True) if kept], slots
 
 
