@@ -71,7 +71,7 @@ def apply_snapshot(
     if before is None or previous is None:
         return _first_state(spec, source, new)
     partner = steady_partners(spec, source, before.rows, before.departed, new)
-    is_steady = groups.among(np.arange(before.rows.num_rows, dtype=np.int32), partner)
+    is_steady = groups.marked(partner, before.rows.num_rows)
     if is_steady.any():
         rest = dataclasses.replace(before, rows=before.rows.take(np.flatnonzero(~is_steady)))
         applied = _apply(spec, source, previous, day, rest, take_table(new, np.flatnonzero(partner == NONE)))

@@ -27,6 +27,13 @@ def among(codes: Ints, others: Ints) -> Mask:
     return is_among
 
 
+def marked(codes: Ints, length: int) -> Mask:
+    """For each code below `length`, whether it occurs."""
+    is_seen = np.zeros(length + 1, bool)
+    _find_among(np.zeros(0, np.int32), _narrow(codes), is_seen, np.zeros(0, bool))
+    return is_seen[:length]
+
+
 def least(group: Ints, values: NDArray[Any], count: int, default: Any) -> NDArray[Any]:
     result = np.full(count, default, values.dtype)
     np.minimum.at(result, group, values)

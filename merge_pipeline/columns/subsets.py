@@ -8,6 +8,7 @@
 Moving a column of millions of values is slow. Work that wants only some of them can look those up by their slots.
 """
 
+from collections.abc import Collection
 from typing import Protocol, runtime_checkable
 
 import pyarrow as pa
@@ -26,6 +27,8 @@ class Slotted(Protocol):
 
     def by_slot(self, name: str) -> pa.ChunkedArray:
         """A field's values, as they lie."""
+
+    def select(self, names: list[str]) -> Rows: ...
 
 
 class Subset:
@@ -50,3 +53,12 @@ class Subset:
 
     def by_slot(self, name: str) -> pa.ChunkedArray:
         return self.rows.column(name)
+
+    def select(self, names: list[str]) -> "Subset":
+        return Subset(select(self.rows, names), self.chosen)
+
+
+def select(rows: Rows, wanted: Collection[str]) -> Rows:
+    """Without the columns that are not wanted, where that spares reading them."""
+    names = [name for name in rows.schema.names if name in wanted]
+    return rows.select(names) if isinstance(rows, pa.Table | Slotted) else rows

@@ -15,6 +15,7 @@ import pyarrow as pa
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_number
 from merge_pipeline.columns.hashing import mix
+from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.offers import Offers, Published
 from merge_pipeline.matching.clusters import ABSENT, NEVER_SPLIT, Clusters, IdMemory
@@ -65,17 +66,20 @@ class _Taking:
     def accept(self, giver: Published, offers: Offers) -> None:
         """Each cluster that has no id yet takes the most senior of those that it is offered."""
         self._with_keys.append(offers.where(offers.key != 0))
-        offers = offers.where(~self.has_id[offers.heir])
+        offers = offers.where(~take_flags(self.has_id, offers.heir))
+        if not len(offers.id):
+            return
         offers = offers.where(lookup.index_in(offers.id, self.ids[self.has_id]) < 0)
         offers = offers.where(~self._belongs_to_another(offers.id, offers.heir, giver))
         best = groups.argmin(offers.heir, offers.seniority, self.count)
-        takers = np.flatnonzero(best >= 0)
-        self.ids[takers] = offers.id[best[takers]]
-        self.split_on[takers] = offers.split_on[best[takers]]
-        self.has_id[takers] = True
+        is_taker = best >= 0
+        np.copyto(self.ids, take_numbers(offers.id, best), where=is_taker)
+        np.copyto(self.split_on, take_numbers(offers.split_on, best), where=is_taker)
+        self.has_id |= is_taker
 
     def mint_the_rest(self, day: dt.date) -> None:
-        rest = np.flatnonzero(~self.has_id)
+        if not len(rest := np.flatnonzero(~self.has_id)):
+            return
         self.ids[rest] = self.new.clusters.ids[rest]
         while len(rest := rest[self.is_in_use(self.ids[rest]) | self._belongs_to_another(self.ids[rest], rest, None)]):
             self.ids[rest] = mix(self.ids[rest], self.new.first_key[rest])

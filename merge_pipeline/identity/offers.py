@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask
+from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import known_moves, succession
 from merge_pipeline.matching.clusters import ABSENT, Clusters
@@ -28,7 +29,7 @@ class Offers:
         return self if keep.all() else Offers(*(column[keep] for column in self._columns()))
 
     def __add__(self, other: "Offers") -> "Offers":
-        return Offers(*map(np.append, self._columns(), other._columns()))
+        return Offers(*map(np.append, self._columns(), other._columns())) if len(other.id) else self
 
     def _columns(self) -> list[np.ndarray]:
         return [getattr(self, field.name) for field in dataclasses.fields(self)]
@@ -51,7 +52,7 @@ class Published:
     def offers(self, ids: Hashes, heirs: Ints) -> Mask:
         """Whether each id is offered to the cluster beside it."""
         offers = self.present + self.returning + self.unmerged
-        return np.append(offers.heir, -1)[lookup.locate(ids, offers.id)] == heirs
+        return take_numbers(offers.heir, lookup.locate(ids, offers.id), -1) == heirs
 
     def key_of(self, ids: Hashes) -> Hashes:
         """The first-tier key that goes with each id, or 0."""
@@ -64,22 +65,22 @@ class Published:
         """What it remembers, without the rows that are back under one of these ids, those of the new merge."""
         if not self.absent.num_rows:
             return self.absent
-        is_back = lookup.index_in(self._absent(ORIGIN), self.new.members.numbers(ORIGIN)) >= 0
+        is_back = lookup.index_in(self._absent(ORIGIN), self.new.members.origin) >= 0
         return self.absent.filter(~is_back | (lookup.index_in(self._absent("id"), ids) < 0))
 
     def newly_absent(self, ids: Hashes) -> pa.Table:
         """What to remember of its members that have left, or whose id is not among these."""
         old, heir = self.old, self._link.heir
-        has_lost_id = np.append(ids, np.uint64(0))[heir] != self.ids
+        has_lost_id = take_numbers(ids, heir) != self.ids
         has_lost_id[has_lost_id] = lookup.index_in(self.ids[has_lost_id], ids) < 0
-        rows = np.flatnonzero(has_lost_id[old.clusters.cluster] | (self._link.destination < 0))
+        rows = np.flatnonzero(take_flags(has_lost_id, old.clusters.cluster) | (self._link.destination < 0))
         if not len(rows):
             return ABSENT.empty_table()
         cluster, is_merged = old.clusters.cluster[rows], has_lost_id & (heir >= 0)
         # An id that is merged away stands for the survivor's entity from now on.
         survivors_key = np.append(self.new.first_key, np.uint64(0))[heir[cluster]] * is_merged[cluster]
         columns = {
-            ORIGIN: old.members.numbers(ORIGIN)[rows],
+            ORIGIN: old.members.origin[rows],
             "id": self.ids[cluster],
             "first_key": np.where(old.first_key[cluster] != 0, old.first_key[cluster], survivors_key),
             "held_first_key": old.of_members(0)[rows] != 0,
@@ -96,7 +97,7 @@ class Published:
         new, key, is_merged = self.new, self._latest("first_key"), self._latest("is_merged")
         heir = np.full(self.absent.num_rows, -1)
         if self.absent.num_rows:
-            member = lookup.index_in(self._absent(ORIGIN), new.members.numbers(ORIGIN))
+            member = lookup.index_in(self._absent(ORIGIN), new.members.origin)
             back = np.flatnonzero(member >= 0)
             cluster = new.clusters.cluster[member[back]]
             is_stranger = (key[back] != 0) & (new.first_key[cluster] != 0) & (new.first_key[cluster] != key[back])

@@ -7,7 +7,7 @@ import numpy as np
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
-from merge_pipeline.members.layout import FILE, ORIGIN, ROW, SNAPSHOT
+from merge_pipeline.members.layout import FILE, ROW, SNAPSHOT
 from merge_pipeline.members.members import Members
 
 
@@ -17,10 +17,10 @@ def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ())
     A row is known by its origin. A late file or an edited spec changes origins, but not where a row stands in its
     snapshot, so that counts first. `with_same_files` names the sources whose snapshots are the same in both merges.
     """
-    by_origin = lookup.locate(old.numbers(ORIGIN), new.numbers(ORIGIN))
-    old_file, new_file = snapshot_hashes(old), snapshot_hashes(new)
-    if not np.isin(_distinct(old_file), _distinct(new_file)).any():
+    by_origin = lookup.locate(old.origin, new.origin)
+    if _snapshots(old).isdisjoint(_snapshots(new)):
         return by_origin
+    old_file, new_file = snapshot_hashes(old), snapshot_hashes(new)
     old_place, new_place = mix(old_file, old.numbers(ROW)), mix(new_file, new.numbers(ROW))
     same = np.where(np.append(new_place, np.uint64(0))[by_origin] == old_place, by_origin, -1)
 
@@ -51,9 +51,15 @@ def snapshot_hashes(members: Members) -> Hashes:
     return mix(names[members.source], members.numbers(SNAPSHOT))
 
 
-def _distinct(hashes: Hashes) -> Hashes:
+def _snapshots(members: Members) -> set[tuple[str, int]]:
+    """Those that have a member, by source and date."""
+    dates = members.numbers(SNAPSHOT)
+    return {(name, date) for name, span in members.spans.items() for date in _distinct(dates[span]).tolist()}
+
+
+def _distinct(numbers: np.ndarray) -> np.ndarray:
     """A snapshot's rows mostly stand together, so only the start of each run needs sorting."""
-    return np.unique(hashes[np.append(True, hashes[1:] != hashes[:-1])[: len(hashes)]])
+    return np.unique(numbers[np.append(True, numbers[1:] != numbers[:-1])[: len(numbers)]])
 
 
 def _with_values(members: Members, rows: Ints, places: Hashes, columns: Collection[str]) -> Hashes:

@@ -14,14 +14,19 @@ import pyarrow as pa
 
 from merge_pipeline.carrying.likeness import bare_hashes
 from merge_pipeline.columns import groups, lookup
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
+from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.same_rows import same_rows, snapshot_hashes
 from merge_pipeline.members.members import AGE_DAY_SHIFT
 from merge_pipeline.members.moves import moved_between
 
 _AFTER_ANY_AGE = 1 << 61
+_HIGHEST = np.iinfo(np.int64).max
+_FIRST_DESTINATION, _LAST_DESTINATION, _LEAST_AGE = range(3)  # what is noted of each old cluster
 
 
 class Claim(IntEnum):
@@ -46,18 +51,20 @@ class Succession:
 def succession(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) -> Succession:
     cluster, count = old.clusters.cluster, old.clusters.count
     same_row = same_rows(old.members, new.members, with_same_files)
-    same_row = np.where(_follows_a_moved_key(old, new, same_row), -1, same_row)
-    destination = np.append(new.clusters.cluster, np.int32(-1))[same_row]
+    same_row[_following_a_moved_key(old, new, same_row)] = NONE
+    destination = take_numbers(new.clusters.cluster, same_row, NONE)
+    age = old.members.age()
+    age[destination == NONE] += _AFTER_ANY_AGE
 
-    age = old.members.age() + _AFTER_ANY_AGE * (destination < 0)
-    seniority = groups.least(cluster, age, count, np.iinfo(np.int64).max)
+    summary = np.empty((count, 3), np.int64)
+    _summarize(cluster, destination, age, summary)
+    heir = summary[:, _LAST_DESTINATION].astype(np.int32)
     # An id that was made for a split is no older than the split, whatever its members are.
-    seniority = np.maximum(seniority, old.clusters.memory.split_on.astype(np.int64) << AGE_DAY_SHIFT)
+    seniority = np.left_shift(old.clusters.memory.split_on, AGE_DAY_SHIFT, dtype=np.int64)
+    np.maximum(seniority, summary[:, _LEAST_AGE], out=seniority)
 
     # Most clusters go on whole, and need no look at their keys.
-    heir = groups.greatest(cluster, destination, count, -1)
-    is_in_doubt = (heir < 0) | (old.clusters.memory.former_key != 0)
-    is_in_doubt[cluster[destination != heir[cluster]]] = True
+    is_in_doubt = (heir == NONE) | (summary[:, _FIRST_DESTINATION] != heir) | (old.clusters.memory.former_key != 0)
     key = np.zeros(count, np.uint64)
     if len(in_doubt := np.flatnonzero(is_in_doubt)):
         key[in_doubt] = old.first_key[in_doubt]
@@ -65,7 +72,7 @@ def succession(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) ->
         heir[in_doubt] = _by_first_key(old, new, np.flatnonzero(is_in_doubt[cluster]), destination, age, key)[in_doubt]
         _by_lower_key(old, new, heir, is_lost & (key == 0))
         _by_corrected_file(old, new, heir, is_lost, destination)
-    return Succession(destination, ~groups.among(np.arange(new.members.count), same_row), heir, seniority, key)
+    return Succession(destination, ~groups.marked(same_row, new.members.count), heir, seniority, key)
 
 
 def known_moves(old: Keyed, new: Keyed) -> pa.Table:
@@ -73,15 +80,14 @@ def known_moves(old: Keyed, new: Keyed) -> pa.Table:
     return pa.concat_tables([old.members.moves, new.members.moves])
 
 
-def _follows_a_moved_key(old: Keyed, new: Keyed, same_row: Ints) -> Mask:
+def _following_a_moved_key(old: Keyed, new: Keyed, same_row: Ints) -> Ints:
     """A row that only a key tied to its entity describes another entity once that key has moved."""
     moves = known_moves(old, new)
-    follows = np.zeros(len(same_row), bool)
-    if moves.num_rows:
-        rows = np.flatnonzero((same_row >= 0) & (old.tying_key != 0))
-        then, now = old.members.last_seen[rows], new.members.last_seen[same_row[rows]]
-        follows[rows] = moved_between(moves, old.tying_key[rows], then, now)
-    return follows
+    if not moves.num_rows:
+        return np.zeros(0, np.int32)
+    rows = np.flatnonzero((same_row >= 0) & (old.tying_key != 0))
+    then, now = old.members.last_seen[rows], new.members.last_seen[same_row[rows]]
+    return rows[moved_between(moves, old.tying_key[rows], then, now)]
 
 
 def _by_first_key(old: Keyed, new: Keyed, rows: Ints, destination: Ints, age: Ints, key: Hashes) -> Ints:
@@ -156,3 +162,17 @@ def _only_holder(new: Keyed, held: Hashes, sought: Hashes) -> Ints:
     first = groups.first(which[holders], holders, len(sought))
     first[groups.varies(which[holders], new.clusters.cluster[holders], len(sought))] = -1
     return first[lookup.index_in(sought, sought)]
+
+
+@loop
+def _summarize(cluster: Ints, destination: Ints, age: Ints, summary: Ints) -> None:
+    """The three figures lie side by side, so that each member costs one jump in memory."""
+    for noted in summary:
+        noted[_FIRST_DESTINATION] = noted[_LEAST_AGE] = _HIGHEST
+        noted[_LAST_DESTINATION] = NONE
+    for member in range(len(cluster)):
+        prefetch(summary, 3 * cluster[min(member + AHEAD, len(cluster) - 1)])
+        noted = summary[cluster[member]]
+        noted[_FIRST_DESTINATION] = min(noted[_FIRST_DESTINATION], destination[member])
+        noted[_LAST_DESTINATION] = max(noted[_LAST_DESTINATION], destination[member])
+        noted[_LEAST_AGE] = min(noted[_LEAST_AGE], age[member])

@@ -1,6 +1,5 @@
 """What matching gives: a cluster for each member, and an id for each cluster."""
 
-import binascii
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, read_all, with_columns
+from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.evidence import EVIDENCE, evidence_within
 from merge_pipeline.matching.roster import Roster
 from merge_pipeline.members.layout import ORIGIN
@@ -129,11 +129,20 @@ class Clusters:
 
 def id_text(ids: Hashes) -> pa.Array:
     """The letter in front keeps spreadsheets from taking an id for a number."""
-    text = np.full((len(ids), 17), ord("g"), np.uint8)
-    for span in arrays.spans(len(ids)):  # a little at a time, since this keeps other threads waiting
-        text[span, 1:] = np.frombuffer(binascii.hexlify(ids[span].astype(">u8").tobytes()), np.uint8).reshape(-1, 16)
-    offsets = np.arange(len(ids) + 1, dtype=np.int64) * 17
+    text = np.empty((len(ids), 17), np.uint8)
+    ids = np.require(ids, np.uint64, ["C_CONTIGUOUS", "WRITEABLE"])
+    arrays.in_parallel(lambda span: _spell_ids(ids[span], text[span]), arrays.spans(len(ids)), len(ids))
+    offsets = np.arange(0, 17 * len(ids) + 1, 17, dtype=np.int64)
     return pa.Array.from_buffers(TEXT, len(ids), [None, pa.py_buffer(offsets), pa.py_buffer(text.ravel())])
+
+
+@loop
+def _spell_ids(ids: Hashes, text: Ints) -> None:
+    for row in range(len(ids)):
+        text[row, 0] = ord("g")
+        for place in range(16):
+            digit = np.uint8((ids[row] >> np.uint64(60 - 4 * place)) & np.uint64(15))
+            text[row, place + 1] = digit + (ord("0") if digit < 10 else ord("a") - 10)
 
 
 def parse_id(text: str) -> int | None:
@@ -151,7 +160,8 @@ def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[s
     shown = [o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (clusters.outcome == o).any())]
     for name, span in members.spans.items():
         outcome, tier = clusters.outcome[span], clusters.tier[span]
-        joined = np.bincount(tier[outcome == Outcome.JOINED], minlength=len(tiers)).tolist()
-        others = {o.name.lower(): int(np.count_nonzero(outcome == o)) for o in shown}
+        has_joined = outcome == np.int8(Outcome.JOINED)
+        joined = [int(np.count_nonzero(has_joined & (tier == number))) for number in range(len(tiers))]
+        others = {o.name.lower(): int(np.count_nonzero(outcome == np.int8(o))) for o in shown}
         flows[name] = {f"joined on {label}": count for label, count in zip(tiers, joined, strict=True)} | others
     return flows

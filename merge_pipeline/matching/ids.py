@@ -1,13 +1,11 @@
 """Minting golden ids from how each cluster's oldest member was first seen. `identity` keeps the published ones."""
 
-import numpy as np
-
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints
-from merge_pipeline.members.layout import ORIGIN
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.members.members import Members
 
 
 def mint_ids(members: Members, cluster: Ints) -> Hashes:
     oldest = groups.argmin(cluster, members.age(), groups.size(cluster))
-    return members.numbers(ORIGIN).take(oldest).astype(np.uint64, copy=False)
+    return take_numbers(members.origin, oldest)

@@ -24,7 +24,6 @@ from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.review_items import ReviewItems, combine_items
-from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.members.members import Members
 from merge_pipeline.similarity.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
 from merge_pipeline.similarity.fields import EQUAL, NO_VALUE, ComparedField
@@ -52,7 +51,7 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     first, other, source_pair = _pairs_by_keys(clusters)
     if len(first) < _FEWEST_PAIRS:
         return clusters
-    sampled = _sample(source_pair, members.numbers(ORIGIN), other)
+    sampled = _sample(source_pair, members.origin, other)
 
     compared = _compared(spec, members, fields, first[sampled], other[sampled])
     if not compared:
@@ -75,7 +74,7 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
 def _compared(spec: Spec, members: Members, fields: list[str], first: Ints, other: Ints) -> list[ComparedField]:
     """The values of the pairs' first members, and then those of the others, in each field that some pair has twice."""
     chosen, position = np.unique(np.append(first, other), return_inverse=True)
-    few = members.take(chosen)
+    few = members.select(fields).take(chosen)
     columns = {name: take(few.column(name), position) for name in fields}
     return [
         ComparedField.of(name, column, spec.field(name))

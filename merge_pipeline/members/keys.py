@@ -78,7 +78,7 @@ def best_tier(has_tier: Sequence[Mask], count: int) -> Ints:
     """The first tier that each row has, or the number of tiers if it has none."""
     best = np.full(count, len(has_tier), np.int8)
     for tier in reversed(range(len(has_tier))):
-        best[has_tier[tier]] = tier
+        best += has_tier[tier] * (np.int8(tier) - best)  # which is `best[has_tier] = tier` without a branch
     return best
 
 

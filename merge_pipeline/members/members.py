@@ -1,6 +1,6 @@
 """All sources' rows of one day, end to end. A member's position is its place in member order."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import NONE, Ints, Mask, Rows
-from merge_pipeline.columns.subsets import Slotted
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
+from merge_pipeline.columns.subsets import Slotted, select
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import Column, column_or_nulls, stack
-from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, SOURCE, fields_in
+from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, ORIGIN, SIGHTING, SOURCE, fields_in
 from merge_pipeline.members.moves import MOVES
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
@@ -31,13 +31,13 @@ class Members:
         self.fields = list(dict.fromkeys(name for rows in sources.values() for name in fields_in(rows.schema.names)))
 
     def column(self, name: str) -> pa.Array:
+        if name not in SIGHTING and self._has_one_type(name) and self.slots is not None:
+            return take(self.by_slot(name), self.slots)
         return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
 
     def by_slot(self, field: str) -> pa.Array:
         """A field's values as they lie, which spares putting them in member order. `slots` says whose each is."""
-        if self.slots is None:
-            return self.column(field)
-        if len(self.stored_types(field) - {pa.null()}) <= 1:
+        if self._has_one_type(field) or self.slots is None:
             return stack([_by_slot(rows, field) for rows in self.sources.values()])
         # The values then choose the type, and one in an unused slot must have no say.
         member = np.full(sum(map(_slot_count, self.sources.values())), NONE, np.int32)
@@ -53,7 +53,7 @@ class Members:
         of_all = np.empty(self.count, np.int32)
         start = 0
         for rows, span, slots in zip(self.sources.values(), self.spans.values(), own, strict=True):
-            np.add(np.arange(rows.num_rows) if slots is None else slots, start, out=of_all[span])
+            np.add(np.arange(rows.num_rows, dtype=np.int32) if slots is None else slots, start, out=of_all[span])
             start += _slot_count(rows)
         return of_all
 
@@ -65,6 +65,9 @@ class Members:
     def stored_types(self, name: str) -> set[pa.DataType]:
         holders = (rows for rows in self.sources.values() if arrays.has_column(rows, name))
         return {arrays.value_type(rows.schema.field(name).type) for rows in holders}
+
+    def _has_one_type(self, name: str) -> bool:
+        return len(self.stored_types(name) - {pa.null()}) <= 1
 
     def numbers(self, name: str) -> np.ndarray:
         """One of our own columns, which are never null. Dates come as day numbers."""
@@ -81,6 +84,12 @@ class Members:
         taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), pairs, self.count)
         return Members(dict(zip(self.sources, taken, strict=True)), self.moves)
 
+    def select(self, names: Collection[str]) -> "Members":
+        """With only these columns, so that `take` reads no other."""
+        kept = {LAST_SEEN, *names}
+        sources = {name: select(rows, kept) for name, rows in self.sources.items()}
+        return Members(sources, self.moves)
+
     @cached_property
     def source(self) -> Ints:
         return np.repeat(np.arange(len(self.sizes), dtype=np.int16), self.sizes)
@@ -88,6 +97,10 @@ class Members:
     @cached_property
     def last_seen(self) -> Ints:
         return self.numbers(LAST_SEEN)
+
+    @cached_property
+    def origin(self) -> Hashes:
+        return self.numbers(ORIGIN).astype(np.uint64, copy=False)
 
     @cached_property
     def source_names(self) -> pa.DictionaryArray:
@@ -104,11 +117,11 @@ class Members:
 
     def age(self) -> Ints:
         """Lower is older. Ties are broken as things stood when the rows were first seen, so the order never shifts."""
-        return (
-            (self.numbers(BORN).astype(np.int64) << AGE_DAY_SHIFT)
-            + (self.source.astype(np.int64) << 32)
-            + self.numbers(BORN_AT)
-        )
+        age = np.left_shift(self.numbers(BORN), AGE_DAY_SHIFT, dtype=np.int64)
+        age += self.numbers(BORN_AT)
+        for source, span in enumerate(self.spans.values()):
+            age[span] += source << 32
+        return age
 
 
 def _slot_count(rows: Rows) -> int:

@@ -46,8 +46,9 @@ def summary(manifest: Manifest) -> str:
 def overview(store: Store, manifest: Manifest, clusters: Clusters) -> dict[str, Any]:
     """What the template overview.html needs."""
     stride = max(-(-clusters.count // SAMPLE_ENTITIES), 1)
-    rows = np.flatnonzero(clusters.cluster % stride == 0)
-    members, cluster = clusters.members.take(rows), clusters.cluster[rows] // stride
+    rows = np.flatnonzero(clusters.cluster // stride * stride == clusters.cluster)  # NumPy's % is far slower
+    members = clusters.members.select(manifest.recipe.fields).take(rows)
+    cluster = clusters.cluster[rows] // stride
     count = groups.size(cluster)
     sources = list(members.sources)[:MAX_SOURCES]
     holds = np.array([groups.among(np.arange(count), cluster[members.spans[name]]) for name in sources], np.float32)

@@ -76,8 +76,9 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
     def numbers(file: str) -> list[np.ndarray]:
         return [whole(column).to_numpy() for column in ArrowRows(folder, file).read().columns]
 
-    cluster, tier, outcome, score = numbers(record.file)
-    ids, former_key, split_on = numbers(record.ids_file)
+    of_members, of_clusters = arrays.in_parallel(numbers, [record.file, record.ids_file], record.count)
+    cluster, tier, outcome, score = of_members
+    ids, former_key, split_on = of_clusters
     memory = IdMemory(former_key, split_on, StoredRows(folder, record.absent))
     review_items = ArrowRows(folder, record.review_file).read()
     members = read_members(folder, record.sources)

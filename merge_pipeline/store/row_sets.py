@@ -82,6 +82,11 @@ class StoredRows:
             return pa.chunked_array([], self.schema.field(name).type)
         return stack_chunks([self._conformed(segment, name) for segment in self._segments])
 
+    def select(self, names: list[str]) -> "StoredRows":
+        view = object.__new__(StoredRows)
+        vars(view).update(vars(self), schema=pa.schema(map(self.schema.field, names)))
+        return view
+
     def take(self, rows: Ints, columns: Collection[str] | None = None) -> pa.Table:
         slots = rows if not len(rows) or self._slots is None else self._slots[rows]
         return self._table(
