@@ -20,6 +20,8 @@ from merge_pipeline.columns.arrays import NONE, TEXT, Hashes, Ints, Mask, filled
 from merge_pipeline.columns.groups import renumber, size
 from merge_pipeline.columns.hashing import are_equal, hash_values
 from merge_pipeline.columns.loops import inner, loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
+from merge_pipeline.columns.taking import take_numbers
 
 FITS_IN_CACHE = 100_000  # values. Arrow's own hash table is quick enough for so few
 _PILE_BITS = 8
@@ -39,6 +41,13 @@ def encode(column: pa.Array | NDArray[Any]) -> Ints:
         first = first_with_same_number(array.fill_null(0).to_numpy().astype(np.uint64, copy=False), filled(array))
     _count_distinct(first)
     return first
+
+
+def of_rows(codes: Ints, rows: Ints) -> Ints:
+    """The codes that these rows would have been given on their own."""
+    taken = take_numbers(codes, rows)
+    _count_anew(taken, np.full(size(codes) + 1, NONE, np.int32))
+    return taken
 
 
 def combine(codes: Sequence[Ints] | Ints) -> Ints:
@@ -146,8 +155,22 @@ def _count_distinct(first: Ints) -> None:
     """Turn first rows into codes, in place."""
     count = 0
     for row in range(len(first)):
+        prefetch(first, first[min(row + AHEAD, len(first) - 1)])
         if first[row] == row:
             first[row] = count
             count += 1
         elif first[row] != NONE:
             first[row] = first[first[row]]
+
+
+@loop
+def _count_anew(codes: Ints, new_code: Ints) -> None:
+    """In place. `new_code` has a spare last entry, for NONE."""
+    count = 0
+    for row in range(len(codes)):
+        prefetch(new_code, codes[min(row + AHEAD, len(codes) - 1)])
+        code = codes[row]
+        if code != NONE and new_code[code] == NONE:
+            new_code[code] = count
+            count += 1
+        codes[row] = new_code[code]

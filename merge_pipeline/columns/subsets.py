@@ -18,7 +18,7 @@ from merge_pipeline.columns.taking import take, take_table
 
 
 @runtime_checkable
-class Slotted(Protocol):
+class Slotted(Rows, Protocol):
     @property
     def slot_count(self) -> int: ...
 

@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Ints, Mask, only, plain
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask, chunks_of, only, plain
 from merge_pipeline.columns.loops import loop
 
 # Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
 _INVISIBLE = r"[\p{Cf}\x{fe00}-\x{fe0f}\x{e0100}-\x{e01ef}\x00-\x08\x0e-\x1f\x7f]"
 _CONTROL = r"[\x00-\x08\x0e-\x1f]"
+_BYTES_AT_ONCE = 1 << 24
 _SPACES = r"[\s\p{Z}\x0b\x85]+"
 
 
@@ -133,6 +134,17 @@ def raw_bytes(text: pa.Array) -> tuple[Ints, Ints]:
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
     offsets.flags.writeable = data.flags.writeable = False  # or each loop would be compiled both ways
     return data, offsets
+
+
+def may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
+    """False if no value has the character. That is far quicker to tell than which ones have it."""
+    chunks = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column))
+    buffers = {(data.address, data.size): data for chunk in chunks for data in chunk.buffers()[2:] if data}
+    all_bytes = (np.frombuffer(data, np.uint8) for data in buffers.values())  # once, though chunks may share them
+    pieces = (
+        some[start : start + _BYTES_AT_ONCE] for some in all_bytes for start in range(0, len(some), _BYTES_AT_ONCE)
+    )
+    return any(ord(character) in piece for piece in pieces)
 
 
 def has_any_of(text: pa.Array, wanted: Collection[int]) -> Mask:

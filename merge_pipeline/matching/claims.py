@@ -42,10 +42,11 @@ def unclaimed_keys(wave: Wave, tier: int) -> Ints:
 
 def claim(wave: Wave, found: Search, joins: Mask, outcome: Outcome) -> None:
     """The tier claims every group with a candidate. Those that do not join it are ambiguous."""
-    is_kept_apart = wave.is_kept_from(joins, found.last_candidate())
+    candidate = found.last_candidate()
+    is_kept_apart = wave.is_kept_from(joins, candidate)
     is_claimed, joins = (found.candidate_count > 0) & ~is_kept_apart, joins & ~is_kept_apart
     np.copyto(wave.claimed_at, np.int8(found.tier), where=is_claimed)
-    wave.join(joins, found.last_candidate(), outcome)
+    wave.join(joins, candidate, outcome)
     if (is_ambiguous := is_claimed & ~joins).any():
         wave.outcome[is_ambiguous] = Outcome.AMBIGUOUS
         wave.undecided.append(found)

@@ -15,6 +15,7 @@ import numpy as np
 
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.matching.member_keys import MemberKeys
 
 NEVER = np.iinfo(np.int32).max  # the giver of a key that no row has, which is later than any arrival
@@ -31,17 +32,6 @@ class KeyTable:
     def without_keys(cls, keys: MemberKeys, count: int) -> "KeyTable":
         shape = (len(keys.columns), count)
         return cls(np.full(shape, NONE, np.int32), np.full(shape, NEVER, np.int32))
-
-    @classmethod
-    def of_rows(cls, keys: MemberKeys, members: Ints, arrival: Ints) -> "KeyTable":
-        code = np.empty((len(keys.columns), len(members)), np.int32)
-        giver = np.empty_like(code)
-
-        def fill(column: int) -> None:
-            _copy_keys(members, arrival, keys.columns[column], code[column], giver[column])
-
-        in_parallel(fill, range(len(code)), len(members))
-        return cls(code, giver)
 
     @property
     def count(self) -> int:
@@ -63,6 +53,19 @@ class KeyTable:
             _take_on_keys(target, code, giver, self.code[column], self.giver[column])
 
         in_parallel(take_on_column, range(len(self.code)), len(target))
+        self._put_keys_together(keys, target)
+
+    def take_on_rows(self, keys: MemberKeys, members: Ints, arrival: Ints, target: Ints) -> None:
+        """Each member adds its keys to those of its target."""
+
+        def take_on_column(column: int) -> None:
+            _take_on_row_keys(target, members, arrival, keys.columns[column], self.code[column], self.giver[column])
+
+        in_parallel(take_on_column, range(len(self.code)), len(target))
+        self._put_keys_together(keys, target)
+
+    def _put_keys_together(self, keys: MemberKeys, target: Ints) -> None:
+        """At the tiers with several fields, for the targets of which no row has them all."""
         for tier, combinations in keys.combinations.items():
             changed = target[target != NONE]
             changed = changed[self.giver[tier][changed] == NEVER]
@@ -83,10 +86,15 @@ def differ(ours: KeyTable, these: Ints, theirs: KeyTable, those: Ints, tier: int
 
 
 @loop
-def _copy_keys(members: Ints, arrival: Ints, member_code: Ints, code: Ints, giver: Ints) -> None:
-    for row in range(len(members)):
-        code[row] = member_code[members[row]]
-        giver[row] = arrival[row] if code[row] != NONE else NEVER
+def _take_on_row_keys(
+    target: Ints, members: Ints, arrival: Ints, member_code: Ints, target_code: Ints, target_giver: Ints
+) -> None:
+    for row in range(len(target)):
+        prefetch(member_code, members[min(row + AHEAD, len(target) - 1)])
+        code = member_code[members[row]]
+        if code != NONE and arrival[row] < target_giver[target[row]]:
+            target_code[target[row]] = code
+            target_giver[target[row]] = arrival[row]
 
 
 @loop

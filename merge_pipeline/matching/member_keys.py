@@ -47,7 +47,8 @@ class MemberKeys:
 def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys:
     tiers, count = spec.merge.tiers, members.count
     sets = key_sets(spec, members.column)
-    codes = keys.field_codes(spec, [field for field in spec.merge.match_fields if field not in sets], members.column)
+    single = [field for field in spec.merge.match_fields if field not in sets]
+    codes = keys.field_codes(spec, single, members.by_slot, members.slots)
     others = {field: _others(one, count, separated_members(spec, members, day)) for field, one in sets.items()}
     # The other values follow the members' first ones, so that no code that is made up below is one of theirs.
     codes |= {field: np.append(one.first(count), others[field].key) for field, one in sets.items()}

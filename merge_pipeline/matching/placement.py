@@ -88,7 +88,7 @@ class Placement:
     def _place(self, arrival: Ints, cluster: Ints) -> None:
         members = self.keys.arrivals[arrival]
         self.cluster[members] = cluster
-        self.cluster_keys.take_on(self.keys, KeyTable.of_rows(self.keys, members, arrival), cluster)
+        self.cluster_keys.take_on_rows(self.keys, members, arrival, cluster)
 
     def unite(self, left: Ints, right: Ints) -> Ints:
         """Make each pair of clusters one. Gives each cluster's new number. Those that are left empty hold no key."""

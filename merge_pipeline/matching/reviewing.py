@@ -5,6 +5,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE
+from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.members.layout import CORRECTED, SNAPSHOT
@@ -29,7 +30,7 @@ def _add_conflicts(placement: Placement) -> None:
         key = several.key if several else placement.keys.columns[tier]
         key_count = groups.size(key)
         is_in_several_clusters = groups.varies(key, cluster[several.owner] if several else cluster, key_count)
-        shared = np.flatnonzero(np.append(is_in_several_clusters, False).take(key))
+        shared = np.flatnonzero(take_flags(is_in_several_clusters, key))
         key, members = key[shared], several.owner[shared] if several else shared
         is_conflict = np.zeros(key_count, bool)
         for higher in merge.decisive_tiers(tier):
@@ -40,13 +41,13 @@ def _add_conflicts(placement: Placement) -> None:
 def _add_disagreements(placement: Placement) -> None:
     """Members of one cluster that differ on a decisive match field, unless a steward linked them."""
     merge, cluster = placement.spec.merge, placement.cluster
-    linked = cluster[placement.outcome == Outcome.LINKED]
+    linked = cluster[placement.outcome == np.int8(Outcome.LINKED)]
     for field in dict.fromkeys(field for tier in merge.tiers if tier.decisive for field in tier.fields):
         codes = placement.keys.by_field[field]
         disagrees = groups.varies(cluster, codes, placement.cluster_count)
         disagrees[linked] = False
         if disagrees.any():
-            members = np.flatnonzero(disagrees.take(cluster) & (codes != NONE))
+            members = np.flatnonzero(take_flags(disagrees, cluster) & (codes != NONE))
             placement.review.add("key_disagreement", field, cluster[members], members)
 
 

@@ -19,6 +19,7 @@ import numpy as np
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.matching.key_table import KeyTable
 from merge_pipeline.members.several import KeySets
 
@@ -34,7 +35,7 @@ class HeldKeys:
     def own(cls, clusters: KeyTable, tier: int, sought: Ints) -> "HeldKeys":
         """The clusters' own keys, as far as they are sought."""
         holders = np.flatnonzero(groups.among(clusters.code[tier], sought)).astype(np.int32)
-        return cls(clusters.code[tier].take(holders), holders)
+        return cls(take_numbers(clusters.code[tier], holders), holders)
 
     def part(self, chosen: Ints | Mask) -> "HeldKeys":
         return HeldKeys(self.key[chosen], self.cluster[chosen])
@@ -58,11 +59,11 @@ class Search:
         return keys if self.topics is None else self.topics[keys]
 
     def last_candidate(self) -> Ints:
-        return np.append(self.held.cluster, np.int32(NONE)).take(self.last_found)
+        return take_numbers(self.held.cluster, self.last_found, NONE)
 
     def has_no_rival(self) -> Mask:
         """For each group, whether no other group wants its last candidate."""
-        return np.append(self.wanted_by == 1, False).take(self.last_found)
+        return take_flags(self.wanted_by == 1, self.last_found)
 
     def is_one_to_one(self) -> Mask:
         """For each group, whether it and a cluster are each other's only candidate."""
@@ -84,12 +85,13 @@ def search(
     group_classes = by_tiers_held(group_keys, seekers, decisive_tiers)
     cluster_classes = by_tiers_held(cluster_keys, held.cluster, decisive_tiers)
     for (we_have, ours), (they_have, theirs) in itertools.product(group_classes, cluster_classes):
-        our_groups, their_clusters = seekers.take(ours), held.cluster.take(theirs)
-        compared = [np.append(sought.take(our_groups), held.key.take(theirs))]
+        our_groups = take_numbers(seekers, ours)
+        compared = [np.append(take_numbers(sought, our_groups), take_numbers(held.key, theirs))]
         for higher in we_have & they_have:
+            their_clusters = held.cluster[theirs]
             compared.append(np.append(group_keys.code[higher][our_groups], cluster_keys.code[higher][their_clusters]))
         codes = encoding.combine(compared)
-        our_codes, their_codes = codes[: len(ours)].copy(), codes[len(ours) :].copy()
+        our_codes, their_codes = np.split(np.require(codes, np.int32, ["WRITEABLE"]), [len(ours)])
         by_code = np.zeros((groups.size(codes), 3), np.int32)
         _count_equal_codes(
             our_codes,

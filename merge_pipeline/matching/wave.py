@@ -81,9 +81,8 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
 
     if placement.vetoes.apply_at(best_tier) or placement.kept_apart:
         group = _split_by_vetoes(placement, best_tier, members, group)
-    row_keys = KeyTable.of_rows(placement.keys, members, arrival_number)
     group_keys = KeyTable.without_keys(placement.keys, groups.size(group))
-    group_keys.take_on(placement.keys, row_keys, group)
+    group_keys.take_on_rows(placement.keys, members, arrival_number, group)
     return Wave(placement, best_tier, members, group, group_keys)
 
 

@@ -33,14 +33,15 @@ def comparable(column: pa.Array, field: Field, composed: bool = False) -> pa.Arr
     return text if field.case_sensitive else fold_case(text)
 
 
-def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> dict[str, Ints]:
-    """For each field, a code that is equal where the keys are, and -1 where the field is empty."""
+def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf, rows: Ints | None = None) -> dict[str, Ints]:
+    """For each field, a code that is equal where the keys are, and -1 where it is empty. By default, of every row."""
 
     def codes(name: str) -> Ints:
         coded = by_distinct(
             column_of(name), lambda values: pa.array(encoding.encode(comparable(values, spec.field(name))))
         )
-        return coded.fill_null(-1).to_numpy()
+        of_all = coded.fill_null(-1).to_numpy()
+        return of_all if rows is None else encoding.of_rows(of_all, rows)
 
     return dict(zip(fields, in_parallel(codes, fields), strict=True))
 

@@ -16,6 +16,7 @@ from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, ORIGIN, SIGH
 from merge_pipeline.members.moves import MOVES
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
+_MOST_SLOTS_PER_ROW = 1.3
 
 
 class Members:
@@ -47,7 +48,7 @@ class Members:
     @cached_property
     def slots(self) -> Ints | None:
         """For each member. None if each lies where it is read."""
-        own = [rows.slots() if isinstance(rows, Slotted) else None for rows in self.sources.values()]
+        own = [slotted.slots() if (slotted := _if_slotted(rows)) else None for rows in self.sources.values()]
         if all(slots is None for slots in own):
             return None
         of_all = np.empty(self.count, np.int32)
@@ -124,11 +125,16 @@ class Members:
         return age
 
 
+def _if_slotted(rows: Rows) -> Slotted | None:
+    """Where many slots are unused, it is quicker to leave those behind at once."""
+    return rows if isinstance(rows, Slotted) and rows.slot_count <= _MOST_SLOTS_PER_ROW * rows.num_rows else None
+
+
 def _slot_count(rows: Rows) -> int:
-    return rows.slot_count if isinstance(rows, Slotted) else rows.num_rows
+    return slotted.slot_count if (slotted := _if_slotted(rows)) else rows.num_rows
 
 
 def _by_slot(rows: Rows, field: str) -> Column:
     if not arrays.has_column(rows, field):
         return pa.nulls(_slot_count(rows))
-    return rows.by_slot(field) if isinstance(rows, Slotted) else rows.column(field)
+    return slotted.by_slot(field) if (slotted := _if_slotted(rows)) else rows.column(field)

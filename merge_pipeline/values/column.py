@@ -13,16 +13,14 @@ from merge_pipeline.columns.arrays import (
     Ints,
     Mask,
     by_distinct,
-    chunks_of,
     filled,
     is_text,
     mask,
     only,
     plain,
-    spans,
     whole,
 )
-from merge_pipeline.columns.text import as_text, fold_case, has_any_of, matching, trimmed, visible
+from merge_pipeline.columns.text import as_text, fold_case, has_any_of, matching, may_hold, trimmed, visible
 from merge_pipeline.spec import Field
 from merge_pipeline.values import dates
 from merge_pipeline.values.convert import Spelling, convert
@@ -111,7 +109,7 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
         values = rejecting("placeholder", values, _without(values, field.placeholders))
     elif is_key and is_text(values.type):
         values = rejecting("placeholder", values, only(values, ~_is_placeholder(values)))
-    if is_text(values.type) and _may_hold(values, "\\"):  # \N is how databases dump a null
+    if is_text(values.type) and may_hold(values, "\\"):  # \N is how databases dump a null
         values = only(values, pc.not_equal(values, "\\N"))
     if is_key and field.type != "float" and (has_lost_digits := _has_lost_digits(values)) is not None:
         values = rejecting("lost_digits", values, only(values, pc.invert(has_lost_digits)))
@@ -139,16 +137,9 @@ def _has_lost_digits(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.Chunke
     """Whether a spreadsheet or a float has rounded each code, as in 1.23E+15. None, if that cannot be."""
     if pa.types.is_floating(column.type):
         return pc.greater(pc.abs(column), 2.0**53)
-    if is_text(column.type) and _may_hold(column, "+"):
+    if is_text(column.type) and may_hold(column, "+"):
         return pc.match_substring_regex(as_text(column), r"^\s*\d([.,]\d+)?[eE]\+\d\d+\s*$")
     return None
-
-
-def _may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
-    chunks = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column))
-    buffers = {(data.address, data.size): data for chunk in chunks for data in chunk.buffers()[2:] if data}
-    all_bytes = (np.frombuffer(data, np.uint8) for data in buffers.values())  # once, though chunks may share them
-    return any(ord(character) in some[span] for some in all_bytes for span in spans(len(some)))
 
 
 def _is_placeholder(text: pa.Array) -> Mask:

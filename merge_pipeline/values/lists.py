@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints
-from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.text import as_text, may_hold
 from merge_pipeline.columns.widen import Column, stack
 
 TEXTS = pa.large_list(TEXT)
@@ -28,6 +28,8 @@ def has_lists(column: Column) -> bool:
     """A typed source's lists are kept as JSON text, unless all its cells are lists of one type."""
     if not arrays.is_text(column.type):
         return is_list(column.type)
+    if column.type != pa.string_view() and not may_hold(column, "["):
+        return False
     texts = (getattr(chunk, "dictionary", chunk) for chunk in arrays.chunks_of(column))
     return any(
         pc.starts_with(text.cast(TEXT) if text.type == pa.string_view() else text, "[").true_count for text in texts
