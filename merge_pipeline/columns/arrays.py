@@ -35,11 +35,13 @@ class Rows(Protocol):
     def take(self, rows: Ints) -> pa.Table: ...
 
 
-def in_parallel(work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A_THREAD) -> list[R]:
+def in_parallel(
+    work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A_THREAD, spare_threads: int = 0
+) -> list[R]:
     """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped."""
     if rows < _WORTH_A_THREAD:
         return list(map(work, items))
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min((os.cpu_count() or 1) + spare_threads, 8)) as pool:
         return list(pool.map(work, items))
 
 

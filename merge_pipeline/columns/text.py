@@ -144,7 +144,8 @@ def may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
     pieces = (
         some[start : start + _BYTES_AT_ONCE] for some in all_bytes for start in range(0, len(some), _BYTES_AT_ONCE)
     )
-    return any(ord(character) in piece for piece in pieces)
+    byte = ord(character)
+    return any(piece.min() <= byte <= piece.max() and byte in piece for piece in pieces)
 
 
 def has_any_of(text: pa.Array, wanted: Collection[int]) -> Mask:

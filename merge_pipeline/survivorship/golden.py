@@ -32,7 +32,6 @@ from merge_pipeline.survivorship.verdicts import (
     choose_first,
     narrow,
     remaining,
-    winning_slots,
 )
 from merge_pipeline.values.convert import ARROW_TYPES
 
@@ -125,8 +124,7 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     # The first candidate is chosen anyway, so a closing `priority` need not run.
     rules = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
     narrow(verdicts, rules, COLUMN_RULES, as_candidates)
-    choose_first(verdicts, clusters)
-    winner = winning_slots(verdicts, clusters)
+    winner = choose_first(verdicts, clusters)
     return Decided(policy, {field: take(by_slot(field), winner) for field in policy.fields}, verdicts)
 
 

@@ -54,9 +54,11 @@ def remaining(verdicts: Verdicts) -> Ints:
     return np.flatnonzero(verdicts == REMAINS)
 
 
-def choose_first(verdicts: Verdicts, clusters: Clusters) -> None:
-    """The first remaining member of each cluster wins."""
-    _let_first_win(verdicts, clusters.roster.cluster)
+def choose_first(verdicts: Verdicts, clusters: Clusters) -> Ints:
+    """The first remaining member of each cluster wins. Gives the same as `winning_slots`."""
+    winner = np.full(clusters.count + 1, NONE, np.int32)
+    _let_first_win(verdicts, clusters.roster.cluster, clusters.roster.slot, winner)
+    return winner[:-1]
 
 
 def winning_slots(verdicts: Verdicts, clusters: Clusters) -> Ints:
@@ -82,17 +84,20 @@ def _drop_outscored(
 
 
 @loop
-def _let_first_win(verdicts: Verdicts, cluster: Ints) -> None:
+def _let_first_win(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) -> None:
+    """Losers are written to a spare last entry, which is quicker than a branch that cannot be predicted."""
+    spare = np.uint32(len(winner) - 1)
     last_decided = NONE
     for place in range(len(verdicts)):
         remains = verdicts[place] == REMAINS
-        verdicts[place] = WON if remains & (cluster[place] != last_decided) else verdicts[place]
+        wins = remains & (cluster[place] != last_decided)
+        verdicts[place] += wins * (WON - REMAINS)
+        winner[np.uint32(cluster[place]) if wins else spare] = slot[place]
         last_decided = cluster[place] if remains else last_decided
 
 
 @loop
 def _list_winners(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) -> None:
-    """Losers are written to a spare last entry, which is quicker than a branch that cannot be predicted."""
     spare = len(winner) - 1
     for place in range(len(verdicts)):
         winner[cluster[place] if verdicts[place] == WON else spare] = slot[place]
