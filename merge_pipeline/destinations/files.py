@@ -15,12 +15,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
-import xlsxwriter
 
 from merge_pipeline.columns.arrays import TEXT, is_text, plain_table, with_columns
+from merge_pipeline.columns.parquet import parquet_settings
 from merge_pipeline.columns.text import as_text, join, without_exponent
 from merge_pipeline.errors import MergeError
-from merge_pipeline.store.golden_file import parquet_settings
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
 _INFINITIES = (math.inf, -math.inf)  # which neither JSON nor Excel has
@@ -100,6 +99,8 @@ def _json_lines(table: pa.Table, path: Path) -> None:
 
 
 def _excel(table: pa.Table, path: Path) -> None:
+    import xlsxwriter
+
     if table.num_rows > EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
         raise MergeError(f"a sheet holds {EXCEL_ROWS:,} rows, and this table has {table.num_rows:,}. Use .csv.")
     with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:

@@ -2,7 +2,7 @@
 
 import contextlib
 import datetime as dt
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import Rows, ahead, read_all
+from merge_pipeline.columns.parquet import parquet_settings
 from merge_pipeline.store.arrow_files import BATCH_ROWS
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 
@@ -34,16 +35,6 @@ def write_golden(file: IO[bytes], golden: Rows) -> None:
     with pq.ParquetWriter(file, schema, **parquet_settings(schema)) as writer:
         for table in ahead(map(batch, range(0, golden.num_rows, BATCH_ROWS))):
             writer.write_table(table, BATCH_ROWS)
-
-
-def parquet_settings(schema: pa.Schema) -> dict[str, Any]:
-    return {
-        "store_schema": False,
-        "write_statistics": False,  # rows are in no useful order, so they would skip nothing
-        "dictionary_pagesize_limit": 1 << 16,  # a column of keys soon gives up
-        "write_batch_size": 1 << 14,
-        "compression": {name: "none" if name == "golden_id" else "snappy" for name in schema.names},  # ids are random
-    }
 
 
 def stored_name(field: str) -> str:

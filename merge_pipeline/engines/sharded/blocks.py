@@ -1,5 +1,6 @@
 """Runs of a stored table's rows, each small enough for one task."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -27,6 +28,13 @@ class Block:
     @property
     def num_rows(self) -> int:
         return self.stop - self.start
+
+    def part(self, start: int, stop: int) -> "Block":
+        """A run of its own rows."""
+        stop = min(stop, self.num_rows)
+        return dataclasses.replace(
+            self, start=self.start + start, stop=self.start + stop, position=self.position + start
+        )
 
     def load(self, columns: Collection[str] | None = None) -> pa.Table:
         return self._adjusted(self.rows.slice(self.start, self.stop, columns))

@@ -49,12 +49,18 @@ def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, 
             blocks += blocks_of(side, StoredRows(intake.folder, rows), position, spec.engine.shard_rows)
     keys = spec.row_keys(intake.source)
     hashes = [[workers.start(components.key_hashes, spec, block, fields) for block in blocks] for fields in keys]
-    hashes.append([workers.start(components.keyless_hashes, spec, block) for block in blocks])
+    of_tiers = zip(*hashes[-len(spec.merge.tiers) :], strict=True)
+    hashes.append(
+        [
+            workers.start(components.keyless_hashes, block, list(own))
+            for block, own in zip(blocks, of_tiers, strict=True)
+        ]
+    )
     count = sum(block.num_rows for block in blocks)
     shards = workers.shard_count(count)
     works = [functools.partial(_apply, intake.folder, apply, before, workers.scratch_file()) for _ in range(shards)]
     applied = map_shards(workers, blocks, None, workers.by_components(count, hashes), works)
-    del hashes
+    del hashes, of_tiers
     return workers.result(workers.start(_store, intake, before, applied))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.engines.sharded.blocks import Block
 from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
@@ -16,9 +17,9 @@ def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> Hashes:
     return keys.hashes_in(spec, fields, block.load(fields))
 
 
-def keyless_hashes(spec: Spec, block: Block) -> Hashes:
+def keyless_hashes(block: Block, of_tiers: Sequence[Hashes]) -> Hashes:
     """A row with no key is known by its content."""
-    keyed = np.logical_or.reduce([key_hashes(spec, block, tier.fields) != 0 for tier in spec.merge.tiers])
+    keyed = np.logical_or.reduce([hashes != 0 for hashes in of_tiers])
     hashes = np.zeros(len(keyed), np.uint64)
     if not keyed.all():
         hashes[~keyed] = keys.content_hashes(block.load(), np.flatnonzero(~keyed))
@@ -41,8 +42,13 @@ def links(hashes: Sequence[Hashes]) -> tuple[Ints, Ints]:
 
 
 def shard_of(count: int, all_links: Sequence[tuple[Ints, Ints]], shards: int) -> Ints:
-    """For each of `count` rows. Those that are linked, even by way of others, share one."""
+    """For each of `count` rows. Those that are linked, even by way of others, share one.
+
+    Components fill the shards in the order of their first rows, so that neighbours mostly stay together.
+    """
     component: Ints = np.arange(count, dtype=np.int32)
     for rows, others in all_links:
         component = groups.join_sets(component, rows, others)
-    return (component % shards).astype(np.uint16)
+    sizes = np.bincount(component, minlength=count)
+    rows_before = np.cumsum(sizes) - sizes
+    return take_numbers((rows_before // -(-max(count, 1) // shards)).astype(np.uint16), component)

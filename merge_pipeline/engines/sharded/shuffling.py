@@ -1,17 +1,20 @@
 """Moving rows from blocks to shards, with Dask's peer-to-peer shuffle.
 
 Blocks differ in their columns and types, which a Dask frame does not allow. So what is shuffled is a frame of parcels,
-each with one block's rows for one shard, in Arrow's own format.
+each with the rows that one piece of a block has for one shard, in Arrow's own format.
 
     shard  position  side    rows
     0      0         orders  <bytes>
     1      0         orders  <bytes>
+
+Often most of a piece's rows belong to one shard, its *home*. That reads them from the store, and they are not shuffled.
 """
 
 import itertools
 import operator
 import uuid
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 import dask
@@ -23,7 +26,7 @@ from dask.delayed import Delayed
 from dask.utils import funcname
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Ints, spans, with_columns
+from merge_pipeline.columns.arrays import NONE, Ints, spans, with_columns
 from merge_pipeline.columns.taking import take_table
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.engines.sharded.blocks import Block
@@ -33,6 +36,26 @@ POSITION = "_position"  # a row's place among all the rows that are being sharde
 LABEL = "_label"
 R = TypeVar("R")
 Shard = dict[str, pa.Table]  # its rows of each side, in their original order
+
+
+@dataclass(frozen=True)
+class Routes:
+    """Where the rows go. Each has a label, and a shard is a run of labels."""
+
+    labels: Ints
+    labels_per_shard: int
+    homes: dict[int, tuple[int, Block]]  # by its position, each piece that has a home, after that shard
+
+    def shards_of(self, piece: Block) -> Ints:
+        return self.labels[piece.position : piece.position + piece.num_rows] // self.labels_per_shard
+
+    def load(self, piece: Block, columns: Collection[str] | None, rows: Ints) -> pa.Table:
+        """Some of a piece's rows, each with its position and its label."""
+        table = (piece if len(rows) else piece.part(0, 0)).load(columns)
+        if not np.array_equal(rows, np.arange(table.num_rows)):
+            table = take_table(table, rows)
+        positions = (piece.position + rows).astype(np.int32)
+        return with_columns(table, {POSITION: positions, LABEL: self.labels[positions]})
 
 
 def map_shards(
@@ -45,15 +68,15 @@ def map_shards(
 ) -> list[Future]:
     """Each work gets its own shard. `labels` has a number for each row, and a shard is a run of those numbers."""
     count = len(works)
+    routes = workers.start(_find_routes, blocks, labels, labels_per_shard)
     packed = []
     for block in blocks:
-        frames = _delayed(_pack)(block, columns, labels, labels_per_shard, count)
-        packed += [dask.delayed(operator.getitem)(frames, i) for i in range(len(_spans_of(block)))]
+        frames = _delayed(_pack)(block, columns, routes, count)
+        packed += [dask.delayed(operator.getitem)(frames, i) for i in range(len(_pieces(block)))]
     parcels = dd.from_delayed(packed, _parcels([], 0, "", []), verify_meta=False)
-    shards = parcels.set_index("shard", divisions=[*range(count), count - 1], shuffle_method="p2p").to_delayed()
-    return workers.compute(
-        [_delayed(work)(_delayed(_unpack)(shard)) for work, shard in zip(works, shards, strict=True)]
-    )
+    shuffled = parcels.set_index("shard", divisions=[*range(count), count - 1], shuffle_method="p2p").to_delayed()
+    shards = [_delayed(_unpack)(arrived, shard, columns, routes) for shard, arrived in enumerate(shuffled)]
+    return workers.compute([_delayed(work)(shard) for work, shard in zip(works, shards, strict=True)])
 
 
 def _delayed(work: Callable[..., object]) -> Callable[..., Delayed]:
@@ -63,25 +86,31 @@ def _delayed(work: Callable[..., object]) -> Callable[..., Delayed]:
     return call
 
 
-def _spans_of(block: Block) -> list[slice]:
+def _pieces(block: Block) -> list[Block]:
     """The shuffle holds several copies of a frame at once, so a block goes in several. An empty one still goes."""
-    return spans(max(block.num_rows, 1))
+    return [block.part(span.start, span.stop) for span in spans(max(block.num_rows, 1))]
 
 
-def _pack(
-    block: Block, columns: Collection[str] | None, labels: Ints, per_shard: int, count: int
-) -> list[pd.DataFrame]:
+def _find_routes(blocks: Sequence[Block], labels: Ints, labels_per_shard: int) -> Routes:
+    routes = Routes(labels, labels_per_shard, {})
+    for piece in (piece for block in blocks if block.num_rows for piece in _pieces(block)):
+        sizes = np.bincount(routes.shards_of(piece))
+        if 2 * sizes.max() > piece.num_rows:
+            routes.homes[piece.position] = (int(sizes.argmax()), piece)
+    return routes
+
+
+def _pack(block: Block, columns: Collection[str] | None, routes: Routes, count: int) -> list[pd.DataFrame]:
     """Every shard gets a parcel, so that it knows the columns even of a side of which it has no row."""
-    positions = np.arange(block.position, block.position + block.num_rows, dtype=np.int32)
-    labels = labels[positions]
-    table = with_columns(block.load(columns), {POSITION: positions, LABEL: labels})
     frames = []
-    for span in _spans_of(block):
-        order, shard = groups.sort_by(labels[span] // per_shard)
-        in_order = take_table(table[span], order)
-        starts = np.searchsorted(shard, np.arange(count + 1)).tolist()
+    for piece in _pieces(block):
+        order, shard = groups.sort_by(routes.shards_of(piece))
+        home, _ = routes.homes.get(piece.position, (NONE, piece))
+        travels = shard != home
+        in_order = routes.load(piece, columns, order[travels])
+        starts = np.searchsorted(shard[travels], np.arange(count + 1)).tolist()
         by_shard = [in_order[start:stop] for start, stop in itertools.pairwise(starts)]
-        frames.append(_parcels(range(count), block.position + span.start, block.side, by_shard))
+        frames.append(_parcels(range(count), piece.position, block.side, by_shard))
     return frames
 
 
@@ -101,9 +130,15 @@ def _parcels(shards: Sequence[int], position: int, side: str, tables: Sequence[p
     return pd.DataFrame({"shard": np.array(shards, np.int64), "position": position, "side": side, "rows": rows})
 
 
-def _unpack(parcels: pd.DataFrame) -> Shard:
-    contents, sides = pa.array(parcels["rows"]), parcels["side"].tolist()
+def _unpack(parcels: pd.DataFrame, shard: int, columns: Collection[str] | None, routes: Routes) -> Shard:
+    contents = (pa.ipc.open_stream(content.as_buffer()).read_all() for content in pa.array(parcels["rows"]))
+    arrived = list(zip(parcels["position"].tolist(), parcels["side"].tolist(), contents, strict=True))
+    for home, piece in routes.homes.values():
+        if home == shard:
+            own_rows = np.flatnonzero(routes.shards_of(piece) == shard)
+            arrived.append((piece.position, piece.side, routes.load(piece, columns, own_rows)))
+
     tables: dict[str, list[pa.Table]] = {}
-    for parcel in np.argsort(parcels["position"].to_numpy()).tolist():
-        tables.setdefault(sides[parcel], []).append(pa.ipc.open_stream(contents[parcel].as_buffer()).read_all())
+    for _, side, table in sorted(arrived, key=operator.itemgetter(0)):
+        tables.setdefault(side, []).append(table)
     return {side: stack_tables(of_side, stack_chunks) for side, of_side in tables.items()}
