@@ -91,8 +91,9 @@ def without_unused_values(column: pa.Array) -> pa.Array:
     """A dictionary column whose dictionary has only what its rows hold. Any other column stays as it is."""
     if not pa.types.is_dictionary(column.type):
         return column
-    if len(pc.unique(column.indices[:_SPAN_ROWS]).drop_null()) == len(column.dictionary):
-        return column
+    for sample in (30 * len(column.dictionary), _SPAN_ROWS):  # the first rows mostly have them all
+        if len(pc.unique(column.indices[:sample]).drop_null()) == len(column.dictionary):
+            return column
     is_used = np.zeros(len(column.dictionary), bool)
     is_used[column.indices.drop_null().to_numpy()] = True
     if is_used.all():

@@ -7,7 +7,7 @@ import re
 import stat
 import tempfile
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -86,6 +86,10 @@ class Folder:
                         self._sound.add(name)
                         self._small.update({name: content} if content and not self.is_local else {})
         return name in self._sound
+
+    def vouch_for(self, names: Iterable[str]) -> None:
+        """For files that another process has just written or checked for this run, which need not be hashed again."""
+        self._sound.update(names)
 
     def open(self, name: str) -> IO[bytes]:
         if not self.is_sound(name):

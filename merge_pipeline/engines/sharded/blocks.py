@@ -31,7 +31,6 @@ class Block:
 
     def part(self, start: int, stop: int) -> "Block":
         """A run of its own rows."""
-        stop = min(stop, self.num_rows)
         return dataclasses.replace(
             self, start=self.start + start, stop=self.start + stop, position=self.position + start
         )

@@ -61,7 +61,9 @@ def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, 
     works = [functools.partial(_apply, intake.folder, apply, before, workers.scratch_file()) for _ in range(shards)]
     applied = map_shards(workers, blocks, None, workers.by_components(count, hashes), works)
     del hashes, of_tiers
-    return workers.result(workers.start(_store, intake, before, applied))
+    stored: StoredCarried = workers.result(workers.start(_store, intake, before, applied))
+    intake.folder.vouch_for(stored.rows.files())
+    return stored
 
 
 def rows_on(workers: Workers, intake: Intake, state: State, day: dt.date) -> RowSet:

@@ -47,8 +47,11 @@ def shard_of(count: int, all_links: Sequence[tuple[Ints, Ints]], shards: int) ->
     Components fill the shards in the order of their first rows, so that neighbours mostly stay together.
     """
     component: Ints = np.arange(count, dtype=np.int32)
-    for rows, others in all_links:
+    for rows, firsts in all_links[:1]:  # those of one key, which lead straight to a component's first row
+        component[rows] = firsts
+    for rows, others in all_links[1:]:
         component = groups.join_sets(component, rows, others)
-    sizes = np.bincount(component, minlength=count)
-    rows_before = np.cumsum(sizes) - sizes
-    return take_numbers((rows_before // -(-max(count, 1) // shards)).astype(np.uint16), component)
+    sizes = np.bincount(component)
+    shard_starts = np.searchsorted(np.cumsum(sizes, out=sizes), np.arange(1, shards) * count // shards, side="right")
+    shard = np.repeat(np.arange(shards, dtype=np.uint16), np.diff(shard_starts, prepend=0, append=len(sizes)))
+    return take_numbers(shard, component)

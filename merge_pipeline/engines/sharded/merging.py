@@ -49,8 +49,8 @@ from merge_pipeline.survivorship.recipe import Recipe
 from merge_pipeline.values.lists import others_column
 
 # Of our own columns, only these are shuffled.
-_FOR_MATCHING = (SOURCE, LAST_SEEN, SNAPSHOT, CORRECTED, MISSING, ORIGIN, BORN, BORN_AT)
-_FOR_RULES = (SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
+_FOR_MATCHING = (POSITION, SOURCE, LAST_SEEN, SNAPSHOT, CORRECTED, MISSING, ORIGIN, BORN, BORN_AT)
+_FOR_RULES = (LABEL, SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
 
 
 def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:

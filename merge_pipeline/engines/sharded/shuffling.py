@@ -26,11 +26,12 @@ from dask.delayed import Delayed
 from dask.utils import funcname
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import NONE, Ints, spans, with_columns
+from merge_pipeline.columns.arrays import NONE, Ints, with_columns
 from merge_pipeline.columns.taking import take_table
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.engines.sharded.blocks import Block
-from merge_pipeline.engines.sharded.workers import Future, Workers, tidily
+from merge_pipeline.engines.sharded.workers import Future, Workers
+from merge_pipeline.store.arrow_files import BATCH_ROWS
 
 POSITION = "_position"  # a row's place among all the rows that are being sharded
 LABEL = "_label"
@@ -50,12 +51,13 @@ class Routes:
         return self.labels[piece.position : piece.position + piece.num_rows] // self.labels_per_shard
 
     def load(self, piece: Block, columns: Collection[str] | None, rows: Ints) -> pa.Table:
-        """Some of a piece's rows, each with its position and its label."""
+        """Some of a piece's rows. POSITION and LABEL may be among the columns."""
         table = (piece if len(rows) else piece.part(0, 0)).load(columns)
         if not np.array_equal(rows, np.arange(table.num_rows)):
             table = take_table(table, rows)
         positions = (piece.position + rows).astype(np.int32)
-        return with_columns(table, {POSITION: positions, LABEL: self.labels[positions]})
+        own = {POSITION: positions, LABEL: self.labels[positions]}
+        return with_columns(table, {name: own[name] for name in own if columns is None or name in columns})
 
 
 def map_shards(
@@ -81,14 +83,16 @@ def map_shards(
 
 def _delayed(work: Callable[..., object]) -> Callable[..., Delayed]:
     def call(*arguments: object) -> Delayed:
-        return dask.delayed(tidily)(work, *arguments, dask_key_name=f"{funcname(work)}-{uuid.uuid4().hex}")
+        return dask.delayed(work)(*arguments, dask_key_name=f"{funcname(work)}-{uuid.uuid4().hex}")
 
     return call
 
 
 def _pieces(block: Block) -> list[Block]:
     """The shuffle holds several copies of a frame at once, so a block goes in several. An empty one still goes."""
-    return [block.part(span.start, span.stop) for span in spans(max(block.num_rows, 1))]
+    # Cut where the store's batches are, so that none is unpacked twice.
+    cuts = range(-block.start % BATCH_ROWS or BATCH_ROWS, block.num_rows, BATCH_ROWS)
+    return [block.part(start, stop) for start, stop in itertools.pairwise([0, *cuts, block.num_rows])]
 
 
 def _find_routes(blocks: Sequence[Block], labels: Ints, labels_per_shard: int) -> Routes:

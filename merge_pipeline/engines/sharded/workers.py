@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
-import pyarrow as pa
-
 from merge_pipeline.engines.sharded import components
 from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.spec import Spec
@@ -29,7 +27,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 # By default, Dask has every freed array handed back to the system at once, and much of the time then goes into
 # asking for it again. It also gives Arrow one thread, although some steps run on one worker while the others wait.
-_WORKER_ENVIRONMENT = {"MALLOC_TRIM_THRESHOLD_": 128 << 20, "MALLOC_MMAP_THRESHOLD_": 32 << 20, "OMP_NUM_THREADS": 2}
+_WORKER_ENVIRONMENT = {
+    "MALLOC_TRIM_THRESHOLD_": 512 << 20,
+    "MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    "MALLOC_ARENA_MAX": 1,
+    "OMP_NUM_THREADS": 2,
+}
 
 
 class Workers:
@@ -66,7 +69,7 @@ class Workers:
 
     def start(self, work: Callable[..., Any], *arguments: Any) -> Future:
         """A future among the arguments arrives as its result, which never passes through this process."""
-        return self._client.submit(tidily, work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
+        return self._client.submit(work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
 
     def compute(self, delayed: Sequence[object]) -> list[Future]:
         return self._client.compute(delayed)
@@ -96,11 +99,3 @@ class OnWorker(Generic[T]):
 
     def use(self, work: Callable[[T], R]) -> R:
         return self.workers.result(self.workers.start(work, self.future))
-
-
-def tidily(work: Callable[..., Any], *arguments: Any) -> Any:
-    """Memory that Arrow keeps for reuse would count against the worker's limit."""
-    try:
-        return work(*arguments)
-    finally:
-        pa.default_memory_pool().release_unused()
