@@ -7,7 +7,7 @@ import platform
 
 # glibc's names for mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
-_BYTES_KEPT = 1 << 30
+_BYTES_KEPT = 1 << 28
 
 
 def collect_garbage_seldom() -> None:

@@ -20,34 +20,31 @@ from merge_pipeline.columns.arrays import NONE, TEXT, Hashes, Ints, Mask, filled
 from merge_pipeline.columns.groups import renumber, size
 from merge_pipeline.columns.hashing import are_equal, hash_values
 from merge_pipeline.columns.loops import inner, loop
-from merge_pipeline.columns.prefetching import AHEAD, prefetch
-from merge_pipeline.columns.taking import take_numbers
+from merge_pipeline.columns.taking import take, take_numbers
 
 FITS_IN_CACHE = 100_000  # values. Arrow's own hash table is quick enough for so few
 _PILE_BITS = 8
 _PILES = 1 << _PILE_BITS
 
 
-def encode(column: pa.Array | NDArray[Any]) -> Ints:
-    """Equal values get equal codes, from 0 in order of appearance. An empty value gets NONE."""
+def encode(column: pa.Array | NDArray[Any], rows: Ints | None = None) -> Ints:
+    """Equal values get equal codes, from 0 in order of appearance. An empty value gets NONE.
+
+    With `rows`, it is as if those had been taken from the column first.
+    """
     array = pa.array(column) if isinstance(column, np.ndarray) else whole(column)
-    if pa.types.is_null(array.type):
-        return np.full(len(array), NONE, np.int32)
     if len(array) < FITS_IN_CACHE or not (array.type == TEXT or pa.types.is_integer(array.type)):
+        array = array if rows is None else take(array, rows)
+        if pa.types.is_null(array.type):
+            return np.full(len(array), NONE, np.int32)
         return pc.dictionary_encode(array).indices.fill_null(NONE).to_numpy()
     if array.type == TEXT:
         first = _first_with_same_text(array)
     else:
         first = first_with_same_number(array.fill_null(0).to_numpy().astype(np.uint64, copy=False), filled(array))
-    _count_distinct(first)
-    return first
-
-
-def of_rows(codes: Ints, rows: Ints) -> Ints:
-    """The codes that these rows would have been given on their own."""
-    taken = take_numbers(codes, rows)
-    _count_anew(taken, np.full(size(codes) + 1, NONE, np.int32))
-    return taken
+    codes = first if rows is None else take_numbers(first, rows)
+    _count_distinct(codes, np.full(len(array) + 1, NONE, np.int32))
+    return codes
 
 
 def combine(codes: Sequence[Ints] | Ints) -> Ints:
@@ -151,26 +148,12 @@ def _pick_up(pile: Ints, is_filled: Mask, top: Ints, dealt: Ints, in_order: Ints
 
 
 @loop
-def _count_distinct(first: Ints) -> None:
-    """Turn first rows into codes, in place."""
-    count = 0
-    for row in range(len(first)):
-        prefetch(first, first[min(row + AHEAD, len(first) - 1)])
-        if first[row] == row:
-            first[row] = count
-            count += 1
-        elif first[row] != NONE:
-            first[row] = first[first[row]]
-
-
-@loop
-def _count_anew(codes: Ints, new_code: Ints) -> None:
-    """In place. `new_code` has a spare last entry, for NONE."""
+def _count_distinct(codes: Ints, code_of_row: Ints) -> None:
+    """Turn first rows into codes, in place. `code_of_row` has a spare last entry, for NONE."""
     count = 0
     for row in range(len(codes)):
-        prefetch(new_code, codes[min(row + AHEAD, len(codes) - 1)])
-        code = codes[row]
-        if code != NONE and new_code[code] == NONE:
-            new_code[code] = count
+        first = codes[row]
+        if first != NONE and code_of_row[first] == NONE:
+            code_of_row[first] = count
             count += 1
-        codes[row] = new_code[code]
+        codes[row] = code_of_row[first]

@@ -33,6 +33,13 @@ def record_clusters(
     )
     with_ids = dataclasses.replace(with_ids, review_items=reviewed.review_items, evidence=reviewed.evidence)
     clusters = apply_overrides(spec, with_ids, day, nearby.earlier.applied_overrides if nearby.earlier else ())
+    subject = ClustersSubject(spec, clusters, {one.source: one.row_count for one in sources})
+    first_members = np.arange(min(clusters.members.count, SAMPLE_ROWS))
+    looked_at, files = both(
+        lambda: (check_clusters(subject), preview(spec, membership(clusters, first_members))),
+        lambda: write_clusters(folder, clusters, nearby.earlier or nearby.same_day),
+    )
+    checks, shown = looked_at
     return ClustersDay(
         spec=spec_version(spec),
         matching=match_version(spec),
@@ -45,9 +52,9 @@ def record_clusters(
         models=list(clusters.models),
         count=clusters.count,
         flows=flow_by_source(clusters, [tier.label for tier in spec.merge.match_on]),
-        preview=preview(spec, membership(clusters, np.arange(min(clusters.members.count, SAMPLE_ROWS)))),
-        checks=check_clusters(ClustersSubject(spec, clusters, {one.source: one.row_count for one in sources})),
-        **write_clusters(folder, clusters, nearby.earlier or nearby.same_day),
+        preview=shown,
+        checks=checks,
+        **files,
     )
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime as dt
+import functools
 import hashlib
 import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -42,19 +43,18 @@ class Intake:
         return f"state/{self.source.name}"
 
     def take_in(self, file: SnapshotFile, earlier_fields: Collection[str]) -> tuple[CleanSnapshot, Copy]:
-        """The copy is made of the very bytes that were read, and only once they have been read without error."""
+        """The copy is made of the very bytes that were read, and is kept only if they could be cleaned."""
         if file.original and file.original.size > _LARGE_FILE_BYTES:
             load_numba_ahead()
         content, tables = self.read(file)
         kept = [self.blanked(raw) for raw in tables]
-        cleaned = clean(self.spec, self.source, kept, earlier_fields)
+        clean_file = functools.partial(clean, self.spec, self.source, kept, earlier_fields)
         if not file.original:
-            return cleaned, file.copy
+            return clean_file(), file.copy
         if any(one is not raw for one, raw in zip(kept, tables, strict=True)):
-            return cleaned, self.keep_tables(file, kept)
-        return cleaned, Copy(
-            sha256=file.copy.sha256, whole=copies.put_whole(self.folder, self.prefix, io.BytesIO(content))
-        )
+            return clean_file(), self.keep_tables(file, kept)
+        cleaned, whole = copies.put_whole_beside(clean_file, self.folder, self.prefix, io.BytesIO(content))
+        return cleaned, Copy(sha256=file.copy.sha256, whole=whole)
 
     def read(self, file: SnapshotFile) -> tuple[bytes, list[RawTable]]:
         """The file's bytes, if they are still to be had, and its tables."""

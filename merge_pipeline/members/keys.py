@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import encoding
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
+from merge_pipeline.columns.taking import take, take_numbers
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join, rewrite, visible
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members.layout import fields_in
@@ -37,11 +38,12 @@ def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf, rows: In
     """For each field, a code that is equal where the keys are, and -1 where it is empty. By default, of every row."""
 
     def codes(name: str) -> Ints:
-        coded = by_distinct(
-            column_of(name), lambda values: pa.array(encoding.encode(comparable(values, spec.field(name))))
-        )
-        of_all = coded.fill_null(-1).to_numpy()
-        return of_all if rows is None else encoding.of_rows(of_all, rows)
+        column = column_of(name)
+        if not pa.types.is_dictionary(column.type):
+            return encoding.encode(comparable(column, spec.field(name)), rows)
+        of_distinct = encoding.encode(comparable(column.dictionary, spec.field(name)))
+        indices = column.indices if rows is None else take(column.indices, rows)
+        return take_numbers(of_distinct, indices.fill_null(NONE).to_numpy(), NONE)
 
     return dict(zip(fields, in_parallel(codes, fields), strict=True))
 

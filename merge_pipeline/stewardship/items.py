@@ -11,11 +11,12 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints
+from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import texts
 from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.review_table import evidence_of_items
 from merge_pipeline.members import keys
-from merge_pipeline.members.layout import CORRECTED, LAST_SEEN, ROW
+from merge_pipeline.members.layout import CORRECTED, LAST_SEEN, ROW, SOURCE
 from merge_pipeline.members.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
@@ -147,7 +148,9 @@ class Queue:
         ]
 
     def _rows(self, chosen: Ints, private: Collection[str]) -> dict[int, Row]:
-        clusters, recipe, members = self.clusters, self.recipe, self.clusters.members.take(chosen)
+        clusters, recipe = self.clusters, self.recipe
+        shown = [*recipe.fields, *map(others_column, recipe.fields), SOURCE, ROW, CORRECTED]
+        members = clusters.members.select(shown).take(chosen)
         values = {field: _every_value(members, field) for field in recipe.fields if field in clusters.members.fields}
         compared = {
             field: texts(keys.comparable(members.column(field), self.spec.field(field)))
@@ -155,7 +158,8 @@ class Queue:
         }
         sources, ids = texts(members.source_names), texts(id_text(clusters.ids[clusters.cluster[chosen]]))
         numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))
-        sizes = np.bincount(clusters.cluster[groups.among(clusters.cluster, clusters.cluster[chosen])])
+        is_shown = groups.marked(clusters.cluster[chosen], clusters.count)
+        sizes = np.bincount(clusters.cluster[take_flags(is_shown, clusters.cluster)])
         is_key_private = not compared.keys().isdisjoint(private)
         return {
             member: Row(

@@ -7,8 +7,8 @@ row has been erased, what was read of it is kept in its place, as a table.
 import dataclasses
 import itertools
 import json
-from collections.abc import Iterable, Iterator
-from typing import IO
+from collections.abc import Callable, Iterable, Iterator
+from typing import IO, TypeVar
 
 import pyarrow as pa
 
@@ -18,6 +18,7 @@ from merge_pipeline.records import Record
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
 
+T = TypeVar("T")
 _PACKED_ALREADY = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
 _BLOCK = 8 << 20
 
@@ -36,6 +37,11 @@ class Copy(Record):
 
 
 def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
+    return put_whole_beside(lambda: None, folder, prefix, original)[1]
+
+
+def put_whole_beside(work: Callable[[], T], folder: Folder, prefix: str, original: IO[bytes]) -> tuple[T, str]:
+    """The copy is kept only if the work succeeds."""
     is_packed = original.read(4).startswith(_PACKED_ALREADY)
     original.seek(0)
 
@@ -43,7 +49,8 @@ def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
         while block := original.read(_BLOCK):
             file.write(block if is_packed else pa.compress(block, "zstd"))  # frames that follow each other are one file
 
-    return folder.put(f"{prefix}/files", ".raw" if is_packed else ".zst", write).removeprefix(f"{prefix}/")
+    result, name = folder.put_beside(work, f"{prefix}/files", ".raw" if is_packed else ".zst", write)
+    return result, name.removeprefix(f"{prefix}/")
 
 
 def open_whole(folder: Folder, prefix: str, name: str) -> IO[bytes]:

@@ -8,6 +8,7 @@ import stat
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -22,11 +23,13 @@ from merge_pipeline.reading.file_systems import file_system
 from merge_pipeline.records import Record
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 SCRATCH = "tmp"
 SMALL_BYTES = 1 << 18
 Info = dict[str, Any]  # as fsspec gives it
 # A file that never changes is named by its hash and its size, so its name says whether it is whole.
 _SEAL = re.compile(r"(?:^|/)([0-9a-f]{32}-(\d+))\.[^/]*$")
+_checked_ahead: dict[str, Future[bool]] = {}  # by path. Each answer is used once
 
 
 def seal_of(file: IO[bytes]) -> str:
@@ -78,14 +81,27 @@ class Folder:
     def is_sound(self, name: str) -> bool:
         """Whether the file is there and, if it is sealed, still has the content that it is named for."""
         if name not in self._sound:
-            sealed = _SEAL.search(name)
-            with contextlib.suppress(FileNotFoundError):
-                content = self.read_bytes(name) if sealed and int(sealed[2]) <= SMALL_BYTES else None
-                with self._open(name) if content is None else pa.BufferReader(content) as file:
-                    if not sealed or seal_of(file) == sealed[1]:
-                        self._sound.add(name)
-                        self._small.update({name: content} if content and not self.is_local else {})
+            checked = _checked_ahead.pop(self.path(name), None)
+            if (checked and checked.result()) or self._has_its_seal(name):
+                self._sound.add(name)
         return name in self._sound
+
+    def _has_its_seal(self, name: str) -> bool:
+        sealed = _SEAL.search(name)
+        with contextlib.suppress(FileNotFoundError):
+            content = self.read_bytes(name) if sealed and int(sealed[2]) <= SMALL_BYTES else None
+            with self._open(name) if content is None else pa.BufferReader(content) as file:
+                if not sealed or seal_of(file) == sealed[1]:
+                    self._small.update({name: content} if content and not self.is_local else {})
+                    return True
+        return False
+
+    def check_ahead(self, names: Iterable[str]) -> None:
+        """Start hashing large files that this process is about to need, through whichever `Folder`."""
+        background = ThreadPoolExecutor(1)
+        for name in (name for name in names if (size_in(name) or 0) > SMALL_BYTES):
+            _checked_ahead[self.path(name)] = background.submit(self._has_its_seal, name)
+        background.shutdown(wait=False)
 
     def vouch_for(self, names: Iterable[str]) -> None:
         """For files that another process has just written or checked for this run, which need not be hashed again."""
@@ -140,10 +156,25 @@ class Folder:
         """Write a sealed file, and give its name. The same content is stored once, and writing it again mends it."""
         with self._scratch_file() as file:
             write(file)
-            name = f"{folder}/{self.finish(file)}{suffix}"
-            self._move_in(file, name)
-        self._sound.add(name)
-        return name
+            return self._keep(file, f"{folder}/{self.finish(file)}{suffix}")
+
+    def put_beside(
+        self, work: Callable[[], T], folder: str, suffix: str, write: Callable[[IO[bytes]], object]
+    ) -> tuple[T, str]:
+        """As `put`, while other work is done. If that fails, the file is not kept."""
+        with self._scratch_file() as file:
+
+            def write_and_seal() -> str:
+                write(file)
+                return self.finish(file)
+
+            result, seal = both(work, write_and_seal)
+            return result, self._keep(file, f"{folder}/{seal}{suffix}")
+
+    def _keep(self, file: IO[bytes], sealed_name: str) -> str:
+        self._move_in(file, sealed_name)
+        self._sound.add(sealed_name)
+        return sealed_name
 
     def finish(self, file: IO[bytes]) -> str:
         """The seal of a file that has been written. A large one is hashed while the disk takes it."""

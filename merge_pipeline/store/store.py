@@ -1,13 +1,15 @@
 """One spec's part of a store."""
 
+import contextlib
 import datetime as dt
+import itertools
 import os
 import re
 from pathlib import Path
 from typing import TypeVar
 
 from merge_pipeline.cleaning.erased import Erasure, Erasures
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import DamageError, MergeError
 from merge_pipeline.records import Record
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
@@ -96,6 +98,13 @@ class Store:
     def manifest_before(self, day: dt.date) -> Manifest | None:
         earlier = [other for other in self.published_days() if other < day]
         return self.manifest(earlier[-1]) if earlier else None
+
+    def check_ahead(self, day: dt.date) -> None:
+        """Start checking the files from which a run of this day will go on."""
+        with contextlib.suppress(DamageError):  # which is for the run to report
+            if self.folder.is_local and (before := self.manifest_before(day)):
+                states = (source.files() for source in before.clusters.sources)
+                self.folder.check_ahead(dict.fromkeys(itertools.chain(*states, before.clusters.files())))
 
     def manifest_after(self, day: dt.date) -> Manifest | None:
         later = [other for other in self.published_days() if other > day]

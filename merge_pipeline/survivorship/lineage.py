@@ -90,16 +90,17 @@ def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int
     has_value = has_value.copy()
     has_value[list(setting(merged.clusters.overrides, field))] = False
     wins = np.zeros(len(names), np.int64)
-    _count_wins(merged.verdict(field), roster.cluster, roster.source_names.indices.to_numpy(), has_value, wins)
+    winners = np.flatnonzero(merged.verdict(field) == WON)
+    _count_wins(winners, roster.cluster, roster.source_names.indices.to_numpy(), has_value, wins)
     return {name: count for name, count in zip(names, wins.tolist(), strict=True) if count}
 
 
 @loop
-def _count_wins(verdicts: Verdicts, cluster: Ints, source: Ints, has_value: Mask, wins: Ints) -> None:
+def _count_wins(winners: Ints, cluster: Ints, source: Ints, has_value: Mask, wins: Ints) -> None:
     """Several rows of a source may have a share in an aggregate, which counts once."""
     last_win = np.full(len(wins), NONE)  # for each source, the cluster
-    for place in range(len(verdicts)):
+    for place in winners:
         ours = source[place]
-        is_win = (verdicts[place] == WON) & has_value[cluster[place]] & (last_win[ours] != cluster[place])
+        is_win = has_value[cluster[place]] & (last_win[ours] != cluster[place])
         wins[ours] += is_win
         last_win[ours] = cluster[place] if is_win else last_win[ours]
