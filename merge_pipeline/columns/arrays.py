@@ -39,7 +39,8 @@ def in_parallel(
     work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A_THREAD, spare_threads: int = 0
 ) -> list[R]:
     """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped."""
-    if rows < _WORTH_A_THREAD:
+    items = list(items)
+    if rows < _WORTH_A_THREAD or len(items) < 2:
         return list(map(work, items))
     with ThreadPoolExecutor(min((os.cpu_count() or 1) + spare_threads, 8)) as pool:
         return list(pool.map(work, items))

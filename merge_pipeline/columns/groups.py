@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel, spans
 from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
+from merge_pipeline.columns.taking import take_flags
 
 _DIGIT_BITS = 8
+_LAST_DIGIT = (1 << _DIGIT_BITS) - 1
 
 
 def size(*codes: Ints) -> int:
@@ -22,15 +24,14 @@ def tally(codes: Ints, length: int) -> Ints:
 
 
 def among(codes: Ints, others: Ints) -> Mask:
-    is_among = np.empty(len(codes), bool)
-    _find_among(_narrow(codes), _narrow(others), np.zeros(size(codes, others) + 1, bool), is_among)
-    return is_among
+    """For each code, whether it is one of the others. NONE never is."""
+    return take_flags(marked(others, size(codes, others)), codes)
 
 
 def marked(codes: Ints, length: int) -> Mask:
     """For each code below `length`, whether it occurs."""
     is_seen = np.zeros(length + 1, bool)
-    _find_among(np.zeros(0, np.int32), _narrow(codes), is_seen, np.zeros(0, bool))
+    _mark(_narrow(codes), is_seen)
     return is_seen[:length]
 
 
@@ -90,11 +91,24 @@ def sort_by(codes: Ints, positions: Ints | None = None) -> tuple[Ints, Ints]:
     if (codes[1:] >= codes[:-1]).all():
         return positions, codes
     for shift in range(0, size(codes).bit_length(), _DIGIT_BITS):
-        sorted_codes, sorted_positions = np.empty_like(codes), np.empty_like(positions)
-        starts = np.zeros(min(size(codes) >> shift, (1 << _DIGIT_BITS) - 1) + 2, np.int64)
-        _sort_by_digit(codes, positions, shift, starts, sorted_codes, sorted_positions)
-        codes, positions = sorted_codes, sorted_positions
+        positions, codes = _sort_by_digit(codes, positions, shift)
     return positions, codes
+
+
+def _sort_by_digit(codes: Ints, positions: Ints, shift: int) -> tuple[Ints, Ints]:
+    """One pass of a radix sort: count each digit, and then put each row behind the earlier ones with its digit."""
+    parts = spans(len(codes))
+    counts = np.zeros((len(parts), 1 << _DIGIT_BITS), np.int64)
+    in_parallel(lambda n: _count_digits(codes[parts[n]], shift, counts[n]), range(len(parts)), len(codes))
+    starts = np.ascontiguousarray(np.cumsum(counts.T).reshape(-1, len(parts)).T) - counts
+    sorted_codes = np.empty_like(codes)
+    sorted_positions = np.empty_like(positions)
+
+    def deal(n: int) -> None:
+        _deal_by_digit(codes[parts[n]], positions[parts[n]], shift, starts[n], sorted_codes, sorted_positions)
+
+    in_parallel(deal, range(len(parts)), len(codes))
+    return sorted_positions, sorted_codes
 
 
 def spread(counts: Ints) -> tuple[Ints, Ints]:
@@ -109,12 +123,10 @@ def _narrow(numbers: Ints) -> Ints:
 
 
 @loop
-def _find_among(codes: Ints, others: Ints, is_seen: Mask, is_among: Mask) -> None:
-    for code in others:
+def _mark(codes: Ints, is_seen: Mask) -> None:
+    """`is_seen` has a spare last entry, for NONE."""
+    for code in codes:
         is_seen[code] = True
-    is_seen[NONE] = False  # the spare last entry
-    for row in range(len(codes)):
-        is_among[row] = is_seen[codes[row]]
 
 
 @loop
@@ -170,17 +182,17 @@ def _join_pairs(parent: Ints, left: Ints, right: Ints) -> None:
 
 
 @loop
-def _sort_by_digit(
+def _count_digits(codes: Ints, shift: int, counts: Ints) -> None:
+    for row in range(len(codes)):
+        counts[(codes[row] >> shift) & _LAST_DIGIT] += 1
+
+
+@loop
+def _deal_by_digit(
     codes: Ints, positions: Ints, shift: int, starts: Ints, sorted_codes: Ints, sorted_positions: Ints
 ) -> None:
-    """One pass of a radix sort: count each digit, and then put each row behind the earlier ones with its digit."""
-    last_digit = (1 << _DIGIT_BITS) - 1
     for row in range(len(codes)):
-        starts[((codes[row] >> shift) & last_digit) + 1] += 1
-    for digit in range(len(starts) - 1):
-        starts[digit + 1] += starts[digit]
-    for row in range(len(codes)):
-        digit = (codes[row] >> shift) & last_digit
+        digit = (codes[row] >> shift) & _LAST_DIGIT
         sorted_codes[starts[digit]] = codes[row]
         sorted_positions[starts[digit]] = positions[row]
         starts[digit] += 1

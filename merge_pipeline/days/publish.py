@@ -8,7 +8,6 @@ import uuid
 
 import numpy as np
 
-from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.errors import DamageError, MergeError
 from merge_pipeline.identity.retired import retired_ids
 from merge_pipeline.matching.clusters import Clusters
@@ -77,7 +76,7 @@ def count_values(merged: Merged) -> tuple[dict[str, int], dict[str, dict[str, in
         return int(np.count_nonzero(has_value)), wins_by_source(merged, field, has_value)
 
     fields = merged.recipe.fields
-    counts = dict(zip(fields, in_parallel(count, fields, merged.clusters.count), strict=True))
+    counts = {field: count(field) for field in fields}  # on one core, which leaves another to the golden file
     return {field: total for field, (total, _) in counts.items()}, {field: wins for field, (_, wins) in counts.items()}
 
 

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Mask, both
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Outcome
@@ -76,7 +77,7 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     arrivals, span = placement.keys.arrivals, placement.keys.waves[source, best_tier]
     key = _group_keys(placement, best_tier, arrivals[span])
     arrival_number, sorted_key = groups.sort_by(key, np.arange(span.start, span.stop, dtype=np.int32))
-    group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: arrivals.take(arrival_number))
+    group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: take_numbers(arrivals, arrival_number))
     _refuse_crowded_key(placement, best_tier, members, group)
 
     if placement.vetoes.apply_at(best_tier) or placement.kept_apart:
@@ -89,7 +90,7 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
 def _group_keys(placement: Placement, tier: int, members: Ints) -> Ints:
     """Of rows with several keys, those that share any are one group."""
     if not (several := placement.keys.several.get(tier)):
-        return placement.keys.columns[tier].take(members)
+        return take_numbers(placement.keys.columns[tier], members)
     position, entry = pairs.with_equal_codes(members, several.owner)
     return KeySets(position, several.key[entry]).shared(len(members))
 

@@ -7,7 +7,7 @@ from typing import IO
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from merge_pipeline.columns.arrays import with_columns
+from merge_pipeline.columns.arrays import in_parallel, with_columns
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import without_views
 from merge_pipeline.errors import MergeError
@@ -28,7 +28,8 @@ def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) ->
         settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
         reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(metadata), **settings)
         table = reader.read_row_groups(row_groups) if row_groups else reader.read()
-        table.validate(full=True)  # or text that is not UTF-8 would pass
+        # Or text that is not UTF-8 would pass.
+        in_parallel(lambda column: column.validate(full=True), table.columns, table.num_rows)
         table = without_views(_with_periods_as_text(table))
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
