@@ -100,7 +100,7 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
         snapshot = clean(loaded, source, [_raw(source.name, sources[source.name], day)])
         return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
 
-    states, rejects = zip(*in_parallel(read, loaded.sources), strict=True)
+    states, rejects = zip(*in_parallel(read, loaded.sources, spare_threads=2), strict=True)
     members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])

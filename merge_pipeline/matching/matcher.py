@@ -74,8 +74,9 @@ def finish_matching(matching: Matching) -> Clusters:
     placement.place_keyless()
 
     def number_clusters() -> tuple[Ints, Hashes]:
-        cluster, _ = groups.renumber(placement.cluster)
-        return cluster, mint_ids(placement.members, cluster)
+        renumbered, age = both(lambda: groups.renumber(placement.cluster), placement.members.age)
+        cluster, _ = renumbered
+        return cluster, mint_ids(placement.members, cluster, age)
 
     numbered, review_items = both(number_clusters, lambda: finish_review(placement))
     cluster, ids = numbered

@@ -10,9 +10,7 @@ from merge_pipeline.errors import suggest
 
 
 class Model(pydantic.BaseModel):
-    model_config = pydantic.ConfigDict(
-        frozen=True, extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True, defer_build=True
-    )
+    model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     shorthand: ClassVar[str | None] = None  # the key whose value may be written in place of the whole mapping
 
