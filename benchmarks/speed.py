@@ -1,5 +1,6 @@
 """Speed and memory, as ratios within one run. usage: python -m benchmarks.speed [PART...]"""
 
+import itertools
 import tempfile
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import pyarrow as pa
 from benchmarks import feeds
 from benchmarks.console import time_pages
 from benchmarks.feeds import DAY, NEXT_DAY, write_feeds, write_spec
+from benchmarks.storage import daily_feeds
 from benchmarks.timing import DATA, Timing, megabytes, show, timed, timed_run
 
 MASTER = {"master_selection": ["most_filled", {"column_max": "mileage"}]}
@@ -77,6 +79,7 @@ class Bench:
 
         arguments = ("merge_pipeline", "run", spec, "--store", self.store, "--date", NEXT_DAY)
         show("a second day", timed(*arguments, before=back_to_the_first_day, repeats=self.repeats), first, "the run")
+        show("a second day, with other rows and in another order", self._second_day_with_churn(), first, "the run")
         show("as CSV", self.run(write_spec(self.folder, "csv", extension="csv")), first, "the run")
         assert self.contents() == expected
         show("master, modal, most data and sum", self.run(write_spec(self.folder, "rules", RULES)), first, "the run")
@@ -87,6 +90,13 @@ class Bench:
         write_feeds(self.folder / "tenth", self.vehicles // 10)
         tenth = show("a tenth of the rows", self.run(write_spec(self.folder / "tenth", "coalesce")))
         show("ten times those rows", first, tenth, "that")
+
+    def _second_day_with_churn(self) -> Timing:
+        folder, store = self.folder / "churn", self.folder / "churn" / "store"
+        first_day, second_day = itertools.islice(daily_feeds(folder, self.vehicles, churn=True), 2)
+        spec = write_spec(folder, "coalesce")
+        arguments = ("merge_pipeline", "run", spec, "--store", store, "--date", second_day)
+        return timed(*arguments, before=lambda: timed_run(spec, store, "--date", first_day), repeats=self.repeats)
 
     def suspects(self) -> None:
         """The usual feeds have random values, which show nothing, so they are not compared beyond a sample."""

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from merge_pipeline.columns import encoding, groups, hashing, lookup, taking
+from merge_pipeline.columns import arrays, encoding, groups, hashing, lookup, taking
 from merge_pipeline.columns.arrays import TEXT
 
 
@@ -18,6 +18,7 @@ def without_shortcuts(either_way, monkeypatch):
     """Few values are otherwise left to Arrow."""
     for module, name in ((encoding, "FITS_IN_CACHE"), (lookup, "FITS_IN_CACHE"), (taking, "_WORTH_A_LOOP")):
         monkeypatch.setattr(module, name, 0)
+    monkeypatch.setattr(arrays, "_SPAN_ROWS", 64)
 
 
 def random_texts(rng, count):
@@ -39,6 +40,8 @@ def test_equal_values_and_no_others_share_a_code(count):
     numbers = [rng.choice([None, 0, -1, 2**63 - 1, rng.randrange(300) << 32]) for _ in range(count)]
     assert encoding.encode(pa.array(texts, TEXT)[3:]).tolist() == codes_by_hand(texts[3:])
     assert encoding.encode(pa.array(numbers, pa.int64())).tolist() == codes_by_hand(numbers)
+    rows = rng.sample(range(len(texts)), len(texts) // 2)
+    assert encoding.encode(pa.array(texts, TEXT), np.array(rows)).tolist() == codes_by_hand([texts[n] for n in rows])
 
 
 @pytest.mark.usefixtures("without_shortcuts")
@@ -77,12 +80,28 @@ def test_finding_sorting_and_joining():
     hashes, others = (rng.integers(400, size=500).astype(np.uint64) << np.uint64(50) for _ in range(2))
     listed = others.tolist()
     assert lookup.index_in(hashes, others).tolist() == [listed.index(h) if h in listed else -1 for h in hashes.tolist()]
+    few = np.append(others[[7, 3, 7]] + np.uint64([0, 0, 1]), hashes[:9])
+    assert lookup.index_in(few, others).tolist() == [listed.index(h) if h in listed else -1 for h in few.tolist()]
     seen = Counter()
     assert lookup.place_among_equals(others).tolist() == [seen.update([h]) or seen[h] - 1 for h in listed]
 
     codes = rng.integers(70_000, size=900) // 100 * 100
     assert groups.sort_by(codes)[0].tolist() == np.argsort(codes, kind="stable").tolist()
     assert groups.join_sets(np.arange(6), np.array([5, 3, 4]), np.array([3, 1, 2])).tolist() == [0, 1, 2, 1, 2, 1]
+
+
+@pytest.mark.usefixtures("without_shortcuts")
+@pytest.mark.parametrize("kind", [np.int8, np.int32, np.int64, np.float32])
+def test_taking_numbers_gives_a_chosen_one_for_no_row(kind):
+    rows = np.random.default_rng(4).integers(-1, 50, 300)
+    taken = taking.take_numbers(np.arange(-25, 25, dtype=kind), rows, -99)
+    assert (taken.dtype, taken.tolist()) == (kind, [-99 if row < 0 else row - 25 for row in rows])
+
+
+def test_a_few_rows_of_a_table_in_batches():
+    batches = [pa.table({"n": range(n, n + 40), "text": pa.array([str(n)] * 40).dictionary_encode()}) for n in (0, 40)]
+    taken = taking.take_table(pa.concat_tables(batches), np.array([41, 0, 79, 41]))
+    assert taken.to_pydict() == {"n": [41, 0, 79, 41], "text": ["40", "0", "40", "40"]}
 
 
 def test_a_small_day_compiles_nothing():

@@ -79,7 +79,7 @@ def test_a_failed_blocking_check_leaves_the_last_publication(project, instance, 
     project.feed("a", 1, "V1,,1")
     project.run(1)
     project.feed("a", 1, "V2,,2", "V3,,3")
-    monkeypatch.setattr(matcher, "mint_ids", lambda members, cluster: np.ones(2, np.uint64))
+    monkeypatch.setattr(matcher, "mint_ids", lambda *_: np.ones(2, np.uint64))
     result = materialize(project, instance, 1)
     assert "golden_ids_unique" in failure(result)[1]
     assert dg.AssetKey(["cars", "golden"]) not in [

@@ -3,7 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
+from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.members.layout import ORIGIN, ROW
+from merge_pipeline.members.members import Members
 from merge_pipeline.store.arrow_files import BATCH_ROWS
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.row_sets import StoredRows
@@ -27,3 +29,13 @@ def test_any_run_of_a_shuffled_second_day_reads_as_it_was_written(tmp_path):
     rows = StoredRows(folder, stored)
     for start, stop in ((0, 5), (BATCH_ROWS - 3, BATCH_ROWS + 3), (2 * BATCH_ROWS, count), (7, 7)):
         assert rows.slice(start, stop).equals(second[start:stop])
+
+
+def test_a_value_that_was_replaced_has_no_say_in_its_fields_type(tmp_path):
+    def day(last):
+        return pa.table({ORIGIN: np.arange(10, dtype=np.uint64), "code": pa.array([None] * 9 + [last], TEXT)})
+
+    folder = Folder(str(tmp_path))
+    stored = put_rows(folder, "state", day(None), put_rows(folder, "state", day("seven"), None))
+    members = Members({"a": StoredRows(folder, stored), "b": pa.table({"code": [7]})})
+    assert members.by_slot("code").take(members.slots).to_pylist() == [None] * 10 + [7]

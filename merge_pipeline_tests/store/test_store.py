@@ -14,6 +14,7 @@ import merge_pipeline
 from merge_pipeline import MergeError
 from merge_pipeline.inputs import timeline
 from merge_pipeline.inputs.intake import Intake
+from merge_pipeline.store.folder import SMALL_BYTES
 from merge_pipeline.values import numbers
 from merge_pipeline_tests.project import cli, date
 from merge_pipeline_tests.unpacking import files_with
@@ -348,3 +349,23 @@ def test_retain_prunes_by_itself(project):
     shutil.rmtree(project.folder / "a")
     project.run(1)
     assert (project.values(1, "price"), project.ids(1)) == ([("1",)], ids)
+
+
+def test_a_large_file_that_is_checked_ahead_is_made_again_if_it_is_damaged(project):
+    for day in (1, 2):
+        project.feed("a", day, *(f"V{n},,{n * day}" for n in range(15_000)))
+    [segment] = project.run(1).clusters.sources[0].rows.segments
+    file = project.store_location / "cars" / segment.file
+    content = bytearray(file.read_bytes())
+    assert len(content) > SMALL_BYTES
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    assert project.cli("run", "--date", date(2)).exit_code == 0
+    assert project.store.folder.is_sound(segment.file)
+    assert project.ids(2) == project.ids(1)
+
+
+def test_no_copy_is_kept_of_a_file_that_cannot_be_cleaned(project):
+    project.feed("a", 1, "1.23E+17,,kept-nowhere")
+    assert "has lost digits" in project.cli("run", "--date", date(1)).output
+    assert files_with(project.store_location / "cars", "kept-nowhere") == []
