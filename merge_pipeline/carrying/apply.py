@@ -13,11 +13,12 @@ from merge_pipeline.carrying.departures import departures, never_seen
 from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.moves import find_moves
 from merge_pipeline.carrying.origins import mint_origins
+from merge_pipeline.carrying.rejoining import rejoin
 from merge_pipeline.carrying.replace import oldest_predecessor, replace
 from merge_pipeline.carrying.row_keys import encode_keys
 from merge_pipeline.carrying.steady import steady_partners
 from merge_pipeline.carrying.versions import without_old_versions
-from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns import arrays, groups, subsets
 from merge_pipeline.columns.arrays import (
     NONE,
     Mask,
@@ -56,9 +57,9 @@ class Carried:
 
 
 @dataclass(frozen=True)
-class _Applied:
+class _Replaced:
     new: pa.Table  # the snapshot's rows, with what they inherit
-    carried: pa.Table  # the earlier rows that stay beside them
+    not_replaced: pa.Table  # the carried rows that stay beside them
     departed: pa.Table
     moves: pa.Table  # only the new ones
 
@@ -71,22 +72,27 @@ def apply_snapshot(
     if before is None or previous is None:
         return _first_state(spec, source, new)
     partner = steady_partners(spec, source, before.rows, before.departed, new)
-    is_steady = groups.marked(partner, before.rows.num_rows)
-    if is_steady.any():
-        rest = dataclasses.replace(before, rows=before.rows.take(np.flatnonzero(~is_steady)))
-        applied = _apply(spec, source, previous, day, rest, take_table(new, np.flatnonzero(partner == NONE)))
-        new = inherit.with_steady_rows(spec, before.rows, new, partner, applied.new)
+    if (partner != NONE).any():
+        unsteady = dataclasses.replace(before, rows=subsets.without_slots(before.rows, partner))
+        replaced = _replace_rows(
+            spec, source, previous, day, unsteady, take_table(new, np.flatnonzero(partner == NONE))
+        )
+        new = rejoin(spec, before.rows, new, partner, replaced.new)
     else:
-        applied = _apply(spec, source, previous, day, before, new)
-        new = applied.new
+        replaced = _replace_rows(spec, source, previous, day, before, new)
+        new = replaced.new
     return Carried(
-        rows=_in_member_order(stack_tables([_staying(new), applied.carried], stack_chunks)),
-        departed=applied.departed,
-        moves=pa.concat_tables([before.moves, applied.moves]),
+        rows=_in_member_order(
+            _without_empty_chunks(stack_tables([_staying(new), replaced.not_replaced], stack_chunks))
+        ),
+        departed=replaced.departed,
+        moves=pa.concat_tables([before.moves, replaced.moves]),
     )
 
 
-def _apply(spec: Spec, source: Source, previous: dt.date, day: dt.date, before: Carried, new: pa.Table) -> _Applied:
+def _replace_rows(
+    spec: Spec, source: Source, previous: dt.date, day: dt.date, before: Carried, new: pa.Table
+) -> _Replaced:
     rows = arrays.read_all(before.rows)
     earlier = EarlierRows(spec, source, without_columns(rows, CORRECTED), before.departed)
     if source.sends_changes:
@@ -105,9 +111,9 @@ def _apply(spec: Spec, source: Source, previous: dt.date, day: dt.date, before: 
     # A feed of changes would never send a forgotten row again, so there a row is only hidden, by `between_snapshots`.
     is_kept = _of_carried(earlier, _is_remembered(source, rows, day) | source.sends_changes)
     is_carried = is_kept & ~replacement.ended
-    return _Applied(
+    return _Replaced(
         new=new,
-        carried=_not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried))),
+        not_replaced=_not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried))),
         departed=departures(earlier, new, row_keys, predecessor, goes_on_in, ~is_kept & ~replacement.ended),
         moves=find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves),
     )
@@ -165,6 +171,12 @@ def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
 def _staying(new: pa.Table) -> pa.Table:
     leaves = arrays.flags(new, LEAVES)
     return without_columns(new.filter(~leaves) if leaves.any() else new, LEAVES)
+
+
+def _without_empty_chunks(rows: pa.Table) -> pa.Table:
+    """A column of two chunks is copied whenever it is needed whole, even if one is empty."""
+    columns = [pa.chunked_array(list(filter(len, column.chunks)), column.type) for column in rows.columns]
+    return pa.table(columns, rows.column_names)
 
 
 def _not_in_snapshot(source: Source, day: dt.date, rows: pa.Table) -> pa.Table:

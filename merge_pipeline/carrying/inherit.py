@@ -11,12 +11,11 @@ from merge_pipeline.carrying.origins import mint_origins
 from merge_pipeline.carrying.replace import Replacement, oldest_predecessor
 from merge_pipeline.carrying.row_keys import RowKeys
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Rows, day_numbers, whole, with_columns
-from merge_pipeline.columns.taking import take, take_numbers
+from merge_pipeline.columns.arrays import NONE, TEXT, Ints, day_numbers, whole, with_columns
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
-from merge_pipeline.spec import Spec
 
 
 def inherit_identity(earlier: EarlierRows, new: pa.Table, replacement: Replacement, predecessor: Ints) -> pa.Table:
@@ -70,26 +69,3 @@ def note_corrections(earlier: EarlierRows, new: pa.Table, replacement: Replaceme
     if not descriptions:
         return new
     return with_columns(new, {CORRECTED: take(whole(pa.chunked_array(descriptions, TEXT)), position)})
-
-
-def with_steady_rows(spec: Spec, carried: Rows, new: pa.Table, partner: Ints, rest: pa.Table) -> pa.Table:
-    """The whole snapshot. A steady row has its partner's identity, and `rest` are the others, which have inherited."""
-    in_rest = np.flatnonzero(partner == NONE)
-
-    def inherited(name: str) -> pa.Array:
-        column = take_numbers(arrays.raw_numbers(whole(carried.column(name))), partner)
-        if name == FIRST_SEEN:
-            np.minimum(column.view(np.int32), day_numbers(new[LAST_SEEN]), out=column.view(np.int32))
-        if len(in_rest):
-            column[in_rest] = arrays.raw_numbers(whole(rest[name]))
-        return pa.array(column).view(rest[name].type)
-
-    identity = [BORN_AT, FIRST_SEEN, BORN, ORIGIN]
-    columns = dict(zip(identity, arrays.in_parallel(inherited, identity, new.num_rows), strict=True))
-    for name in (name for name in (*spec.merge.match_fields, CORRECTED) if arrays.has_column(rest, name)):
-        as_sent = column_or_nulls(new, name)
-        if not arrays.plain(take(as_sent, in_rest)).equals(arrays.plain(rest[name])):
-            rows = np.arange(new.num_rows)
-            rows[in_rest] = new.num_rows + np.arange(len(in_rest))
-            columns[name] = take(stack([as_sent, rest[name]]), rows)
-    return with_columns(new, columns)

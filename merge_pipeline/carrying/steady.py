@@ -18,13 +18,12 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, encoding
+from merge_pipeline.columns import arrays, encoding, groups, subsets
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
 from merge_pipeline.columns.hashing import are_equal, hash_values, mix
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import as_text, visible
-from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import LEAVES
 from merge_pipeline.spec import Source, Spec
@@ -38,43 +37,47 @@ _IN_DOUBT = -2  # the partner of a row that cannot be steady
 class _KeyField:
     """In the form in which it is compared."""
 
-    carried: pa.Array
+    carried: pa.Array  # by slot
     new: pa.Array
-    hashes: Hashes  # of the carried rows, then the departed ones, then the new ones. An empty value has 0
+    hashes: Hashes  # of the carried rows' slots, then the departed rows, then the new ones. An empty value has 0
 
 
 def steady_partners(spec: Spec, source: Source, carried: Rows, departed: pa.Table, new: pa.Table) -> Ints:
-    """For each new row, the carried row that it steadily goes on from, or NONE."""
+    """For each new row, the slot of the carried row that it steadily goes on from, or NONE."""
     partner = np.full(new.num_rows, NONE, np.int32)
     tables = (carried, departed, new)
-    row_keys = _row_keys(spec, source)
-    parts = list(dict.fromkeys(part for key in row_keys for part in key))
-    if source.sends_changes or not carried.num_rows or not all(_is_plain(name, tables) for name, _ in parts):
+    fields_by_key = _fields_of_each_key(spec, source)
+    parts = list(dict.fromkeys(part for key in fields_by_key for part in key))
+    if source.sends_changes:  # whose versions must be compared first
+        return partner
+    if not carried.num_rows or not all(_has_one_value_and_type(name, tables) for name, _ in parts):
         return partner
 
     fields = dict(
         zip(parts, in_parallel(lambda part: _key_field(spec, tables, *part), parts, len(partner)), strict=True)
     )
-    for first in in_parallel(lambda key: _first_holders([fields[part] for part in key]), row_keys, len(partner)):
-        _suggest_partners(first, partner, carried.num_rows)
+    for first in in_parallel(lambda key: _first_holders([fields[part] for part in key]), fields_by_key, len(partner)):
+        _suggest_partners(first, partner, subsets.slot_count(carried))
 
     partner[(partner == _IN_DOUBT) | arrays.flags(new, LEAVES)] = NONE
-    for is_same in in_parallel(lambda field: _is_as_partners(field, partner), fields.values(), len(partner)):
+    for is_same in in_parallel(lambda field: _equals_partners_value(field, partner), fields.values(), len(partner)):
         partner[~is_same] = NONE
     return partner
 
 
-def _row_keys(spec: Spec, source: Source) -> list[list[tuple[str, _Use]]]:
+def _fields_of_each_key(spec: Spec, source: Source) -> list[list[tuple[str, _Use]]]:
     """Where a column names each row's source, each of those sources has keys of its own."""
-    row_keys: list[list[tuple[str, _Use]]] = [[(name, "tier") for name in tier.fields] for tier in spec.merge.tiers]
+    fields_by_key: list[list[tuple[str, _Use]]] = [
+        [(name, "tier") for name in tier.fields] for tier in spec.merge.tiers
+    ]
     if source.id:
-        row_keys.append([(source.id, "id")])
+        fields_by_key.append([(source.id, "id")])
     if source.source_column:
-        row_keys = [[*key, (source.source_column, "source")] for key in row_keys]
-    return row_keys
+        fields_by_key = [[*key, (source.source_column, "source")] for key in fields_by_key]
+    return fields_by_key
 
 
-def _is_plain(name: str, tables: Sequence[Rows]) -> bool:
+def _has_one_value_and_type(name: str, tables: Sequence[Rows]) -> bool:
     """Whether a field has one value in a row, and one type throughout."""
     types = {arrays.value_type(rows.schema.field(name).type) for rows in tables if arrays.has_column(rows, name)}
     return len(types - {pa.null()}) <= 1 and not any(arrays.has_column(rows, others_column(name)) for rows in tables)
@@ -82,13 +85,16 @@ def _is_plain(name: str, tables: Sequence[Rows]) -> bool:
 
 def _key_field(spec: Spec, tables: Sequence[Rows], name: str, use: _Use) -> _KeyField:
     def compared(rows: Rows) -> pa.Array:
-        column = whole(column_or_nulls(rows, name))
+        column = whole(subsets.by_slot(rows, name))
         if use == "tier":
             return by_distinct(column, lambda values: keys.comparable(values, spec.field(name)))
         return visible(as_text(column)) if use == "id" else as_text(column).fill_null("")
 
     carried, departed, new = map(compared, tables)
-    return _KeyField(carried, new, np.concatenate([hash_values(text) for text in (carried, departed, new)]))
+    hashes = np.concatenate([hash_values(text) for text in (carried, departed, new)])
+    if (slots := subsets.slots(tables[0])) is not None:
+        hashes[: len(carried)] *= groups.marked(slots, len(carried))  # an unused slot holds no key
+    return _KeyField(carried, new, hashes)
 
 
 def _first_holders(fields: list[_KeyField]) -> Ints:
@@ -97,7 +103,7 @@ def _first_holders(fields: list[_KeyField]) -> Ints:
     return encoding.first_with_same_number(functools.reduce(mix, (field.hashes for field in fields)), has_key)
 
 
-def _is_as_partners(field: _KeyField, partner: Ints) -> Mask:
+def _equals_partners_value(field: _KeyField, partner: Ints) -> Mask:
     """For each new row, whether it has its partner's value, or both have none."""
     has_value = filled(field.new)
     is_same = has_value == take_flags(filled(field.carried), partner)
@@ -107,8 +113,8 @@ def _is_as_partners(field: _KeyField, partner: Ints) -> Mask:
 
 
 @loop
-def _suggest_partners(first: Ints, partner: Ints, carried_count: int) -> None:
-    """By one key. It must have just two holders, one carried and one new, whom any other key pairs up too."""
+def _suggest_partners(first: Ints, partner: Ints, slot_count: int) -> None:
+    """Pair a new row with a carried one if they alone hold this key. If another key says otherwise, it is in doubt."""
     first_new = len(first) - len(partner)
     has_new_holder = np.zeros(len(first), np.bool_)
     is_crowded = np.zeros(len(first), np.bool_)
@@ -121,7 +127,5 @@ def _suggest_partners(first: Ints, partner: Ints, carried_count: int) -> None:
     for new in range(len(partner)):
         holder = first[first_new + new]
         if holder != NONE:
-            fits = (
-                holder < carried_count and not is_crowded[holder] and (partner[new] == NONE or partner[new] == holder)
-            )
+            fits = holder < slot_count and not is_crowded[holder] and (partner[new] == NONE or partner[new] == holder)
             partner[new] = holder if fits else _IN_DOUBT

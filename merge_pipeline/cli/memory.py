@@ -8,10 +8,12 @@ import importlib
 import mmap
 import os
 import platform
+from pathlib import Path
 
 # glibc's names for mallopt.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _NEVER = -1
+_HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _ARROW_POOL = "ARROW_DEFAULT_MEMORY_POOL"
 
 
@@ -23,9 +25,10 @@ def collect_garbage_seldom() -> None:
 
 @functools.cache
 def reuse_freed_memory() -> None:
-    """Give NumPy and Arrow one heap, which keeps what they free. Arrow must not have been imported yet.
+    """Give NumPy and Arrow one heap, which keeps what they free.
 
-    Or each large array is asked of the system, cleared and given back, which is a tenth of a large day's time.
+    Without this, each large array is asked of the system, cleared and given back, which is a tenth of a large day's
+    time. Arrow chooses its allocator once, so this must run before it is imported.
     """
     if platform.libc_ver()[0] != "glibc":
         return
@@ -40,6 +43,8 @@ def reuse_freed_memory() -> None:
 
 def _use_huge_pages(libc: ctypes.CDLL) -> bool:
     """Mark the addresses into which the heap will grow. They take no memory until they are used."""
+    if not _HUGE_PAGES.exists() or "[never]" in _HUGE_PAGES.read_text():
+        return False
     size = ctypes.c_size_t(os.sysconf("SC_PHYS_PAGES") // 2 * mmap.PAGESIZE)
     libc.valloc.restype = ctypes.c_void_p
     start = ctypes.c_void_p(libc.valloc(size))

@@ -20,6 +20,7 @@ NONE = -1  # the code of an empty value, and the position of what is not there
 EPOCH = dt.date(1970, 1, 1)
 _WORTH_A_THREAD = 50_000  # rows
 _SPAN_ROWS = 1 << 18
+_SAMPLE_ROWS_PER_VALUE = 30
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -38,7 +39,10 @@ class Rows(Protocol):
 def in_parallel(
     work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A_THREAD, spare_threads: int = 0
 ) -> list[R]:
-    """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped."""
+    """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped.
+
+    `spare_threads` keep the cores busy while some of the work waits for Numba to load.
+    """
     items = list(items)
     if rows < _WORTH_A_THREAD or len(items) < 2:
         return list(map(work, items))
@@ -79,20 +83,22 @@ def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column
-    with_rows = [chunk for chunk in column.chunks if len(chunk)]
-    return with_rows[0] if len(with_rows) == 1 else column.combine_chunks()
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     column = whole(column)
-    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = column.dictionary
+    return (values.cast(TEXT) if values.type == pa.string_view() else values).take(column.indices)
 
 
 def without_unused_values(column: pa.Array) -> pa.Array:
     """A dictionary column whose dictionary has only what its rows hold. Any other column stays as it is."""
     if not pa.types.is_dictionary(column.type):
         return column
-    for sample in (30 * len(column.dictionary), _SPAN_ROWS):  # the first rows mostly have them all
+    for sample in (_SAMPLE_ROWS_PER_VALUE * len(column.dictionary), _SPAN_ROWS):  # the first rows mostly have them all
         if len(pc.unique(column.indices[:sample]).drop_null()) == len(column.dictionary):
             return column
     is_used = np.zeros(len(column.dictionary), bool)

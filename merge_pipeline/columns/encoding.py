@@ -42,7 +42,7 @@ def encode(column: pa.Array | NDArray[Any], rows: Ints | None = None) -> Ints:
         first = _first_with_same_text(array)
     else:
         first = first_with_same_number(array.fill_null(0).to_numpy().astype(np.uint64, copy=False), filled(array))
-    codes = first if rows is None else take_numbers(first, rows)
+    codes = first if rows is None else take_numbers(first, rows, NONE)
     _count_distinct(codes, np.full(len(array) + 1, NONE, np.int32))
     return codes
 

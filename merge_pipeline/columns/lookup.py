@@ -11,7 +11,7 @@ from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, mask, whole
 from merge_pipeline.columns.encoding import FITS_IN_CACHE, first_with_same_number
 from merge_pipeline.columns.loops import loop
 
-_FEW = 4  # the others are this many times as many
+_OTHERS_PER_VALUE = 4  # from here on, the values count as few
 
 
 def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:
@@ -21,7 +21,7 @@ def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -
     if len(others) > FITS_IN_CACHE and _are_hashes(values) and _are_hashes(others):
         return _index_in_hashes(values, others)
     values, others = pa.array(values), pa.array(others)
-    if len(values) * _FEW < len(others):  # a hash table of the few stays in the processor's cache
+    if len(values) * _OTHERS_PER_VALUE < len(others):  # a hash table of the few stays in the processor's cache
         held = np.flatnonzero(mask(pc.is_in(others, values, skip_nulls=True)))
         return np.append(held, NONE).astype(np.int32)[_index_in(values, others.take(held))]
     return _index_in(values, others)
@@ -44,7 +44,7 @@ def place_among_equals(numbers: Hashes | Ints) -> Ints:
 
 
 def _index_in_hashes(hashes: Hashes, others: Hashes) -> Ints:
-    if len(hashes) * _FEW >= len(others):
+    if len(hashes) * _OTHERS_PER_VALUE >= len(others):
         first = _first_equal(np.append(others, hashes))[len(others) :]
         return np.where(first < len(others), first, NONE)
     # Few of the others end in the same bits as one of the hashes, and only those are searched.

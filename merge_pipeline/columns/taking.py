@@ -23,7 +23,7 @@ from merge_pipeline.columns.text import raw_bytes
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 
 _WORTH_A_LOOP = 20_000  # rows
-_FEW = 10  # a table has this many times the rows that are wanted
+_ROWS_PER_WANTED_ROW = 10  # from here on, the wanted rows count as few
 _WORD_BYTES = 8
 
 
@@ -56,13 +56,17 @@ def take_numbers(numbers: np.ndarray, rows: Ints, of_none: int = 0) -> np.ndarra
     source = np.ascontiguousarray(numbers).view(kind)
     source.flags.writeable = False
     fallback = np.array([of_none], numbers.dtype).view(kind)[0]
-    in_parallel(lambda span: _take_or(rows[span], source, fallback, taken[span].view(kind)), spans(len(rows)))
+    in_parallel(lambda span: _take_with_default(rows[span], source, fallback, taken[span].view(kind)), spans(len(rows)))
     return taken
 
 
 def take_table(table: pa.Table, rows: Ints) -> pa.Table:
     rows = rows.astype(np.int32, copy=False)
-    if 0 < len(rows) * _FEW < table.num_rows and len(batches := table.to_batches()) > 1 and NONE not in rows:
+    if (
+        0 < len(rows) * _ROWS_PER_WANTED_ROW < table.num_rows
+        and len(batches := table.to_batches()) > 1
+        and NONE not in rows
+    ):
         starts = np.cumsum([0, *map(len, batches)])  # joining the batches first would cost more than the rest
         return take_from_parts(rows, starts, lambda n, some: take_table(pa.Table.from_batches([batches[n]]), some))
     return pa.table(in_parallel(lambda column: take(column, rows), table.columns, len(rows)), table.column_names)
@@ -102,7 +106,7 @@ def _new(count: int, kind: str) -> tuple[pa.Buffer, np.ndarray]:
 def _numbers(column: pa.Array, rows: Ints, is_filled: Mask) -> list[pa.Buffer]:
     numbers = raw_numbers(column)
     buffer, taken = _new(len(rows), numbers.dtype.str)
-    _take_numbers(rows, is_filled, numbers, taken)
+    _take_zeroing_nulls(rows, is_filled, numbers, taken)
     return [buffer]
 
 
@@ -128,14 +132,14 @@ def _take_bits(rows: Ints, bits: Ints, taken: Mask) -> None:
 
 
 @loop
-def _take_numbers(rows: Ints, is_filled: Mask, numbers: Ints, taken: Ints) -> None:
+def _take_zeroing_nulls(rows: Ints, is_filled: Mask, numbers: Ints, taken: Ints) -> None:
     """A null gets 0, so that no other row's value lies hidden under it."""
     for i in range(len(rows)):
         taken[i] = numbers[rows[i]] * is_filled[i]
 
 
 @loop
-def _take_or(rows: Ints, numbers: Ints, of_none: int, taken: Ints) -> None:
+def _take_with_default(rows: Ints, numbers: Ints, of_none: int, taken: Ints) -> None:
     for i in range(len(rows)):
         number = numbers[max(rows[i], 0)]
         taken[i] = of_none if rows[i] == NONE else number

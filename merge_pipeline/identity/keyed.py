@@ -43,7 +43,7 @@ class Keyed:
     @cached_property
     def is_linked(self) -> Mask:
         clusters = self.clusters
-        return groups.marked(clusters.cluster[clusters.outcome == Outcome.LINKED], clusters.count)
+        return groups.marked(clusters.cluster[clusters.outcome == Outcome.LINKED.value], clusters.count)
 
     @cached_property
     def first_key(self) -> Hashes:

@@ -25,8 +25,8 @@ from merge_pipeline.members.members import AGE_DAY_SHIFT
 from merge_pipeline.members.moves import moved_between
 
 _AFTER_ANY_AGE = 1 << 61
-_HIGHEST = np.iinfo(np.int64).max
-_FIRST_DESTINATION, _LAST_DESTINATION, _LEAST_AGE = range(3)  # what is noted of each old cluster
+_BEYOND_ANY = np.iinfo(np.int64).max
+_LOWEST_DESTINATION, _HIGHEST_DESTINATION, _LEAST_AGE = range(3)  # what is noted of each old cluster
 
 
 class Claim(IntEnum):
@@ -58,13 +58,14 @@ def succession(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) ->
 
     summary = np.empty((count, 3), np.int64)
     _summarize(cluster, destination, age, summary)
-    heir = summary[:, _LAST_DESTINATION].astype(np.int32)
+    heir = summary[:, _HIGHEST_DESTINATION].astype(np.int32)
     # An id that was made for a split is no older than the split, whatever its members are.
     seniority = np.left_shift(old.clusters.memory.split_on, AGE_DAY_SHIFT, dtype=np.int64)
     np.maximum(seniority, summary[:, _LEAST_AGE], out=seniority)
 
     # Most clusters go on whole, and need no look at their keys.
-    is_in_doubt = (heir == NONE) | (summary[:, _FIRST_DESTINATION] != heir) | (old.clusters.memory.former_key != 0)
+    has_parted = summary[:, _LOWEST_DESTINATION] != heir  # or some of its members have left
+    is_in_doubt = (heir == NONE) | has_parted | (old.clusters.memory.former_key != 0)
     key = np.zeros(count, np.uint64)
     if len(in_doubt := np.flatnonzero(is_in_doubt)):
         key[in_doubt] = old.first_key[in_doubt]
@@ -168,11 +169,11 @@ def _only_holder(new: Keyed, held: Hashes, sought: Hashes) -> Ints:
 def _summarize(cluster: Ints, destination: Ints, age: Ints, summary: Ints) -> None:
     """The three figures lie side by side, so that each member costs one jump in memory."""
     for noted in summary:
-        noted[_FIRST_DESTINATION] = noted[_LEAST_AGE] = _HIGHEST
-        noted[_LAST_DESTINATION] = NONE
+        noted[_LOWEST_DESTINATION] = noted[_LEAST_AGE] = _BEYOND_ANY
+        noted[_HIGHEST_DESTINATION] = NONE
     for member in range(len(cluster)):
         prefetch(summary, 3 * cluster[min(member + AHEAD, len(cluster) - 1)])
         noted = summary[cluster[member]]
-        noted[_FIRST_DESTINATION] = min(noted[_FIRST_DESTINATION], destination[member])
-        noted[_LAST_DESTINATION] = max(noted[_LAST_DESTINATION], destination[member])
+        noted[_LOWEST_DESTINATION] = min(noted[_LOWEST_DESTINATION], destination[member])
+        noted[_HIGHEST_DESTINATION] = max(noted[_HIGHEST_DESTINATION], destination[member])
         noted[_LEAST_AGE] = min(noted[_LEAST_AGE], age[member])

@@ -23,7 +23,7 @@ def look_for_bridges(wave: Wave, tier: int) -> None:
     if not (has_joined := wave.cluster != NONE).any():
         return
     sought = wave.keys_at(tier, has_joined)
-    found = wave.seek(tier, sought) if wave.lists_pairs(tier) else _count_other_candidates(wave, tier, sought)
+    found = wave.seek(tier, sought) if wave.needs_listed_search(tier) else _count_other_candidates(wave, tier, sought)
     if found and found.candidate_count.any():
         wave.bridges.append(found)
 
@@ -39,7 +39,7 @@ def _count_other_candidates(wave: Wave, tier: int, sought: Ints) -> Search | Non
     fits_own = cluster_keys.code[tier][own] == sought[seekers]
     for higher in wave.placement.spec.merge.decisive_tiers(tier):
         fits_own &= ~differ(wave.keys, seekers, cluster_keys, own, higher)
-    found.candidate_count[seekers] -= fits_own
+    found.candidate_count[seekers] -= fits_own  # the search counted the group's own cluster too
     return found
 
 
@@ -56,7 +56,8 @@ def link_bridges(wave: Wave) -> None:
 
         is_sure = (found.candidate_count[bridges] == 1) & (far != NONE) & is_in_one_pair[near] & is_in_one_pair[far]
         is_sure &= ~placement.clash(near, far, found.tier) & ~placement.are_kept_apart(near, far)
-        is_sure &= ~is_linked_away[far]
+        is_sure &= ~is_linked_away[far]  # as it may have been at a higher tier
+        # If one bridge between two clusters is in doubt, none of them links the two.
         is_sure &= ~groups.among(pair, pair[~is_sure])
         placement.outcome[wave.members[groups.among(wave.group, bridges[is_sure])]] = Outcome.BRIDGE
         new_number = placement.unite(near[is_sure], far[is_sure])

@@ -35,7 +35,7 @@ def claim_groups(wave: Wave) -> None:
 def unclaimed_keys(wave: Wave, tier: int) -> Ints:
     """The key of each group that may still be tried on this tier."""
     may_try = wave.claimed_at == NONE
-    if not wave.placement.spec.merge.fall_through:
+    if not wave.placement.spec.merge.fall_through:  # a group is then tried only at the highest tier that it has
         may_try &= (wave.keys.code[:tier] == NONE).all(axis=0)
     return wave.keys_at(tier, may_try)
 
@@ -44,7 +44,9 @@ def claim(wave: Wave, found: Search, joins: Mask, outcome: Outcome) -> None:
     """The tier claims every group with a candidate. Those that do not join it are ambiguous."""
     candidate = found.last_candidate()
     is_kept_apart = wave.is_kept_from(joins, candidate)
-    is_claimed, joins = (found.candidate_count > 0) & ~is_kept_apart, joins & ~is_kept_apart
+    # A group that is kept apart from its candidate stays free for lower tiers.
+    is_claimed = (found.candidate_count > 0) & ~is_kept_apart
+    joins = joins & ~is_kept_apart
     np.copyto(wave.claimed_at, np.int8(found.tier), where=is_claimed)
     wave.join(joins, candidate, outcome)
     if (is_ambiguous := is_claimed & ~joins).any():

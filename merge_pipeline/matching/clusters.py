@@ -21,6 +21,8 @@ from merge_pipeline.spec.weights import TierModel
 
 
 class Outcome(IntEnum):
+    """Compare a large array with a member's `value`. For the member itself, NumPy would first widen the array."""
+
     FOUNDED = 0
     JOINED = 1
     AMBIGUOUS = 2
@@ -157,11 +159,13 @@ def parse_ids(texts: Iterable[str]) -> Hashes:
 def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[str, int]]:
     """How each source's rows were placed."""
     members, flows = clusters.members, {}
-    shown = [o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (clusters.outcome == o).any())]
+    shown = [
+        o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (clusters.outcome == o.value).any())
+    ]
     for name, span in members.spans.items():
         outcome, tier = clusters.outcome[span], clusters.tier[span]
-        has_joined = outcome == np.int8(Outcome.JOINED)
+        has_joined = outcome == Outcome.JOINED.value
         joined = [int(np.count_nonzero(has_joined & (tier == number))) for number in range(len(tiers))]
-        others = {o.name.lower(): int(np.count_nonzero(outcome == np.int8(o))) for o in shown}
+        others = {o.name.lower(): int(np.count_nonzero(outcome == o.value)) for o in shown}
         flows[name] = {f"joined on {label}": count for label, count in zip(tiers, joined, strict=True)} | others
     return flows

@@ -65,7 +65,7 @@ class KeyTable:
         self._put_keys_together(keys, target)
 
     def _put_keys_together(self, keys: MemberKeys, target: Ints) -> None:
-        """At the tiers with several fields, for the targets of which no row has them all."""
+        """Where no single row has all the fields of a tier, build its key from each field's first value."""
         for tier, combinations in keys.combinations.items():
             changed = target[target != NONE]
             changed = changed[self.giver[tier][changed] == NEVER]

@@ -1,8 +1,14 @@
 """Matching, from members to clusters.
 
-A *member* is a row of a source. A *tier* is a set of key fields, such as [vin], and tier 0 is the highest. Sources
-arrive in priority order, each in waves: first its rows whose best tier is the highest, and so on. Then come the
-similarity tiers and the stewards' links. Each of these is a step, and an op in Dagster.
+    source   vin  von
+    orders   -    O1    founds cluster 0
+    dealer   V1   O1    joins it by von, and gives it V1
+    dealer   V2   O2    founds cluster 1
+
+A *member* is a row of a source. A *tier* is a set of key fields, such as [vin], and tier 0 is the highest. A row's
+*best tier* is the highest for which it has every field. Sources arrive in priority order, each in waves: first its rows
+whose best tier is 0, and so on. Then come the similarity tiers and the stewards' links. Each of these is a step, and an
+op in Dagster.
 """
 
 import datetime as dt
@@ -11,15 +17,14 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Hashes, Ints, both
+from merge_pipeline.columns.arrays import both
 from merge_pipeline.matching import summaries
 from merge_pipeline.matching.aliases import match_aliases
 from merge_pipeline.matching.bridges import link_bridges
 from merge_pipeline.matching.claims import claim_groups, close_wave
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.freshest import choose_freshest
-from merge_pipeline.matching.ids import mint_ids
+from merge_pipeline.matching.ids import number_clusters
 from merge_pipeline.matching.linking import link, take_out
 from merge_pipeline.matching.member_keys import encode_member_keys
 from merge_pipeline.matching.placement import Placement
@@ -73,16 +78,19 @@ def finish_matching(matching: Matching) -> Clusters:
     placement = matching.placement
     placement.place_keyless()
 
-    def number_clusters() -> tuple[Ints, Hashes]:
-        renumbered, age = both(lambda: groups.renumber(placement.cluster), placement.members.age)
-        cluster, _ = renumbered
-        return cluster, mint_ids(placement.members, cluster, age)
-
-    numbered, review_items = both(number_clusters, lambda: finish_review(placement))
-    cluster, ids = numbered
-    placed = (placement.tier, placement.outcome, placement.score)
-    evidence = pa.concat_tables(placement.evidence)
-    return Clusters(placement.members, cluster, *placed, review_items, ids, evidence=evidence, models=placement.models)
+    members = placement.members
+    numbered, review_items = both(lambda: number_clusters(members, placement.cluster), lambda: finish_review(placement))
+    return Clusters(
+        members,
+        cluster=numbered.cluster,
+        tier=placement.tier,
+        outcome=placement.outcome,
+        score=placement.score,
+        review_items=review_items,
+        ids=numbered.ids,
+        evidence=pa.concat_tables(placement.evidence),
+        models=placement.models,
+    )
 
 
 def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:

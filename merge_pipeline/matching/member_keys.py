@@ -13,6 +13,7 @@ from merge_pipeline.members import keys
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.several import KeySets, key_sets
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.tiers import Tier
 
 
 class Combinations:
@@ -26,9 +27,8 @@ class Combinations:
         """`parts` has a row of codes for each field, none of them NONE."""
         known_count = self._known.shape[1]
         known_and_new = np.hstack([self._known, parts])
-        codes, first_places = groups.renumber(
-            encoding.combine(known_and_new)
-        )  # the known ones come first, and keep theirs
+        # The known ones come first, and so keep their codes.
+        codes, first_places = groups.renumber(encoding.combine(known_and_new))
         self._known = known_and_new[:, first_places]
         return codes[known_count:]
 
@@ -45,49 +45,71 @@ class MemberKeys:
 
 
 def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys:
-    tiers, count = spec.merge.tiers, members.count
+    tiers = spec.merge.tiers
     sets = key_sets(spec, members.column)
-    single = [field for field in spec.merge.match_fields if field not in sets]
-    codes = keys.field_codes(spec, single, members.by_slot, members.slots)
-    others = {field: _others(one, count, separated_members(spec, members, day)) for field, one in sets.items()}
-    # The other values follow the members' first ones, so that no code that is made up below is one of theirs.
-    codes |= {field: np.append(one.first(count), others[field].key) for field, one in sets.items()}
-    codes = with_keys_of_their_own(spec, members, day, codes)
+    further_keys = {
+        field: _further_keys(one, members.count, separated_members(spec, members, day)) for field, one in sets.items()
+    }
+    field_codes = _field_codes(spec, members, day, sets, further_keys)
     moved = moved_keys(spec, members)
-    parts = [[codes[field] for field in tier.fields] for tier in tiers]
-    for tier, keys_moved in moved.items():
-        parts[tier][0] = keys_moved.split(parts[tier][0])
-    parts = [[of_field[:count] for of_field in of_tier] for of_tier in parts]
-    has_tier = [np.logical_and.reduce([of_field != NONE for of_field in of_tier]) for of_tier in parts]
-    arrivals, waves = _order_of_arrival(members, keys.best_tier(has_tier, count), len(tiers))
-    columns = [of_tier[0] for of_tier in parts]
-    combinations, several = {}, {}
-    for tier, of_tier in enumerate(parts):
-        if len(of_tier) > 1:
-            combinations[tier] = Combinations(range(len(columns), len(columns) + len(of_tier)))
-            columns += of_tier
+    codes_by_tier = [_codes_of_fields(tier, field_codes, moved.get(n), members.count) for n, tier in enumerate(tiers)]
+    has_tier = [np.logical_and.reduce([codes != NONE for codes in of_fields]) for of_fields in codes_by_tier]
+    arrivals, waves = _order_of_arrival(members, keys.best_tier(has_tier, members.count), len(tiers))
+
+    # A tier of one field has that field's codes. One of several gets a code for each combination.
+    columns = [of_fields[0] for of_fields in codes_by_tier]
+    combinations = {}
+    for tier, of_fields in enumerate(codes_by_tier):
+        if len(of_fields) > 1:
+            combinations[tier] = Combinations(range(len(columns), len(columns) + len(of_fields)))
+            columns += of_fields
             rows = arrivals[has_tier[tier][arrivals]]
-            columns[tier] = np.full(count, NONE, np.int32)
-            columns[tier][rows] = combinations[tier].codes_of(np.stack([of_field[rows] for of_field in of_tier]))
-        if not others.keys().isdisjoint(tiers[tier].fields):
-            more = [others.get(field) for field in tiers[tier].fields]
-            rows, keys_of_fields = _every_key(np.flatnonzero(has_tier[tier]), of_tier, more)
-            key = combinations[tier].codes_of(np.stack(keys_of_fields)) if len(of_tier) > 1 else keys_of_fields[0]
-            several[tier] = KeySets(rows, key)
-    by_field = codes | {field: one.shared(count) for field, one in sets.items()}
+            columns[tier] = np.full(members.count, NONE, np.int32)
+            columns[tier][rows] = combinations[tier].codes_of(np.stack([codes[rows] for codes in of_fields]))
+
+    # Where a field has several values, a member has several keys at the tier.
+    several = {}
+    for tier, of_fields in enumerate(codes_by_tier):
+        further = [further_keys.get(field) for field in tiers[tier].fields]
+        if any(further):
+            rows, parts = _every_key(np.flatnonzero(has_tier[tier]), of_fields, further)
+            several[tier] = KeySets(rows, combinations[tier].codes_of(np.stack(parts)) if len(parts) > 1 else parts[0])
+
+    by_field = field_codes | {field: one.shared(members.count) for field, one in sets.items()}
     return MemberKeys(columns, combinations, several, by_field, moved, arrivals, waves)
 
 
-def _others(sets: KeySets, count: int, separated: Ints) -> KeySets:
+def _field_codes(
+    spec: Spec, members: Members, day: dt.date, sets: dict[str, KeySets], further_keys: dict[str, KeySets]
+) -> dict[str, Ints]:
+    """For each match field, the code of each member's first value.
+
+    Those of further values are appended, so that the new codes for separated rows and moved keys differ from them too.
+    """
+    with_one_value = [field for field in spec.merge.match_fields if field not in sets]
+    codes = keys.field_codes(spec, with_one_value, members.by_slot, members.slots)
+    codes |= {field: np.append(one.first(members.count), further_keys[field].key) for field, one in sets.items()}
+    return with_keys_of_their_own(spec, members, day, codes)
+
+
+def _codes_of_fields(tier: Tier, field_codes: dict[str, Ints], moved: MovedKeys | None, count: int) -> list[Ints]:
+    """For each of the tier's fields, a code for each member. A key that has moved is split by its first field."""
+    codes = [field_codes[field] for field in tier.fields]
+    if moved:
+        codes[0] = moved.split(codes[0])
+    return [of_field[:count] for of_field in codes]
+
+
+def _further_keys(sets: KeySets, count: int, separated: Ints) -> KeySets:
     """The keys beside each member's first. A separated row has none."""
     is_other = (sets.key != sets.first(count)[sets.owner]) & ~groups.among(sets.owner, separated)
     return KeySets(sets.owner[is_other], sets.key[is_other])
 
 
-def _every_key(rows: Ints, first: list[Ints], others: list[KeySets | None]) -> tuple[Ints, list[Ints]]:
+def _every_key(rows: Ints, first: list[Ints], further: list[KeySets | None]) -> tuple[Ints, list[Ints]]:
     """A row with two names and three phones has six keys at the tier [name, phone]. That of its first values leads."""
     columns: list[Ints] = []
-    for of_field, more in zip(first, others, strict=True):
+    for of_field, more in zip(first, further, strict=True):
         which, other = pairs.with_equal_codes(rows, more.owner if more else rows[:0])
         keys_of_field = np.append(of_field[rows], more.key[other] if more else of_field[:0])
         again = np.append(np.arange(len(rows)), which)

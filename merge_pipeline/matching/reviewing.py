@@ -41,7 +41,7 @@ def _add_conflicts(placement: Placement) -> None:
 def _add_disagreements(placement: Placement) -> None:
     """Members of one cluster that differ on a decisive match field, unless a steward linked them."""
     merge, cluster = placement.spec.merge, placement.cluster
-    linked = cluster[placement.outcome == np.int8(Outcome.LINKED)]
+    linked = cluster[placement.outcome == Outcome.LINKED.value]
     for field in dict.fromkeys(field for tier in merge.tiers if tier.decisive for field in tier.fields):
         codes = placement.keys.by_field[field]
         disagrees = groups.varies(cluster, codes, placement.cluster_count)

@@ -84,20 +84,21 @@ def search(
     seekers = np.flatnonzero(groups.among(sought, held.key)).astype(np.int32)
     group_classes = by_tiers_held(group_keys, seekers, decisive_tiers)
     cluster_classes = by_tiers_held(cluster_keys, held.cluster, decisive_tiers)
-    for (we_have, ours), (they_have, theirs) in itertools.product(group_classes, cluster_classes):
-        our_groups = take_numbers(seekers, ours)
-        compared = [np.append(take_numbers(sought, our_groups), take_numbers(held.key, theirs))]
+    for (we_have, seeker_places), (they_have, held_places) in itertools.product(group_classes, cluster_classes):
+        # A group and a cluster get one code if they agree on this tier, and on each higher one that both have.
+        our_groups = take_numbers(seekers, seeker_places)
+        compared = [np.append(take_numbers(sought, our_groups), take_numbers(held.key, held_places))]
         for higher in we_have & they_have:
-            their_clusters = held.cluster[theirs]
-            compared.append(np.append(group_keys.code[higher][our_groups], cluster_keys.code[higher][their_clusters]))
-        codes = encoding.combine(compared)
-        our_codes, their_codes = np.split(np.require(codes, np.int32, ["WRITEABLE"]), [len(ours)])
+            their_keys = cluster_keys.code[higher][held.cluster[held_places]]
+            compared.append(np.append(group_keys.code[higher][our_groups], their_keys))
+        codes = np.require(encoding.combine(compared), np.int32, ["WRITEABLE"])
+        our_codes, their_codes = np.split(codes, [len(our_groups)])
         by_code = np.zeros((groups.size(codes), 3), np.int32)
         _count_equal_codes(
             our_codes,
             their_codes,
             our_groups,
-            theirs,
+            held_places,
             by_code,
             found.candidate_count,
             found.last_found,

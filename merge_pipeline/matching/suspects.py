@@ -74,7 +74,7 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
 def _compared(spec: Spec, members: Members, fields: list[str], first: Ints, other: Ints) -> list[ComparedField]:
     """The values of the pairs' first members, and then those of the others, in each field that some pair has twice."""
     chosen, position = np.unique(np.append(first, other), return_inverse=True)
-    few = members.select(fields).take(chosen)
+    few = members.only_columns(fields).take(chosen)
     columns = {name: take(few.column(name), position) for name in fields}
     return [
         ComparedField.of(name, column, spec.field(name))
@@ -90,7 +90,7 @@ def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints, Ints]:
     """
     cluster, sources = clusters.cluster, clusters.members.source_names
     is_by_key = clusters.score == 0
-    if len(linked := cluster[clusters.outcome == Outcome.LINKED]):
+    if len(linked := cluster[clusters.outcome == Outcome.LINKED.value]):
         is_by_key &= ~groups.among(cluster, linked)
     first, other, source_pair = np.empty((3, len(cluster) - clusters.count), np.int32)
     leaders = np.full((clusters.count, 2), NONE, np.int32)

@@ -35,14 +35,15 @@ class Wave:
         self.undecided: list[Search] = []  # those that left a group ambiguous
         self.bridges: list[Search] = []  # those in which a group that had joined a cluster fitted another
 
-    def lists_pairs(self, tier: int) -> bool:
+    def needs_listed_search(self, tier: int) -> bool:
+        """Counting is not enough where a key has several values, or where a veto must see each pair."""
         return any(other <= tier for other in self.placement.keys.several) or self.placement.vetoes.apply_at(tier)
 
     def seek(self, tier: int, sought: Ints, held: HeldKeys | None = None) -> Search:
         """The candidates of each group that seeks a key. By default, among the clusters' own keys."""
         placement = self.placement
         cluster_keys, decisive_tiers = placement.cluster_keys, placement.spec.merge.decisive_tiers(tier)
-        if not self.lists_pairs(tier):
+        if not self.needs_listed_search(tier):
             held = held or HeldKeys.own(cluster_keys, tier, sought)
             return search(tier, decisive_tiers, sought, self.keys, held, cluster_keys)
         group, cluster = np.full(placement.members.count, NONE, np.int32), placement.cluster.copy()
@@ -75,7 +76,7 @@ class Wave:
 def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     """Groups are numbered by their keys, as clusters roughly are, so that look-ups run through memory in sequence."""
     arrivals, span = placement.keys.arrivals, placement.keys.waves[source, best_tier]
-    key = _group_keys(placement, best_tier, arrivals[span])
+    key = _key_to_group_by(placement, best_tier, arrivals[span])
     arrival_number, sorted_key = groups.sort_by(key, np.arange(span.start, span.stop, dtype=np.int32))
     group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: take_numbers(arrivals, arrival_number))
     _refuse_crowded_key(placement, best_tier, members, group)
@@ -87,7 +88,7 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     return Wave(placement, best_tier, members, group, group_keys)
 
 
-def _group_keys(placement: Placement, tier: int, members: Ints) -> Ints:
+def _key_to_group_by(placement: Placement, tier: int, members: Ints) -> Ints:
     """Of rows with several keys, those that share any are one group."""
     if not (several := placement.keys.several.get(tier)):
         return take_numbers(placement.keys.columns[tier], members)
@@ -123,6 +124,7 @@ def _refuse_crowded_key(placement: Placement, tier: int, members: Ints, group: I
     """`group` is in rising order."""
     spec = placement.spec
     limit = spec.merge.max_rows_per_key
+    # A group is over the limit if a row and the one that many places later are both in it.
     if not (group[limit:] == group[:-limit]).any():
         return
     sizes = np.bincount(group)

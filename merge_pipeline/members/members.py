@@ -7,16 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays
+from merge_pipeline.columns import arrays, subsets
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
-from merge_pipeline.columns.subsets import Slotted, select
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.widen import Column, column_or_nulls, stack
+from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, ORIGIN, SIGHTING, SOURCE, fields_in
 from merge_pipeline.members.moves import MOVES
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
-_MOST_SLOTS_PER_ROW = 1.3
 
 
 class Members:
@@ -39,23 +37,23 @@ class Members:
     def by_slot(self, field: str) -> pa.Array:
         """A field's values as they lie, which spares putting them in member order. `slots` says whose each is."""
         if self._has_one_type(field) or self.slots is None:
-            return stack([_by_slot(rows, field) for rows in self.sources.values()])
+            return stack([subsets.by_slot(rows, field) for rows in self.sources.values()])
         # The values then choose the type, and one in an unused slot must have no say.
-        member = np.full(sum(map(_slot_count, self.sources.values())), NONE, np.int32)
+        member = np.full(sum(map(subsets.slot_count, self.sources.values())), NONE, np.int32)
         member[self.slots] = np.arange(self.count, dtype=np.int32)
         return take(self.column(field), member)
 
     @cached_property
     def slots(self) -> Ints | None:
         """For each member. None if each lies where it is read."""
-        own = [slotted.slots() if (slotted := _if_slotted(rows)) else None for rows in self.sources.values()]
+        own = [subsets.slots(rows) for rows in self.sources.values()]
         if all(slots is None for slots in own):
             return None
         of_all = np.empty(self.count, np.int32)
         start = 0
         for rows, span, slots in zip(self.sources.values(), self.spans.values(), own, strict=True):
             np.add(np.arange(rows.num_rows, dtype=np.int32) if slots is None else slots, start, out=of_all[span])
-            start += _slot_count(rows)
+            start += subsets.slot_count(rows)
         return of_all
 
     def type_of(self, name: str) -> pa.DataType:
@@ -85,10 +83,10 @@ class Members:
         taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), pairs, self.count)
         return Members(dict(zip(self.sources, taken, strict=True)), self.moves)
 
-    def select(self, names: Collection[str]) -> "Members":
+    def only_columns(self, names: Collection[str]) -> "Members":
         """With only these columns, so that `take` reads no other."""
         kept = {LAST_SEEN, *names}
-        sources = {name: select(rows, kept) for name, rows in self.sources.items()}
+        sources = {name: subsets.only_columns(rows, kept) for name, rows in self.sources.items()}
         return Members(sources, self.moves)
 
     @cached_property
@@ -123,18 +121,3 @@ class Members:
         for source, span in enumerate(self.spans.values()):
             age[span] += source << 32
         return age
-
-
-def _if_slotted(rows: Rows) -> Slotted | None:
-    """Where many slots are unused, it is quicker to leave those behind at once."""
-    return rows if isinstance(rows, Slotted) and rows.slot_count <= _MOST_SLOTS_PER_ROW * rows.num_rows else None
-
-
-def _slot_count(rows: Rows) -> int:
-    return slotted.slot_count if (slotted := _if_slotted(rows)) else rows.num_rows
-
-
-def _by_slot(rows: Rows, field: str) -> Column:
-    if not arrays.has_column(rows, field):
-        return pa.nulls(_slot_count(rows))
-    return slotted.by_slot(field) if (slotted := _if_slotted(rows)) else rows.column(field)

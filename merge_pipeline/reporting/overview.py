@@ -47,7 +47,7 @@ def overview(store: Store, manifest: Manifest, clusters: Clusters) -> dict[str, 
     """What the template overview.html needs."""
     stride = max(-(-clusters.count // SAMPLE_ENTITIES), 1)
     rows = np.flatnonzero(clusters.cluster // stride * stride == clusters.cluster)  # NumPy's % is far slower
-    members = clusters.members.select(manifest.recipe.fields).take(rows)
+    members = clusters.members.only_columns(manifest.recipe.fields).take(rows)
     cluster = clusters.cluster[rows] // stride
     count = groups.size(cluster)
     sources = list(members.sources)[:MAX_SOURCES]

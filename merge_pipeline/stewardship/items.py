@@ -150,7 +150,7 @@ class Queue:
     def _rows(self, chosen: Ints, private: Collection[str]) -> dict[int, Row]:
         clusters, recipe = self.clusters, self.recipe
         shown = [*recipe.fields, *map(others_column, recipe.fields), SOURCE, ROW, CORRECTED]
-        members = clusters.members.select(shown).take(chosen)
+        members = clusters.members.only_columns(shown).take(chosen)
         values = {field: _every_value(members, field) for field in recipe.fields if field in clusters.members.fields}
         compared = {
             field: texts(keys.comparable(members.column(field), self.spec.field(field)))

@@ -37,10 +37,10 @@ class Copy(Record):
 
 
 def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
-    return put_whole_beside(lambda: None, folder, prefix, original)[1]
+    return put_whole_during(lambda: None, folder, prefix, original)[1]
 
 
-def put_whole_beside(work: Callable[[], T], folder: Folder, prefix: str, original: IO[bytes]) -> tuple[T, str]:
+def put_whole_during(work: Callable[[], T], folder: Folder, prefix: str, original: IO[bytes]) -> tuple[T, str]:
     """The copy is kept only if the work succeeds."""
     is_packed = original.read(4).startswith(_PACKED_ALREADY)
     original.seek(0)
@@ -49,7 +49,7 @@ def put_whole_beside(work: Callable[[], T], folder: Folder, prefix: str, origina
         while block := original.read(_BLOCK):
             file.write(block if is_packed else pa.compress(block, "zstd"))  # frames that follow each other are one file
 
-    result, name = folder.put_beside(work, f"{prefix}/files", ".raw" if is_packed else ".zst", write)
+    result, name = folder.put_during(work, f"{prefix}/files", ".raw" if is_packed else ".zst", write)
     return result, name.removeprefix(f"{prefix}/")
 
 

@@ -82,7 +82,7 @@ class Folder:
         """Whether the file is there and, if it is sealed, still has the content that it is named for."""
         if name not in self._sound:
             checked = _checked_ahead.pop(self.path(name), None)
-            if (checked and checked.result()) or self._has_its_seal(name):
+            if (checked and checked.result() and self.exists(name)) or self._has_its_seal(name):
                 self._sound.add(name)
         return name in self._sound
 
@@ -96,12 +96,17 @@ class Folder:
                     return True
         return False
 
-    def check_ahead(self, names: Iterable[str]) -> None:
-        """Start hashing large files that this process is about to need, through whichever `Folder`."""
+    @contextlib.contextmanager
+    def checking_ahead(self, names: Iterable[str]) -> Iterator[None]:
+        """Hash large files on a thread. Within the block, any `Folder` of this process can take up the answers."""
         background = ThreadPoolExecutor(1)
         for name in (name for name in names if (size_in(name) or 0) > SMALL_BYTES):
             _checked_ahead[self.path(name)] = background.submit(self._has_its_seal, name)
-        background.shutdown(wait=False)
+        try:
+            yield
+        finally:
+            _checked_ahead.clear()
+            background.shutdown(cancel_futures=True)
 
     def vouch_for(self, names: Iterable[str]) -> None:
         """For files that another process has just written or checked for this run, which need not be hashed again."""
@@ -158,7 +163,7 @@ class Folder:
             write(file)
             return self._keep(file, f"{folder}/{self.finish(file)}{suffix}")
 
-    def put_beside(
+    def put_during(
         self, work: Callable[[], T], folder: str, suffix: str, write: Callable[[IO[bytes]], object]
     ) -> tuple[T, str]:
         """As `put`, while other work is done. If that fails, the file is not kept."""

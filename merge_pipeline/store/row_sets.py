@@ -1,7 +1,7 @@
 """Tables that change little from day to day, stored so that a day costs what changed.
 
-A row's values lie in a *segment*, which later days share. A day's *index* says where each of its rows lies, beside
-where and when it was last seen.
+A row's values lie in a *segment*, which later days share. A day's *index* has each row's *slot*, which counts
+through the segments end to end, beside where and when the row was last seen.
 
     segment 1    segment 2    index of day 1    index of day 2
     0  V1  500   2  V2  650   0                 0
@@ -26,7 +26,7 @@ from merge_pipeline.records import Record
 from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, StoredSchema
 from merge_pipeline.store.folder import Folder
 
-SLOT = "_place"  # among the rows of all the segments, end to end
+SLOT = "_place"  # as the files call it
 AS_STEPS = (SLOT, ROW)  # these mostly rise by one, so their differences compress to nearly nothing
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import datetime as dt
-import itertools
 import os
 import re
 from pathlib import Path
@@ -99,12 +98,14 @@ class Store:
         earlier = [other for other in self.published_days() if other < day]
         return self.manifest(earlier[-1]) if earlier else None
 
-    def check_ahead(self, day: dt.date) -> None:
-        """Start checking the files from which a run of this day will go on."""
+    def checking_ahead(self, day: dt.date) -> contextlib.AbstractContextManager[None]:
+        """Check the files from which a run of this day will go on, beside other work."""
+        names: list[str] = []
         with contextlib.suppress(DamageError):  # which is for the run to report
             if self.folder.is_local and (before := self.manifest_before(day)):
-                states = (source.files() for source in before.clusters.sources)
-                self.folder.check_ahead(dict.fromkeys(itertools.chain(*states, before.clusters.files())))
+                names = [name for source in before.clusters.sources for name in source.files()]
+                names += before.clusters.files() - set(names)
+        return self.folder.checking_ahead(names)
 
     def manifest_after(self, day: dt.date) -> Manifest | None:
         later = [other for other in self.published_days() if other > day]

@@ -91,7 +91,7 @@ def _let_first_win(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) 
     for place in range(len(verdicts)):
         remains = verdicts[place] == REMAINS
         wins = remains & (cluster[place] != last_decided)
-        verdicts[place] += wins * (WON - REMAINS)
+        verdicts[place] += wins * (WON - REMAINS)  # which turns REMAINS into WON without a branch
         winner[np.uint32(cluster[place]) if wins else spare] = slot[place]
         last_decided = cluster[place] if remains else last_decided
 

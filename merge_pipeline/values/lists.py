@@ -28,7 +28,7 @@ def has_lists(column: Column) -> bool:
     """A typed source's lists are kept as JSON text, unless all its cells are lists of one type."""
     if not arrays.is_text(column.type):
         return is_list(column.type)
-    if column.type != pa.string_view() and not may_hold(column, "["):
+    if not may_hold(column, "["):
         return False
     texts = (getattr(chunk, "dictionary", chunk) for chunk in arrays.chunks_of(column))
     return any(

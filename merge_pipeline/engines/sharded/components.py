@@ -11,6 +11,8 @@ from merge_pipeline.engines.sharded.blocks import Block
 from merge_pipeline.members import keys
 from merge_pipeline.spec import Spec
 
+Links = tuple[Ints, Ints]  # rows, and for each a row that must share its shard
+
 
 def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> Hashes:
     """One hash for the fields of each row, and 0 where any is empty."""
@@ -33,7 +35,7 @@ def most_telling(spec: Spec, blocks: Sequence[Block], fields: Sequence[str]) -> 
     return max(fields, key=lambda field: sum(len(np.unique(key_hashes(spec, block, [field]))) for block in blocks))
 
 
-def links(hashes: Sequence[Hashes]) -> tuple[Ints, Ints]:
+def links(hashes: Sequence[Hashes]) -> Links:
     """The rows whose hash an earlier row has too, and that earlier row. `hashes` has those of each block."""
     held = np.concatenate(hashes)
     first = encoding.first_with_same_number(held, held != 0)
@@ -41,17 +43,21 @@ def links(hashes: Sequence[Hashes]) -> tuple[Ints, Ints]:
     return rows, first[rows]
 
 
-def shard_of(count: int, all_links: Sequence[tuple[Ints, Ints]], shards: int) -> Ints:
+def shard_of(count: int, key_links: Sequence[Links], other_links: Sequence[Links], shards: int) -> Ints:
     """For each of `count` rows. Those that are linked, even by way of others, share one.
 
     Components fill the shards in the order of their first rows, so that neighbours mostly stay together.
     """
     component: Ints = np.arange(count, dtype=np.int32)
-    for rows, firsts in all_links[:1]:  # those of one key, which lead straight to a component's first row
-        component[rows] = firsts
-    for rows, others in all_links[1:]:
+    if key_links:
+        rows, first_holders = key_links[0]
+        component[rows] = first_holders  # one key's links need no search
+    for rows, others in (*key_links[1:], *other_links):
         component = groups.join_sets(component, rows, others)
-    sizes = np.bincount(component)
-    shard_starts = np.searchsorted(np.cumsum(sizes, out=sizes), np.arange(1, shards) * count // shards, side="right")
-    shard = np.repeat(np.arange(shards, dtype=np.uint16), np.diff(shard_starts, prepend=0, append=len(sizes)))
+
+    rows_so_far = np.bincount(component)
+    np.cumsum(rows_so_far, out=rows_so_far)
+    even_cuts = np.arange(1, shards) * count // shards
+    first_components = np.searchsorted(rows_so_far, even_cuts, side="right")
+    shard = np.repeat(np.arange(shards, dtype=np.uint16), np.diff(first_components, prepend=0, append=len(rows_so_far)))
     return take_numbers(shard, component)

@@ -45,7 +45,8 @@ class Routes:
 
     labels: Ints
     labels_per_shard: int
-    homes: dict[int, tuple[int, Block]]  # by its position, each piece that has a home, after that shard
+    home: dict[int, int]  # by a piece's position, the shard that gets most of its rows
+    pieces_at_home: dict[int, list[Block]]  # by shard
 
     def shards_of(self, piece: Block) -> Ints:
         return self.labels[piece.position : piece.position + piece.num_rows] // self.labels_per_shard
@@ -96,11 +97,12 @@ def _pieces(block: Block) -> list[Block]:
 
 
 def _find_routes(blocks: Sequence[Block], labels: Ints, labels_per_shard: int) -> Routes:
-    routes = Routes(labels, labels_per_shard, {})
+    routes = Routes(labels, labels_per_shard, {}, {})
     for piece in (piece for block in blocks if block.num_rows for piece in _pieces(block)):
         sizes = np.bincount(routes.shards_of(piece))
         if 2 * sizes.max() > piece.num_rows:
-            routes.homes[piece.position] = (int(sizes.argmax()), piece)
+            home = routes.home[piece.position] = int(sizes.argmax())
+            routes.pieces_at_home.setdefault(home, []).append(piece)
     return routes
 
 
@@ -109,8 +111,7 @@ def _pack(block: Block, columns: Collection[str] | None, routes: Routes, count: 
     frames = []
     for piece in _pieces(block):
         order, shard = groups.sort_by(routes.shards_of(piece))
-        home, _ = routes.homes.get(piece.position, (NONE, piece))
-        travels = shard != home
+        travels = shard != routes.home.get(piece.position, NONE)
         in_order = routes.load(piece, columns, order[travels])
         starts = np.searchsorted(shard[travels], np.arange(count + 1)).tolist()
         by_shard = [in_order[start:stop] for start, stop in itertools.pairwise(starts)]
@@ -137,10 +138,9 @@ def _parcels(shards: Sequence[int], position: int, side: str, tables: Sequence[p
 def _unpack(parcels: pd.DataFrame, shard: int, columns: Collection[str] | None, routes: Routes) -> Shard:
     contents = (pa.ipc.open_stream(content.as_buffer()).read_all() for content in pa.array(parcels["rows"]))
     arrived = list(zip(parcels["position"].tolist(), parcels["side"].tolist(), contents, strict=True))
-    for home, piece in routes.homes.values():
-        if home == shard:
-            own_rows = np.flatnonzero(routes.shards_of(piece) == shard)
-            arrived.append((piece.position, piece.side, routes.load(piece, columns, own_rows)))
+    for piece in routes.pieces_at_home.get(shard, ()):
+        own_rows = np.flatnonzero(routes.shards_of(piece) == shard)
+        arrived.append((piece.position, piece.side, routes.load(piece, columns, own_rows)))
 
     tables: dict[str, list[pa.Table]] = {}
     for _, side, table in sorted(arrived, key=operator.itemgetter(0)):

@@ -89,7 +89,7 @@ class Workers:
     def by_components(self, count: int, hashes: Sequence[Sequence[Future]], *more_links: Future) -> Future:
         """The shard of each of `count` rows. `hashes` has, for each kind of key, the hashes of each block."""
         links = [self.start(components.links, list(of_blocks)) for of_blocks in hashes]
-        return self.start(components.shard_of, count, [*links, *more_links], self.shard_count(count))
+        return self.start(components.shard_of, count, links, list(more_links), self.shard_count(count))
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,7 @@ def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) ->
         settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
         reader = pq.ParquetFile(file, read_dictionary=_repetitive_text(metadata), **settings)
         table = reader.read_row_groups(row_groups) if row_groups else reader.read()
-        # Or text that is not UTF-8 would pass.
-        in_parallel(lambda column: column.validate(full=True), table.columns, table.num_rows)
+        in_parallel(lambda number: _validate(table, number), range(table.num_columns), table.num_rows)
         table = without_views(_with_periods_as_text(table))
     except (pa.ArrowException, OSError) as error:
         raise MergeError(f"{name}: is not a whole Parquet file. It may be cut short or damaged: {error}") from None
@@ -37,6 +36,14 @@ def read_row_groups(file: IO[bytes], name: str, row_groups: list[int] | None) ->
         table = table.flatten()
     table = table.drop_columns([column for column in table.column_names if column.startswith("__index_level_")])
     return RawTable(table, name)
+
+
+def _validate(table: pa.Table, number: int) -> None:
+    """Text that is not UTF-8 would otherwise pass."""
+    try:
+        table.column(number).validate(full=True)
+    except pa.ArrowInvalid as error:
+        raise pa.ArrowInvalid(f"column {number + 1}: {error}") from None
 
 
 def _with_periods_as_text(table: pa.Table) -> pa.Table:
