@@ -39,7 +39,10 @@ class MergeResult:
     """Each table is built when it is first asked for."""
 
     def __init__(self, spec: Spec, day: dt.date, merged: Merged, rejects: pa.Table) -> None:
-        self._spec, self._day, self._merged, self._rejects = spec, day, merged, rejects
+        self._spec = spec
+        self._day = day
+        self._merged = merged
+        self._rejects = rejects
 
     def arrow(self, table: str = "golden") -> pa.Table:
         """A table in Arrow form, which is cheaper than pandas. Repetitive text may be dictionary-encoded."""

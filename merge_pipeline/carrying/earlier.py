@@ -21,13 +21,16 @@ FORMER = "_former"  # true for the keys that a row had before it went on under o
 
 class EarlierRows:
     def __init__(self, spec: Spec, source: Source, carried: pa.Table, departed: pa.Table) -> None:
-        self.spec, self.source = spec, source
-        self.carried, self.departed = carried, departed
+        self.spec = spec
+        self.source = source
+        self.carried = carried
+        self.departed = departed
         self.table = stack_tables([remembered_columns(spec, source, rows) for rows in (carried, departed)])
         self.count = self.table.num_rows
         self.is_carried = np.arange(self.count) < carried.num_rows
         self.is_former = np.append(np.zeros(carried.num_rows, bool), arrays.flags(departed, FORMER))
-        born, born_at = day_numbers(self.table[BORN]), whole(self.table[BORN_AT]).to_numpy()
+        born = day_numbers(self.table[BORN])
+        born_at = whole(self.table[BORN_AT]).to_numpy()
         self.age = (born.astype(np.int64) << 32) + born_at  # lower is older
 
     def likeness(self, chosen: Ints) -> Hashes:

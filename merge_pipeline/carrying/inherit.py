@@ -60,7 +60,8 @@ def note_corrections(earlier: EarlierRows, new: pa.Table, replacement: Replaceme
     for pairs in replacement.corrections:
         changed = np.zeros(len(pairs.old), bool)
         for name in pairs.higher_fields:
-            before, after = row_keys.fields[name].old[pairs.old], row_keys.fields[name].new[pairs.new]
+            before = row_keys.fields[name].old[pairs.old]
+            after = row_keys.fields[name].new[pairs.new]
             changed |= (before >= 0) & (after >= 0) & (before != after)
         if changed.any():
             position[pairs.new[changed]] = sum(len(some) for some in descriptions) + np.arange(changed.sum())

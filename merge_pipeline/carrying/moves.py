@@ -57,7 +57,8 @@ def _known_keys(
     earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, tier: int, old_rows: Ints, new_rows: Ints
 ) -> Ints:
     """The keys under which some new row is no stranger to some earlier row."""
-    old_key, new_key = row_keys.by_first_value[tier].old[old_rows], row_keys.by_first_value[tier].new[new_rows]
+    old_key = row_keys.by_first_value[tier].old[old_rows]
+    new_key = row_keys.by_first_value[tier].new[new_rows]
 
     def shared(old: np.ndarray, new: np.ndarray, counts: Mask | bool = True) -> Mask:
         """For each earlier row, whether a new row with its key has its value too."""
@@ -81,7 +82,9 @@ def _moves(spec: Spec, tier: int, old: pa.Table, new: pa.Table) -> pa.Table:
     fields = spec.merge.tiers[tier].fields
     hashes = np.concatenate([keys.hashes_in(spec, fields, rows) for rows in (old, new)])
     move, leaders = groups.renumber(encoding.encode(hashes))
-    of_old, of_new, count = move[: old.num_rows], move[old.num_rows :], len(leaders)
+    of_old = move[: old.num_rows]
+    of_new = move[old.num_rows :]
+    count = len(leaders)
     last_holder = groups.argmin(of_old, -day_numbers(old[LAST_SEEN]), count)
     next_holder = groups.argmin(of_new, day_numbers(new[LAST_SEEN]), count)
     date = np.maximum(day_numbers(new[LAST_SEEN])[next_holder], day_numbers(old[LAST_SEEN])[last_holder] + 1)

@@ -103,10 +103,12 @@ def _replace_by_lower_key(
     replacement: Replacement, earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, tier: int, is_eligible: Mask
 ) -> None:
     """Where one leftover on each side has the key, a higher key may have been corrected or dropped."""
-    spec, key = earlier.spec, row_keys.tiers[tier]
+    spec = earlier.spec
+    key = row_keys.tiers[tier]
     old_rows = np.flatnonzero(is_eligible & ~replacement.ended & (key.old != NONE))
     new_rows = np.flatnonzero(replacement.has_replaced_nothing() & (key.new != NONE))
-    old_key, new_key = key.old[old_rows], key.new[new_rows]
+    old_key = key.old[old_rows]
+    new_key = key.new[new_rows]
     key_count = groups.size(old_key, new_key)
     is_one_to_one = (groups.tally(old_key, key_count) == 1) & (groups.tally(new_key, key_count) == 1)
     old_rows = old_rows[is_one_to_one[old_key]]
@@ -116,7 +118,8 @@ def _replace_by_lower_key(
     old_likeness = earlier.likeness(old_rows)
     is_same = (old_likeness != 0) & (old_likeness == likeness(spec, earlier.source, new, new_rows))
     is_same |= _only_drops_sticky_key(earlier, row_keys, Correction(old_rows, new_rows, higher_fields))
-    old_rows, new_rows = old_rows[is_same], new_rows[is_same]
+    old_rows = old_rows[is_same]
+    new_rows = new_rows[is_same]
 
     replacement.corrections.append(Correction(old_rows, new_rows, higher_fields))
     replacement.ended[old_rows] = True
@@ -128,7 +131,8 @@ def _only_drops_sticky_key(earlier: EarlierRows, row_keys: RowKeys, correction: 
     drops = np.zeros(len(correction.old), bool)
     differs = np.zeros(len(correction.old), bool)
     for name in correction.higher_fields:
-        old, new = row_keys.fields[name].old[correction.old], row_keys.fields[name].new[correction.new]
+        old = row_keys.fields[name].old[correction.old]
+        new = row_keys.fields[name].new[correction.new]
         drops |= (old != NONE) & (new == NONE) & earlier.spec.field(name).sticky
         differs |= (old != NONE) & (new != NONE) & (old != new)
     return drops & ~differs
@@ -143,7 +147,8 @@ def _pair_up_strangers(
     """
     replacement.ended[old_rows] |= groups.among(key.old[old_rows], key.new[new_rows])
     left, right = pairs.with_equal_codes(key.old[old_rows], key.new[new_rows])
-    old, now = old_rows[left], new_rows[right]
+    old = old_rows[left]
+    now = new_rows[right]
     is_lone = (groups.tally(old, earlier.count)[old] == 1) & (groups.tally(now, new.num_rows)[now] == 1)
     rivals = np.flatnonzero(~is_lone)
     rivals = rivals[np.argsort(-_values_in_common(earlier, old[rivals], new, now[rivals]), kind="stable")]
@@ -157,12 +162,14 @@ def _pair_again_by_values(
     replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, key: Codes
 ) -> None:
     """Rows with one key are one entity until a steward parts them. Each must then have stayed itself in any order."""
-    old_key, new_key = key.old[old_rows], key.new[new_rows]
+    old_key = key.old[old_rows]
+    new_key = key.new[new_rows]
     size = groups.size(old_key, new_key)
     most = np.maximum(groups.tally(old_key, size), groups.tally(new_key, size))
     if not (is_shared := (most > 1) & (most <= _MOST_ROWS_TOLD_APART)).any():
         return
-    old_rows, new_rows = old_rows[is_shared[old_key]], new_rows[is_shared[new_key]]
+    old_rows = old_rows[is_shared[old_key]]
+    new_rows = new_rows[is_shared[new_key]]
     goes_on_in = replacement.goes_on_in[old_rows]
     old_rows = old_rows[(goes_on_in == NONE) | groups.among(goes_on_in, new_rows)]
     old_rows = old_rows[np.argsort(earlier.age[old_rows], kind="stable")]
@@ -193,8 +200,10 @@ def _pair_up(
     # Most keys have one earlier row. Only the others need sorting.
     shared = np.flatnonzero(groups.varies(old_key, old_rows, key_count).take(old_key))
     oldest_first = shared[np.argsort(earlier.age[old_rows[shared]], kind="stable")]
-    old_rows, old_key = old_rows.copy(), old_key.copy()
-    old_rows[shared], old_key[shared] = old_rows[oldest_first], old_key[oldest_first]
+    old_rows = old_rows.copy()
+    old_key = old_key.copy()
+    old_rows[shared] = old_rows[oldest_first]
+    old_key[shared] = old_key[oldest_first]
     old_first_seen = day_numbers(earlier.table[FIRST_SEEN])
     _pair_by_key(
         old_rows,
@@ -231,7 +240,8 @@ def _pair_by_key(
     is_sent = front != NONE
     earliest = np.full(key_count, NEVER, np.int32)
     for old in range(len(old_rows)):
-        row, key = old_rows[old], old_key[old]
+        row = old_rows[old]
+        key = old_key[old]
         if not is_sent[key]:
             continue
         ended[row] = True
@@ -247,7 +257,8 @@ def _pair_by_key(
 @loop
 def _pair_in_turn(old_rows: Ints, new_rows: Ints, goes_on_in: Ints, is_taken: Mask) -> None:
     for pair in range(len(old_rows)):
-        old, new = old_rows[pair], new_rows[pair]
+        old = old_rows[pair]
+        new = new_rows[pair]
         if goes_on_in[old] == NONE and not is_taken[new]:
             goes_on_in[old] = new
             is_taken[new] = True

@@ -37,7 +37,8 @@ def _is_newest(source: Source, tables: list[Rows]) -> Mask:
     """For the rows of all the tables, which are in order of arrival."""
     column_of = functools.partial(_stacked, tables)
     ids = id_codes(source, column_of)
-    count, position = groups.size(ids), np.arange(len(ids))
+    count = groups.size(ids)
+    position = np.arange(len(ids))
     rank: Ints = np.zeros(len(ids), np.int64)
     if source.modified_at and (times := arrays.plain(column_of(source.modified_at))).null_count < len(times):
         rank = pc.rank(times, tiebreaker="dense").to_numpy().astype(np.int64)

@@ -130,7 +130,9 @@ def _row_tests(
     spec: Spec, source: Source, raw: RawTable, fields: Mapping[str, CleanField], is_usable: Mask
 ) -> tuple[dict[str, Mask], list[pa.Table]]:
     """The rows that meet `filter` and `deleted_when`, and the rejects of those on which an expression failed."""
-    passed, failures, values = {}, [], values_by_name(fields)
+    passed = {}
+    failures = []
+    values = values_by_name(fields)
     for key, test in source.row_tests.items() if raw.table.num_columns else ():
         if isinstance(test, str):
             result = on_source_rows(spec, source, raw, (key,), test, values)

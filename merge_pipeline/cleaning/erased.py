@@ -100,7 +100,8 @@ class _Hashed:
     """Hashes beside their rows. A row may have several."""
 
     def __init__(self, owners: arrays.Ints, hashes: Hashes) -> None:
-        self._owners, self._hashes = owners, hashes
+        self._owners = owners
+        self._hashes = hashes
         self._rows, self._hints = groups.sort_by((hashes % np.uint64(16**_HINT_DIGITS)).astype(np.int32))
 
     def rows_with(self, seals: Sequence[str]) -> arrays.Ints:

@@ -76,7 +76,8 @@ def on_source_rows(
     spec: Spec, source: Source, raw: RawTable, key: Location, sql: str, values: Mapping[str, pa.Array]
 ) -> Evaluated:
     """`key` is where the expression stands within its source."""
-    location, count = ("sources", spec.sources.index(source), *key), max(map(len, values.values()), default=0)
+    location = ("sources", spec.sources.index(source), *key)
+    count = max(map(len, values.values()), default=0)
     for name in (name for name in names_in(sql) if name not in (*values, *source.optional)):
         may_be_private = spec.private_fields and set(values).isdisjoint(source.fields_read)  # a record, as its header
         advice = f"If text is meant, put it in single quotes. If the file may lack it, set `optional: [{name}]`."
@@ -87,7 +88,10 @@ def on_source_rows(
 
 class _Cleaner:
     def __init__(self, spec: Spec, source: Source, raw: RawTable, positions: dict[str, list[int]]) -> None:
-        self.spec, self.source, self.raw, self.positions = spec, source, raw, positions
+        self.spec = spec
+        self.source = source
+        self.raw = raw
+        self.positions = positions
         self.count = raw.table.num_rows
         self.columns = {name: [self._column(name, i) for i in found] for name, found in positions.items()}
         constant = np.zeros(self.count, np.int32)
@@ -98,7 +102,8 @@ class _Cleaner:
     def read(self, name: str) -> CleanField:
         def clean(column: Column, field: Field, rows: Ints | None) -> Cleaned:
             self._refuse_mangled_key(name, field, column, rows)
-            evidence, mapping = self._with_witnesses(name, column), replacements(self.spec, self.source, name)
+            evidence = self._with_witnesses(name, column)
+            mapping = replacements(self.spec, self.source, name)
             try:
                 cleaned = clean_column(evidence, field, self._is_key(name), self.spelling, mapping)
             except AmbiguousError as error:
@@ -120,8 +125,10 @@ class _Cleaner:
                 problem = error.about(self.spec.shown(name, error.value))
                 raise MergeError(f"{self.raw.name}: the computed field '{name}': {problem}") from None
 
-        sql, spelling = self.source.compute[name], dataclasses.replace(self.spelling, plain_is_point=True)
-        values, rows = {one: field.values for one, field in fields.items()}, np.arange(self.count)
+        sql = self.source.compute[name]
+        spelling = dataclasses.replace(self.spelling, plain_is_point=True)
+        values = {one: field.values for one, field in fields.items()}
+        rows = np.arange(self.count)
         # A field that is computed from its own several values gets each of them in turn, or the others would be lost.
         others = fields[name].own_columns.get(others_column(name)) if name in fields and name in names_in(sql) else None
         if others is not None:
@@ -149,7 +156,8 @@ class _Cleaner:
         takes_lists = (takes_lists or bool(field.split)) and is_typed and name not in (self.source.id, "last_seen")
         if field.split or len(columns) > 1 or (takes_lists and lists.has_lists(columns[0])):
             return self._several(name, *taken_apart(columns, field, takes_lists), clean)
-        [written], own_columns = columns, {}
+        [written] = columns
+        own_columns = {}
         cleaned = clean(written, field, None)
         date_format = field.date_format or self.source.date_format
         if name == "last_seen" and (has_time := _has_time_of_day(written, date_format)).any():
@@ -193,7 +201,8 @@ class _Cleaner:
 
     def _error_cells(self, name: str) -> pa.Table:
         """An error cell or a NaN is listed with what stood there, unless that is among the field's `null_values`."""
-        field, positions = _settings(self.spec, name), self.positions.get(name, ())
+        field = _settings(self.spec, name)
+        positions = self.positions.get(name, ())
         means_empty = {value.lower() for value in field.null_values}
         errors = [(row, text) for i, row, text in self.raw.errors if i in positions and text.lower() not in means_empty]
         reason = np.full(len(errors), REASONS.index("error" if field.type in (None, "text") else "type"))

@@ -24,7 +24,8 @@ def taken_apart(columns: Sequence[Column], field: Field, may_be_lists: bool) -> 
     parts = [lists.items_of(one) if may_be_lists else (np.arange(len(one)), arrays.plain(one)) for one in columns]
     rows = np.concatenate([rows for rows, _ in parts])
     order = np.argsort(rows, kind="stable")
-    rows, values = rows[order], stack([values for _, values in parts]).take(order)
+    rows = rows[order]
+    values = stack([values for _, values in parts]).take(order)
     if field.split and arrays.is_text(values.type):
         cell, values = lists.split(_without_empty_words(values, field, field.split), field.split)
         rows = rows[cell]

@@ -64,7 +64,8 @@ def plan(spec_file: Path, day: dt.date | None, store_location: str | None) -> No
     with Console(stderr=True).status(f"merging {manifest.day}"):
         found, failing = plan(spec, store, manifest)
     counts = Counter({kind: difference.count for kind, difference in found.entities.items()})
-    retired, new = counts["merged"] + counts["removed"], counts["split"] + counts["added"]
+    retired = counts["merged"] + counts["removed"]
+    new = counts["split"] + counts["added"]
     lines = [
         f"{manifest.day}: {found.rows_before:,} golden rows are published, and this spec gives {found.rows_after:,}."
     ]

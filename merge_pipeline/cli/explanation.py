@@ -50,7 +50,8 @@ def print_entity(entity: dict[str, Any]) -> None:
 
 
 def _side_by_side(entity: dict[str, Any], some: slice) -> Table:
-    members, table = entity["members"][some], Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    members = entity["members"][some]
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("", "golden", "rule", *(f"{member['source']} row {member['row']}" for member in members)):
         table.add_column(_text(heading), overflow="fold")
     table.add_row("placed", "", "", *(_text(_placed(member)) for member in members))
@@ -71,7 +72,8 @@ def _side_by_side(entity: dict[str, Any], some: slice) -> Table:
 
 def _decided_by(field: dict[str, Any]) -> str:
     """The rules that left a tie, and then the one that broke it."""
-    rules, last = field["rules"], field["rule"] or ""
+    rules = field["rules"]
+    last = field["rule"] or ""
     tied = rules[: rules.index(last)] if last in rules else rules if last == "priority" else []
     return ", then ".join([*tied, last])
 

@@ -11,7 +11,9 @@ import platform
 from pathlib import Path
 
 # glibc's names for mallopt.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
+_M_ARENA_MAX = -8
 _NEVER = -1
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _ARROW_POOL = "ARROW_DEFAULT_MEMORY_POOL"

@@ -41,11 +41,14 @@ def run_with_progress(
         TimeElapsedColumn(),
         TextColumn("{task.description}"),
     )
-    started, published, tried = time.monotonic(), [], 0
+    started = time.monotonic()
+    published = []
+    tried = 0
     if store.is_new:
         console.print(f"Starting a new store in {store.folder.location}.")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task, logger = progress.add_task("starting", total=len(days)), logging.getLogger("merge_pipeline")
+        task = progress.add_task("starting", total=len(days))
+        logger = logging.getLogger("merge_pipeline")
         logger.setLevel(logging.INFO)
         logger.addHandler(handler := _StepNames(progress))
         click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))

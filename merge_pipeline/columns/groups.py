@@ -175,7 +175,8 @@ def _root(parent: Ints, item: int) -> int:
 def _join_pairs(parent: Ints, left: Ints, right: Ints) -> None:
     for pair in range(len(left)):
         prefetch(parent, right[min(pair + AHEAD, len(left) - 1)])
-        one, other = _root(parent, left[pair]), _root(parent, right[pair])
+        one = _root(parent, left[pair])
+        other = _root(parent, right[pair])
         parent[max(one, other)] = min(one, other)
     for item in range(len(parent)):  # a parent is lower than its child, so it has its root already
         parent[item] = parent[parent[item]]

@@ -120,7 +120,8 @@ def _mix_each(hashes: Hashes, more: Hashes, mixed: Hashes) -> None:
 def _hash_texts(hashes: Hashes, is_filled: Mask, words: Hashes, offsets: Ints) -> None:
     for row in range(len(hashes)):
         if is_filled[row]:
-            start, stop = offsets[row], offsets[row + 1]
+            start = offsets[row]
+            stop = offsets[row + 1]
             state = _mixed(np.uint64(1), np.uint64(stop - start))
             while start < stop:
                 state = _mixed(state, _word(words, start, stop))
@@ -160,8 +161,10 @@ def _compare_texts(
         coming = other_rows[min(pair + AHEAD, last)]
         prefetch(other_data, other_offsets[coming])
         prefetch(other_data, other_offsets[coming + 1] - 1)
-        start, stop = offsets[rows[pair]], offsets[rows[pair] + 1]
-        other_start, other_stop = other_offsets[other_rows[pair]], other_offsets[other_rows[pair] + 1]
+        start = offsets[rows[pair]]
+        stop = offsets[rows[pair] + 1]
+        other_start = other_offsets[other_rows[pair]]
+        other_stop = other_offsets[other_rows[pair] + 1]
         equal = stop - start == other_stop - other_start
         while equal and start < stop:
             equal = _word(words, start, stop) == _word(other_words, other_start, other_stop)

@@ -20,7 +20,8 @@ def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -
         return np.full(len(values), NONE, np.int32)
     if len(others) > FITS_IN_CACHE and _are_hashes(values) and _are_hashes(others):
         return _index_in_hashes(values, others)
-    values, others = pa.array(values), pa.array(others)
+    values = pa.array(values)
+    others = pa.array(others)
     if len(values) * _OTHERS_PER_VALUE < len(others):  # a hash table of the few stays in the processor's cache
         held = np.flatnonzero(mask(pc.is_in(others, values, skip_nulls=True)))
         return np.append(held, NONE).astype(np.int32)[_index_in(values, others.take(held))]

@@ -25,7 +25,8 @@ def contains(texts: pa.Array, word: str) -> Mask:
 @loop
 def _find_end(data: Ints, offsets: Ints, end: np.uint64, bits_of_end: np.uint64, has_it: Mask) -> None:
     for row in range(len(has_it)):
-        window, is_found = np.uint64(0), False
+        window = np.uint64(0)
+        is_found = False
         for byte in data[offsets[row] : offsets[row + 1]]:
             window = (window << np.uint64(8)) | np.uint64(byte)
             is_found |= (window & bits_of_end) == end

@@ -160,7 +160,9 @@ def _copy_texts(starts: Ints, new_offsets: Ints, data: Ints, words: Ints, new_da
     """Eight bytes at a time. What is copied beyond a text's end is overwritten by the next."""
     for i in range(len(starts)):
         prefetch(data, starts[min(i + AHEAD, len(starts) - 1)])
-        source, target, stop = starts[i], new_offsets[i], new_offsets[i + 1]
+        source = starts[i]
+        target = new_offsets[i]
+        stop = new_offsets[i + 1]
         while target < stop and source < len(words):
             new_words[target] = words[source]
             source += _WORD_BYTES

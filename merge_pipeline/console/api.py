@@ -32,7 +32,8 @@ def days(asking: Asking) -> Json:
 
 
 def day(asking: Asking) -> Json:
-    manifest, [status] = asking.day.manifest, asking.desk.statuses([asking.day.day])
+    manifest = asking.day.manifest
+    [status] = asking.desk.statuses([asking.day.day])
     return _about(asking) | {
         "state": status.state,
         "reason": status.reason,
@@ -58,7 +59,8 @@ def history(asking: Asking) -> Json:
 
 
 def review(asking: Asking) -> Json:
-    numbers, settled = asking.filtered_items(), asking.day.settled(asking.desk.spec())
+    numbers = asking.filtered_items()
+    settled = asking.day.settled(asking.desk.spec())
     page = asking.page_of(numbers)
 
     def described(item: Item) -> Json:

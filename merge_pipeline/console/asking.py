@@ -39,7 +39,8 @@ class Page:
 
 class Asking:
     def __init__(self, request: Request, body: bytes) -> None:
-        self.request, self._body = request, body
+        self.request = request
+        self._body = body
         self.console: Console = request.app.state.console
 
     @cached_property
@@ -72,7 +73,8 @@ class Asking:
 
     def page_of(self, entries: Ints) -> Page:
         """A page beyond the last is the last."""
-        count, asked = max(-(-len(entries) // PAGE_SIZE), 1), self.query("page")
+        count = max(-(-len(entries) // PAGE_SIZE), 1)
+        asked = self.query("page")
         number = int(np.clip(int(asked[:9]) if asked.isdecimal() else 1, 1, count))
         return Page(number, count, len(entries), entries[(number - 1) * PAGE_SIZE : number * PAGE_SIZE])
 

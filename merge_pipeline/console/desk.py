@@ -36,18 +36,24 @@ _IDS_SHOWN = 6
 class Desk:
     def __init__(self, spec: Spec, store: StoreLocation) -> None:
         assert spec.file
-        self.name, self.file, self.store = spec.name, spec.file, open_store(spec, store)
+        self.name = spec.name
+        self.file = spec.file
+        self.store = open_store(spec, store)
         self.rebuilder = Rebuilder(spec.file, self.store.location)
         self.problem = ""  # with the spec as it is saved now. Reading goes on with the last sound one
-        self._spec, self._stamp = spec, self._files_stamp(spec)
+        self._spec = spec
+        self._stamp = self._files_stamp(spec)
         self._open: list[OpenDay] = []
-        self._opening, self._loading = threading.Lock(), threading.Lock()
+        self._opening = threading.Lock()
+        self._loading = threading.Lock()
 
     def spec(self) -> Spec:
         with self._loading:
             if (stamp := self._files_stamp(self._spec)) != self._stamp or self.problem:
                 try:
-                    self._spec, self._stamp, self.problem = load_spec(self.file), stamp, ""
+                    self._spec = load_spec(self.file)
+                    self._stamp = stamp
+                    self.problem = ""
                 except MergeError as error:
                     self.problem = str(error)
             return self._spec
@@ -103,7 +109,8 @@ class Desk:
 
     def decisions(self, day: OpenDay, private: set[str]) -> list[Json]:
         """The newest first, each with what it came to on this day."""
-        spec, by_id = self.spec(), dict[str, list[Override]]()
+        spec = self.spec()
+        by_id = dict[str, list[Override]]()
         for override in spec.all_overrides:
             by_id.setdefault(decision_id(override), []).append(override)
         pending = set(map(decision_id, pending_overrides(spec, day.manifest)))
@@ -112,7 +119,8 @@ class Desk:
         chosen = dict(zip(map(id, spec.all_overrides), named_by(spec, clusters, spec.all_overrides), strict=True))
 
         def described(decision: str, overrides: list[Override]) -> Json:
-            first, results = overrides[0], [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
+            first = overrides[0]
+            results = [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
             problems = [one.problem for one in results if one.problem]
             members = end_to_end(rows for one in overrides for rows in chosen[id(one)])
             return {
@@ -145,7 +153,8 @@ class Desk:
 
 
 def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry]:
-    settled, choice = day.settled(spec), str(request.choice)
+    settled = day.settled(spec)
+    choice = str(request.choice)
     if request.item is not None:
         if request.item >= len(day.queue):
             raise NotFoundError(f"{day.day} has no item {request.item}.")

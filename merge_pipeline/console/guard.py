@@ -42,7 +42,8 @@ def is_loopback(host: str | None) -> bool:
 
 class Guard:
     def __init__(self, app: ASGIApp, access: Access) -> None:
-        self.app, self.access = app, access
+        self.app = app
+        self.access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
@@ -54,7 +55,8 @@ class Guard:
         await (refusal or self.app)(scope, receive, with_headers)
 
     def _refusal(self, method: str, headers: Headers) -> Response | None:
-        host, secret = headers.get("host", ""), self.access.secret
+        host = headers.get("host", "")
+        secret = self.access.secret
         if not secret and not is_loopback(_host_name(host)):
             return _refuse(403, "the console answers only at 127.0.0.1 and localhost.")
         is_a_link = method == "GET" and headers.get("sec-fetch-dest") == "document"

@@ -33,7 +33,9 @@ HISTORY_DAYS = 30  # that one request looks through
 
 class OpenDay:
     def __init__(self, publication: Publication) -> None:
-        self.publication, self.manifest, self.day = publication, publication.manifest, publication.day
+        self.publication = publication
+        self.manifest = publication.manifest
+        self.day = publication.day
         self.merged = publication.merged
         self.queue = Queue(publication.key_spec, self.merged.clusters, self.merged.recipe)
         self._index: SearchIndex | None = None
@@ -139,6 +141,7 @@ def _version(day: dt.date, then: Json | None, now: Json | None, private: Collect
     if not now:
         return {"date": str(day), "change": "removed", "fields": {}} if then else None
     changed = [field for field in {**(then or {}), **now} if (then or {}).get(field) != now.get(field)]
-    old, new = masked_values(then or {}, private), masked_values(now, private)
+    old = masked_values(then or {}, private)
+    new = masked_values(now, private)
     fields = {field: {"old": old.get(field), "new": new.get(field)} for field in changed}
     return {"date": str(day), "change": "changed" if then else "added", "fields": fields} if changed else None

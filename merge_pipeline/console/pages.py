@@ -37,7 +37,8 @@ def spec(asking: Asking) -> Response:
 
 
 def days(asking: Asking) -> Response:
-    statuses, published = asking.desk.statuses()[::-1], asking.desk.store.published_days()
+    statuses = asking.desk.statuses()[::-1]
+    published = asking.desk.store.published_days()
     page = asking.page_of(np.arange(len(statuses)))
     shown = [(statuses[i], asking.desk.store.manifest(statuses[i].day)) for i in page.entries.tolist()]
     outdated = asking.desk.outdated_days(statuses)
@@ -45,7 +46,8 @@ def days(asking: Asking) -> Response:
 
 
 def overview(asking: Asking) -> Response:
-    day, [status] = asking.day, asking.desk.statuses([asking.day.day])
+    day = asking.day
+    [status] = asking.desk.statuses([asking.day.day])
     page = _of_day(asking, "day.html", status=status, **day.overview)
     threading.Thread(target=day.index, daemon=True).start()  # so that the first search need not wait for it
     return page
@@ -62,7 +64,8 @@ def search(asking: Asking) -> Response:
 
 
 def entity(asking: Asking) -> Response:
-    day, golden_id = asking.day, asking.request.path_params["golden_id"]
+    day = asking.day
+    golden_id = asking.request.path_params["golden_id"]
     numbers = day.items_about(day.cluster_of(golden_id))
     items = day.queue.items(numbers[:10], _ROWS_ON_A_CARD, asking.private)
     found = day.entity(golden_id, asking.private)
@@ -76,10 +79,13 @@ def history(asking: Asking) -> Response:
 
 def review(asking: Asking) -> Response:
     try:
-        numbers, problem = asking.filtered_items(), ""
+        numbers = asking.filtered_items()
+        problem = ""
     except MergeError as error:
-        numbers, problem = np.zeros(0, np.int64), str(error)
-    page, settled = asking.page_of(numbers), asking.day.settled(asking.desk.spec())
+        numbers = np.zeros(0, np.int64)
+        problem = str(error)
+    page = asking.page_of(numbers)
+    settled = asking.day.settled(asking.desk.spec())
     items = asking.day.queue.items(page.entries, _ROWS_ON_A_CARD, asking.private)
     open_count = int(np.count_nonzero(~np.isin(numbers, list(settled))))
     return _of_day(asking, "review.html", page=page, items=items, problem=problem, open_count=open_count)
@@ -116,7 +122,9 @@ def render(asking: Asking, template: str, status_code: int = 200, **values: Any)
 
 
 def _of_day(asking: Asking, template: str, **values: Any) -> Response:
-    desk, day, spec = asking.desk, asking.day, asking.desk.spec()
+    desk = asking.desk
+    day = asking.day
+    spec = asking.desk.spec()
     of_day: dict[str, Any] = {
         "desk": desk,
         "day": day,

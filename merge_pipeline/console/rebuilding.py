@@ -26,7 +26,10 @@ class Rebuilder:
         with self._starting:
             if self._is_running:
                 raise ConflictError("a rebuild is running. Start another once it has ended.")
-            self._days, self._done, self._lines, self._has_failed = days, set(), [], False
+            self._days = days
+            self._done = set()
+            self._lines = []
+            self._has_failed = False
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
 

@@ -50,7 +50,9 @@ def check_source(
     spec: Spec, folder: Folder, day: dt.date, built: SourceDay, left_out: Sequence[str]
 ) -> list[CheckResult]:
     """`left_out` says of each refused snapshot why the day goes on without it."""
-    source, state, rows = spec.source(built.source), built.state, source_rows(folder, built)
+    source = spec.source(built.source)
+    state = built.state
+    rows = source_rows(folder, built)
     counts = state.counts if state else NO_ROWS
     # A day without a file has nothing new to compare.
     earlier = state and (state.previous if state.snapshot == day else as_earlier(state.snapshot, counts))

@@ -63,7 +63,8 @@ def _with_published_ids(
 ) -> Clusters:
     if not (nearby.same_day or nearby.earlier or nearby.later):
         return minted
-    new, inputs = Keyed(spec, minted), {source.source: source.inputs for source in sources}
+    new = Keyed(spec, minted)
+    inputs = {source.source: source.inputs for source in sources}
     opened: list[tuple[ClustersDay, Published]] = []
 
     def published(record: ClustersDay | None) -> Published | None:

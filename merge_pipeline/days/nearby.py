@@ -37,8 +37,11 @@ def nearby_days(inputs: Inputs, day: dt.date, match_day: MatchDay) -> Nearby:
 
 class _Days:
     def __init__(self, inputs: Inputs, day: dt.date) -> None:
-        self.spec, self.store, self.day = inputs.spec, inputs.store, day
-        self.published, self.drafted = self.store.published_days(), set(self.store.days_in("drafts"))
+        self.spec = inputs.spec
+        self.store = inputs.store
+        self.day = day
+        self.published = self.store.published_days()
+        self.drafted = set(self.store.days_in("drafts"))
         self.inputs = inputs.up_to(max([day, *self.published]))
         self._manifests: dict[dt.date, Manifest | None] = {}
 

@@ -34,7 +34,9 @@ def publish(
     render_report: RenderReport | None,
     merged: Merged,
 ) -> Manifest:
-    folder, now, replaced = store.folder, dt.datetime.now(dt.UTC), store.manifest(day)
+    folder = store.folder
+    now = dt.datetime.now(dt.UTC)
+    replaced = store.manifest(day)
 
     def describe() -> Manifest:
         filled, wins = count_values(merged)

@@ -24,8 +24,12 @@ Fetches = Mapping[dt.date, Fetch]
 class SourceBuilder:
     def __init__(self, timeline: Timeline, engine: Engine, run_day: dt.date) -> None:
         self.run_day = run_day
-        self.timeline, self.history, self.engine = timeline, timeline.history, engine
-        self.spec, self.source, self.store = self.history.spec, self.history.source, self.history.store
+        self.timeline = timeline
+        self.history = timeline.history
+        self.engine = engine
+        self.spec = self.history.spec
+        self.source = self.history.source
+        self.store = self.history.store
         self.intake = Intake(self.spec, self.source, self.store.folder, self.store.erasures())
 
     def build(self, day: dt.date, fetches: Fetches | None = None) -> tuple[SourceDay, list[DateStep]]:
@@ -37,10 +41,12 @@ class SourceBuilder:
             self.history.deliver(UNDATED, file)
         steps, state = self._walk(day, fetches)
         snapshots = [step.rulings[0].snapshot for step in steps if step.rulings]
-        inputs, content = chain(snapshots)[-1], steps[-1].content
+        inputs = chain(snapshots)[-1]
+        content = steps[-1].content
         stand_in = None if snapshots else self.history.stand_in()
         if stand_in and (state := self._stand_in(stand_in, day)):
-            inputs, content = undated_inputs(stand_in), state.content
+            inputs = undated_inputs(stand_in)
+            content = state.content
         ages = self.source.static or self.source.forget_after is not None
         built = SourceDay(
             source=self.source.name,
@@ -68,7 +74,8 @@ class SourceBuilder:
 
     def _walk(self, day: dt.date, fetches: Fetches) -> tuple[list[DateStep], State | None]:
         """Known steps are passed by their names alone. A state is loaded only to go on from it, or at the end."""
-        dates, steps = sorted({*self.history.dates_up_to(day), *fetches}), [START]
+        dates = sorted({*self.history.dates_up_to(day), *fetches})
+        steps = [START]
         for date in dates:
             if date in fetches and (file := fetches[date]()):
                 self.history.deliver(date, file)
@@ -86,7 +93,8 @@ class SourceBuilder:
 
     def _state_after(self, steps: list[DateStep]) -> State | None:
         """The last step's state. Where that was pruned or is damaged, the steps from a sound one on are taken again."""
-        sound, state = len(steps) - 1, None
+        sound = len(steps) - 1
+        state = None
         while (ruling := steps[sound].in_force) and not (state := self._stored(ruling)):
             sound -= 1
         for i in range(sound + 1, len(steps)):

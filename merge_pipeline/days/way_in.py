@@ -34,7 +34,8 @@ class Taken:
 def take_snapshot(
     engine: Engine, intake: Intake, before: State | None, date: dt.date, files: list[SnapshotFile], has_older: bool
 ) -> Taken:
-    spec, source = intake.spec, intake.source
+    spec = intake.spec
+    source = intake.source
     earlier = as_earlier(before.snapshot, before.counts) if before else None
 
     log.info("reading %s", source.name)

@@ -17,11 +17,14 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import TEXT, is_text, plain_table, with_columns
-from merge_pipeline.columns.parquet import parquet_settings
+from merge_pipeline.columns.parquet_settings import parquet_settings
 from merge_pipeline.columns.text import as_text, join, without_exponent
 from merge_pipeline.errors import MergeError
 
-EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CELL, EXCEL_DIGITS = 1_048_575, 16_384, 32_767, 15
+EXCEL_ROWS = 1_048_575
+EXCEL_COLUMNS = 16_384
+EXCEL_CELL = 32_767
+EXCEL_DIGITS = 15
 _INFINITIES = (math.inf, -math.inf)  # which neither JSON nor Excel has
 
 
@@ -56,7 +59,8 @@ def _parquet(table: pa.Table, path: Path) -> None:
 
 
 def _without_formulas(table: pa.Table) -> tuple[pa.Table, int]:
-    columns, changed = {}, 0
+    columns = {}
+    changed = 0
     for name in (field.name for field in table.schema if is_text(field.type)):
         column = table[name].combine_chunks()
         # A signed number is harmless, and stays as it is.
@@ -104,7 +108,8 @@ def _excel(table: pa.Table, path: Path) -> None:
     if table.num_rows > EXCEL_ROWS or table.num_columns > EXCEL_COLUMNS:
         raise MergeError(f"a sheet holds {EXCEL_ROWS:,} rows, and this table has {table.num_rows:,}. Use .csv.")
     with xlsxwriter.Workbook(path, {"constant_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        sheet = book.add_worksheet()
+        bold = book.add_format({"bold": True})
         day, moment = (book.add_format({"num_format": form}) for form in ("yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss"))
         sheet.freeze_panes(1, 0)
         sheet.set_column(0, table.num_columns - 1, 19)

@@ -42,7 +42,8 @@ def as_versions(merged: Merged) -> pa.Table:
 def write_history(
     connection: sa.Connection, table: sa.Table, rows: pa.Table, day: dt.date, next_day: dt.date | None
 ) -> None:
-    start, stop = day.toordinal(), next_day.toordinal() if next_day else _FOR_EVER
+    start = day.toordinal()
+    stop = next_day.toordinal() if next_day else _FOR_EVER
     held = _touching(connection, table, day, next_day)
     today = pd.DataFrame({"id": rows["golden_id"].to_pandas(), "hash": rows[VERSION_COLUMN].to_pandas()})
     parts = [
@@ -72,7 +73,8 @@ def write_history(
 
 def _touching(connection: sa.Connection, table: sa.Table, day: dt.date, next_day: dt.date | None) -> pd.DataFrame:
     """The versions that hold at some time from the day to the next, or that end as it starts."""
-    since, until = table.c.valid_from, table.c.valid_to
+    since = table.c.valid_from
+    until = table.c.valid_to
     query = sa.select(table.c.golden_id, table.c[VERSION_COLUMN], since, until)
     query = query.where(until.is_(None) | (until >= day_in(until, day)))
     found = connection.execute(query.where(since <= day_in(since, next_day)) if next_day else query)

@@ -34,7 +34,8 @@ def load(connection: sa.Connection, table: sa.Table, rows: pa.Table) -> None:
         return storable(rows[name], table.c[name], connection.dialect.name)
 
     rows = pa.table(in_parallel(stored, rows.column_names), rows.column_names)
-    dialect, driver = connection.dialect, connection.connection.driver_connection
+    dialect = connection.dialect
+    driver = connection.connection.driver_connection
     names = ", ".join(dialect.identifier_preparer.format_column(table.c[name]) for name in rows.column_names)
     into = f"{dialect.identifier_preparer.format_table(table)} ({names})"
     if dialect.name == "postgresql" and dialect.driver == "psycopg":

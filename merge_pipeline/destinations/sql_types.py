@@ -61,7 +61,8 @@ def duckdb_type(name: str) -> SqlType:
 
 def storable(column: pa.ChunkedArray, target: sa.Column[Any], dialect: str) -> pa.Array:
     """The values as the column takes them. Refuses what the database would round or reinterpret without a word."""
-    values, kind = plain(column), target.type
+    values = plain(column)
+    kind = target.type
     if values.null_count == len(values):
         return pa.nulls(len(values))
     if isinstance(kind, sa.types.NullType) and dialect == "sqlite":  # whose columns need no type

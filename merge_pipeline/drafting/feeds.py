@@ -41,7 +41,8 @@ class Feed:
     columns: list[Column] = field(init=False)
 
     def __post_init__(self) -> None:
-        headers, spelling = self.tables[0].table.column_names, Spelling(plain_is_point=self.tables[0].plain_is_point)
+        headers = self.tables[0].table.column_names
+        spelling = Spelling(plain_is_point=self.tables[0].plain_is_point)
         columns: dict[str, Column] = {}
         for i, header in enumerate(headers):
             name = snake_case(header) or f"column_{i + 1}"
@@ -135,7 +136,8 @@ def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
         yield alike[0]
         return
     words = [_WORD.findall(feed.path) for feed in alike]
-    start, end = _common_start(words), _common_start([one[::-1] for one in words])[::-1]
+    start = _common_start(words)
+    end = _common_start([one[::-1] for one in words])[::-1]
     end = end[max(len(start) + len(end) - min(map(len, words)), 0) :]
     middles = ["".join(one[len(start) : len(one) - len(end)]) for one in words]
     path = "".join([*start, "/".join("*" * (middles[0].count("/") + 1)), *end])

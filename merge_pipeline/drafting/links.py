@@ -25,7 +25,9 @@ from merge_pipeline.drafting.profile import Column, spread_over
 _LEAST_OVERLAP = 0.1  # of the smaller feed's keys
 _PAIRS_COMPARED = 400
 _MOST_COLUMNS, _MOST_KEYS = 100, 12  # of a feed. The work grows with the square of each
-_AGREES, _MOSTLY_AGREES, _ALWAYS_AGREES = 0.3, 0.6, 0.9
+_AGREES = 0.3
+_MOSTLY_AGREES = 0.6
+_ALWAYS_AGREES = 0.9
 
 Agreements = dict[tuple[Column, Column], float]
 
@@ -88,7 +90,8 @@ def _may_meet(ours: Column, theirs: Column) -> bool:
 
 
 def _joins_no_strangers(link: Link) -> bool:
-    ours, theirs = link.ours, link.theirs
+    ours = link.ours
+    theirs = link.theirs
     if ours.reading[0] == "vin" or ours.is_email or max(link.agreements.values(), default=0) >= _MOSTLY_AGREES:
         return True
     should_agree = [share for (one, other), share in link.agreements.items() if one.field == other.field]
@@ -102,7 +105,8 @@ def _joins_no_strangers(link: Link) -> bool:
 
 def _agreements(one: Feed, our_rows: Ints, other: Feed, their_rows: Ints) -> Agreements:
     """For each pair of columns, how far beyond chance their values agree in these pairs of rows: 0 is chance."""
-    ours, theirs = one.columns[:_MOST_COLUMNS], other.columns[:_MOST_COLUMNS]
+    ours = one.columns[:_MOST_COLUMNS]
+    theirs = other.columns[:_MOST_COLUMNS]
     sides = [*((column, our_rows) for column in ours), *((column, their_rows) for column in theirs)]
     codes = encoding.encode(stack([column.gist(rows) for column, rows in sides])).reshape(len(sides), -1)
     amounts = np.array([column.amounts(rows) for column, rows in sides])
@@ -118,7 +122,9 @@ def _beyond_chance(values: np.ndarray, our_count: int, tolerance: float | np.nda
 
     It is NaN for a pair of columns that says nothing, since few rows have both, or nearly all have one value.
     """
-    ours, theirs, count = values[:our_count, None], values[None, our_count:], values.shape[1]
+    ours = values[:our_count, None]
+    theirs = values[None, our_count:]
+    count = values.shape[1]
 
     def share_agreeing(shift: int) -> np.ndarray:
         distance = np.abs(ours - np.roll(theirs, shift, axis=2))

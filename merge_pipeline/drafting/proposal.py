@@ -68,7 +68,8 @@ class _SameColumns:
         self.set_of = {column: [column] for column in self.feed_of}
 
     def join(self, one: Column, other: Column) -> bool:
-        ours, theirs = self.set_of[one], self.set_of[other]
+        ours = self.set_of[one]
+        theirs = self.set_of[other]
         if ours is not theirs and {self.feed_of[c] for c in ours}.isdisjoint(self.feed_of[c] for c in theirs):
             together = [column for column in self.feed_of if column in ours or column in theirs]
             self.set_of |= dict.fromkeys(together, together)
@@ -92,7 +93,8 @@ class _SameColumns:
             name = max(named, key=named.count, default=columns[0].field)
             is_its_own = len(columns) == 1 and columns[0] is self.feed_of[columns[0]].id and names.count(name) > 1
             while name in taken or is_its_own:
-                name, is_its_own = f"{self.feed_of[columns[0]].name}_{name}", False
+                name = f"{self.feed_of[columns[0]].name}_{name}"
+                is_its_own = False
             taken.add(name)
             for column in columns:
                 column.field = name
@@ -111,7 +113,8 @@ def _shared_tiers(same: _SameColumns, links: list[Link]) -> list[ProposedTier]:
 
     def strength(key: tuple[list[Column], list[Link]]) -> tuple[object, ...]:
         columns, its_links = key
-        is_vin, is_phone = columns[0].reading[0] == "vin", columns[0].is_phone
+        is_vin = columns[0].reading[0] == "vin"
+        is_phone = columns[0].is_phone
         is_unique = min(column.distinctness for column in columns) >= 0.995
         return is_vin, not is_phone, is_unique, sum(link.shared for link in its_links)
 

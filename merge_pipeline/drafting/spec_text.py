@@ -43,7 +43,8 @@ def _field_lines(proposal: Proposal) -> Iterator[str]:
             del readings[tier.field]
             yield f"  {inline(tier.field)}: {inline(settings)} # so that its spellings meet"
     for field, found in readings.items():
-        kinds, doubts = {kind for kind, _ in found}, [" ".join(doubt.split()) for _, doubt in found if doubt]
+        kinds = {kind for kind, _ in found}
+        doubts = [" ".join(doubt.split()) for _, doubt in found if doubt]
         wider = {frozenset({"integer", "decimal"}): "decimal", frozenset({"date", "timestamp"}): "timestamp"}
         if kind := kinds.pop() if len(kinds) == 1 else wider.get(frozenset(map(str, kinds))):
             line = f"{inline(field)}: {{type: {kind}}}"

@@ -19,7 +19,8 @@ def key_settings(columns: Sequence[Column]) -> dict[str, object]:
         return {}
     if columns[0].is_phone and (region := _phone_region(columns)):
         return {"normalize": ["phone"], "phone_region": region}
-    steps, texts = [], [pc.unique(fold_case(as_text(column.values))) for column in columns]
+    steps = []
+    texts = [pc.unique(fold_case(as_text(column.values))) for column in columns]
     for step, pattern in _STEPS.items():
         changed = [pc.unique(pc.replace_substring_regex(text, pattern, "")) for text in texts]
         # A few keys meet by accident too, so more must be gained across the feeds than become one within them.

@@ -67,7 +67,8 @@ class EmbeddedEngine:
 
 
 def _carry(intake: Intake, new: pa.Table, apply: Apply, before: State | None) -> StoredCarried:
-    folder, prefix = intake.folder, intake.state_prefix
+    folder = intake.folder
+    prefix = intake.state_prefix
     after = apply(read_carried(folder, before) if before else None, new)
     return StoredCarried(
         put_rows(folder, prefix, after.rows, before.rows if before else None),

@@ -61,7 +61,8 @@ def is_erased_already(spec: Spec, store: Store, query: Mapping[str, str]) -> boo
 
 
 def _carry_out(spec: Spec, store: Store, entity: Entity) -> list[str]:
-    erasures, mentions = store.erasures(), mentions_of(store, entity)
+    erasures = store.erasures()
+    mentions = mentions_of(store, entity)
     erase_from_history(history_folder(spec, store.location), mentions)
     for day in store.days_in("days"):
         if failure := store.noted(day, "failure", Failure):

@@ -70,7 +70,8 @@ def find_again(spec: Spec, store: Store, erasure: Erasure) -> Entity:
 
 
 def published_members(store: Store, ids: Sequence[str]) -> tuple[SourceRows, dt.date | None]:
-    members, last_day = [], None
+    members = []
+    last_day = None
     for day, clusters in _published(store) if ids else ():
         if len(rows := np.flatnonzero(is_member(clusters, ids))):
             tables = clusters.members.take(rows).sources.items()
@@ -108,7 +109,8 @@ def _published_id(spec: Spec, store: Store, query: Mapping[str, str]) -> str | N
 
 def _with_ancestors(store: Store, golden_id: str) -> list[str]:
     """The id, and those that were merged into it."""
-    last_day, ids = store.published_days()[-1], {golden_id}
+    last_day = store.published_days()[-1]
+    ids = {golden_id}
     others: set[str] = set()
     origins = np.zeros(0, np.uint64)
     for day in reversed(store.published_days()):
@@ -141,7 +143,8 @@ def _rows_in_copies(spec: Spec, store: Store, query: Mapping[str, str]) -> Sourc
 
 def _is_its_row(table: KeptTable, erasure: Erasure, places: set[tuple[object, ...]], rows: SourceRows) -> Mask:
     """A member may have inherited a key, and so differ from its row in the file. That row is known by its place."""
-    spec, is_its = table.spec, erased_in_file(table.spec, table.source, table.raw, [erasure])
+    spec = table.spec
+    is_its = erased_in_file(table.spec, table.source, table.raw, [erasure])
     here = (table.source.name, str(table.date), table.raw.name)
     for row in (int(str(place[3])) - 1 for place in places if place[:3] == here):
         if row < len(is_its) and not is_its[row]:
@@ -166,7 +169,8 @@ def _erasure(spec: Spec, store: Store, ids: Sequence[str], rows: SourceRows) -> 
     held = {fields for fields, hashes in tiers.items() if len(hashes)}
     remembered: set[str] = set()
     for _, clusters in _published(store):
-        members, is_other = clusters.members, ~is_member(clusters, ids)
+        members = clusters.members
+        is_other = ~is_member(clusters, ids)
         for fields in held:
             owners, hashes = all_key_hashes(spec, fields, members.column)
             theirs = np.append(hashes[is_other[owners]], members.moves[KEY])

@@ -52,7 +52,8 @@ class Found:
 
 
 def search_copies(spec: Spec, store: Store, is_sought: Callable[[KeptTable], Mask]) -> Found:
-    found, seen = Found(), set()
+    found = Found()
+    seen = set()
     for intake in _intakes(spec, store, ()):
         kept = store.snapshots(intake.source.name)
         entries = (entry for entries in kept.log.values() for entry in entries)

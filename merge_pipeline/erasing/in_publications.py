@@ -37,8 +37,12 @@ class Rewriter:
     """`count` is how many erasures there have been. A day or a state that has that count is done."""
 
     def __init__(self, spec: Spec, store: Store, erasures: list[Erasure], mentions: Mentions, count: int) -> None:
-        self.spec, self.store, self.folder = spec, store, store.folder
-        self.erasures, self.mentions, self.count = erasures, mentions, count
+        self.spec = spec
+        self.store = store
+        self.folder = store.folder
+        self.erasures = erasures
+        self.mentions = mentions
+        self.count = count
         self.ids = parse_ids([golden_id for erasure in erasures for golden_id in erasure.golden_ids])
         self._previous: dict[str, State] = {}  # by source, so that its days go on sharing their rows
         self._verdicts = self._states_by_content()
@@ -67,7 +71,8 @@ class Rewriter:
             expose(self.store, manifest)
 
     def _without_entity(self, manifest: Manifest, merged: Merged, kept: arrays.Ints) -> Manifest:
-        before, after = merged.clusters, merged.only(kept)
+        before = merged.clusters
+        after = merged.only(kept)
         overrides = [
             now
             for then, now in zip(before.overrides, after.clusters.overrides, strict=True)
@@ -100,7 +105,9 @@ class Rewriter:
     def _source(self, source: SourceDay, before: Clusters, after: Clusters) -> SourceDay:
         if not (old := source.state):
             return source
-        name, prefix, previous = source.source, f"state/{source.source}", self._previous.get(source.source)
+        name = source.source
+        prefix = f"state/{source.source}"
+        previous = self._previous.get(source.source)
         members = arrays.read_all(after.members.sources[name])
         staying = members[ORIGIN].to_numpy()
         erased = np.setdiff1d(before.members.sources[name].column(ORIGIN).to_numpy(), staying, assume_unique=True)

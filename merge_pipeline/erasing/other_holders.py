@@ -22,13 +22,17 @@ from merge_pipeline.store.store import Store
 
 def other_holders(spec: Spec, store: Store, ids: Sequence[str]) -> list[str]:
     """The other ids that its records have been published under. Refuses if one of `ids` has stood for another."""
-    origins, others = np.zeros(0, np.uint64), set()
+    origins = np.zeros(0, np.uint64)
+    others = set()
     keys_later = np.zeros(0, np.uint64)  # the entity's own first-tier keys
     other_origins = other_keys = keys_later  # on the nearest later day that has the entity
     for day in reversed(store.published_days()) if ids else ():
         keyed = Keyed(spec, read_clusters(store.folder, store.require_manifest(day).clusters))
-        clusters, members = keyed.clusters, keyed.members
-        id_of, origin, key = clusters.ids[clusters.cluster], members.numbers(ORIGIN), keyed.of_members(0)
+        clusters = keyed.clusters
+        members = keyed.members
+        id_of = clusters.ids[clusters.cluster]
+        origin = members.numbers(ORIGIN)
+        key = keyed.of_members(0)
         is_ours = np.isin(id_of, parse_ids(ids))
         # A row that is known only by a lower key may have gone on to describe something else.
         has_id = np.isin(list(members.sources), [source.name for source in spec.sources if source.id])[members.source]
@@ -46,5 +50,6 @@ def other_holders(spec: Spec, store: Store, ids: Sequence[str]) -> list[str]:
         origins = np.union1d(origins, origin[is_ours & is_a_record])
         keys_later = np.union1d(keys_later, key[ours])
         if len(ours):
-            other_origins, other_keys = origin[~is_ours], key[~is_ours]
+            other_origins = origin[~is_ours]
+            other_keys = key[~is_ours]
     return sorted(others)

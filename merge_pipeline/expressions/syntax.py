@@ -106,7 +106,8 @@ def _refuse_reaching_out(node: Node) -> None:
         raise ValueError(f"{word} reads the clock. {_STEADY}")
     if node["class"] != "FUNCTION":
         return
-    name, functions = node["function_name"].lower(), _functions()
+    name = node["function_name"].lower()
+    functions = _functions()
     argument_count = len([*_children(node), *_own_references(node)])
     if name not in functions:
         hint = suggest(name, functions, otherwise="See DuckDB's scalar functions.")

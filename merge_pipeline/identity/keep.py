@@ -57,7 +57,9 @@ def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
 
 class _Taking:
     def __init__(self, new: Keyed, near: Neighbours) -> None:
-        self.new, self.near, self.count = new, near, new.clusters.count
+        self.new = new
+        self.near = near
+        self.count = new.clusters.count
         self.ids = np.zeros(self.count, np.uint64)
         self.has_id = np.zeros(self.count, bool)
         self.split_on = np.full(self.count, NEVER_SPLIT, np.int32)
@@ -104,7 +106,8 @@ class _Taking:
 
         There is no giver for ids that are being minted.
         """
-        near, refused = self.near, np.zeros(len(ids), bool)
+        near = self.near
+        refused = np.zeros(len(ids), bool)
         if near.earlier and near.earlier is not giver:
             disputed = self._under_another_key(near.earlier, ids, heirs, ~near.earlier.offers(ids, heirs))
             if len(disputed) and (last := near.last()):
@@ -115,7 +118,8 @@ class _Taking:
         return refused
 
     def _held_by_another_now(self, last: Published, ids: Hashes, heirs: Ints, giver: Published | None) -> Ints:
-        near, leads_elsewhere = self.near, ~last.offers(ids, heirs)
+        near = self.near
+        leads_elsewhere = ~last.offers(ids, heirs)
         # The heir lives on under an id of its own.
         held = [self._with_another_key(last, ids, heirs, leads_elsewhere & groups.among(heirs, last.present.heir))]
         if giver is None:

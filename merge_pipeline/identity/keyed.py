@@ -20,7 +20,9 @@ class Keyed:
     """A hash of 0 stands for no key. Most days need none of them, so each is worked out when it is first asked for."""
 
     def __init__(self, spec: Spec, clusters: Clusters) -> None:
-        self.spec, self.clusters, self.members = spec, clusters, clusters.members
+        self.spec = spec
+        self.clusters = clusters
+        self.members = clusters.members
         self._of_members: dict[int, Hashes] = {}
 
     def of_members(self, tier: int) -> Hashes:
@@ -61,7 +63,8 @@ class Keyed:
 
     def column(self, name: str) -> pa.Array:
         """In the type that the field has now. It may have been given one since the merge."""
-        values, field = self.members.column(name), self.spec.field(name)
+        values = self.members.column(name)
+        field = self.spec.field(name)
         if arrays.is_text(values.type) and field.type not in (None, "text", "vin"):
             with contextlib.suppress(AmbiguousError):
                 return clean_column(values, field, True, Spelling(self.spec.timezone)).values

@@ -39,7 +39,9 @@ class Published:
     """A publication's ids, those of its entities and those that it remembers, followed into a new merge."""
 
     def __init__(self, clusters: Clusters, new: Keyed, with_same_files: Collection[str]) -> None:
-        self.old, self.new, self.ids = Keyed(new.spec, clusters), new, clusters.ids
+        self.old = Keyed(new.spec, clusters)
+        self.new = new
+        self.ids = clusters.ids
         self.absent = arrays.read_all(clusters.memory.absent)
         self._link = link = succession(self.old, new, with_same_files)
         offers = Offers(clusters.ids, link.heir, link.seniority, link.key, clusters.memory.split_on)
@@ -70,13 +72,15 @@ class Published:
 
     def newly_absent(self, ids: Hashes) -> pa.Table:
         """What to remember of its members that have left, or whose id is not among these."""
-        old, heir = self.old, self._link.heir
+        old = self.old
+        heir = self._link.heir
         has_lost_id = take_numbers(ids, heir) != self.ids
         has_lost_id[has_lost_id] = lookup.index_in(self.ids[has_lost_id], ids) < 0
         rows = np.flatnonzero(take_flags(has_lost_id, old.clusters.cluster) | (self._link.destination < 0))
         if not len(rows):
             return ABSENT.empty_table()
-        cluster, is_merged = old.clusters.cluster[rows], has_lost_id & (heir >= 0)
+        cluster = old.clusters.cluster[rows]
+        is_merged = has_lost_id & (heir >= 0)
         # An id that is merged away stands for the survivor's entity from now on.
         survivors_key = np.append(self.new.first_key, np.uint64(0))[heir[cluster]] * is_merged[cluster]
         columns = {
@@ -94,7 +98,9 @@ class Published:
 
     def _of_absent(self) -> tuple[Offers, Offers]:
         """The offers of ids whose entity has come back, and of those that were merged away."""
-        new, key, is_merged = self.new, self._latest("first_key"), self._latest("is_merged")
+        new = self.new
+        key = self._latest("first_key")
+        is_merged = self._latest("is_merged")
         heir = np.full(self.absent.num_rows, -1)
         if self.absent.num_rows:
             member = lookup.index_in(self._absent(ORIGIN), new.members.origin)
@@ -102,7 +108,8 @@ class Published:
             cluster = new.clusters.cluster[member[back]]
             is_stranger = (key[back] != 0) & (new.first_key[cluster] != 0) & (new.first_key[cluster] != key[back])
             is_stranger &= ~self._absent("held_first_key")[back]
-            then, now = self._absent("last_seen")[back], new.members.last_seen[member[back]]
+            then = self._absent("last_seen")[back]
+            now = new.members.last_seen[member[back]]
             is_stranger |= moved_between(known_moves(self.old, new), self._absent("tying_key")[back], then, now)
             is_stranger |= ~is_merged[back] & ~self._link.is_newcomer[member[back]]
             heir[back[~is_stranger]] = cluster[~is_stranger]

@@ -20,13 +20,16 @@ def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ())
     by_origin = lookup.locate(old.origin, new.origin)
     if _snapshots(old).isdisjoint(_snapshots(new)):
         return by_origin
-    old_file, new_file = snapshot_hashes(old), snapshot_hashes(new)
-    old_place, new_place = mix(old_file, old.numbers(ROW)), mix(new_file, new.numbers(ROW))
+    old_file = snapshot_hashes(old)
+    new_file = snapshot_hashes(new)
+    old_place = mix(old_file, old.numbers(ROW))
+    new_place = mix(new_file, new.numbers(ROW))
     same = np.where(np.append(new_place, np.uint64(0))[by_origin] == old_place, by_origin, -1)
 
     def unpaired() -> tuple[Ints, Ints]:
         """Those of a snapshot that the other side has unpaired rows of too."""
-        ours, theirs = np.flatnonzero(same < 0), np.flatnonzero(~groups.among(np.arange(new.count), same))
+        ours = np.flatnonzero(same < 0)
+        theirs = np.flatnonzero(~groups.among(np.arange(new.count), same))
         shared = np.intersect1d(_distinct(old_file[ours]), _distinct(new_file[theirs]))
         return ours[np.isin(old_file[ours], shared)], theirs[np.isin(new_file[theirs], shared)]
 

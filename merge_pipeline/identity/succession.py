@@ -49,7 +49,8 @@ class Succession:
 
 
 def succession(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) -> Succession:
-    cluster, count = old.clusters.cluster, old.clusters.count
+    cluster = old.clusters.cluster
+    count = old.clusters.count
     same_row = same_rows(old.members, new.members, with_same_files)
     same_row[_following_a_moved_key(old, new, same_row)] = NONE
     destination = take_numbers(new.clusters.cluster, same_row, NONE)
@@ -87,13 +88,15 @@ def _following_a_moved_key(old: Keyed, new: Keyed, same_row: Ints) -> Ints:
     if not moves.num_rows:
         return np.zeros(0, np.int32)
     rows = np.flatnonzero((same_row >= 0) & (old.tying_key != 0))
-    then, now = old.members.last_seen[rows], new.members.last_seen[same_row[rows]]
+    then = old.members.last_seen[rows]
+    now = new.members.last_seen[same_row[rows]]
     return rows[moved_between(moves, old.tying_key[rows], then, now)]
 
 
 def _by_first_key(old: Keyed, new: Keyed, rows: Ints, destination: Ints, age: Ints, key: Hashes) -> Ints:
     """For the clusters of these members: the part with the first-tier key, or else that with the oldest member."""
-    spec, count = old.spec, old.clusters.count
+    spec = old.spec
+    count = old.clusters.count
     holder = np.full(count, -1)
     keyed = np.flatnonzero(key)
     # A key that a cluster has lost is no longer its own to follow once another cluster has taken it up.
@@ -103,8 +106,10 @@ def _by_first_key(old: Keyed, new: Keyed, rows: Ints, destination: Ints, age: In
 
     rows = rows[destination[rows] >= 0]
     rows = rows[np.argsort(age[rows], kind="stable")]
-    cluster, part = old.clusters.cluster[rows], destination[rows]
-    ours, theirs = key[cluster], new.first_key[part]
+    cluster = old.clusters.cluster[rows]
+    part = destination[rows]
+    ours = key[cluster]
+    theirs = new.first_key[part]
     is_stranger = (ours != 0) & (theirs != 0) & all(tier.decisive for tier in spec.merge.tiers[:1])
     claim = np.select(
         [(ours != 0) & ((theirs == ours) | (holder[cluster] == part)), old.of_members(0)[rows] != 0, ~is_stranger],
@@ -128,7 +133,8 @@ def _by_lower_key(old: Keyed, new: Keyed, heir: Ints, is_lost: Mask) -> None:
         seekers = np.flatnonzero(is_lost & (key != 0))
         is_lost = is_lost & (key == 0)
         holder = _only_holder(new, new.of_members(tier), key[seekers])
-        seekers, holder = seekers[holder >= 0], holder[holder >= 0]
+        seekers = seekers[holder >= 0]
+        holder = holder[holder >= 0]
         has_moved = moved_between(
             known_moves(old, new), key[seekers], last_seen[seekers], new.members.last_seen[holder]
         )
@@ -141,7 +147,8 @@ def _by_corrected_file(old: Keyed, new: Keyed, heir: Ints, is_lost: Mask, destin
     theirs = np.flatnonzero(~groups.among(new.clusters.cluster, np.append(destination, heir)))
     if not len(ours) or not len(theirs):
         return
-    old_hashes, new_hashes = snapshot_hashes(old.members)[ours], snapshot_hashes(new.members)[theirs]
+    old_hashes = snapshot_hashes(old.members)[ours]
+    new_hashes = snapshot_hashes(new.members)[theirs]
     if not np.isin(np.unique(old_hashes), np.unique(new_hashes)).any():
         return
     for field in sorted(set(old.members.fields) - set(old.spec.merge.match_fields)):

@@ -37,7 +37,9 @@ class Inputs:
     """Looks at no file dated after `horizon`."""
 
     def __init__(self, spec: Spec, store: Store, horizon: dt.date) -> None:
-        self.spec, self.store, self.horizon = spec, store, horizon
+        self.spec = spec
+        self.store = store
+        self.horizon = horizon
         self.timelines = {source.name: Timeline(History(spec, source, store)) for source in spec.sources}
         self._walks: dict[tuple[str, dt.date], tuple[list[Snapshot], list[str], list[DateStep]]] = {}
 
@@ -57,7 +59,8 @@ class Inputs:
     def up_to(self, horizon: dt.date) -> "Inputs":
         """The same files, reaching to another day, and with all that has been learned of them since."""
         view = copy.copy(self)
-        view.horizon, view._walks = horizon, {}
+        view.horizon = horizon
+        view._walks = {}
         return view
 
     def of(self, source: str, day: dt.date) -> SourceInputs:
@@ -91,7 +94,8 @@ class Inputs:
         """Differs whenever another try at the day could end differently."""
         parts: list[object] = [self.spec_version, overrides_version(self.spec, day)]
         for name, timeline in self.timelines.items():
-            inputs, history = self.of(name, day), timeline.history
+            inputs = self.of(name, day)
+            history = timeline.history
             stand_in = history.stand_in() if history.source.is_watched and not inputs.snapshots else None
             stands = [history.still_stands(one) for one in inputs.snapshots[-1:] if one.date == day]
             parts.append((inputs.fingerprint, stands, stand_in and stand_in.digest))

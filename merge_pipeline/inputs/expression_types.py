@@ -32,10 +32,8 @@ def try_expressions(spec: Spec, of_sources: Mapping[str, Types]) -> None:
     seen = {"last_seen": pa.date32()}
     for t, tier in enumerate(spec.merge.match_on):
         if tier.unless:
-            location, side = (
-                ("merge", "match_on", t, "unless"),
-                functools.partial(column_or_nulls, _empty(members | seen)),
-            )
+            location = ("merge", "match_on", t, "unless")
+            side = functools.partial(column_or_nulls, _empty(members | seen))
             as_test(spec, location, on_pairs(spec, location, tier.unless, side, side, 0))
     own = dict.fromkeys(spec.golden_columns, pa.date32()) | {"golden_id": TEXT}
     golden, _ = compute(spec, dt.date.min, _empty(_after_rules(spec, members) | own))
@@ -43,7 +41,8 @@ def try_expressions(spec: Spec, of_sources: Mapping[str, Types]) -> None:
         rows = golden if asset == "golden" else _empty(of_sources.get(asset, {}) | seen)
         for i, check in enumerate(declared):
             if check.holds:
-                location, column_of = ("checks", asset, i, "holds"), functools.partial(golden_column, rows, dt.date.min)
+                location = ("checks", asset, i, "holds")
+                column_of = functools.partial(golden_column, rows, dt.date.min)
                 as_test(spec, location, on_rows(spec, location, check.holds, column_of, 0))
 
 

@@ -80,7 +80,8 @@ def _live_date(history: History, day: dt.date) -> dt.date | None:
 
 def _unasked_dates(history: History, day: dt.date) -> list[dt.date]:
     """A query with :date answers for any day. What it gave on the day itself stands, until the query is edited."""
-    spec, stamps = history.spec, (query_version(history.source), _UNKNOWN_QUERY)
+    spec = history.spec
+    stamps = (query_version(history.source), _UNKNOWN_QUERY)
 
     def is_answered(date: dt.date) -> bool:
         last = history.kept.log[date][-1] if date in history.kept.log else None

@@ -39,7 +39,9 @@ class History:
     """Only `record` writes. A file is read only if its stamp has changed."""
 
     def __init__(self, spec: Spec, source: Source, store: Store) -> None:
-        self.spec, self.source, self.store = spec, source, store
+        self.spec = spec
+        self.source = source
+        self.store = store
         self.kept = store.snapshots(source.name)
         self._delivered: dict[dt.date, tuple[list[InputFile], str]] = {}
         self._present: dict[dt.date, Snapshot] = {}
@@ -107,7 +109,8 @@ class History:
         """Put the version that is there now at the top of the log, unless the log already says all this."""
         if not snapshot.originals:
             return
-        entry, date = snapshot.entry, snapshot.date
+        entry = snapshot.entry
+        date = snapshot.date
         if not entry or entry != self.kept.log[date][-1] or (entry.stamp, entry.status) != (snapshot.stamp, status):
             contents = copies or {file.name: file.copy for file in self.files_of(snapshot)}
             self.kept.add(date, snapshot.stamp, snapshot.digest, contents, status)

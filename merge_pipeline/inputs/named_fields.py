@@ -56,6 +56,7 @@ def _positions(spec: Spec, source: Source, raw: RawTable) -> dict[str, int]:
 
 
 def _newest_tables(spec: Spec, source: Source, store: Store) -> Iterator[RawTable]:
-    history, intake = History(spec, source, store), Intake(spec, source, store.folder, ())
+    history = History(spec, source, store)
+    intake = Intake(spec, source, store.folder, ())
     for file in history.files_of(newest) if (newest := history.newest()) else ():
         yield from intake.read(file)[1]

@@ -17,7 +17,8 @@ from merge_pipeline.inputs.history import History, Snapshot
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.store.records import Refusal, State
 
-REFUSED, EMPTY = "refused", "empty"
+REFUSED = "refused"
+EMPTY = "empty"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ START = DateStep(dt.date.min, (), None)
 
 class Timeline:
     def __init__(self, history: History) -> None:
-        self.history, self.folder = history, history.store.folder
+        self.history = history
+        self.folder = history.store.folder
         self.prefix = f"state/{history.source.name}"
         self.settings = source_settings(history.spec, history.source)
         self._other_names = other_names(history.spec)

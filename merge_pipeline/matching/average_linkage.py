@@ -23,24 +23,36 @@ DECIMALS_COMPARED = 5  # of strengths, so that rounding breaks no tie
 
 class Linkage:
     def __init__(self, placement: Placement, tier: int, rows: ComparedRows, scorer: Scorer) -> None:
-        self.placement, self.tier, self.rows, self.scorer = placement, tier, rows, scorer
+        self.placement = placement
+        self.tier = tier
+        self.rows = rows
+        self.scorer = scorer
         self._scored_pairs = np.zeros(0, np.uint64)
         self._strengths: Floats = np.zeros(0)
 
     def join(self, left: Ints, right: Ints, strengths: Floats) -> tuple[Ints, Ints]:
         """From scored pairs of rows. Gives, for each join that was made, its most alike pair."""
-        self._scored_pairs, self._strengths = pairs.unordered(left, right), strengths
+        self._scored_pairs = pairs.unordered(left, right)
+        self._strengths = strengths
         best_first = np.lexsort((right, left, -strengths))
         best_first = best_first[strengths[best_first] >= self.scorer.cut]
-        left, right = left[best_first], right[best_first]
+        left = left[best_first]
+        right = right[best_first]
         joined = [np.zeros((2, 0), np.int32)]
         while len(left):
             one, other = (self.placement.cluster[self.rows.member[side]] for side in (left, right))
             distinct = pairs.first_between(one, other)
-            left, right, one, other = left[distinct], right[distinct], one[distinct], other[distinct]
+            left = left[distinct]
+            right = right[distinct]
+            one = one[distinct]
+            other = other[distinct]
             linkage = self._between(one, other)
             stays = linkage >= self.scorer.cut
-            left, right, one, other, linkage = left[stays], right[stays], one[stays], other[stays], linkage[stays]
+            left = left[stays]
+            right = right[stays]
+            one = one[stays]
+            other = other[stays]
+            linkage = linkage[stays]
             # Ties are broken in a scrambled order, so that many equal rows pair off at once and not one in each round.
             joins = self._each_others_best(
                 one, other, linkage.round(DECIMALS_COMPARED), mix(pairs.unordered(left, right), 0)
@@ -53,7 +65,8 @@ class Linkage:
                 np.minimum(one, other)[joins], np.maximum(one, other)[joins], self.scorer.scores(linkage[joins])
             )
             joined.append(np.stack([left[joins], right[joins]]))
-            left, right = left[~is_kept_apart], right[~is_kept_apart]
+            left = left[~is_kept_apart]
+            right = right[~is_kept_apart]
         left, right = np.hstack(joined)
         return left, right
 
@@ -79,13 +92,16 @@ class Linkage:
     def _each_others_best(self, one: Ints, other: Ints, linkage: Floats, scrambled: np.ndarray) -> Mask:
         rank = np.argsort(np.lexsort((scrambled, -linkage)))
         is_open = ~self._in_doubt(one, other, linkage, rank)
-        ends, count = np.append(one[is_open], other[is_open]), self.placement.cluster_count
+        ends = np.append(one[is_open], other[is_open])
+        count = self.placement.cluster_count
         best_rank = groups.least(ends, np.tile(rank[is_open], 2), count, len(rank))
         return (best_rank[one] == rank) & (best_rank[other] == rank)
 
     def _in_doubt(self, one: Ints, other: Ints, linkage: Floats, rank: Ints) -> Mask:
         """A cluster whose best matches tie, and are no match for each other, joins none of them, nor a worse one."""
-        cluster, partner, linkage = np.append(one, other), np.append(other, one), np.tile(linkage, 2)
+        cluster = np.append(one, other)
+        partner = np.append(other, one)
+        linkage = np.tile(linkage, 2)
         best = groups.argmin(cluster, np.tile(rank, 2), self.placement.cluster_count)[cluster]
         ties = np.flatnonzero((linkage == linkage[best]) & (partner != partner[best]))
         are_strangers = self._between(partner[ties], partner[best[ties]]) < self.scorer.cut

@@ -73,6 +73,7 @@ def _pairs(codes: Ints, excluding: list[Ints]) -> Iterator[tuple[Ints, Ints]]:
     cuts = np.flatnonzero(np.diff(np.cumsum(partners) // _PAIRS_AT_ONCE)) + 1
     for firsts in np.split(np.arange(len(codes)), cuts):
         which, offset = groups.spread(partners[firsts])
-        left, right = firsts[which], firsts[which] + offset + 1
+        left = firsts[which]
+        right = firsts[which] + offset + 1
         is_new = np.logical_and.reduce([(other[left] != other[right]) | (other[left] == NONE) for other in excluding])
         yield left[is_new], right[is_new]

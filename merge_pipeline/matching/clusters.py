@@ -158,12 +158,14 @@ def parse_ids(texts: Iterable[str]) -> Hashes:
 
 def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[str, int]]:
     """How each source's rows were placed."""
-    members, flows = clusters.members, {}
+    members = clusters.members
+    flows = {}
     shown = [
         o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (clusters.outcome == o.value).any())
     ]
     for name, span in members.spans.items():
-        outcome, tier = clusters.outcome[span], clusters.tier[span]
+        outcome = clusters.outcome[span]
+        tier = clusters.tier[span]
         has_joined = outcome == Outcome.JOINED.value
         joined = [int(np.count_nonzero(has_joined & (tier == number))) for number in range(len(tiers))]
         others = {o.name.lower(): int(np.count_nonzero(outcome == o.value)) for o in shown}

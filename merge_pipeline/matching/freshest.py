@@ -45,7 +45,8 @@ def _only_freshest(wave: Wave, found: Search) -> Ints:
 
 def _key_last_seen(wave: Wave, found: Search) -> Ints:
     """For each held key, the last day on which a member of its cluster was seen with it."""
-    placement, held = wave.placement, found.held
+    placement = wave.placement
+    held = found.held
     first_keys = KeySets(np.arange(placement.members.count), placement.keys.columns[found.tier])
     keys = placement.keys.several.get(found.tier, first_keys)
     is_held = groups.among(placement.cluster[keys.owner], held.cluster) & (keys.key != NONE)
@@ -53,6 +54,7 @@ def _key_last_seen(wave: Wave, found: Search) -> Ints:
     pairs = encoding.combine(
         [np.append(held.cluster, placement.cluster[members]), np.append(held.key, keys.key[is_held])]
     )
-    of_held, of_members = pairs[: len(held.key)], pairs[len(held.key) :]
+    of_held = pairs[: len(held.key)]
+    of_members = pairs[len(held.key) :]
     never = np.iinfo(np.int32).min
     return groups.greatest(of_members, placement.members.last_seen[members], groups.size(pairs), never)[of_held]

@@ -49,7 +49,8 @@ class KeyTable:
         """Each of `joining` adds its keys to those of its target, unless that is NONE."""
 
         def take_on_column(column: int) -> None:
-            code, giver = np.ascontiguousarray(joining.code[column]), np.ascontiguousarray(joining.giver[column])
+            code = np.ascontiguousarray(joining.code[column])
+            giver = np.ascontiguousarray(joining.giver[column])
             _take_on_keys(target, code, giver, self.code[column], self.giver[column])
 
         in_parallel(take_on_column, range(len(self.code)), len(target))
@@ -81,7 +82,8 @@ class KeyTable:
 
 def differ(ours: KeyTable, these: Ints, theirs: KeyTable, those: Ints, tier: int) -> Mask:
     """For each pair, whether both have the tier, with different keys."""
-    our_key, their_key = ours.code[tier][these], theirs.code[tier][those]
+    our_key = ours.code[tier][these]
+    their_key = theirs.code[tier][those]
     return (our_key != NONE) & (their_key != NONE) & (our_key != their_key)
 
 

@@ -23,7 +23,9 @@ def take_out(placement: Placement) -> None:
 
 
 def link(placement: Placement) -> None:
-    spec, members, day = placement.spec, placement.members, placement.day
+    spec = placement.spec
+    members = placement.members
+    day = placement.day
     separated = separated_members(spec, members, day)
     left, right = as_pairs([np.setdiff1d(rows, separated) for rows in named_members(spec, members, day, "link")])
     left, right = _without_those_kept_apart(placement, left, right)

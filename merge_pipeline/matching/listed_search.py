@@ -40,12 +40,14 @@ def listed_search(
         held = HeldKeys(own.key, own.owner).part(groups.among(own.key, wanted.key))
     group, place = _fitting(decisive_tiers, wanted, wave, held, clusters)
     is_other = held.cluster[place] != home[group]
-    group, place = group[is_other], place[is_other]
+    group = group[is_other]
+    place = place[is_other]
     meeting, first = pairs.numbered(group, held.cluster[place])
     meetings = Meetings(wave, group[first], clusters, held.cluster[place[first]])
     is_vetoed, to_review = _vetoed(meetings, held.key[place[first]], vetoes, tier)
     candidate_count = np.bincount(meetings.these[~is_vetoed], minlength=len(sought)).astype(np.int32)
-    group, place = group[~is_vetoed[meeting]], place[~is_vetoed[meeting]]
+    group = group[~is_vetoed[meeting]]
+    place = place[~is_vetoed[meeting]]
 
     wanted_by = np.bincount(place, minlength=len(held.key)).astype(np.int32)
     has_rival = groups.among(np.arange(len(sought)), group[wanted_by[place] > 1])
@@ -74,13 +76,12 @@ def _fitting(
     ):
         codes = np.append(wanted.key[ours], held.key[theirs])
         for higher in we_have & they_have:
-            our_keys, their_keys = (
-                wave.key_sets(higher, wanted.owner[ours]),
-                clusters.key_sets(higher, held.cluster[theirs]),
-            )
+            our_keys = wave.key_sets(higher, wanted.owner[ours])
+            their_keys = clusters.key_sets(higher, held.cluster[theirs])
             so_far = codes[np.append(our_keys.owner, len(ours) + their_keys.owner)]
             codes = encoding.combine([so_far, np.append(our_keys.key, their_keys.key)])
-            ours, theirs = ours[our_keys.owner], theirs[their_keys.owner]
+            ours = ours[our_keys.owner]
+            theirs = theirs[their_keys.owner]
         left, right = pairs.with_equal_codes(codes[: len(ours)], codes[len(ours) :])
         found.append((wanted.owner[ours[left]], theirs[right]))
     return pairs.distinct(*map(np.concatenate, zip(*found, strict=True)))

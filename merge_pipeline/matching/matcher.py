@@ -95,8 +95,10 @@ def finish_matching(matching: Matching) -> Clusters:
 
 def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
     merge = spec.merge
-    source_name, fields = spec.sources[source].name, merge.tiers[tier].fields
-    has_aliases, has_freshest = merge.match_aliases, merge.on_ambiguous == "freshest"
+    source_name = spec.sources[source].name
+    fields = merge.tiers[tier].fields
+    has_aliases = merge.match_aliases
+    has_freshest = merge.on_ambiguous == "freshest"
 
     def step(
         name: str,

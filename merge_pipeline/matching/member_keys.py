@@ -113,7 +113,8 @@ def _every_key(rows: Ints, first: list[Ints], further: list[KeySets | None]) -> 
         which, other = pairs.with_equal_codes(rows, more.owner if more else rows[:0])
         keys_of_field = np.append(of_field[rows], more.key[other] if more else of_field[:0])
         again = np.append(np.arange(len(rows)), which)
-        rows, columns = rows[again], [*(column[again] for column in columns), keys_of_field]
+        rows = rows[again]
+        columns = [*(column[again] for column in columns), keys_of_field]
     return rows, columns
 
 

@@ -37,7 +37,8 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
 
     One that finds nothing any more has served its purpose, if it was for an earlier day or applied on the day `before`.
     """
-    overrides, applied = spec.overrides_on(day), []
+    overrides = spec.overrides_on(day)
+    applied = []
     has_applied = {one.fingerprint for one in before if not one.problem}
     item = clusters.review_items["item"].to_numpy()
     is_dismissed = np.zeros(groups.size(item), bool)
@@ -45,7 +46,8 @@ def apply_overrides(spec: Spec, clusters: Clusters, day: dt.date, before: Sequen
         if override.action in ("set", "master"):
             chosen = [_without_rows_taken_out(clusters, chosen[0])]
         rows = np.unique(end_to_end(chosen))
-        unmatched, problem = _unmatched(spec, override, chosen), _problem(override, clusters, chosen)
+        unmatched = _unmatched(spec, override, chosen)
+        problem = _problem(override, clusters, chosen)
         if override.dismiss:
             try:
                 is_dismissed |= (is_about := dismissed_by(spec, clusters, override, rows))

@@ -64,7 +64,8 @@ def evidence_of_items(clusters: Clusters, review_items: pa.Table) -> list[dict[s
     scored = np.flatnonzero(arrays.filled(review_items["score"]))
     if not (len(scored) and clusters.evidence.num_rows):
         return found
-    member, items_of = whole(review_items["member"]).to_numpy()[scored], defaultdict(set)
+    member = whole(review_items["member"]).to_numpy()[scored]
+    items_of = defaultdict(set)
     for one, its_item in zip(member.tolist(), item[scored].tolist(), strict=True):
         items_of[one].add(its_item)
     evidence = arrays.read_all(clusters.evidence)

@@ -24,14 +24,16 @@ def finish_review(placement: Placement) -> pa.Table:
 
 def _add_conflicts(placement: Placement) -> None:
     """A lower key that clusters share although a higher one differs."""
-    merge, cluster = placement.spec.merge, placement.cluster
+    merge = placement.spec.merge
+    cluster = placement.cluster
     for tier in range(1, len(merge.tiers)):
         several = placement.keys.several.get(tier)
         key = several.key if several else placement.keys.columns[tier]
         key_count = groups.size(key)
         is_in_several_clusters = groups.varies(key, cluster[several.owner] if several else cluster, key_count)
         shared = np.flatnonzero(take_flags(is_in_several_clusters, key))
-        key, members = key[shared], several.owner[shared] if several else shared
+        key = key[shared]
+        members = several.owner[shared] if several else shared
         is_conflict = np.zeros(key_count, bool)
         for higher in merge.decisive_tiers(tier):
             is_conflict |= groups.varies(key, placement.cluster_keys.code[higher][cluster[members]], key_count)
@@ -40,7 +42,8 @@ def _add_conflicts(placement: Placement) -> None:
 
 def _add_disagreements(placement: Placement) -> None:
     """Members of one cluster that differ on a decisive match field, unless a steward linked them."""
-    merge, cluster = placement.spec.merge, placement.cluster
+    merge = placement.spec.merge
+    cluster = placement.cluster
     linked = cluster[placement.outcome == Outcome.LINKED.value]
     for field in dict.fromkeys(field for tier in merge.tiers if tier.decisive for field in tier.fields):
         codes = placement.keys.by_field[field]
@@ -52,7 +55,8 @@ def _add_disagreements(placement: Placement) -> None:
 
 
 def _add_corrected_keys(placement: Placement) -> None:
-    tiers, members = placement.spec.merge.tiers, placement.members
+    tiers = placement.spec.merge.tiers
+    members = placement.members
     if tiers and members.stored_types(CORRECTED):
         is_of_the_day = members.numbers(SNAPSHOT) == arrays.day_number(placement.day)
         corrected = np.flatnonzero(arrays.filled(members.column(CORRECTED)) & is_of_the_day)

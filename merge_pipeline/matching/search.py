@@ -136,7 +136,8 @@ def _count_equal_codes(
         by_code[their_codes[i], _CLUSTERS] += 1
         by_code[their_codes[i], _LAST_HELD] = their_places[i]
     for i in range(len(our_codes)):
-        code, group = our_codes[i], our_groups[i]
+        code = our_codes[i]
+        group = our_groups[i]
         by_code[code, _GROUPS] += 1
         if by_code[code, _CLUSTERS]:
             candidate_count[group] += by_code[code, _CLUSTERS]

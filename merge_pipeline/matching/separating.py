@@ -55,7 +55,8 @@ class KeptApart:
 
     def between(self, owner: Ints, one: Ints, other: Ints) -> Mask:
         """For pairs of groups or clusters. `owner` has each member's, or NONE."""
-        left, right = owner[self.left], owner[self.right]
+        left = owner[self.left]
+        right = owner[self.right]
         have_owners = (left != NONE) & (right != NONE)
         return np.isin(pairs.unordered(one, other), pairs.unordered(left[have_owners], right[have_owners]))
 

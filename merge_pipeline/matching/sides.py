@@ -52,7 +52,8 @@ class Meetings:
         for tier in tiers:
             is_apart = differ(self.one.keys, self.these, self.other.keys, self.those, tier)
             if tier in self.one.member_keys.several:
-                ours, theirs = self.one.key_sets(tier, self.these), self.other.key_sets(tier, self.those)
+                ours = self.one.key_sets(tier, self.these)
+                theirs = self.other.key_sets(tier, self.those)
                 codes = encoding.combine([np.append(ours.owner, theirs.owner), np.append(ours.key, theirs.key)])
                 is_apart[ours.owner[groups.among(codes[: len(ours.key)], codes[len(ours.key) :])]] = False
             differs |= is_apart

@@ -20,11 +20,13 @@ from merge_pipeline.similarity.threshold import ThresholdScorer
 from merge_pipeline.spec.tiers import SimilarTier
 from merge_pipeline.spec.weights import TierModel
 
-_MARGIN_OF_A_THRESHOLD, _MARGIN_OF_A_PROBABILITY = 0.05, 0.25
+_MARGIN_OF_A_THRESHOLD = 0.05
+_MARGIN_OF_A_PROBABILITY = 0.25
 
 
 def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
-    spec, members = placement.spec, placement.members
+    spec = placement.spec
+    members = placement.members
     rows = ComparedRows.of(spec, tier, members)
     usual_margin = _MARGIN_OF_A_THRESHOLD if tier.threshold else _MARGIN_OF_A_PROBABILITY
     margin = usual_margin if tier.review_margin is None else tier.review_margin
@@ -36,11 +38,14 @@ def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
     cluster = placement.cluster[rows.member]
     near = near[cluster[left[near]] != cluster[right[near]]]
     near = near[~placement.clash(cluster[left[near]], cluster[right[near]], number)]
-    left, right, strengths = left[near], right[near], strengths[near]
+    left = left[near]
+    right = right[near]
+    strengths = strengths[near]
 
     joined = Linkage(placement, number, rows, scorer).join(left, right, strengths)
     listed = _list_those_left_apart(placement, tier, rows, scorer, left, right, strengths)
-    left, right = np.append(joined[0], left[listed]), np.append(joined[1], right[listed])
+    left = np.append(joined[0], left[listed])
+    right = np.append(joined[1], right[listed])
     placement.evidence.append(evidence_table(rows.member[left], rows.member[right], scorer.parts(left, right)))
 
 
@@ -81,6 +86,7 @@ def _list_those_left_apart(
     listed = best_first[first[~placement.are_kept_apart(one[first], other[first])]]
     passes = strengths[listed] >= scorer.cut
     for kind, some in (("close_rival", listed[passes]), ("near_miss", listed[~passes])):
-        item, members = np.tile(np.arange(len(some)), 2), rows.member[np.append(left[some], right[some])]
+        item = np.tile(np.arange(len(some)), 2)
+        members = rows.member[np.append(left[some], right[some])]
         placement.review.add(kind, tier.label, item, members, scorer.scores(strengths[some]).astype(np.float32)[item])
     return listed

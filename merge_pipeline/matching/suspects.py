@@ -88,7 +88,8 @@ def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints, Ints]:
 
     A similarity tier has weighed its own pairs, and a steward has seen those of a link.
     """
-    cluster, sources = clusters.cluster, clusters.members.source_names
+    cluster = clusters.cluster
+    sources = clusters.members.source_names
     is_by_key = clusters.score == 0
     if len(linked := cluster[clusters.outcome == Outcome.LINKED.value]):
         is_by_key &= ~groups.among(cluster, linked)
@@ -155,7 +156,8 @@ def _list_suspects(spec: Spec, clusters: Clusters, first: Ints, other: Ints, bit
     """`bits` are by field, pair and level. An item has all of a cluster's members, and the score of its worst pair."""
     if not len(first):
         return clusters
-    pair, parts = np.arange(len(first)), {}
+    pair = np.arange(len(first))
+    parts = {}
     for field in _compared(spec, clusters.members, list(bits), first, other):
         parts[field.name] = bits[field.name][pair, field.levels(pair, pair + len(first))]
     parts[CHANCE] = np.full(len(first), _BITS_OF_A_KEY)
@@ -163,7 +165,8 @@ def _list_suspects(spec: Spec, clusters: Clusters, first: Ints, other: Ints, bit
     worst = np.argsort(weight, kind="stable")
     worst = worst[(lookup.place_among_equals(first[worst]) == 0) & (weight[worst] < 0)]
     item = lookup.index_in(clusters.cluster, clusters.cluster[first[worst]])
-    listed, review = np.flatnonzero(item != NONE), ReviewItems()
+    listed = np.flatnonzero(item != NONE)
+    review = ReviewItems()
     review.add(
         "suspect", "the other fields", item[listed], listed, probability(weight[worst])[item[listed]].astype(np.float32)
     )
@@ -192,9 +195,11 @@ def _list_pairs(
         prefetch(leaders, 2 * cluster[min(member + AHEAD, len(cluster) - 1)])
         leader = leaders[cluster[member]]
         if leader[0] == NONE:
-            leader[0], leader[1] = member, source[member]
+            leader[0] = member
+            leader[1] = source[member]
         elif is_by_key[member]:
-            first[count], other[count] = leader[0], member
+            first[count] = leader[0]
+            other[count] = member
             source_pair[count] = leader[1] * source_count + source[member]
             count += 1
     return count
@@ -212,7 +217,8 @@ def _compare(first: Ints, other: Ints, numbers: Ints, is_filled: Mask, levels: I
         coming = first[min(pair + AHEAD, len(first) - 1)]
         prefetch(numbers, coming)
         prefetch(is_filled, coming)
-        ours, theirs = first[pair], other[pair]
+        ours = first[pair]
+        theirs = other[pair]
         level = EQUAL if numbers[ours] == numbers[theirs] else _UNKNOWN
         levels[pair] = level if is_filled[ours] & is_filled[theirs] else NO_VALUE
 

@@ -38,7 +38,9 @@ class Vetoes:
         """Either row may be `a`. Where the expression fails there is doubt, and doubt never joins."""
         if tier is None or not (sql := self.spec.merge.match_on[tier].unless):
             return np.zeros(len(left), bool)
-        location, a, b = ("merge", "match_on", tier, "unless"), np.append(left, right), np.append(right, left)
+        location = ("merge", "match_on", tier, "unless")
+        a = np.append(left, right)
+        b = np.append(right, left)
 
         def column(rows: Ints, name: str) -> pa.Array:
             return take(self._columns[name], rows)

@@ -42,14 +42,17 @@ class Wave:
     def seek(self, tier: int, sought: Ints, held: HeldKeys | None = None) -> Search:
         """The candidates of each group that seeks a key. By default, among the clusters' own keys."""
         placement = self.placement
-        cluster_keys, decisive_tiers = placement.cluster_keys, placement.spec.merge.decisive_tiers(tier)
+        cluster_keys = placement.cluster_keys
+        decisive_tiers = placement.spec.merge.decisive_tiers(tier)
         if not self.needs_listed_search(tier):
             held = held or HeldKeys.own(cluster_keys, tier, sought)
             return search(tier, decisive_tiers, sought, self.keys, held, cluster_keys)
-        group, cluster = np.full(placement.members.count, NONE, np.int32), placement.cluster.copy()
+        group = np.full(placement.members.count, NONE, np.int32)
+        cluster = placement.cluster.copy()
         group[self.members] = self.group
         cluster[self.members] = self.cluster[self.group]
-        ours, theirs = Side(placement.keys, self.keys, group), Side(placement.keys, cluster_keys, cluster)
+        ours = Side(placement.keys, self.keys, group)
+        theirs = Side(placement.keys, cluster_keys, cluster)
         return listed_search(tier, decisive_tiers, sought, ours, self.cluster, held, theirs, placement.vetoes)
 
     def keys_at(self, tier: int, is_chosen: Mask) -> Ints:
@@ -75,7 +78,8 @@ class Wave:
 
 def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     """Groups are numbered by their keys, as clusters roughly are, so that look-ups run through memory in sequence."""
-    arrivals, span = placement.keys.arrivals, placement.keys.waves[source, best_tier]
+    arrivals = placement.keys.arrivals
+    span = placement.keys.waves[source, best_tier]
     key = _key_to_group_by(placement, best_tier, arrivals[span])
     arrival_number, sorted_key = groups.sort_by(key, np.arange(span.start, span.stop, dtype=np.int32))
     group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: take_numbers(arrivals, arrival_number))
@@ -111,10 +115,12 @@ def _split_by_vetoes(placement: Placement, tier: int, members: Ints, group: Ints
     by_unless = placement.vetoes.by_unless(members[left], members[right], tier) & ~is_vetoed
     listed = groups.among(group, group[left[by_unless]])
     placement.review.add("vetoed", placement.spec.merge.tiers[tier].label, group[listed], members[listed])
-    left, right = left[is_vetoed | by_unless], right[is_vetoed | by_unless]
+    left = left[is_vetoed | by_unless]
+    right = right[is_vetoed | by_unless]
     if not len(left):
         return group
-    row, vetoing = np.append(left, right), np.append(right, left)
+    row = np.append(left, right)
+    vetoing = np.append(right, left)
     in_order = np.argsort(vetoing, kind="stable")
     vetoed_by = encoding.lists(row[in_order], as_text(pa.array(vetoing[in_order])), len(members))
     return pairs.numbered(group, encoding.encode(pc.binary_join(vetoed_by, pa.scalar(" ", TEXT))))[0]

@@ -27,7 +27,8 @@ def combine_moves(of_sources: Sequence[pa.Table]) -> pa.Table:
 
 def latest_move(moves: pa.Table, keys: Hashes, up_to: Ints | int = _END_OF_TIME) -> Ints:
     """For each key, the day number of its latest move up to the given day, or NO_MOVE."""
-    moved, dates = moves[KEY].to_numpy(), day_numbers(moves["date"])
+    moved = moves[KEY].to_numpy()
+    dates = day_numbers(moves["date"])
     # One sorted list of (key, date), in which each look-up is a binary search.
     entries = np.sort(_packed(lookup.index_in(moved, moved), dates))
     key = lookup.index_in(keys, moved)

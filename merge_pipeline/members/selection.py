@@ -43,7 +43,8 @@ def select(spec: Spec, members: Members, selectors: Sequence[Mapping[str, str | 
 
 def rows_with(spec: Spec, rows: Rows, where: Mapping[str, object]) -> Ints:
     """The rows of any table that have these values in these columns. None stands for an empty one."""
-    found, table = np.arange(rows.num_rows), Members({"": rows})
+    found = np.arange(rows.num_rows)
+    table = Members({"": rows})
     for written, value in where.items():
         name = written if written in rows.schema.names else snake_case(written)
         if name not in rows.schema.names:

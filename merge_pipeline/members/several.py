@@ -66,8 +66,6 @@ def all_key_hashes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> tu
     for field in fields:
         owners, values = all_values(field, column_of)
         again, value = pairs.with_equal_codes(rows, owners)
-        rows, columns = (
-            rows[again],
-            {name: one.take(again) for name, one in columns.items()} | {field: values.take(value)},
-        )
+        rows = rows[again]
+        columns = {name: one.take(again) for name, one in columns.items()} | {field: values.take(value)}
     return rows, key_hashes(spec, fields, columns.__getitem__)

@@ -23,7 +23,8 @@ def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
     checks = [(check.name, check.description, check.blocking) for check in own]
     if asset == pipeline.last_asset:
         checks.append((UP_TO_DATE, "No file, spec or override has changed since the day was built.", False))
-    key, days = pipeline.key(asset), pipeline.partitions
+    key = pipeline.key(asset)
+    days = pipeline.partitions
     with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
         return [
             dg.AssetCheckSpec(name, asset=key, description=description, blocking=blocking, partitions_def=days)

@@ -46,7 +46,8 @@ def source_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
 def graph_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
     checks = check_specs(pipeline, asset.asset)
     check_names = [check.get_python_identifier() for check in checks]
-    first, last = asset.steps[0], asset.steps[-1]
+    first = asset.steps[0]
+    last = asset.steps[-1]
 
     def compose(**inputs: Any) -> dict[str, Any]:
         results = {name: inputs[input_name] for input_name, name in _inputs(first).items()}
@@ -70,7 +71,8 @@ def graph_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
 
 
 def _op(pipeline: Pipeline, asset: AssetSteps, step: Step, check_names: list[str]) -> Any:
-    step_op, last_read = StepOp(pipeline, asset, step), asset.last_read_by(step)
+    step_op = StepOp(pipeline, asset, step)
+    last_read = asset.last_read_by(step)
     inputs = _inputs(step)
     ins = {
         input_name: dg.In(metadata={"step": name, "is_last_reader": name in last_read})

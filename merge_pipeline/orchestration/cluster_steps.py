@@ -52,7 +52,8 @@ def _in_memory(spec: Spec, sources: list[str]) -> Iterator[Step]:
     for step in match_steps(spec):
         # The tiers [a, b] and [a_b] would give the same name.
         name = f"{step.name}_{len(names)}" if step.name in names else step.name
-        take, summary = functools.partial(_take, step), functools.partial(_summary, step)
+        take = functools.partial(_take, step)
+        summary = functools.partial(_summary, step)
         yield Step(name, step.description, names[-1:], take, summary, step.settings)
         names.append(name)
     yield Step(
@@ -95,7 +96,8 @@ def _summary(step: MatchStep, so_far: SoFar) -> str:
 
 def _review_summary(matched: Matched) -> str:
     clusters = matched[1]
-    rows, listed = counted(clusters.members.count, "row"), counted(clusters.review_items.num_rows, "row")
+    rows = counted(clusters.members.count, "row")
+    listed = counted(clusters.review_items.num_rows, "row")
     return f"Made {counted(clusters.count, 'cluster')} of {rows}, and listed {listed} for review."
 
 

@@ -129,7 +129,8 @@ def _assemble(run: Run, chosen: WithMasters, *decided: list[Decided]) -> Assembl
 def _assembly_summary(assembled: Assembled) -> str:
     clusters, merged = assembled
     overridden = sum(len(one.values) * len(one.clusters) for one in clusters.applied_overrides)
-    rows, fields = counted(clusters.count, "golden row"), counted(len(merged.recipe.fields), "field")
+    rows = counted(clusters.count, "golden row")
+    fields = counted(len(merged.recipe.fields), "field")
     return f"Made {rows} of {fields}. Overrides set {counted(overridden, 'value')}."
 
 

@@ -29,13 +29,16 @@ class Parcel:
     content: Any = None
 
     def take(self) -> Any:
-        content, self.content = self.content, None
+        content = self.content
+        self.content = None
         return content
 
 
 class Handover(dg.IOManager):
     def __init__(self, spec: Spec, store_location: str, version: str) -> None:
-        self.spec, self.store_location, self.version = spec, store_location, version
+        self.spec = spec
+        self.store_location = store_location
+        self.version = version
         self.in_memory: dict[str, Any] = {}
 
     def handle_output(self, context: dg.OutputContext, obj: Parcel) -> None:
@@ -58,7 +61,8 @@ class Handover(dg.IOManager):
     def receive(self, context: StepExecutionContext, step: str, is_last_reader: bool) -> Parcel:
         if _runs_several_ops(context):
             return Parcel(step, self.in_memory.pop(step, None) if is_last_reader else self.in_memory.get(step))
-        parcel, folder = Parcel(step), self._folder()
+        parcel = Parcel(step)
+        folder = self._folder()
         with contextlib.suppress(FileNotFoundError), folder.fs.open(folder.path(self._file(context, step))) as file:
             parcel.content = _Unpickler(file, {"spec": self.spec, "folder": folder}).load()
         if is_last_reader:

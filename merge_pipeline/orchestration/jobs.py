@@ -44,7 +44,8 @@ def daily_schedule(pipeline: Pipeline) -> dg.ScheduleDefinition:
 
 def scheduled_day(pipeline: Pipeline, tick: dt.datetime) -> dt.date:
     """A project's own partitions may not have a day until it is over. Then it is the last that they have."""
-    spec, partitions = pipeline.spec, pipeline.given_partitions
+    spec = pipeline.spec
+    partitions = pipeline.given_partitions
     day = tick.astimezone(zoneinfo.ZoneInfo(spec.timezone)).date() - dt.timedelta(spec.schedule.days_back)
     if not partitions:
         return day

@@ -36,7 +36,8 @@ def sensors(pipeline: Pipeline) -> list[dg.SensorDefinition]:
 def rebuild_late(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor: str | None) -> dg.SensorResult:
     inputs = Inputs(pipeline.spec, pipeline.store(), pipeline.spec.last_day())
     # A file counts as complete when it is the same at two ticks in a row.
-    pending, seen_before = inputs.pending_files(), json.loads(cursor or "[]")
+    pending = inputs.pending_files()
+    seen_before = json.loads(cursor or "[]")
     growing_since = min((date for stamp, date in pending.items() if stamp not in seen_before), default=dt.date.max)
     days = [day for day in pipeline.tried_days() if day < growing_since]
     found = tried_statuses(inputs.up_to(max(days, default=dt.date.min)), days).values()
@@ -55,7 +56,9 @@ def build_missed(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor
     """Dagster's scheduler makes up only for its last tick. The cursor has the first day that the schedule owed."""
     if not history.is_schedule_on(pipeline, instance):
         return dg.SensorResult(skip_reason="The schedule is off.", cursor="{}")
-    store, due, before = pipeline.store(), _last_due_day(pipeline), json.loads(cursor or "{}")
+    store = pipeline.store()
+    due = _last_due_day(pipeline)
+    before = json.loads(cursor or "{}")
     now = {"first": before.get("first", str(due + dt.timedelta(1))), "due": str(due)}
     if instance and (history.days_being_built(pipeline, instance) or history.is_between_days(pipeline, instance)):
         return dg.SensorResult(skip_reason="Waiting for other runs.", cursor=json.dumps(now))

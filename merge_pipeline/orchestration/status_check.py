@@ -26,7 +26,8 @@ class Cursor(Record):
 
 def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor: str | None) -> dg.SensorResult:
     """Reports each day whose status has changed, or that the UI shows otherwise."""
-    days, before = pipeline.tried_days(), Cursor.model_validate_json(cursor or "{}")
+    days = pipeline.tried_days()
+    before = Cursor.model_validate_json(cursor or "{}")
     inputs = Inputs(pipeline.spec, pipeline.store(), max(days, default=dt.date.min))
     found = tried_statuses(inputs, days)
     after = _inspected(inputs, found, before)
@@ -35,7 +36,8 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
     shown = history.shown_results(instance, check) if instance else {}
     being_built = history.days_being_built(pipeline, instance) if instance else set()
 
-    reported, changed = {}, {}
+    reported = {}
+    changed = {}
     for basis, status in found.items():
         day = status.day
         # Dagster itself shows the days that are running, or that were only begun.

@@ -42,7 +42,8 @@ def dependencies(pipeline: Pipeline, source: Source) -> list[dg.AssetDep]:
 def of_source(pipeline: Pipeline, context: dg.OpExecutionContext, source: Source) -> UpstreamAsset | None:
     if not (key := _key(pipeline, source)):
         return None
-    node, name = context.job_def.asset_layer.get(key), f"the asset {source.asset}"
+    node = context.job_def.asset_layer.get(key)
+    name = f"the asset {source.asset}"
     if not (partitions := node.partitions_def):
         return UpstreamAsset(lambda date: from_frame(_load(context, key, None), name), None)
     if not is_daily(partitions):
@@ -97,7 +98,8 @@ def _partition_versions(instance: dg.DagsterInstance, key: dg.AssetKey) -> dict[
 
 def _load(context: dg.OpExecutionContext, key: dg.AssetKey, partition: str | None) -> Any:
     """`load_asset_value` starts the IO manager anew, so it would not find what this run holds in memory."""
-    step_context, layer = context.get_step_execution_context(), context.job_def.asset_layer
+    step_context = context.get_step_execution_context()
+    layer = context.job_def.asset_layer
     if key in layer.selected_asset_keys and partition in (None, context.run.tags.get("dagster/partition")):
         output = layer.get_op_output_handle(key)
         handle = StepOutputHandle(str(output.node_handle), output.output_name)

@@ -65,7 +65,8 @@ def explain(spec: Spec, merged: Merged, day: dt.date, query: Mapping[str, str]) 
 
 
 def explain_clusters(merged: Merged, day: dt.date, chosen: Ints) -> list[Json]:
-    review_items, few = _review(merged, chosen), merged.only(chosen)
+    review_items = _review(merged, chosen)
+    few = merged.only(chosen)
     return [{"date": str(day)} | _entity(few.only(np.array([i])), review_items) for i in range(len(chosen))]
 
 
@@ -81,14 +82,16 @@ def add_to_history(entities: list[Json], merged: Merged, day: dt.date) -> None:
 
 def _review(merged: Merged, chosen: Ints) -> list[Json]:
     review_items = merged.clusters.review_items
-    item, cluster = review_items["item"].to_numpy(), merged.clusters.cluster[review_items["member"].to_numpy()]
+    item = review_items["item"].to_numpy()
+    cluster = merged.clusters.cluster[review_items["member"].to_numpy()]
     review_items = review_items.filter(groups.among(item, item[np.isin(cluster, chosen)]))[:1000]
     return review_table(merged.clusters, merged.recipe.compared_fields, review_items).to_pylist()
 
 
 def _entity(one: Merged, review_items: list[Json]) -> Json:
     """`one` has a single cluster, so its roster is its members."""
-    clusters, recipe = one.clusters, one.recipe
+    clusters = one.clusters
+    recipe = one.recipe
     golden_id = str(id_text(clusters.ids)[0])
     table = tables.clusters(one).drop_columns(["golden_id", "reason"])
     members: list[Json] = [
@@ -122,8 +125,10 @@ def _entity(one: Merged, review_items: list[Json]) -> Json:
 
 
 def _field(one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
-    rules, verdict = one.recipe.rules_of(field), one.verdict(field)
-    override, names = setting(one.clusters.overrides, field).get(0), verdict_names(list(rules.rules))
+    rules = one.recipe.rules_of(field)
+    verdict = one.verdict(field)
+    override = setting(one.clusters.overrides, field).get(0)
+    names = verdict_names(list(rules.rules))
 
     def outcome(code: int) -> str:
         if code == WON:

@@ -36,7 +36,8 @@ def versions_of(merged: Merged) -> tuple[pa.Table, Hashes]:
 
 def history(days: Iterable[tuple[dt.date, Merged]]) -> pa.Table:
     """`days` are in rising order."""
-    tables, valid_to = [], np.zeros(0, np.int32)
+    tables = []
+    valid_to = np.zeros(0, np.int32)
     # Of the versions that hold on the day before:
     ids = hashes = np.zeros(0, np.uint64)
     version: Ints = np.zeros(0, np.int64)
@@ -49,7 +50,8 @@ def history(days: Iterable[tuple[dt.date, Merged]]) -> pa.Table:
         version[is_new] = len(valid_to) + np.arange(count := np.count_nonzero(is_new))
         valid_to = np.append(valid_to, np.full(count, _STILL_HOLDS, np.int32))
         tables.append(rows.filter(is_new).append_column("valid_from", pa.repeat(pa.scalar(day), count)))
-        ids, hashes = merged.clusters.ids, new_hashes
+        ids = merged.clusters.ids
+        hashes = new_hashes
     table = stack_tables(tables)
     ends = arrays.with_nulls(valid_to, valid_to != _STILL_HOLDS).view(pa.date32())
     table = arrays.with_columns(table.drop_columns("valid_from"), {"valid_from": table["valid_from"], "valid_to": ends})

@@ -28,7 +28,9 @@ Where = Mapping[str, object] | None
 
 class Publication:
     def __init__(self, store: Store, manifest: Manifest) -> None:
-        self.store, self.manifest, self.day = store, manifest, manifest.day
+        self.store = store
+        self.manifest = manifest
+        self.day = manifest.day
         self.key_spec = manifest.clusters.spec_of_keys()
 
     @classmethod

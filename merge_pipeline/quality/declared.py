@@ -84,7 +84,8 @@ def _named(spec: Spec, asset: str) -> dict[str, DeclaredCheck]:
 
 
 def _description(check: DeclaredCheck) -> str:
-    fields, asked = " and ".join(_code(field) for field in check.fields), check.argument
+    fields = " and ".join(_code(field) for field in check.fields)
+    asked = check.argument
     tolerated = f" Up to {check.tolerate * 100:g}% of the rows may fail." if check.tolerate else ""
     sentences: dict[str, Callable[[], str]] = {
         "not_null": lambda: f"Every row has {fields}.",
@@ -151,7 +152,9 @@ def holds(check: DeclaredCheck, table: TableSubject) -> Finding:
 
 
 def row_count(check: DeclaredCheck, table: TableSubject) -> Finding:
-    count, least, most = table.rows.num_rows, check.argument.min, check.argument.max
+    count = table.rows.num_rows
+    least = check.argument.min
+    most = check.argument.max
     allowed = f"at least {least:,}" if most is None else f"{least:,} to {most:,}"
     return Finding(least <= count and (most is None or count <= most), f"{counted(count, 'row')}; expected {allowed}.")
 
@@ -170,7 +173,8 @@ def freshness(check: DeclaredCheck, table: TableSubject) -> Finding:
 def row_change(check: DeclaredCheck, table: TableSubject) -> Finding:
     if not table.earlier:
         return _NOTHING_EARLIER
-    now, then = table.rows.num_rows, table.earlier.rows
+    now = table.rows.num_rows
+    then = table.earlier.rows
     message = f"{counted(now, 'row')}, against {then:,} on {table.earlier.day}; allowed change: {check.argument:.0%}."
     return Finding(abs(now - then) <= check.argument * then + 1e-9, message)
 

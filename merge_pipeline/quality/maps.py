@@ -23,8 +23,10 @@ def map_checks(source: Source) -> list[Check[TableSubject]]:
 
 def values_mapped(table: TableSubject) -> Finding:
     """A value that is already what others become lacks nothing."""
-    spec, source = table.spec, table.spec.source(table.asset)
-    sentences, lacking = [], []
+    spec = table.spec
+    source = table.spec.source(table.asset)
+    sentences = []
+    lacking = []
     for field, file in _checked_files(source).items():
         results = pa.array(replacements(spec, source, field).values(), TEXT)
         known = as_text(clean_column(results, spec.field(field), False, Spelling(spec.timezone, ".")).values)

@@ -62,7 +62,8 @@ def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
 
 
 def rows_clustered(subject: ClustersSubject) -> Finding:
-    cluster, expected = subject.clusters.cluster, sum(subject.source_rows.values())
+    cluster = subject.clusters.cluster
+    expected = sum(subject.source_rows.values())
     placed = int(np.count_nonzero((cluster >= 0) & (cluster < subject.clusters.count)))
     message = f"{placed:,} of {counted(expected, 'row')} are in {counted(subject.clusters.count, 'cluster')}."
     return Finding(placed == expected == len(cluster), message, abs(expected - placed))

@@ -71,7 +71,8 @@ def as_earlier(date: dt.date, counts: SnapshotCounts) -> Earlier:
 
 
 def file_arrived(subject: SourceSubject) -> Finding:
-    where, counts = path_on(subject.source, subject.day), subject.counts
+    where = path_on(subject.source, subject.day)
+    counts = subject.counts
     left = {"filtered out": counts.filtered, "deleted": counts.deleted, "left out as erased": counts.erased}
     left_out = "".join(f", after {count:,} were {how}" for how, count in left.items() if count)
     if subject.arrived and (counts.rows or subject.source.sends_changes):
@@ -119,7 +120,8 @@ def types_fit(subject: SnapshotSubject) -> Finding:
 
 def not_cut_off(subject: SnapshotSubject) -> Finding:
     """A cut inside the last value leaves a row that looks whole, with 45 for 45000."""
-    counts, earlier = subject.counts, subject.earlier
+    counts = subject.counts
+    earlier = subject.earlier
     if not (earlier and counts.usable and counts.lacks_final_newline and counts.size < earlier.size_if_it_ended_a_line):
         return Finding(True, "Nothing suggests that the file was cut off.")
     message = (
@@ -130,7 +132,8 @@ def not_cut_off(subject: SnapshotSubject) -> Finding:
 
 
 def rows_remain(subject: SnapshotSubject) -> Finding:
-    rows, earlier = subject.counts.rows, subject.earlier
+    rows = subject.counts.rows
+    earlier = subject.earlier
     if not earlier or not rows:  # `file_arrived` warns of an empty file
         return Finding(True, "There is nothing to compare.")
     return Finding(rows * 2 >= earlier.rows, f"{counted(rows, 'row')}, against {earlier.rows:,} on {earlier.day}.")

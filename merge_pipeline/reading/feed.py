@@ -41,7 +41,8 @@ def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     path = pattern_of(source.path)
     # Only what follows the last plain folder is a pattern, so a folder called "data [old]" is safe.
     cut = re.split(r"[*?]|(?<!\$)\{", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
-    written_folder, pattern = path[:cut], expand(path[cut:]).rstrip("/")
+    written_folder = path[:cut]
+    pattern = expand(path[cut:]).rstrip("/")
     folder = expand(written_folder)
     fs, root = file_system(folder if "://" in folder else os.path.normpath(base / os.path.expanduser(folder)))
     root = root.rstrip("/")

@@ -52,7 +52,8 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         "lastseen": "last_seen"
     }
     reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
-    own_names, shown = set(named.values()), _as_shown(spec, source, headers)
+    own_names = set(named.values())
+    shown = _as_shown(spec, source, headers)
     for i, header in enumerate(headers):
         if i in taken:
             continue

@@ -11,7 +11,8 @@ from merge_pipeline.spec.scalars import DATE_IN_PATH
 
 UNDATED = dt.date.min  # stands for the present content of a live source
 _DATE_PARTS = {"Y": r"\d{4}", "y": r"\d\d", "m": r"\d\d", "d": r"\d\d", "j": r"\d{3}", "b": r"\w{3}", "B": r"[^\W\d]+"}
-_SECRET_STARTS, _SECRET_ENDS = "\x02", "\x03"
+_SECRET_STARTS = "\x02"
+_SECRET_ENDS = "\x03"
 _WILDCARDS = {_SECRET_STARTS: "(", _SECRET_ENDS: ")", "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*?", "?": "[^/]"}
 _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYING_")
 

@@ -15,7 +15,9 @@ from merge_pipeline.spec.weights import LEVELS
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 
-SAMPLE_ENTITIES, TREND_DAYS, MAX_SOURCES = 20_000, 30, 12
+SAMPLE_ENTITIES = 20_000
+TREND_DAYS = 30
+MAX_SOURCES = 12
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Trend:
     @property
     def points(self) -> list[tuple[float, float]]:
         """In a box of 100 by 30."""
-        low, high = min(self.values), max(self.values)
+        low = min(self.values)
+        high = max(self.values)
         across = np.linspace(0, 100, len(self.values)) if len(self.values) > 1 else [50]
         return [
             (round(x, 1), round(30 * (high - v) / (high - low) if high > low else 15, 1))
@@ -36,7 +39,8 @@ class Trend:
 
 
 def summary(manifest: Manifest) -> str:
-    failed, review_items = len(manifest.failed_checks()), manifest.clusters.review_count
+    failed = len(manifest.failed_checks())
+    review_items = manifest.clusters.review_count
     return (
         f"{manifest.golden_rows:,} golden rows from {manifest.clusters.member_count:,} source rows. "
         f"{review_items:,} to review. {failed} of {len(manifest.all_checks())} checks warned."

@@ -64,7 +64,8 @@ def plan(
 def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[str], new: Merged) -> Plan:
     old = read_merged(store.folder, published)
     comparison = Comparison(spec, old, new)
-    is_new, is_merged = comparison.before < 0, comparison.survivors >= 0
+    is_new = comparison.before < 0
+    is_merged = comparison.survivors >= 0
     split = np.flatnonzero(comparison.parents >= 0)
 
     def pairs(ours: Merged, these: Ints, verb: str, theirs: Merged, those: Ints) -> Difference:

@@ -19,7 +19,8 @@ from merge_pipeline.stewardship.naming import Names
 from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 
-_MOST_ITEMS, _MOST_ITEMS_IN_A_RUN = 200, 40
+_MOST_ITEMS = 200
+_MOST_ITEMS_IN_A_RUN = 40
 _MOST_ROWS = 6
 
 

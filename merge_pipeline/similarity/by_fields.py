@@ -30,7 +30,9 @@ _UNSEEN_ROWS = 20  # so that a value is not taken for common only because the ro
 _ALIKE = 3  # the level from which it counts how rare the values are
 TURNS = 25
 _KINDS_OF_RELATIVES = 3
-_UNRELATED_PAIRS, _CANDIDATES_LEARNED_FROM, _PAIRS_AT_ONCE = 300_000, 1_000_000, 500_000
+_UNRELATED_PAIRS = 300_000
+_CANDIDATES_LEARNED_FROM = 1_000_000
+_PAIRS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class FieldScorer:
 
     def _bits(self, left: Ints, right: Ints) -> dict[str, Floats]:
         def part(field: ComparedField) -> Floats:
-            by_level, levels = np.array(self.weights.bits[field.name]), field.levels(left, right)
+            by_level = np.array(self.weights.bits[field.name])
+            levels = field.levels(left, right)
             return bits_of(by_level, levels, _rarity(field, left, right))
 
         is_within = self.rows.source[left] == self.rows.source[right]
@@ -84,7 +87,8 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
     for field, of_field in zip(rows.fields, u, strict=True):
         of_field[EQUAL] = _chance_of_equal(field)
     stride = -(-len(left) // _CANDIDATES_LEARNED_FROM) or 1
-    left, right = left[::stride], right[::stride]
+    left = left[::stride]
+    right = right[::stride]
     levels = arrays.in_parallel(lambda field: field.levels(left, right), rows.fields, len(left))
     rarities = [_rarity(field, left, right) for field in rows.fields]
     is_across = (rows.source[left] != rows.source[right]).astype(np.int8)
@@ -136,7 +140,9 @@ def weights_of(m_counts: Floats, u: Floats) -> Floats:
         size = 1
         while pools and level != EQUAL and of_m / of_u < pools[-1][0] / pools[-1][1]:
             lower_m, lower_u, lower_size = pools.pop()
-            of_m, of_u, size = of_m + lower_m, of_u + lower_u, size + lower_size
+            of_m = of_m + lower_m
+            of_u = of_u + lower_u
+            size = size + lower_size
         pools.append((of_m, of_u, size))
     return np.log2([of_m / of_u for of_m, of_u, size in pools for _ in range(size)])
 
@@ -171,7 +177,8 @@ def _with_one_partner(bits: Floats, rows: ComparedRows, left: Ints, right: Ints,
     if (unique == NONE).all():
         return probability(bits)
     odds = np.exp2(np.clip(bits, -60, 40))
-    row, partner = np.append(left, right), np.append(right, left)
+    row = np.append(left, right)
+    partner = np.append(right, left)
     contest = pairs.numbered(row, rows.source[partner])[0]
     rivals = (np.bincount(contest, np.tile(odds, 2))[contest] - np.tile(odds, 2)) * (unique[partner] != NONE)
     return odds / (1 + odds + rivals.reshape(2, -1).sum(axis=0))

@@ -104,7 +104,8 @@ class TextScorer:
 
     def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
         """A shared token counts for the first field in which the left row has it."""
-        rows, vectors = self.rows, self.rows.vectors
+        rows = self.rows
+        vectors = self.rows.vectors
         so_far = [
             vectors.shared_weight(rows.tokens(n + 1), left, vectors.tokens, right) for n in range(len(rows.fields))
         ]
@@ -121,12 +122,15 @@ class TextScorer:
 def learn_cut(rows: ComparedRows, left: Ints, right: Ints) -> tuple[TextWeights, float]:
     """From candidate pairs. Also gives the share of the rows' best pairs that seem to be true."""
     differ = rows.profile[left] != rows.profile[right]
-    left, right = left[differ], right[differ]
+    left = left[differ]
+    right = right[differ]
     cosine = rows.vectors.cosine(left, right)
     rounds = []
     for _ in range(3):
         is_made, standing = _round(rows, left, right, cosine)
-        left, right, cosine = left[~is_made], right[~is_made], cosine[~is_made]
+        left = left[~is_made]
+        right = right[~is_made]
+        cosine = cosine[~is_made]
         rounds.append(standing)
     first = rounds[0]
     false_share, false_ones = _false_pairs(*rounds)
@@ -151,7 +155,8 @@ def _false_pairs(first: Floats, second: Floats, third: Floats) -> tuple[float, F
     if not len(second):
         return 1, second
     step = 2 * max(np.median(second) - np.median(third), 0) if len(third) else 0
-    share, false_ones = 0.0, second
+    share = 0.0
+    false_ones = second
     for _ in range(10):
         false_ones = second + step * share**2
         share = min(1, (np.count_nonzero(first <= np.median(false_ones)) + 1) / (len(second) / 2 + 1))

@@ -17,7 +17,8 @@ from merge_pipeline.similarity.tokens import Vectors, tokens_of
 from merge_pipeline.spec import Field
 from merge_pipeline.spec.weights import LEVELS
 
-EQUAL, NO_VALUE = len(LEVELS) - 1, len(LEVELS)
+EQUAL = len(LEVELS) - 1
+NO_VALUE = len(LEVELS)
 # Where each level after the first begins. For text, by similarity; for amounts, by the share of values not between.
 _BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
 _BY_NEARNESS = np.array([0.6, 0.8, 0.9, 0.96, 0.99, 0.997])
@@ -86,7 +87,8 @@ class ComparedField:
 
     def levels(self, left: Ints, right: Ints) -> Ints:
         """For pairs of rows, an index into LEVELS, or NO_VALUE."""
-        ours, theirs = self.codes[left], self.codes[right]
+        ours = self.codes[left]
+        theirs = self.codes[right]
         levels = np.where((ours == NONE) | (theirs == NONE), np.int8(NO_VALUE), np.int8(EQUAL))
         if len(differ := np.flatnonzero((levels == EQUAL) & (ours != theirs))):
             levels[differ] = self._level_of_values(ours[differ], theirs[differ])

@@ -55,7 +55,8 @@ def score_candidates(
         weights, true_share = (weights, 1) if weights else learn_cut(rows, left, right)
         twins = np.flatnonzero(rows.profile[1:] == rows.profile[:-1])
         scorer = TextScorer.of(rows, left, right, weights, tier.min_fields or 1)
-        left, right = np.append(left, twins), np.append(right, twins + 1)
+        left = np.append(left, twins)
+        right = np.append(right, twins + 1)
         return Scored(scorer, left, right, scorer.strengths(left, right)), true_share
 
     if frozen:

@@ -18,7 +18,8 @@ _ROWS_AT_ONCE = 100_000
 
 def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
     """Each pair once, the lower first. Rows with the same code in `apart` are never a pair, unless that is NONE."""
-    vectors, count = rows.vectors, rows.count
+    vectors = rows.vectors
+    count = rows.count
     budget = _per_row(count, least=1200, most=20_000, in_all=500_000_000)  # of rows to meet
     wanted = _per_row(count, least=5, most=20, in_all=4_000_000)
     index = _index(vectors, budget)
@@ -48,7 +49,8 @@ def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
     row, place = np.nonzero(nearest != NONE)
     # Rows with one profile are neighbours in the order, so a chain connects them all.
     twins = np.flatnonzero((rows.profile[1:] == rows.profile[:-1]) & ((apart[1:] != apart[:-1]) | (apart[1:] == NONE)))
-    left, right = np.append(row, twins), np.append(nearest[row, place], twins + 1)
+    left = np.append(row, twins)
+    right = np.append(nearest[row, place], twins + 1)
     return pairs.distinct(np.minimum(left, right).astype(np.int32), np.maximum(left, right).astype(np.int32))
 
 
@@ -126,6 +128,8 @@ def _insert(other: int, score: float, profile: Ints, nearest: Ints, scores: Floa
         return
     place = len(nearest) - 1
     while place > 0 and scores[place - 1] < score:
-        nearest[place], scores[place] = nearest[place - 1], scores[place - 1]
+        nearest[place] = nearest[place - 1]
+        scores[place] = scores[place - 1]
         place -= 1
-    nearest[place], scores[place] = other, score
+    nearest[place] = other
+    scores[place] = score

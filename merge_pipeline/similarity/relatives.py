@@ -27,13 +27,16 @@ _HARDLY_EVER = 0.15
 _OFTEN = 0.3
 _FEW_PAIRS = 5  # across sources. More can show that two sources write a field differently
 _PAIRS_LOOKED_AT = 20_000
-_DIFFER, _UNKNOWN, _AGREE = -1, 0, 1
+_DIFFER = -1
+_UNKNOWN = 0
+_AGREE = 1
 
 
 def find_relatives(rows: ComparedRows, left: Ints, right: Ints, all_pairs: Floats) -> Iterator[Relatives]:
     """From the pairs that are likely matches. `all_pairs` counts those within a source, and those across."""
     stride = len(left) // _PAIRS_LOOKED_AT + 1
-    left, right = left[::stride], right[::stride]
+    left = left[::stride]
+    right = right[::stride]
     is_across = rows.source[left] != rows.source[right]
     are_few = bool(np.count_nonzero(is_across) <= _FEW_PAIRS)
     agreements = {field.name: _agreement(field, left, right) for field in rows.fields}

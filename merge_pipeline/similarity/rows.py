@@ -42,7 +42,8 @@ class ComparedRows:
         source = hash_values(members.source_names)
         profile = mix(hashes(list(tier.fields)), source)
         order = np.lexsort((hashes(sorted(set(members.fields) - set(tier.fields))), profile))
-        member, is_repeat = order.astype(np.int32), lookup.place_among_equals(profile[order]) >= 2
+        member = order.astype(np.int32)
+        is_repeat = lookup.place_among_equals(profile[order]) >= 2
         fields = arrays.in_parallel(field, tier.fields, len(member))
         return cls(fields, member, encoding.encode(source[order]), encoding.encode(profile[order]))
 

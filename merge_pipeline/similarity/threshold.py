@@ -60,19 +60,24 @@ class ThresholdScorer:
 
     def strengths(self, left: Ints, right: Ints, floor: float = 0) -> Floats:
         """A pair is given up, as 0, once it cannot reach `floor`."""
-        shared, total = np.zeros(len(left), np.int16), np.zeros(len(left))
+        shared = np.zeros(len(left), np.int16)
+        total = np.zeros(len(left))
         codes = [(column.codes[left], column.codes[right]) for column in self.columns]
         for column, (ours, theirs) in zip(self.columns, codes, strict=True):
             both = (ours >= 0) & (theirs >= 0)
             shared += both
             total += both * column.weight
         alive = np.flatnonzero(shared >= self.min_fields)
-        lost, may_lose = np.zeros(len(alive)), total[alive] * (1 - floor + ROUNDING)
+        lost = np.zeros(len(alive))
+        may_lose = total[alive] * (1 - floor + ROUNDING)
         for column, (all_ours, all_theirs) in zip(self.columns, codes, strict=True):
-            ours, theirs = all_ours[alive], all_theirs[alive]
+            ours = all_ours[alive]
+            theirs = all_theirs[alive]
             lost += ((ours >= 0) & (theirs >= 0)) * (1 - column.similarity(ours, theirs)) * column.weight
             if not (going := lost <= may_lose).all():
-                alive, lost, may_lose = alive[going], lost[going], may_lose[going]
+                alive = alive[going]
+                lost = lost[going]
+                may_lose = may_lose[going]
         scores = np.where(shared >= self.min_fields, 0, np.nan)
         scores[alive] = 1 - lost / total[alive]
         return scores
@@ -88,7 +93,8 @@ class ThresholdScorer:
 
 
 def _measured(tier: SimilarTier, field: ComparedField) -> MeasuredField:
-    measure, weight = tier.measures.get(field.name, tier.measure), tier.weights.get(field.name, 1)
+    measure = tier.measures.get(field.name, tier.measure)
+    weight = tier.weights.get(field.name, 1)
     if measure == "exact":
         return MeasuredField(field.codes, weight, None)
     if field.amounts is not None and field.name not in tier.measures:

@@ -40,7 +40,8 @@ class Lists:
     def unions(self, parts: "Lists") -> "Lists":
         """Our items name lists of `parts`. Gives, for each of our lists, the distinct items of those."""
         items = np.empty(np.diff(parts.starts)[self.items].sum(), np.int32)
-        starts, last_in = np.zeros(len(self) + 1, np.int64), np.full(groups.size(parts.items), NONE, np.int32)
+        starts = np.zeros(len(self) + 1, np.int64)
+        last_in = np.full(groups.size(parts.items), NONE, np.int32)
         _unite(items, self.starts, self.items, parts.starts, parts.items, last_in, starts)
         return Lists(starts, items[: starts[-1]])
 
@@ -64,8 +65,10 @@ class Vectors:
         return self.shared_weight(self.tokens, left, self.tokens, right) / self.length[left] / self.length[right]
 
     def shared_weight(self, ours: Lists, left: Ints, theirs: Lists, right: Ints) -> Floats:
-        shared, marks = np.zeros(len(left)), np.full(len(self.holders), NONE, np.int32)
-        left, right = left.astype(np.int32), right.astype(np.int32)
+        shared = np.zeros(len(left))
+        marks = np.full(len(self.holders), NONE, np.int32)
+        left = left.astype(np.int32)
+        right = right.astype(np.int32)
         _add_shared(
             left, right, ours.starts, ours.items, theirs.starts, theirs.items, self.squared_weight, marks, shared
         )
@@ -78,17 +81,21 @@ def tokens_of(texts: pa.Array) -> Lists:
     spaced = pc.replace_substring_regex(pc.replace_substring_regex(texts, r"[/,;()]", " "), punctuation, "")
     text, words = flattened(pc.split_pattern(spaced, " "))
     is_word = arrays.mask(pc.not_equal(words, ""))
-    text, words = text[is_word], words.filter(is_word)
+    text = text[is_word]
+    words = words.filter(is_word)
     word, first_places = groups.renumber(encoding.encode(words))
     padded = join(" ", pc.utf8_slice_codeunits(words.take(first_places), 0, _LONGEST_WORD), " ")
     owner = np.arange(len(padded))
-    owners, tokens, start = [owner], [padded], 0
+    owners = [owner]
+    tokens = [padded]
+    start = 0
     while len(padded):
         owners.append(owner)
         tokens.append(pc.utf8_slice_codeunits(padded, start, start + 3))
         start += 1
         goes_on = arrays.mask(pc.greater_equal(pc.utf8_length(padded), start + 3))
-        owner, padded = owner[goes_on], padded.filter(goes_on)
+        owner = owner[goes_on]
+        padded = padded.filter(goes_on)
     of_words = Lists.of(np.concatenate(owners), encoding.encode(stack(tokens)), len(first_places))
     return Lists.of(text, word, len(texts)).unions(of_words)
 

@@ -41,7 +41,9 @@ class Model(pydantic.BaseModel):
 
 def describe(error: ErrorDetails, keys_beside: dict[str, list[str]]) -> str:
     """One of pydantic's errors as a sentence. `keys_beside` is the context that validation filled."""
-    key, given, context = str(error["loc"][-1]) if error["loc"] else "", error["input"], error.get("ctx", {})
+    key = str(error["loc"][-1]) if error["loc"] else ""
+    given = error["input"]
+    context = error.get("ctx", {})
     match error["type"]:
         case "extra_forbidden":
             return f"unknown key '{key}'. {suggest(key, keys_beside.get(key, []))}"

@@ -75,7 +75,8 @@ class Definition:
         return merges.get(name.lower()) if name else next(iter(merges.values()), None)
 
     def _listed(self, section: Section, keyword: str, heading: str) -> Iterator[Section]:
-        value, known = section.values.get(keyword), self._sections[heading]
+        value = section.values.get(keyword)
+        known = self._sections[heading]
         for name in value.items if value else ():
             if name.lower() in known:
                 yield known[name.lower()]
@@ -88,7 +89,8 @@ class Definition:
         return [copy.deepcopy(self._rules[rule.line]) for rule in listed]
 
     def _rule(self, section: Section) -> Any:
-        kind, known = self._required(section, "TYPE").lower(), TYPES[section.heading]
+        kind = self._required(section, "TYPE").lower()
+        known = TYPES[section.heading]
         if kind and kind not in known:
             self._fault(section.values["TYPE"].line, f"'{kind}' is not a TYPE here. {suggest(kind, known)}")
         name = kind.replace("-", "_")
@@ -122,7 +124,8 @@ class Definition:
         self.merge = {key: value for key, value in merge.items() if value}
 
     def _field(self, column: Section) -> dict[str, Any]:
-        null, form = column.values.get("NULL"), column.values.get("FORMAT")
+        null = column.values.get("NULL")
+        form = column.values.get("FORMAT")
         field: dict[str, Any] = {"null_values": [null.text]} if null and null.text.strip() else {}
         if not form:
             return field

@@ -15,7 +15,8 @@ _importing = threading.RLock()  # fields are decided on several threads
 
 
 def find_function(name: str, folder: Path) -> Callable[..., Any]:
-    module, function_name = _module(name, folder), name.partition(":")[2]
+    module = _module(name, folder)
+    function_name = name.partition(":")[2]
     function = getattr(module, function_name, None)
     if not callable(function):
         known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]

@@ -30,9 +30,11 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
     if isinstance(given, Spec):
         return given
     if isinstance(given, Mapping):
-        document, folder = Document("spec", copy.deepcopy(dict(given))), Path.cwd()
+        document = Document("spec", copy.deepcopy(dict(given)))
+        folder = Path.cwd()
     else:
-        document, folder = read_document(Path(given)), Path(given).absolute().parent
+        document = read_document(Path(given))
+        folder = Path(given).absolute().parent
     if not isinstance(document.data, dict):
         raise SpecError([document.problem((), "is not a spec. A spec has name, start_date, sources and merge.")])
 
@@ -42,7 +44,8 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
     if pipeline:
         problems += [document.problem(*fault) for fault in _missing_for_pipeline(document.data)]
     if spec:
-        spec._document, spec._folder = document, folder
+        spec._document = document
+        spec._folder = folder
         spec._file = None if isinstance(given, Mapping) else Path(given).absolute()
         problems += [document.problem(*fault) for fault in consistency.faults(spec)]
         problems += [*_load_map_files(spec), *_load_frozen_models(spec)]
@@ -135,7 +138,8 @@ def _load_frozen_models(spec: Spec) -> Iterator[Problem]:
 
 
 def _include_definition(document: Document, folder: Path) -> None:
-    merge, fields = document.data.get("merge"), document.data.get("fields") or {}
+    merge = document.data.get("merge")
+    fields = document.data.get("fields") or {}
     if not (isinstance(merge, dict) and isinstance(fields, dict) and isinstance(merge.get("definition"), str | Path)):
         return
     merge["definition"] = os.fspath(merge["definition"])

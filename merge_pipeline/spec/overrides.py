@@ -122,12 +122,14 @@ def load_overrides(path: Path) -> tuple[Override, ...]:
     document = read_document(path)
     if not isinstance(document.data or [], list):
         raise SpecError([document.problem((), "should be a list of overrides. Start each with a dash.")])
-    overrides, problems = [], document.problems
+    overrides = []
+    problems = document.problems
     for i, entry in enumerate(document.data or []):
         keys_beside: dict[str, list[str]] = {}
         try:
             overrides.append(override := Override.model_validate(entry, context=keys_beside))
-            override._file, override._line = str(path), document.lines[i,]
+            override._file = str(path)
+            override._line = document.lines[i,]
         except pydantic.ValidationError as invalid:
             for error in invalid.errors():
                 line = document.lines[document.as_written((i, *error["loc"]))]

@@ -15,7 +15,8 @@ class _ForEditors(GenerateJsonSchema):
         return False
 
     def model_schema(self, schema: Any) -> JsonSchemaValue:
-        model, generated = schema["cls"], super().model_schema(schema)
+        model = schema["cls"]
+        generated = super().model_schema(schema)
         for name, docstring in _docstrings(model).items():
             generated["properties"][model.model_fields[name].alias or name]["description"] = docstring
         return generated

@@ -44,11 +44,13 @@ class Section:
 def parse_sections(text: str, file: str) -> tuple[list[Section], list[Problem]]:
     sections: list[Section] = []
     problems: list[Problem] = []
-    section, value = None, None
+    section = None
+    value = None
     lines = re.split(r"\r\n|\r|\n", text)
     for number, (whole_line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True), 1):
         end = match.end() if (match := _CODE.match(whole_line)) else 0
-        line, fault = whole_line[:end].strip(), None
+        line = whole_line[:end].strip()
+        fault = None
         if whole_line.lstrip().startswith("*") or _is_underline(line) or not whole_line.strip():
             continue
         keyword, equals, written = (part.strip() for part in line.partition("="))
@@ -57,7 +59,8 @@ def parse_sections(text: str, file: str) -> tuple[list[Section], list[Problem]]:
             sections.append(section := Section(line.upper(), number))
             value = None
         elif line.upper().startswith("MERGE") and (close := difflib.get_close_matches(line.upper(), KEYWORDS, 1, 0.85)):
-            section, fault = None, f"'{line}' is not a heading. Did you mean {close[0]}?"
+            section = None
+            fault = f"'{line}' is not a heading. Did you mean {close[0]}?"
         elif not equals and (_OTHER_HEADING.fullmatch(line) or (_is_underline(below) and not is_open)):
             section = None
         elif section is None:

@@ -11,7 +11,8 @@ from merge_pipeline.spec.overrides import ACTIONS
 
 def stray_overrides(spec: Spec) -> Iterator[str]:
     """A sentence on each that lies beside the spec, or one folder below it."""
-    named, lists = {spec.overrides and (spec.folder / spec.overrides).resolve()}, []
+    named = {spec.overrides and (spec.folder / spec.overrides).resolve()}
+    lists = []
     for file in sorted({*spec.folder.glob("*.y*ml"), *spec.folder.glob("*/*overrides*.y*ml")}):
         with contextlib.suppress(MergeError):
             data = None if file.resolve() in named else read_document(file).data

@@ -41,10 +41,12 @@ def choices(item: Item) -> list[Choice]:
         entities = placed  # the others have an item of their own
     if len(entities) > 2:
         return [*_of_many_entities(item, entities), _different(item, entities, "All different"), LEAVE]
-    same, different = "Same", "Different"
+    same = "Same"
+    different = "Different"
     if len(item.entities) > 2:
         both = " and ".join(row.name for row in entities)
-        same, different = f"{both} are the same", f"{both} are different"
+        same = f"{both} are the same"
+        different = f"{both} are different"
     return [Choice("same", same, "link", entities), _different(item, entities, different)]
 
 

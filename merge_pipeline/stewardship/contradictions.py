@@ -24,7 +24,8 @@ def refuse_contradictions(spec: Spec, clusters: Clusters, entries: Sequence[Entr
     if not new:
         return
     named = list(zip([*earlier, *new], named_by(spec, clusters, [*earlier, *new]), strict=True))
-    old, added = named[: len(earlier)], named[len(earlier) :]
+    old = named[: len(earlier)]
+    added = named[len(earlier) :]
 
     taken_out = end_to_end(rows for override, chosen in added if override.take_out for rows in chosen)
     for override, chosen in old:
@@ -33,7 +34,8 @@ def refuse_contradictions(spec: Spec, clusters: Clusters, entries: Sequence[Entr
         if (override.set or override.master) and len(chosen[0]) and np.isin(chosen[0], taken_out).all():
             raise _contradicts(override, "names its entity by that row")
 
-    before, after = _with_links(clusters, old), _with_links(clusters, named)
+    before = _with_links(clusters, old)
+    after = _with_links(clusters, named)
     for override, chosen in old:
         if override.keep_apart and _are_together(after, chosen) and not _are_together(before, chosen):
             raise _contradicts(override, "keeps those rows apart")

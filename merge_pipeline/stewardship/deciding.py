@@ -94,7 +94,8 @@ def on_all_that_meet(queue: Queue, numbers: Ints, when: str, key: str) -> list[E
 
 
 def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:
-    clusters, recipe = publication.merged.clusters, publication.merged.recipe
+    clusters = publication.merged.clusters
+    recipe = publication.merged.recipe
     members = _members_of(publication, str(request.entity))
     if request.values:
         _require_fitting(spec, publication, request.values)
@@ -128,7 +129,8 @@ def _members_of(publication: Publication, golden_id: str) -> Ints:
 
 def _name_of_entity(publication: Publication, members: Ints) -> Selector:
     """By its first-tier key, which people can read, if that is its alone. Otherwise by a row, or else its id."""
-    clusters, tiers = publication.merged.clusters, publication.merged.recipe.exact_tiers
+    clusters = publication.merged.clusters
+    tiers = publication.merged.recipe.exact_tiers
     cluster = clusters.cluster[members[:1]]
     if tiers and set(tiers[0]).isdisjoint(NOT_FIELDS):
         few = clusters.members.take(members)

@@ -105,7 +105,9 @@ class Queue:
     """An item is known by its number, from 0, which holds for as long as its publication does."""
 
     def __init__(self, spec: Spec, clusters: Clusters, recipe: Recipe) -> None:
-        self.spec, self.clusters, self.recipe = spec, clusters, recipe
+        self.spec = spec
+        self.clusters = clusters
+        self.recipe = recipe
         table = clusters.review_items
         self.number_of_entry, leaders = groups.renumber(table["item"].to_numpy())
         self.member_of_entry: Ints = table["member"].to_numpy()
@@ -148,7 +150,8 @@ class Queue:
         ]
 
     def _rows(self, chosen: Ints, private: Collection[str]) -> dict[int, Row]:
-        clusters, recipe = self.clusters, self.recipe
+        clusters = self.clusters
+        recipe = self.recipe
         shown = [*recipe.fields, *map(others_column, recipe.fields), SOURCE, ROW, CORRECTED]
         members = clusters.members.only_columns(shown).take(chosen)
         values = {field: _every_value(members, field) for field in recipe.fields if field in clusters.members.fields}
@@ -156,7 +159,8 @@ class Queue:
             field: texts(keys.comparable(members.column(field), self.spec.field(field)))
             for field in recipe.compared_fields
         }
-        sources, ids = texts(members.source_names), texts(id_text(clusters.ids[clusters.cluster[chosen]]))
+        sources = texts(members.source_names)
+        ids = texts(id_text(clusters.ids[clusters.cluster[chosen]]))
         numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))
         is_shown = groups.marked(clusters.cluster[chosen], clusters.count)
         sizes = np.bincount(clusters.cluster[take_flags(is_shown, clusters.cluster)])
@@ -180,5 +184,6 @@ class Queue:
 
 
 def _every_value(members: Members, field: str) -> list[str | None]:
-    firsts, others = texts(members.column(field)), members.column(others_column(field)).to_pylist()
+    firsts = texts(members.column(field))
+    others = members.column(others_column(field)).to_pylist()
     return [first and "; ".join([first, *(more or ())]) for first, more in zip(firsts, others, strict=True)]

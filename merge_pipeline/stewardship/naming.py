@@ -31,7 +31,8 @@ class Names:
     """For some members at once, since finding what else fits a name reads whole columns."""
 
     def __init__(self, spec: Spec, clusters: Clusters, recipe: Recipe, members: Ints) -> None:
-        self.clusters, self.recipe = clusters, recipe
+        self.clusters = clusters
+        self.recipe = recipe
         chosen = np.unique(members)
         self._values = dict(zip(chosen.tolist(), _values_to_name_by(spec, clusters, chosen), strict=True))
         self._short = {member: self._by_identity(values) for member, values in self._values.items()}
@@ -45,7 +46,8 @@ class Names:
 
     def of_entity(self, member: int, meant: Collection[int]) -> Selector:
         """Names the member, and at most other rows of its entity. Twins of it must be in the entities of `meant`."""
-        cluster, fitting = self.clusters.cluster, self._fitting[member]
+        cluster = self.clusters.cluster
+        fitting = self._fitting[member]
         selector, twins = self._told_from(member, fitting[cluster[fitting] != cluster[member]].tolist())
         return _unless_twins(selector, not np.isin(cluster[twins], cluster[list(meant)]).all())
 
@@ -70,11 +72,13 @@ class Names:
         }
 
     def _told_from(self, member: int, others: list[int]) -> tuple[Selector, list[int]]:
-        selector, values = dict(self._short[member]), self._values[member]
+        selector = dict(self._short[member])
+        values = self._values[member]
         for field, column in self._compared.items():
             same = [other for other in others if column[self._place[other]] == column[self._place[member]]]
             if len(same) < len(others) and field in values:
-                selector[field], others = values[field], same
+                selector[field] = values[field]
+                others = same
         return selector, others
 
 

@@ -36,7 +36,8 @@ from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.tiers import SimilarTier
 
 _RECORD = "the record"  # as a source's name, which no real one can have
-_NEAREST, _CANDIDATES_SHOWN = 20, 5
+_NEAREST = 20
+_CANDIDATES_SHOWN = 5
 
 
 def would_join(spec: Spec, publication: Publication, record: Mapping[str, Any], source: str | None) -> Json:
@@ -113,7 +114,8 @@ def _by_keys(spec: Spec, clusters: Clusters, near: Ints, placement: Placement) -
     def golden_ids(members: Ints) -> list[str]:
         return list(dict.fromkeys(id_text(clusters.ids[clusters.cluster[near[members]]]).to_pylist()))
 
-    outcome, tier = placement.outcome[-1], placement.tier[-1]
+    outcome = placement.outcome[-1]
+    tier = placement.tier[-1]
     joined = golden_ids(np.flatnonzero(placement.cluster[:-1] == placement.cluster[-1]))
     placement.place_keyless()
     items = finish_review(placement).to_pylist()

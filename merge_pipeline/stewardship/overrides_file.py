@@ -139,7 +139,8 @@ def _end_of(node: yaml.Node) -> int:
 
 def _name_in_the_spec(spec: Spec) -> None:
     assert spec.file
-    before, line = spec.file.read_bytes(), f"overrides: {file_name(spec)}"
+    before = spec.file.read_bytes()
+    line = f"overrides: {file_name(spec)}"
     with contextlib.suppress(OSError, yaml.YAMLError):  # a spec in JSON takes no further line
         if yaml.load(before + f"\n{line}\n".encode(), yaml.BaseLoader).get("overrides") == file_name(spec):
             with spec.file.open("ab") as file:

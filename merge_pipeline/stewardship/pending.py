@@ -19,7 +19,8 @@ _CONFLICT = KINDS_WORST_FIRST.index("conflict")
 
 def pending_overrides(spec: Spec, manifest: Manifest) -> list[Override]:
     """With those that start on a later day."""
-    day, record = manifest.day, manifest.clusters
+    day = manifest.day
+    record = manifest.clusters
     later = [override for override in spec.all_overrides if override.first_day > day]
     if record.overrides == overrides_version(spec, day):
         return later
@@ -38,7 +39,8 @@ def settled_items(spec: Spec, queue: Queue, overrides: list[Override]) -> dict[i
 
 
 def _settles(spec: Spec, queue: Queue, override: Override, named: Ints) -> Mask:
-    item, member = queue.number_of_entry, queue.member_of_entry
+    item = queue.number_of_entry
+    member = queue.member_of_entry
     every_item = np.arange(len(queue))
     if override.dismiss:
         return dismissed_by(spec, queue.clusters, override, named)[queue.stored_number]
@@ -48,6 +50,7 @@ def _settles(spec: Spec, queue: Queue, override: Override, named: Ints) -> Mask:
     # A link or a keep_apart settles an item if it names all its entities. A conflict is not about its ambiguous rows.
     is_counted = (queue.kind[item] != _CONFLICT) | (queue.clusters.outcome[member] != Outcome.AMBIGUOUS)
     is_counted |= ~groups.varies(item[is_counted], queue.clusters.cluster[member[is_counted]], len(queue))[item]
-    item, cluster = item[is_counted], queue.clusters.cluster[member[is_counted]]
+    item = item[is_counted]
+    cluster = queue.clusters.cluster[member[is_counted]]
     has_others = groups.among(every_item, item[~np.isin(cluster, queue.clusters.cluster[named])])
     return groups.varies(item, cluster, len(queue)) & ~has_others

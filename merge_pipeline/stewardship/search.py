@@ -76,7 +76,8 @@ class SearchIndex:
     """It holds the day's values in memory."""
 
     def __init__(self, merged: Merged) -> None:
-        clusters, recipe = merged.clusters, merged.recipe
+        clusters = merged.clusters
+        recipe = merged.recipe
         self._count = clusters.count
         self._rows = [
             rows

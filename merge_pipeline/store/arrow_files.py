@@ -13,7 +13,8 @@ import pyarrow as pa
 from merge_pipeline.columns.arrays import Ints, value_type, whole, without_unused_values
 from merge_pipeline.columns.taking import take_from_parts, take_table
 from merge_pipeline.records import Record
-from merge_pipeline.store.folder import Folder, size_in
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.seals import size_in
 
 BATCH_ROWS = 1 << 18
 _READ_ONCE_BYTES = 1 << 20
@@ -51,7 +52,8 @@ def write_arrow(
     Every batch but the last is full, since readers find a row by division.
     """
     tables = iter(tables)
-    first, second = next(tables), list(itertools.islice(tables, 1))
+    first = next(tables)
+    second = list(itertools.islice(tables, 1))
     first = first if second else _tidied(first)
     options = pa.ipc.IpcWriteOptions(compression=compression)
     with pa.ipc.new_file(file, first.schema, options=options) as writer:
@@ -75,7 +77,9 @@ class ArrowRows:
     """An Arrow file, read a column or a few batches at a time."""
 
     def __init__(self, folder: Folder, name: str, batch_rows: int = BATCH_ROWS) -> None:
-        self.folder, self.name, self.batch_rows = folder, name, batch_rows
+        self.folder = folder
+        self.name = name
+        self.batch_rows = batch_rows
 
     @contextlib.contextmanager
     def _reader(self, columns: Collection[str] | None = None) -> Iterator[pa.ipc.RecordBatchFileReader]:

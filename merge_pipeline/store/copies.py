@@ -85,7 +85,8 @@ def _joined(pieces: list[pa.Table]) -> RawTable:
         for about, start in zip(abouts, starts, strict=False)
         for row, what in about["not_data"]
     }
-    table, headers = stack_tables(pieces), abouts[-1]["headers"]
+    table = stack_tables(pieces)
+    headers = abouts[-1]["headers"]
     names = set(table.column_names)
     raw = RawTable(
         pa.table(table.columns[: len(headers)], headers), **{k: abouts[-1][k] for k in RawTable.DESCRIBED_BY}

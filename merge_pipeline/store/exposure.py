@@ -8,10 +8,11 @@ from typing import IO
 from merge_pipeline.columns.arrays import Rows, both
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.reading.file_systems import stamp_in
-from merge_pipeline.store.folder import Info, seal_of
+from merge_pipeline.store.folder import Info
 from merge_pipeline.store.golden_file import golden_file, write_golden
 from merge_pipeline.store.merges import read_merged
 from merge_pipeline.store.records import Exposed, Manifest
+from merge_pipeline.store.seals import seal_of
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.merged import Merged
 

@@ -1,9 +1,7 @@
 """A folder on a disk or in an object store, where a file appears whole or not at all. No run takes a lock."""
 
 import contextlib
-import hashlib
 import os
-import re
 import stat
 import tempfile
 import uuid
@@ -21,29 +19,14 @@ from merge_pipeline.columns.arrays import both
 from merge_pipeline.errors import DamageError
 from merge_pipeline.reading.file_systems import file_system
 from merge_pipeline.records import Record
+from merge_pipeline.store.seals import seal_in, seal_of, size_in
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 SCRATCH = "tmp"
 SMALL_BYTES = 1 << 18
 Info = dict[str, Any]  # as fsspec gives it
-# A file that never changes is named by its hash and its size, so its name says whether it is whole.
-_SEAL = re.compile(r"(?:^|/)([0-9a-f]{32}-(\d+))\.[^/]*$")
-_checked_ahead: dict[str, Future[bool]] = {}  # by path. Each answer is used once
-
-
-def seal_of(file: IO[bytes]) -> str:
-    digest, size = hashlib.sha256(), 0
-    while block := file.read(8 << 20):
-        digest.update(block)
-        size += len(block)
-    return f"{digest.hexdigest()[:32]}-{size}"
-
-
-def size_in(name: str) -> int | None:
-    """The size that a sealed file's name promises."""
-    sealed = _SEAL.search(name)
-    return int(sealed[2]) if sealed else None
+_checked_ahead: dict[str, Future[bool]] = {}  # by path, whether a file has its seal. Each answer is used once
 
 
 class Folder:
@@ -87,11 +70,11 @@ class Folder:
         return name in self._sound
 
     def _has_its_seal(self, name: str) -> bool:
-        sealed = _SEAL.search(name)
+        seal = seal_in(name)
         with contextlib.suppress(FileNotFoundError):
-            content = self.read_bytes(name) if sealed and int(sealed[2]) <= SMALL_BYTES else None
+            content = self.read_bytes(name) if seal and (size_in(name) or 0) <= SMALL_BYTES else None
             with self._open(name) if content is None else pa.BufferReader(content) as file:
-                if not sealed or seal_of(file) == sealed[1]:
+                if not seal or seal_of(file) == seal:
                     self._small.update({name: content} if content and not self.is_local else {})
                     return True
         return False
@@ -229,7 +212,8 @@ class Folder:
     def _scratch_file(self) -> Iterator[IO[bytes]]:
         folder = Path(self.root, SCRATCH) if self.is_local else Path(tempfile.gettempdir())
         folder.mkdir(parents=True, exist_ok=True)
-        path, mode = folder / uuid.uuid4().hex, self.file_mode if self.is_local else 0o600
+        path = folder / uuid.uuid4().hex
+        mode = self.file_mode if self.is_local else 0o600
         try:
             with open(path, "x+b", opener=lambda name, flags: os.open(name, flags, mode)) as file:
                 yield file

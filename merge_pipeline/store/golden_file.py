@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import Rows, ahead, read_all
-from merge_pipeline.columns.parquet import parquet_settings
+from merge_pipeline.columns.parquet_settings import parquet_settings
 from merge_pipeline.store.arrow_files import BATCH_ROWS
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 

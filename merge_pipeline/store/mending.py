@@ -12,7 +12,8 @@ from merge_pipeline.store.store import Store
 
 def sound_clusters(store: Store, manifest: Manifest) -> ClustersDay | None:
     """None if they cannot be read. Lost ids are found again in the golden file, whose rows are in the same order."""
-    clusters, folder = manifest.clusters, store.folder
+    clusters = manifest.clusters
+    folder = store.folder
     if not all(map(folder.is_sound, clusters.files() - {clusters.ids_file})):
         return None
     if folder.is_sound(clusters.ids_file):

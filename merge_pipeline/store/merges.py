@@ -57,7 +57,8 @@ def read_rejects(folder: Folder, sources: Sequence[SourceDay]) -> pa.Table:
 def write_clusters(folder: Folder, clusters: Clusters, base: ClustersDay | None) -> dict[str, Any]:
     """The parts of a `ClustersDay` that name files. `base` is a day that remembers much the same absent ids."""
     placed = {"cluster": clusters.cluster, "tier": clusters.tier, "outcome": clusters.outcome, "score": clusters.score}
-    memory, evidence = clusters.memory, arrays.read_all(clusters.evidence)
+    memory = clusters.memory
+    evidence = arrays.read_all(clusters.evidence)
     return {
         "file": put_table(folder, PUBLICATIONS, ".clusters", pa.table(placed)),
         "ids_file": write_ids(folder, clusters.ids, memory),
@@ -104,7 +105,8 @@ def write_own_values(folder: Folder, merged: Merged) -> str | None:
 
 
 def read_merged(folder: Folder, manifest: Manifest) -> Merged:
-    clusters, verdicts = read_clusters(folder, manifest.clusters), ArrowRows(folder, manifest.verdicts_file)
+    clusters = read_clusters(folder, manifest.clusters)
+    verdicts = ArrowRows(folder, manifest.verdicts_file)
     own_values = ArrowRows(folder, manifest.values_file) if manifest.values_file else None
     golden = GoldenRows(clusters, verdicts, manifest.recipe, manifest.golden_columns.load(), own_values)
     return Merged(clusters, golden, verdicts, manifest.recipe)

@@ -24,11 +24,12 @@ from merge_pipeline.members.layout import MISSING, SNAPSHOT
 from merge_pipeline.members.moves import KEY, MOVES
 from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_table
 from merge_pipeline.store.copies import Copy, put_whole
-from merge_pipeline.store.folder import Folder, seal_of
+from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import PUBLICATIONS, read_clusters, write_ids, write_own_values
 from merge_pipeline.store.records import FORMAT, ClustersDay, Exposed, Manifest, Pruned, StoreFormat
 from merge_pipeline.store.row_sets import RowSet
 from merge_pipeline.store.row_writing import put_rows
+from merge_pipeline.store.seals import seal_of
 from merge_pipeline.store.snapshots import Entry, Snapshots
 from merge_pipeline.survivorship.golden_rows import GoldenRows
 from merge_pipeline.survivorship.merged import Merged
@@ -173,7 +174,8 @@ def _clusters(folder: Folder, old: Json, recipe: Recipe, previous: dict[str, Row
 def _source(folder: Folder, old: Json, previous: dict[str, RowSet]) -> Json:
     if not (state := old["state"]):
         return old | {"content": ""}
-    prefix, rows = f"state/{old['source']}", ArrowRows(folder, state["file"]).read()
+    prefix = f"state/{old['source']}"
+    rows = ArrowRows(folder, state["file"]).read()
     if not old["is_undated"]:
         rows = arrays.with_columns(
             rows, {MISSING: pc.less(rows[SNAPSHOT], pa.scalar(state["snapshot"]).cast(pa.date32()))}

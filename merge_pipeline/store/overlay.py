@@ -10,7 +10,8 @@ class Overlay(Folder):
     """Writes go to a scratch folder. Reads fall through to the store."""
 
     def __init__(self, base: Folder) -> None:
-        self.base, self._scratch = base, f"{SCRATCH}/{uuid.uuid4().hex}"
+        self.base = base
+        self._scratch = f"{SCRATCH}/{uuid.uuid4().hex}"
         super().__init__(f"{base.location}/{self._scratch}")
 
     def exists(self, name: str) -> bool:

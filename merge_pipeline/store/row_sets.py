@@ -50,7 +50,9 @@ class StoredRows:
     """A row set, read a column or a few rows at a time. Repetitive text may come as a dictionary."""
 
     def __init__(self, folder: Folder, rows: RowSet) -> None:
-        self.folder, self.schema, self.num_rows = folder, rows.columns.load(), rows.count
+        self.folder = folder
+        self.schema = rows.columns.load()
+        self.num_rows = rows.count
         self._index = ArrowRows(folder, rows.index_file or "")
         self._segments = [ArrowRows(folder, segment.file) for segment in rows.segments]
         self._starts = np.cumsum([0, *(segment.rows for segment in rows.segments)])

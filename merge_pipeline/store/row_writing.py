@@ -116,7 +116,8 @@ def _hashes(rows: Rows) -> tuple[Hashes, Hashes]:
     of_content = np.zeros(table.num_rows, np.uint64)
 
     def hash_rows(span: slice) -> None:
-        values, content = of_values[span], of_content[span]
+        values = of_values[span]
+        content = of_content[span]
         for name, column in zip(table.column_names, table[span].columns, strict=True):
             if name != BORN_AT:
                 add_cell_hashes(content if name in SIGHTING else values, name, column)
@@ -164,7 +165,8 @@ def _worth_keeping(base: RowSet, slots: Ints) -> tuple[list[Segment], Ints]:
         is_kept[np.flatnonzero(is_kept)[live[is_kept].argmin()]] = False
 
     for dropped in reversed(np.flatnonzero(~is_kept)):
-        end, size = int(ends[dropped]), int(sizes[dropped])
+        end = int(ends[dropped])
+        size = int(sizes[dropped])
         slots[(slots >= end - size) & (slots < end)] = NONE
         slots[slots >= end] -= size
     return [segment for segment, kept in zip(base.segments, is_kept, strict=True) if kept], slots

@@ -40,7 +40,8 @@ class Entry:
 
 class Snapshots:
     def __init__(self, folder: Folder, source: str) -> None:
-        self.folder, self.prefix = folder, f"snapshots/{source}"
+        self.folder = folder
+        self.prefix = f"snapshots/{source}"
 
     @cached_property
     def log(self) -> dict[dt.date, list[Entry]]:

@@ -41,7 +41,8 @@ def report_file(day: dt.date) -> str:
 
 class Store:
     def __init__(self, location: str, name: str) -> None:
-        self.location, self.name = location, name
+        self.location = location
+        self.name = name
         self.folder = Folder(f"{location}/{name}")
         found = self.folder.read("format.json", StoreFormat)
         if found and found.format > FORMAT:

@@ -17,7 +17,8 @@ MEAN_PLACES = 9
 
 
 def aggregate(name: str, candidates: Candidates) -> pa.Array:
-    count, values = candidates.clusters.count, candidates.values
+    count = candidates.clusters.count
+    values = candidates.values
     if name == "count":
         return pa.array(np.bincount(candidates.cluster, minlength=count))
     if name == "collect":

@@ -51,7 +51,9 @@ class FieldChange:
 
 class Comparison:
     def __init__(self, spec: Spec, old: Merged | None, new: Merged) -> None:
-        self.spec, self.old, self.new = spec, old, new
+        self.spec = spec
+        self.old = old
+        self.new = new
         self.old_ids = old.clusters.ids if old else new.clusters.ids[:0]
         self.before = lookup.locate(new.clusters.ids, self.old_ids)  # each new cluster's old self, or -1
         self.gone = np.flatnonzero(~groups.among(np.arange(len(self.old_ids)), self.before))
@@ -71,7 +73,8 @@ class Comparison:
         """For each new cluster with a new id, the old one that it split from, or -1."""
         if not self.old or (self.before >= 0).all():
             return np.full(len(self.before), -1)
-        destination, cluster = self._succession.destination, self.old.clusters.cluster
+        destination = self._succession.destination
+        cluster = self.old.clusters.cluster
         left = (destination >= 0) & (self.before[destination] < 0) & (destination != self._succession.heir[cluster])
         return groups.first(destination[left], cluster[left], len(self.before))
 
@@ -94,7 +97,8 @@ class Comparison:
         kind = self._kinds(has_changed=groups.among(np.arange(len(self.before)), cluster))
         listed = np.flatnonzero(kind >= 0)
         kind = np.append(kind[listed], np.where(self.survivors >= 0, Change.MERGED, Change.REMOVED))
-        new_ids, old_ids = id_text(self.new.clusters.ids), id_text(self.old_ids)
+        new_ids = id_text(self.new.clusters.ids)
+        old_ids = id_text(self.old_ids)
         parents = np.where(kind[: len(listed)] == Change.SPLIT, self.parents[listed], -1)
         columns = {
             "golden_id": stack([new_ids.take(listed), old_ids.take(self.gone)]),

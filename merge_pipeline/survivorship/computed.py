@@ -48,7 +48,8 @@ def golden_column(golden: Rows, day: dt.date, name: str) -> Column:
 
 def computed_rejects(merged: Merged) -> pa.Table:
     """The rejected value is not kept, so its expression stands in its place. A row counts in the golden table."""
-    clusters, rejects = merged.clusters, []
+    clusters = merged.clusters
+    rejects = []
     for field, sql in merged.recipe.computed.items():
         first_places = groups.renumber(clusters.roster.cluster)[1]
         reason = merged.verdicts.column(reason_column(field)).to_numpy()[first_places]

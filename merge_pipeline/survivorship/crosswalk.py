@@ -22,7 +22,9 @@ def source_ids(members: Members, recipe: Recipe) -> pa.Array:
 
 def crosswalk(merged: Merged) -> pa.Table:
     """Rows that say the same are listed once, since each would double whatever is joined to them."""
-    clusters, recipe, members = merged.clusters, merged.recipe, merged.clusters.members
+    clusters = merged.clusters
+    recipe = merged.recipe
+    members = merged.clusters.members
     source_id = source_ids(members, recipe)
     id_fields = pa.array([recipe.source_ids.get(name) for name in members.sources], TEXT)
     key = arrays.only(id_fields.take(members.source), source_id.is_valid())

@@ -89,7 +89,8 @@ def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
 
     With `member_is_preferred`, nothing has been decided.
     """
-    spec, clusters = masters.spec, masters.clusters
+    spec = masters.spec
+    clusters = masters.clusters
     by_field: dict[str, Ints] = {MASTER: masters.verdicts}
     by_field |= {one.policy.fields[0]: one.verdicts for one in decided}
     recipe = _recipe(masters)
@@ -106,7 +107,8 @@ def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
 
 
 def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
-    spec, clusters = masters.spec, masters.clusters
+    spec = masters.spec
+    clusters = masters.clusters
     by_slot = functools.cache(functools.partial(_by_slot, spec, clusters))
     column_of = functools.cache(functools.partial(_member_column, clusters, by_slot))
     as_candidates = _as_candidates(spec, masters.day, policy.fields, clusters, column_of, is_master)

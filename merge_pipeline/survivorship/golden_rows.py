@@ -29,7 +29,10 @@ class GoldenRows:
         schema: pa.Schema | None = None,
         own_values: Rows | None = None,
     ) -> None:
-        self.clusters, self.verdicts, self.recipe, self.own_values = clusters, verdicts, recipe, own_values
+        self.clusters = clusters
+        self.verdicts = verdicts
+        self.recipe = recipe
+        self.own_values = own_values
         self.num_rows = clusters.count
         self.schema = _schema_of_members(clusters, recipe) if schema is None else schema
         self._fields = set(recipe.fields)

@@ -24,8 +24,10 @@ def lineage_table(merged: Merged) -> pa.Table:
 
 def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.Table:
     """A row for each member behind a value, in cluster order. By default, of the clusters that have a value."""
-    clusters, verdict = merged.clusters, merged.verdict(field)
-    members, roster = clusters.members, clusters.roster
+    clusters = merged.clusters
+    verdict = merged.verdict(field)
+    members = clusters.members
+    roster = clusters.roster
     overridden = np.array(list(setting(clusters.overrides, field)), np.int32)
     if wanted is None:
         is_wanted = arrays.filled(merged.golden.column(field)).copy()
@@ -37,7 +39,8 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # an override, a count of zero, a computed value
     cluster = np.concatenate([roster.cluster[winners], unsourced])
     order = np.argsort(cluster, kind="stable")
-    cluster, member = cluster[order], np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
+    cluster = cluster[order]
+    member = np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
     decided_by = deciding_rule(merged.recipe.rules_of(field), roster.cluster, verdict, clusters.count)
     rule = pc.if_else(
         groups.among(cluster, overridden), pa.scalar("override", TEXT), arrays.plain(decided_by.take(cluster))
@@ -61,7 +64,8 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
 
 def _expressions(merged: Merged, field: str, member: Ints) -> pa.Array:
     """The golden field's, or else the one by which the member's source computed its value."""
-    recipe, members = merged.recipe, merged.clusters.members
+    recipe = merged.recipe
+    members = merged.clusters.members
     of_sources = [recipe.computed_on_sources.get(name, {}).get(field) for name in members.sources]
     expressions = pa.array([recipe.computed.get(field, sql) for sql in [*of_sources, None]], TEXT)
     return pc.dictionary_encode(expressions).take(np.append(members.source, len(of_sources))[member])

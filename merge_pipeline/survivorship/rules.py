@@ -149,7 +149,8 @@ def ordinal(scores: Scores) -> Ints:
 
 def _by_last_seen(candidates: Candidates, sign: int) -> Scores:
     """The best date stays. On it, a time of day loses to a better one, and a plain date loses to neither."""
-    clusters, cluster = candidates.clusters, candidates.cluster
+    clusters = candidates.clusters
+    cluster = candidates.cluster
     date = sign * clusters.roster.last_seen.take(candidates.places)
     if not clusters.members.stored_types(SEEN_AT):
         return date

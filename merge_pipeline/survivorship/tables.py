@@ -30,7 +30,8 @@ def clusters(merged: Merged) -> pa.Table:
 
 def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
     members = clusters.members if len(chosen) == clusters.members.count else clusters.members.take(chosen)
-    tier, score = clusters.tier[chosen].astype(np.int32), clusters.score[chosen]
+    tier = clusters.tier[chosen].astype(np.int32)
+    score = clusters.score[chosen]
     return pa.table(
         {
             "golden_id": id_text(clusters.ids[clusters.cluster[chosen]]),

@@ -74,7 +74,8 @@ def _drop_outscored(
 ) -> None:
     start = 0
     while start < len(places):
-        stop, best = start, least_to_stay
+        stop = start
+        best = least_to_stay
         while stop < len(places) and cluster[stop] == cluster[start]:
             best = max(best, scores[stop])
             stop += 1

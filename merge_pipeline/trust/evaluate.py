@@ -21,7 +21,8 @@ class PairScores:
 
 def score_clusters(cluster: Ints, entity: Ints) -> PairScores:
     """Over pairs of the rows whose entity is known."""
-    cluster, entity = cluster[entity >= 0], entity[entity >= 0]
+    cluster = cluster[entity >= 0]
+    entity = entity[entity >= 0]
     if not len(entity):
         raise MergeError("the truth file names no row of this day. Check its columns, and --date.")
     ours, true, right = map(_pairs, (cluster, entity, encoding.combine([cluster, entity])))

@@ -45,7 +45,8 @@ def learn(spec: Spec, merged: Merged, verified: Verified, day: dt.date) -> list[
     truth = {f: arrays.whole(verified.values[f]) for f in verified.values.column_names if f not in grouped}
     if not truth:
         raise MergeError("every field of the truth file is a sum or in a group, so no one source decides it.")
-    evidence, fold = Evidence(small, truth), np.arange(len(verified.clusters)) % FOLDS
+    evidence = Evidence(small, truth)
+    fold = np.arange(len(verified.clusters)) % FOLDS
 
     after = dict.fromkeys(truth, 0)
     for number in range(FOLDS):
@@ -65,8 +66,10 @@ class Evidence:
     """Which members have the true value, by field."""
 
     def __init__(self, small: Merged, truth: dict[str, pa.Array]) -> None:
-        members, self.cluster = small.clusters.members, small.clusters.cluster
-        self.names, self.source = members.source_names.dictionary.to_pylist(), members.source_names.indices.to_numpy()
+        members = small.clusters.members
+        self.cluster = small.clusters.cluster
+        self.names = members.source_names.dictionary.to_pylist()
+        self.source = members.source_names.indices.to_numpy()
         pairs = {field: (members.column(field), true.take(self.cluster)) for field, true in truth.items()}
         self.known = {field: arrays.filled(ours) & arrays.filled(true) for field, (ours, true) in pairs.items()}
         self.right = {field: is_equal(ours, true) for field, (ours, true) in pairs.items()}
@@ -75,7 +78,8 @@ class Evidence:
         return np.bincount(self.source, flags, len(self.names))
 
     def counts(self, field: str) -> dict[str, tuple[int, int]]:
-        right, known = self._by_source(self.right[field]), self._by_source(self.known[field])
+        right = self._by_source(self.right[field])
+        known = self._by_source(self.known[field])
         return {name: (int(right[i]), int(known[i])) for i, name in enumerate(self.names) if known[i]}
 
     def rules(self, training: Mask) -> dict[str, list[Any]]:

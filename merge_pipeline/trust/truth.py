@@ -70,7 +70,8 @@ class Verified:
 
 def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
     """A record is about the cluster with its golden id, or else the one that holds its key at the best tier."""
-    clusters, names = merged.clusters, set(truth.column_names)
+    clusters = merged.clusters
+    names = set(truth.column_names)
     tiers = [tier.fields for tier in spec.merge.tiers if names >= set(tier.fields)]
     if ENTITY in names - set(merged.recipe.fields):
         raise MergeError(f"a file with the column '{ENTITY}' scores clusters. This needs true values.")
@@ -79,7 +80,8 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
     cluster = lookup.index_in(as_text(column_or_nulls(truth, "of_id")), id_text(clusters.ids)).copy()
     for tier in tiers:
         ours, theirs = same_keys(spec, tier, truth, [clusters.members.column(field) for field in tier])
-        held, size = theirs >= 0, groups.size(ours, theirs) + 1
+        held = theirs >= 0
+        size = groups.size(ours, theirs) + 1
         owner = groups.first(theirs[held], clusters.cluster[held], size)
         owner[groups.varies(theirs[held], clusters.cluster[held], size)] = -1
         cluster = np.where(cluster < 0, owner[ours], cluster)
@@ -101,12 +103,14 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
 
 def true_entities(spec: Spec, merged: Merged, truth: pa.Table) -> Ints:
     """For each member, a code for its true entity, or -1. Every other column of the truth helps to name the row."""
-    members, fields = merged.clusters.members, [name for name in truth.column_names if name != ENTITY]
+    members = merged.clusters.members
+    fields = [name for name in truth.column_names if name != ENTITY]
     own = {"source": members.source_names, "row": members.column(ROW)}
     if not fields or set(fields) - {*own, *members.fields}:
         raise MergeError(f"beside '{ENTITY}', the truth file needs source and row, or fields that name each row.")
     ours, theirs = same_keys(spec, fields, truth, [own[f] if f in own else members.column(f) for f in fields])
-    entity, named = encoding.encode(truth[ENTITY]), ours >= 0
+    entity = encoding.encode(truth[ENTITY])
+    named = ours >= 0
     size = groups.size(ours, theirs) + 1
     if groups.varies(ours[named], entity[named], size).any():
         raise MergeError(f"the truth file gives one {', '.join(fields)} two entities. Add a column, such as source.")

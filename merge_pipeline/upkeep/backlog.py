@@ -12,7 +12,8 @@ from merge_pipeline.upkeep.status import statuses
 
 class Backlog:
     def __init__(self, spec: Spec, store: Store, days: Sequence[dt.date]) -> None:
-        self.spec, self.store = spec, store
+        self.spec = spec
+        self.store = store
         self.inputs = Inputs(spec, store, max(days))
         found = statuses(self.inputs, days, Inspection(spec, store))
         self._statuses = {status.day: status for status in found if status.needs_run}

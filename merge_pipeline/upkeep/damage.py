@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.exposure import is_untouched
-from merge_pipeline.store.folder import size_in
 from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.records import Exposed, Manifest
+from merge_pipeline.store.seals import size_in
 from merge_pipeline.store.store import Store
 
 
@@ -15,7 +15,9 @@ class Inspection:
     """One listing shows a file that is gone or has another size. With `verify`, every file is read and hashed too."""
 
     def __init__(self, spec: Spec, store: Store, verify: bool = False) -> None:
-        self.spec, self.store, self.verify = spec, store, verify
+        self.spec = spec
+        self.store = store
+        self.verify = verify
         self.listing = store.folder.everything()
         self.snapshots = {source.name: store.snapshots(source.name) for source in spec.sources}
 
@@ -40,7 +42,8 @@ class Inspection:
         for name in sorted(manifest.files()):
             if fault := self._fault(name):
                 yield f"{name} is {fault}"
-        exposed, name = self.store.noted(manifest.day, "exposed", Exposed), golden_file(manifest.day)
+        exposed = self.store.noted(manifest.day, "exposed", Exposed)
+        name = golden_file(manifest.day)
         listed = None if self.verify else self.listing.get(name)
         if exposed and exposed.id == manifest.id and not is_untouched(self.store, manifest, exposed, listed):
             yield f"{name} is {'not as it was written' if name in self.listing else 'missing'}"

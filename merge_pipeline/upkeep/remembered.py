@@ -45,7 +45,8 @@ def remember_status(inputs: Inputs, day: dt.date) -> DayStatus:
     records = folder.everything(f"days/{day}")
     with contextlib.suppress(FileNotFoundError):
         records[f"manifests/{day}.json"] = folder.fs.info(folder.path(f"manifests/{day}.json"))
-    basis, status = _basis(inputs, day, records), status_of(inputs, day)
+    basis = _basis(inputs, day, records)
+    status = status_of(inputs, day)
     _remember(folder, _read(folder), {basis: status})
     return status
 

@@ -38,7 +38,8 @@ class DayStatus:
 def statuses(inputs: Inputs, days: Sequence[dt.date], inspection: Inspection | None = None) -> Iterator[DayStatus]:
     """Damage is looked for only with an `inspection`, which lists the whole store."""
     store = inputs.store
-    tried, pruned = set(store.tried_days()), set(store.days_in("pruned"))
+    tried = set(store.tried_days())
+    pruned = set(store.days_in("pruned"))
     for day in days:
         yield status_of(inputs, day, day in tried, day in pruned, inspection)
 

@@ -19,7 +19,8 @@ def withdraw(spec: Spec, store: Store, source_name: str, day: dt.date) -> bool:
         had_one = history.kept.versions(day)
         raise MergeError(f"{source_name} has no snapshot for {day}{' that is not already withdrawn' * bool(had_one)}.")
     claim(spec, store)
-    newest, contents = versions[0], {file.name: file.copy for file in history.files_of(versions[0])}
+    newest = versions[0]
+    contents = {file.name: file.copy for file in history.files_of(versions[0])}
     # Files that are only a part of what is withdrawn are other content, and must be looked at again.
     is_whole = len(newest.originals) == len(contents)
     history.kept.add(day, newest.stamp if is_whole else "none", newest.digest, contents, "withdrawn")

@@ -26,7 +26,8 @@ ARROW_TYPES = {
 }
 _TO_NUMBER = {"integer": numbers.to_integer, "decimal": numbers.to_decimal, "float": numbers.to_float}
 _TO_TIME = {"date": dates.to_date, "timestamp": dates.to_timestamp}
-_TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
+_TRUE = ["true", "t", "yes", "y", "1"]
+_FALSE = ["false", "f", "no", "n", "0"]
 
 
 @dataclass(frozen=True)

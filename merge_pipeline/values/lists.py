@@ -46,7 +46,8 @@ def items_of(column: Column) -> tuple[Ints, pa.Array]:
 
 def with_others(first: pa.Array, others: pa.Array) -> tuple[Ints, pa.Array]:
     """Every value of a field that has several, beside its row, in the order of the rows. The others are text."""
-    first, (rows, texts) = arrays.plain(first), flattened(arrays.whole(others))
+    first = arrays.plain(first)
+    (rows, texts) = flattened(arrays.whole(others))
     rows = np.append(np.arange(len(first)), rows)
     in_order = np.argsort(rows, kind="stable")
     return rows[in_order], stack([first, texts.cast(first.type)]).take(in_order)

@@ -46,7 +46,8 @@ def to_integer(numbers: pa.Array) -> pa.Array:
 def to_decimal(numbers: pa.Array) -> pa.Array:
     """With as many places as the longest fraction, so that nothing is rounded."""
     numbers = matching(without_exponent(numbers), r"-?\d{0,38}(?:\.\d{0,38})?")
-    length, point = pc.binary_length(numbers), pc.find_substring(numbers, ".")
+    length = pc.binary_length(numbers)
+    point = pc.find_substring(numbers, ".")
     point = pc.if_else(pc.less(point, 0), length, point)
     places = max((pc.max(pc.subtract(length, point)).as_py() or 0) - 1, 0)
     return numbers.cast(decimal_type(pc.max(point).as_py() or 0, places))

@@ -165,3 +165,10 @@ def test_many_keys_match_like_few(spell):
     tables = {"a": pa.table({"k": [*keys, None], "x": range(len(keys) + 1)}), "b": pa.table({"k": keys[::-2]})}
     golden = merge_pipeline.merge(ON_K, tables, DAY).golden
     assert golden["b_last_seen"].notna().tolist() == [False, True] * 60_000 + [False]
+
+
+@pytest.mark.parametrize("written", ["b2", '["a1","b2"]'])
+def test_a_key_may_be_a_categorical_from_polars(written):
+    categorical = pa.DictionaryArray.from_arrays(pa.array([0], pa.uint32()), pa.array([written], pa.string_view()))
+    sources = {"a": pa.table({"k": categorical, "x": categorical}), "b": pa.table({"k": ["b2"]})}
+    assert merge_pipeline.merge(ON_K, sources, DAY).golden["x"].tolist() == [written]

@@ -42,7 +42,8 @@ class Applied:
 
 
 def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, before: State | None) -> StoredCarried:
-    spec, blocks = intake.spec, list(new)
+    spec = intake.spec
+    blocks = list(new)
     for side, rows in (("rows", before.rows), ("departed", before.departed)) if before else ():
         if rows.count or side == "rows":
             position = sum(block.num_rows for block in blocks)
@@ -94,7 +95,8 @@ def _ordered(folder: Folder, name: str, rows: pa.Table) -> Ordered:
 
 
 def _store(intake: Intake, before: State | None, shards: Sequence[Applied]) -> StoredCarried:
-    folder, prefix = intake.folder, intake.state_prefix
+    folder = intake.folder
+    prefix = intake.state_prefix
     departed = [shard.departed for shard in shards if shard.departed]
     schema = schema_of(departed) if departed else pa.schema([])
     stream = functools.partial(end_to_end, departed) if departed else list

@@ -124,20 +124,20 @@ class Matched:
 
 def _match(spec: Spec, day: dt.date, moves: pa.Table, shard: Shard) -> Matched:
     members = _members(spec, shard, moves)
-    clusters, position = match(spec, members, day), members.numbers(POSITION).astype(np.int32)
+    clusters = match(spec, members, day)
+    position = members.numbers(POSITION).astype(np.int32)
     first = groups.first(clusters.cluster, position, clusters.count)
     review_items = with_columns(clusters.review_items, {"member": position[clusters.review_items["member"].to_numpy()]})
     return Matched(position, first[clusters.cluster], clusters.tier, clusters.outcome, clusters.ids, review_items)
 
 
 def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
-    first, (tier, outcome) = np.empty(members.count, np.int32), np.empty((2, members.count), np.int8)
+    first = np.empty(members.count, np.int32)
+    (tier, outcome) = np.empty((2, members.count), np.int8)
     for shard in shards:
-        first[shard.position], tier[shard.position], outcome[shard.position] = (
-            shard.first_member,
-            shard.tier,
-            shard.outcome,
-        )
+        first[shard.position] = shard.first_member
+        tier[shard.position] = shard.tier
+        outcome[shard.position] = shard.outcome
     cluster, leaders = groups.renumber(first)
     ids = np.empty(len(leaders), np.uint64)
     for shard in shards:
@@ -190,7 +190,8 @@ def _decide(
 
 
 def _join_shards(folder: Folder, record: ClustersDay, shards: Sequence[ShardValues]) -> Merged:
-    clusters, recipe = read_clusters(folder, record), shards[0].recipe
+    clusters = read_clusters(folder, record)
+    recipe = shards[0].recipe
     verdicts = stacked([shard.verdicts for shard in shards])
     parts = [shard.golden for shard in shards if shard.golden]
     return Merged(clusters, stacked(parts) if parts else GoldenRows(clusters, verdicts, recipe), verdicts, recipe)

@@ -53,7 +53,8 @@ def schema_of(parts: Sequence[Part]) -> pa.Schema:
 
 
 def stacked(parts: Sequence[Part]) -> Stacked:
-    schema, repetitive = schema_of(parts), _shared_dictionaries(parts)
+    schema = schema_of(parts)
+    repetitive = _shared_dictionaries(parts)
     types = dict(zip(schema.names, schema.types, strict=True))
     blocks = [Block("", part.rows, 0, part.rows.num_rows, 0, types=types) for part in parts]
     return Stacked(blocks, pa.schema(types | dict.fromkeys(repetitive, pa.dictionary(pa.int32(), TEXT))))
@@ -61,13 +62,15 @@ def stacked(parts: Sequence[Part]) -> Stacked:
 
 def gather(parts: Sequence[Part], owner: Ints) -> Iterator[pa.Table]:
     """The parts' rows as one stream, in which row i is the next of part `owner[i]`."""
-    schema, dictionaries = schema_of(parts), _shared_dictionaries(parts)
+    schema = schema_of(parts)
+    dictionaries = _shared_dictionaries(parts)
     taken = np.zeros(len(parts), np.int64)
 
     def conformed(column: Column, field: pa.Field) -> Column:
         if field.name not in dictionaries:
             return as_type(column, field.type)
-        column, shared = whole(column), dictionaries[field.name]
+        column = whole(column)
+        shared = dictionaries[field.name]
         indices = take(pc.index_in(column.dictionary, shared), column.indices.fill_null(-1).to_numpy())
         return pa.DictionaryArray.from_arrays(indices, shared, safe=False)
 

@@ -41,7 +41,9 @@ class Piece:
 
 
 def cut(intake: Intake, name: str, stored: str) -> list[Piece]:
-    source, rows, whole = intake.source, intake.spec.engine.shard_rows, Piece(name, stored)
+    source = intake.source
+    rows = intake.spec.engine.shard_rows
+    whole = Piece(name, stored)
     kind = None if name.lower().endswith((".gz", ".zip")) else format_of(source, name)
     with intake.folder.open(stored) as file:
         pieces = _by_row_groups(file, whole, rows) if kind == "parquet" else []
@@ -51,7 +53,8 @@ def cut(intake: Intake, name: str, stored: str) -> list[Piece]:
 
 
 def read_piece(intake: Intake, piece: Piece) -> Iterator[RawTable]:
-    source, expected = intake.source, expected_headers(intake.spec, intake.source)
+    source = intake.source
+    expected = expected_headers(intake.spec, intake.source)
     if piece.is_table:
         yield from read_raw(intake.folder, intake.prefix, [piece.stored])
         return
@@ -84,7 +87,10 @@ def _by_lines(file: IO[bytes], whole: Piece, source: Source, size: int, expected
     if b"\0" in head or b"\n" not in head:  # UTF-16, or a single line
         return []
     header = delimited.above_data(head[: head.rfind(b"\n") + 1], whole.name, source, expected)
-    total, start, lines, pieces = file.seek(0, io.SEEK_END), 0, 0, []
+    total = file.seek(0, io.SEEK_END)
+    start = 0
+    lines = 0
+    pieces = []
     while start < total:
         file.seek(start)
         content = file.read(size + len(header))
@@ -101,13 +107,15 @@ def _by_lines(file: IO[bytes], whole: Piece, source: Source, size: int, expected
         skipped = lines - header.count(b"\n") if start else 0
         piece = dataclasses.replace(whole, span=(start, stop), header=header if start else b"")
         pieces.append(dataclasses.replace(piece, lines_skipped=skipped, is_last=stop == total))
-        start, lines = stop, lines + content.count(b"\n", 0, end)
+        start = stop
+        lines = lines + content.count(b"\n", 0, end)
     return pieces
 
 
 def _has_totals(lines: bytes) -> bool:
     """Whether a line may be one: it starts with the bare word, or has no other text beside a label with the word."""
-    gap, cell = r'[",;|\t ]', r'[^",;|\t\n]'
+    gap = r'[",;|\t ]'
+    cell = r'[^",;|\t\n]'
     pattern = rf"(?im)^{gap}*(?:(?:grand |sub )?{TOTAL}:?{gap}|{cell}*{TOTAL}{cell}*[^a-z\n]*$)"
     return pc.match_substring_regex(pa.array([lines], pa.large_binary()), pattern)[0].as_py()
 

@@ -43,7 +43,9 @@ def read_snapshot(
         kept[file.name] = _keep(workers, intake, file, its_pieces, any(piece.is_blanked for piece in of_file))
         cleaned += of_file
 
-    rows, rejects, position = [], [], 0
+    rows = []
+    rejects = []
+    position = 0
     rows_above: Counter[str] = Counter()
     for piece in cleaned:
         above = rows_above[piece.table_name]

@@ -39,7 +39,8 @@ class Workers:
     """Every task writes only files of its own, so Dask can repeat any that a dead worker took with it."""
 
     def __init__(self, spec: Spec, folder: Folder) -> None:
-        self.settings, self.folder = spec.engine, folder
+        self.settings = spec.engine
+        self.folder = folder
         self._scratch = f"{SCRATCH}/{uuid.uuid4().hex}"
         self._open = contextlib.ExitStack()
 

@@ -28,7 +28,8 @@ def unpack(name: str, content: bytes) -> Iterator[tuple[str, str, bytes]]:
 
 
 def _gunzip(name: str, content: bytes) -> bytes:
-    packed, unpacked = io.BytesIO(content), io.BytesIO()
+    packed = io.BytesIO(content)
+    unpacked = io.BytesIO()
     with gzip.open(packed) as stream:
         while block := stream.read(16 << 20):
             unpacked.write(block)

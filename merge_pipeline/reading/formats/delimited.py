@@ -24,7 +24,8 @@ HEAD = 4 << 20
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
     content = decode(content, source.encoding, name).encode()
     _refuse_long_line(content, name)
-    size, lacks_final_newline = len(content), not content[-100:].rstrip(b" \t\x1a").endswith((b"\n", b"\r"))
+    size = len(content)
+    lacks_final_newline = not content[-100:].rstrip(b" \t\x1a").endswith((b"\n", b"\r"))
     if source.footer_rows:
         content = b"".join(content.rstrip().splitlines(keepends=True)[: -source.footer_rows])
     head = content[:HEAD].decode(errors="ignore")
@@ -74,7 +75,8 @@ def _find_layout(head: str, source: Source, expected: Collection[str], name: str
             delimiter=separator,
             quoting=quoting_of(source.quotes),
         )
-        rows, ends = [], [skipped]
+        rows = []
+        ends = [skipped]
         for row in itertools.islice(reader, ROWS_SEARCHED):
             rows.append(row)
             ends.append(skipped + reader.line_num)

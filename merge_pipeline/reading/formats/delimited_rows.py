@@ -40,7 +40,11 @@ class Body:
     """
 
     def __init__(self, content: bytes, start: int, layout: CsvLayout, name: str, is_ragged: bool) -> None:
-        self.content, self.start, self.layout, self.name, self.is_ragged = content, start, layout, name, is_ragged
+        self.content = content
+        self.start = start
+        self.layout = layout
+        self.name = name
+        self.is_ragged = is_ragged
         self.columns = self.width = len(layout.names)
         self.named = max((i + 1 for i, header in enumerate(layout.names) if header.strip()), default=self.columns)
         with contextlib.suppress(MergeError):  # Arrow forgives some quotes that the strict parser does not
@@ -69,7 +73,8 @@ class Body:
 
     def _parse_quickly(self) -> list[pa.ChunkedArray] | None:
         """None, where the strict parser must have the last word."""
-        layout, numbered = self.layout, [str(i) for i in range(self.width)]
+        layout = self.layout
+        numbered = [str(i) for i in range(self.width)]
         quotes = 0 if layout.quotes is False or b'"' not in self.content else self.content.count(b'"', self.start)
         try:
             table = arrow_csv.read_csv(
@@ -96,7 +101,8 @@ class Body:
         return table.columns[: self.columns]
 
     def _parse_strictly(self) -> list[pa.ChunkedArray]:
-        rows, batches = (row for _, row in self._rows()), []
+        rows = (row for _, row in self._rows())
+        batches = []
         while some := list(itertools.islice(rows, _BATCH_ROWS)):
             batches.append([pa.array(cells, TEXT) for cells in zip(*some, strict=True)])
         return [pa.chunked_array(pieces) for pieces in zip(*batches, strict=True)]
@@ -118,7 +124,8 @@ class Body:
             yield line, row[: self.columns] + [""] * (self.columns - len(row))
 
     def _all_rows(self) -> Iterator[tuple[int, list[str]]]:
-        stream, layout = io.BytesIO(self.content), self.layout
+        stream = io.BytesIO(self.content)
+        layout = self.layout
         stream.seek(self.start)
         text = io.TextIOWrapper(stream, "utf-8", newline="")
         reader = csv.reader(text, delimiter=layout.separator, quoting=quoting_of(layout.quotes), strict=True)

@@ -29,7 +29,8 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
     records = [document for _, document in found]
     is_by_line = source.format == "jsonl" or re.search(r"\.(jsonl|ndjson)", name.lower())
     if len(found) == 1 and (source.records or isinstance(records[0], list) or not is_by_line):
-        records, lines = _records_in(records[0], source.records, name, expected), None
+        records = _records_in(records[0], source.records, name, expected)
+        lines = None
 
     located = RawTable(pa.table({}), name, line_of_row=lines.__getitem__ if lines else None)
     columns = _columns(records, located)
@@ -84,9 +85,12 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _documents(text: str, name: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value in the text, with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_object, parse_float=Decimal, parse_constant=_NoNumber)
-    start, end, line = 0, 0, 1
+    start = 0
+    end = 0
+    line = 1
     while (gap := _GAP.match(text, end)) and gap.end() < len(text):
-        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        line = line + text.count("\n", start, gap.end())
+        start = gap.end()
         try:
             document, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:

@@ -54,7 +54,8 @@ def _repeated_headers(table: pa.Table) -> list[int]:
 
 def _refuse_reordered_header(raw: RawTable) -> None:
     """As where files with their columns in different orders were joined end to end."""
-    names, first = [name.strip() for name in raw.table.column_names], raw.table.column(0)
+    names = [name.strip() for name in raw.table.column_names]
+    first = raw.table.column(0)
     if is_text(first.type) and all(names):
         for row in np.flatnonzero(mask(pc.is_in(as_text(first), pa.array(names, TEXT))))[:_MOST_LOOKED_AT].tolist():
             if (cells := texts_in_row(raw.table, row)) != names and sorted(cells) == sorted(names):
@@ -70,7 +71,8 @@ def _refuse_second_header_line(raw: RawTable) -> None:
     Claim  Travel        Total
            Air     Rail
     """
-    names, below = [name.strip() for name in raw.table.column_names], texts_in_row(raw.table, 0)
+    names = [name.strip() for name in raw.table.column_names]
+    below = texts_in_row(raw.table, 0)
     spanned = {i for i in range(1, len(names)) if not names[i] and below[i] and any(names[:i])}
     spanned |= {i - 1 for i in spanned}
     outside = [cell for i, cell in enumerate(below) if i not in spanned and names[i]]

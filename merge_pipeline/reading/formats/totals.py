@@ -62,7 +62,8 @@ def rows_of_totals(table: pa.Table) -> dict[int, str]:
 
 def _starting_with_total(table: pa.Table) -> Ints:
     """The rows whose first value has such a word in it."""
-    found, empty_so_far = [np.zeros(0, np.int64)], np.arange(table.num_rows)
+    found = [np.zeros(0, np.int64)]
+    empty_so_far = np.arange(table.num_rows)
     for column in table.columns:
         if not len(empty_so_far):
             break
@@ -82,11 +83,13 @@ class _Running:
         self.values = column.to_numpy(zero_copy_only=False)
         self._addends = np.nan_to_num(self.values)
         self._sums, self._counts = (np.append(0, np.cumsum(part)) for part in (self._addends, self._addends != 0))
-        self._least, self._greatest = np.fmin.accumulate(self.values), np.fmax.accumulate(self.values)
+        self._least = np.fmin.accumulate(self.values)
+        self._greatest = np.fmax.accumulate(self.values)
         self._are_whole = bool((self._addends % 1 == 0).all())
 
     def fit(self, row: int, earlier_totals: Sequence[int]) -> _Fit:
-        number, start = self.values[row], earlier_totals[-1] + 1 if earlier_totals else 0
+        number = self.values[row]
+        start = earlier_totals[-1] + 1 if earlier_totals else 0
         of_totals = self._addends[list(earlier_totals)]
         all_above = self._sums[row] - of_totals.sum(), self._counts[row] - np.count_nonzero(of_totals)
         since_last_total = self._sums[row] - self._sums[start], self._counts[row] - self._counts[start]

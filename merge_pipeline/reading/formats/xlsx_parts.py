@@ -42,7 +42,10 @@ class Parts:
         """Its own `dimension` cannot be trusted, and reading it takes memory for every cell up to the last."""
         if sheet not in self.sheets:
             return
-        xml, last_column, last_row, values = self.archive.read(self.sheets[sheet]), b"A", 0, 0
+        xml = self.archive.read(self.sheets[sheet])
+        last_column = b"A"
+        last_row = 0
+        values = 0
         for start in range(0, len(xml), _BLOCK):
             if cells := _CELL_WITH_CONTENT.findall(xml, start, start + _BLOCK + 200):
                 columns, rows = zip(*cells, strict=True)
