@@ -67,24 +67,22 @@ class _Replaced:
 def apply_snapshot(
     spec: Spec, source: Source, previous: dt.date | None, day: dt.date, before: Carried | None, snapshot: pa.Table
 ) -> Carried:
-    """The state after the snapshot of `day`. The snapshot before it was that of `previous`."""
+    """The state after the snapshot of `day`. The last one before it that had rows was that of `previous`."""
     new = seen_on(day, snapshot)
     if before is None or previous is None:
         return _first_state(spec, source, new)
     partner = steady_partners(spec, source, before.rows, before.departed, new)
     if (partner != NONE).any():
-        unsteady = dataclasses.replace(before, rows=subsets.without_slots(before.rows, partner))
-        replaced = _replace_rows(
-            spec, source, previous, day, unsteady, take_table(new, np.flatnonzero(partner == NONE))
-        )
+        unsteady_before = dataclasses.replace(before, rows=subsets.without_slots(before.rows, partner))
+        unsteady_new = take_table(new, np.flatnonzero(partner == NONE))
+        replaced = _replace_rows(spec, source, previous, day, unsteady_before, unsteady_new)
         new = rejoin(spec, before.rows, new, partner, replaced.new)
     else:
         replaced = _replace_rows(spec, source, previous, day, before, new)
         new = replaced.new
+    rows = stack_tables([_staying(new), replaced.not_replaced], stack_chunks)
     return Carried(
-        rows=_in_member_order(
-            _without_empty_chunks(stack_tables([_staying(new), replaced.not_replaced], stack_chunks))
-        ),
+        rows=_in_member_order(_without_empty_chunks(rows)),
         departed=replaced.departed,
         moves=pa.concat_tables([before.moves, replaced.moves]),
     )

@@ -52,7 +52,7 @@ def take_snapshot(
     if message := describe_blocking(checks):
         return Taken(Refusal(date=date, message=message, checks=checks), reading.cleaned.copies)
 
-    apply = functools.partial(apply_snapshot, spec, source, before.snapshot if before else None, date)
+    apply = functools.partial(apply_snapshot, spec, source, _last_with_rows(before), date)
     state = _applied(engine, intake, apply, before, reading, date, checks, earlier)
     lost_a_column = earlier is not None and not state.counts.filled.keys() >= earlier.filled.keys()
     return Taken(
@@ -94,7 +94,13 @@ def _applied(
         counts=counts,
         checks=checks,
         previous=earlier,
+        last_with_rows=None if counts.usable + counts.erased else _last_with_rows(before),
     )
+
+
+def _last_with_rows(state: State | None) -> dt.date | None:
+    """An empty file does not say which rows are current, so a corrected key is looked for in the one before it."""
+    return (state.last_with_rows or state.snapshot) if state else None
 
 
 def _put_rejects(intake: Intake, rejects: Rows) -> str:

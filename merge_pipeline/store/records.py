@@ -41,6 +41,7 @@ class State(Record):
     counts: SnapshotCounts
     checks: list[CheckResult] = []  # the blocking ones, which it passed
     previous: Earlier | None = None  # the accepted snapshot before it
+    last_with_rows: dt.date | None = None  # if it had no row: the date of the last one that had
 
     @property
     def content(self) -> str:
@@ -50,7 +51,7 @@ class State(Record):
     @property
     def heritage(self) -> str:
         """A fingerprint of all that the next snapshot takes from it."""
-        return fingerprint(self.content, self.departed.content, self.counts.model_dump())
+        return fingerprint(self.content, self.departed.content, self.counts.model_dump(), self.last_with_rows)
 
     def files(self) -> set[str]:
         return {self.rejects_file, *self.rows.files(), *self.departed.files(), *self.moves.files()}

@@ -245,3 +245,15 @@ def test_a_source_id_is_case_sensitive_unless_the_spec_says_otherwise():
     spec = {"sources": [{"name": "a", "id": "k"}], "merge": {"match_on": [["k"]]}}
     rows = [{"k": "aB"}, {"k": "ab"}]
     assert len(merge(spec | {"fields": {"k": {"case_sensitive": False}}}, a=rows).golden) == 1
+
+
+def test_a_key_that_is_corrected_or_dropped_after_empty_files_is_still_the_same_row(project):
+    header = "vin,von,price,model"
+    project.define(merge={"column_selection": {"price": ["sum"]}}, fields={"price": "integer"})
+    project.feed("a", 1, "V1,O1,10,Mesa", "V2,O2,20,Brio", header=header)
+    project.feed("a", 2, header=header)
+    project.feed("a", 3, header=header)
+    project.feed("a", 4, ",O1,10,Mesa", "V22,O2,20,Brio", header=header)
+    project.run(1, 4)
+    assert project.values(4, "vin", "price") == [("V1", 10), ("V22", 20)]
+    assert project.ids(4, "von") == project.ids(1, "von")
