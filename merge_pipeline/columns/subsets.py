@@ -8,8 +8,8 @@
 Moving a column of millions of values is slow. Work that wants only some of them can look those up by their slots.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -22,21 +22,24 @@ from merge_pipeline.columns.widen import Column
 _MOST_SLOTS_PER_ROW = 1.3
 
 
-@runtime_checkable
-class Slotted(Rows, Protocol):
-    @property
-    def slot_count(self) -> int: ...
+class Slotted(ABC):
+    """Beside what `Rows` has."""
 
+    slot_count: int
+
+    @abstractmethod
     def slots(self) -> Ints | None:
         """None if each row lies where it is read, and no slot is unused."""
 
+    @abstractmethod
     def by_slot(self, name: str) -> pa.ChunkedArray:
         """A field's values, as they lie."""
 
+    @abstractmethod
     def select(self, names: list[str]) -> Rows: ...
 
 
-class Subset:
+class Subset(Slotted):
     """Some rows of a table, in any order, without a copy of them."""
 
     def __init__(self, rows: Rows, chosen: Ints) -> None:

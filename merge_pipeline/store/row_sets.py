@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.subsets import Slotted
 from merge_pipeline.columns.taking import take, take_from_parts
 from merge_pipeline.columns.widen import stack_chunks
 from merge_pipeline.members.layout import ROW, SIGHTING
@@ -46,7 +47,7 @@ class RowSet(Record):
         return {*filter(None, [self.index_file]), *(segment.file for segment in self.segments)}
 
 
-class StoredRows:
+class StoredRows(Slotted):
     """A row set, read a column or a few rows at a time. Repetitive text may come as a dictionary."""
 
     def __init__(self, folder: Folder, rows: RowSet) -> None:
