@@ -102,7 +102,10 @@ class Folder:
         return pa.BufferReader(self._small[name]) if name in self._small else self._open(name)
 
     def _open(self, name: str) -> IO[bytes]:
-        return pa.OSFile(self.path(name)) if self.is_local else self.fs.open(self.path(name), "rb", cache_type="none")
+        if not self.is_local:
+            return self.fs.open(self.path(name), "rb", cache_type="none")
+        # Scratch tables are not compressed, so they can be used where they lie.
+        return pa.memory_map(self.path(name)) if name.startswith(f"{SCRATCH}/") else pa.OSFile(self.path(name))
 
     def read_bytes(self, name: str) -> bytes:
         return self.fs.cat_file(self.path(name))

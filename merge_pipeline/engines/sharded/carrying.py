@@ -19,6 +19,7 @@ from merge_pipeline.engines.sharded.workers import Workers
 from merge_pipeline.inputs.intake import Intake
 from merge_pipeline.members.layout import LAST_SEEN
 from merge_pipeline.members.moves import KEY, MOVES
+from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_moves
 from merge_pipeline.store.records import State
@@ -59,11 +60,15 @@ def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, 
     )
     count = sum(block.num_rows for block in blocks)
     shards = workers.shard_count(count)
-    works = [functools.partial(_apply, intake.folder, apply, before, workers.scratch_file()) for _ in range(shards)]
+    part_files = [workers.scratch_file() for _ in range(shards)]
+    works = [functools.partial(_apply, intake.folder, apply, before, name) for name in part_files]
     applied = map_shards(workers, blocks, None, workers.by_components(count, hashes), works)
     del hashes, of_tiers
     stored: StoredCarried = workers.result(workers.start(_store, intake, before, applied))
     intake.folder.vouch_for(stored.rows.files())
+    # Or the scratch folder would hold every source twice until the run ends.
+    for name in (*part_files, *(block.rows.name for block in new if isinstance(block.rows, ArrowRows))):
+        intake.folder.delete(name)
     return stored
 
 
