@@ -91,6 +91,8 @@ def inverse(order: Ints) -> Ints:
 
 def take_flags(flags: Mask, rows: Ints) -> Mask:
     """By way of bits, which fit in the processor's cache where bytes would not. A row of NONE gives false."""
+    if len(rows) < _WORTH_A_LOOP:
+        return np.append(flags, False)[rows]
     bits = np.append(np.packbits(flags, bitorder="little"), np.uint8(0))  # NONE points into that last byte
     taken = np.empty(len(rows), bool)
     _take_bits(np.require(rows, np.int32, ["C_CONTIGUOUS", "WRITEABLE"]), bits, taken)
