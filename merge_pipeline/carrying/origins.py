@@ -26,7 +26,7 @@ def _how_first_seen(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
     hashes = np.zeros(rows.num_rows, np.uint64)
     for tier, fields in enumerate(tiers):
         if (chosen := best == tier).any():
-            np.copyto(hashes, _key_hashes(spec, source, rows.select(fields)), where=chosen)
+            hashes[chosen] = _key_hashes(spec, source, rows.select(fields).filter(chosen))
     keyless = np.flatnonzero(best == len(tiers))
     hashes[keyless] = keys.content_hashes(rows, keyless)
     if source.source_column:

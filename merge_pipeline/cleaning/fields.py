@@ -140,11 +140,7 @@ class _Cleaner:
             field = self._several(name, rows, computed, clean)
         else:
             field = self._field(name, [computed], clean, lists.is_list(computed.type))
-        has_failed = (
-            groups.among(np.arange(self.count), rows[result.has_failed])
-            if len(rows) > self.count
-            else result.has_failed
-        )
+        has_failed = groups.marked(rows[result.has_failed], self.count) if len(rows) > self.count else result.has_failed
         earlier = [fields[name].rejects] if name in fields else []
         rejects = pa.concat_tables([*earlier, failed_rows(name, sql, has_failed), field.rejects])
         return dataclasses.replace(field, rejects=rejects)

@@ -76,6 +76,11 @@ def end_to_end(positions: Iterable[Ints]) -> Ints:
     return np.concatenate([np.zeros(0, np.int64), *positions])
 
 
+def as_int32(numbers: Ints) -> Ints:
+    """A loop is compiled anew for each type that it is given."""
+    return np.require(numbers, np.int32, ["C_CONTIGUOUS", "WRITEABLE"])
+
+
 def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
     return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
 
@@ -170,7 +175,7 @@ def only(column: pa.Array, keep: pa.Array | Mask) -> pa.Array:
 
 
 def _as_bits(flags: Mask) -> pa.Array:
-    """In a tenth of the time that `pa.array` takes."""
+    """`pa.array` would pack the flags one at a time."""
     return pa.Array.from_buffers(pa.bool_(), len(flags), [None, pa.py_buffer(np.packbits(flags, bitorder="little"))])
 
 

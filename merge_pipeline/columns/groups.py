@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel, spans
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, as_int32, in_parallel, spans
 from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.taking import take_flags
@@ -31,7 +31,7 @@ def among(codes: Ints, others: Ints) -> Mask:
 def marked(codes: Ints, length: int) -> Mask:
     """For each code below `length`, whether it occurs."""
     is_seen = np.zeros(length + 1, bool)
-    _mark(_narrow(codes), is_seen)
+    _mark(as_int32(codes), is_seen)
     return is_seen[:length]
 
 
@@ -58,14 +58,14 @@ def first(group: Ints, rows: Ints, count: int) -> Ints:
 def argmin(group: Ints, values: Ints, count: int) -> Ints:
     """The position of each group's least value, or NONE. The first wins a tie, and the group NONE is left out."""
     best = np.full(count, NONE, np.int32)
-    _find_least(_narrow(group), values.astype(np.int64, copy=False), np.full(count, np.iinfo(np.int64).max), best)
+    _find_least(as_int32(group), values.astype(np.int64, copy=False), np.full(count, np.iinfo(np.int64).max), best)
     return best
 
 
 def varies(group: Ints, codes: Ints, count: int) -> Mask:
     """Whether each group holds two different values. A row of the group NONE is passed over."""
     has_two = np.zeros(count, bool)
-    _find_second_values(_narrow(group), _narrow(codes), np.full(count, NONE, np.int32), has_two)
+    _find_second_values(as_int32(group), as_int32(codes), np.full(count, NONE, np.int32), has_two)
     return has_two
 
 
@@ -73,21 +73,21 @@ def renumber(codes: Ints) -> tuple[Ints, Ints]:
     """Codes 0, 1, 2... in order of appearance, and the position at which each first appears. No code is NONE."""
     new_codes = np.empty(len(codes), np.int32)
     first_positions = np.empty(len(codes), np.int32)
-    count = _number_by_appearance(_narrow(codes), np.full(size(codes), NONE, np.int32), new_codes, first_positions)
+    count = _number_by_appearance(as_int32(codes), np.full(size(codes), NONE, np.int32), new_codes, first_positions)
     return new_codes, first_positions[:count]
 
 
 def join_sets(label: Ints, left: Ints, right: Ints) -> Ints:
     """Union-find. Each item's label is the lowest item of its set, before and after each pair is made one set."""
     parent = label.astype(np.int32)
-    _join_pairs(parent, _narrow(left), _narrow(right))
+    _join_pairs(parent, as_int32(left), as_int32(right))
     return parent
 
 
 def sort_by(codes: Ints, positions: Ints | None = None) -> tuple[Ints, Ints]:
     """The positions, by default from 0, in a stable order by code, and the codes in that order. No code is NONE."""
-    codes = _narrow(codes)
-    positions = np.arange(len(codes), dtype=np.int32) if positions is None else _narrow(positions)
+    codes = as_int32(codes)
+    positions = np.arange(len(codes), dtype=np.int32) if positions is None else as_int32(positions)
     if (codes[1:] >= codes[:-1]).all():
         return positions, codes
     for shift in range(0, size(codes).bit_length(), _DIGIT_BITS):
@@ -115,11 +115,6 @@ def spread(counts: Ints) -> tuple[Ints, Ints]:
     """Each position as many times as its count, beside 0, 1, 2... for each."""
     which = np.repeat(np.arange(len(counts)), counts)
     return which, np.arange(len(which)) - (np.cumsum(counts) - counts)[which]
-
-
-def _narrow(numbers: Ints) -> Ints:
-    """A loop is compiled anew for each type that it is given."""
-    return np.require(numbers, np.int32, ["C_CONTIGUOUS", "WRITEABLE"])
 
 
 @loop

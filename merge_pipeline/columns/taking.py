@@ -10,6 +10,7 @@ from merge_pipeline.columns.arrays import (
     TEXT,
     Ints,
     Mask,
+    as_int32,
     filled,
     in_parallel,
     nulls_where_negative,
@@ -38,7 +39,7 @@ def take(column: pa.Array | pa.ChunkedArray, rows: Ints) -> pa.Array:
     if not is_number and column.type != TEXT:
         return column.take(nulls_where_negative(rows))
 
-    rows = np.require(rows, np.int32, ["C_CONTIGUOUS", "WRITEABLE"])
+    rows = as_int32(rows)
     is_filled = take_flags(filled(column), rows) if column.null_count else rows != NONE
     validity = None if is_filled.all() else pa.py_buffer(np.packbits(is_filled, bitorder="little"))
     buffers = _numbers(column, rows, is_filled) if is_number else _texts(column, rows, is_filled)
@@ -49,7 +50,7 @@ def take_numbers(numbers: np.ndarray, rows: Ints, of_none: int = 0) -> np.ndarra
     """A row of NONE gives `of_none`. NumPy would first copy the rows as 64-bit numbers, and use one core."""
     if len(rows) < _WORTH_A_LOOP or not len(numbers):
         return np.append(numbers, np.array(of_none, numbers.dtype))[rows] if NONE in rows else numbers[rows]
-    rows = np.require(rows, np.int32, ["C_CONTIGUOUS", "WRITEABLE"])
+    rows = as_int32(rows)
     taken = np.empty(len(rows), numbers.dtype)
     # As unsigned and read-only, so that the loop is compiled once for each width.
     kind = f"u{numbers.itemsize}"
@@ -95,7 +96,7 @@ def take_flags(flags: Mask, rows: Ints) -> Mask:
         return np.append(flags, False)[rows]
     bits = np.append(np.packbits(flags, bitorder="little"), np.uint8(0))  # NONE points into that last byte
     taken = np.empty(len(rows), bool)
-    _take_bits(np.require(rows, np.int32, ["C_CONTIGUOUS", "WRITEABLE"]), bits, taken)
+    _take_bits(as_int32(rows), bits, taken)
     return taken
 
 

@@ -122,7 +122,7 @@ class Published:
         offers = Offers(self._absent("id"), heir, self._absent("age"), key, self._absent("split_on")).where(heir >= 0)
         # An entity's rows may come back in several clusters. Its id goes with the oldest.
         entity, leaders = groups.renumber(encoding.encode(offers.id))
-        is_oldest = groups.among(np.arange(len(entity)), groups.argmin(entity, offers.seniority, len(leaders)))
+        is_oldest = groups.marked(groups.argmin(entity, offers.seniority, len(leaders)), len(entity))
         was_merged = is_merged[heir >= 0]
         return offers.where(is_oldest & ~was_merged), offers.where(is_oldest & was_merged)
 

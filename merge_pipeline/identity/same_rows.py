@@ -29,7 +29,7 @@ def same_rows(old: Members, new: Members, with_same_files: Collection[str] = ())
     def unpaired() -> tuple[Ints, Ints]:
         """Those of a snapshot that the other side has unpaired rows of too."""
         ours = np.flatnonzero(same < 0)
-        theirs = np.flatnonzero(~groups.among(np.arange(new.count), same))
+        theirs = np.flatnonzero(~groups.marked(same, new.count))
         shared = np.intersect1d(_distinct(old_file[ours]), _distinct(new_file[theirs]))
         return ours[np.isin(old_file[ours], shared)], theirs[np.isin(new_file[theirs], shared)]
 

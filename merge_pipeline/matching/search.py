@@ -17,7 +17,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, as_int32
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.matching.key_table import KeyTable
@@ -91,7 +91,7 @@ def search(
         for higher in we_have & they_have:
             their_keys = cluster_keys.code[higher][held.cluster[held_places]]
             compared.append(np.append(group_keys.code[higher][our_groups], their_keys))
-        codes = np.require(encoding.combine(compared), np.int32, ["WRITEABLE"])
+        codes = as_int32(encoding.combine(compared))
         our_codes, their_codes = np.split(codes, [len(our_groups)])
         by_code = np.zeros((groups.size(codes), 3), np.int32)
         _count_equal_codes(

@@ -66,7 +66,7 @@ class Wave:
         would_be_in = self.placement.cluster.copy()
         would_be_in[self.members] = np.where(joins, cluster, self.cluster)[self.group]
         is_together = groups.among(self.members, self.placement.kept_apart.together_in(would_be_in))
-        return joins & groups.among(np.arange(len(joins)), self.group[is_together])
+        return joins & groups.marked(self.group[is_together], len(joins))
 
     def join(self, joins: Mask, cluster: Ints, outcome: Outcome) -> None:
         """Clusters take on keys at once, so that a lower tier cannot bring a second, different one into them."""

@@ -55,7 +55,7 @@ def overview(store: Store, manifest: Manifest, clusters: Clusters) -> dict[str, 
     cluster = clusters.cluster[rows] // stride
     count = groups.size(cluster)
     sources = list(members.sources)[:MAX_SOURCES]
-    holds = np.array([groups.among(np.arange(count), cluster[members.spans[name]]) for name in sources], np.float32)
+    holds = np.array([groups.marked(cluster[members.spans[name]], count) for name in sources], np.float32)
     earlier = [day for day in store.published_days() if day < manifest.day][1 - TREND_DAYS :]
     days = [*filter(None, (_earlier_day(store, day) for day in earlier)), manifest]
     return {

@@ -11,7 +11,6 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints
-from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import texts
 from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
 from merge_pipeline.matching.review_table import evidence_of_items
@@ -162,8 +161,7 @@ class Queue:
         sources = texts(members.source_names)
         ids = texts(id_text(clusters.ids[clusters.cluster[chosen]]))
         numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))
-        is_shown = groups.marked(clusters.cluster[chosen], clusters.count)
-        sizes = np.bincount(clusters.cluster[take_flags(is_shown, clusters.cluster)])
+        sizes = np.bincount(clusters.cluster[groups.among(clusters.cluster, clusters.cluster[chosen])])
         is_key_private = not compared.keys().isdisjoint(private)
         return {
             member: Row(

@@ -35,7 +35,7 @@ def read_moves(folder: Folder, state: State) -> pa.Table:
 
 
 def read_carried(folder: Folder, state: State) -> Carried:
-    """A large source is not read whole: a snapshot needs the values only of the rows that it does not replace."""
+    """A large source is not read whole: a snapshot needs the values only of the rows that are not steady."""
     rows = StoredRows(folder, state.rows) if state.rows.count > BATCH_ROWS else read_rows(folder, state.rows)
     return Carried(rows, read_rows(folder, state.departed), read_moves(folder, state))
 
@@ -99,7 +99,7 @@ def write_own_values(folder: Folder, merged: Merged) -> str | None:
         if merged.recipe.is_derived(field):
             columns[field] = merged.golden.column(field)
         elif overridden := list(setting(merged.clusters.overrides, field)):
-            is_overridden = groups.among(np.arange(merged.clusters.count), np.array(overridden))
+            is_overridden = groups.marked(np.array(overridden), merged.clusters.count)
             columns[field] = arrays.only(arrays.plain(merged.golden.column(field)), is_overridden)
     return put_table(folder, PUBLICATIONS, ".values", pa.table(columns)) if columns else None
 

@@ -1,13 +1,13 @@
 """Moving rows from blocks to shards, with Dask's peer-to-peer shuffle.
 
 Blocks differ in their columns and types, which a Dask frame does not allow. So what is shuffled is a frame of parcels,
-each with the rows that one piece of a block has for one shard, in Arrow's own format.
+each with the rows that one batch of a block has for one shard, in Arrow's own format.
 
     shard  position  side    rows
     0      0         orders  <bytes>
     1      0         orders  <bytes>
 
-Often most of a piece's rows belong to one shard, its *home*. That reads them from the store, and they are not shuffled.
+Often most of a batch's rows belong to one shard, its *home*. That reads them from the store, and they are not shuffled.
 """
 
 import itertools
@@ -45,18 +45,18 @@ class Routes:
 
     labels: Ints
     labels_per_shard: int
-    home: dict[int, int]  # by a piece's position, the shard that gets most of its rows
-    pieces_at_home: dict[int, list[Block]]  # by shard
+    home: dict[int, int]  # by a batch's position, the shard that gets most of its rows
+    batches_at_home: dict[int, list[Block]]  # by shard
 
-    def shards_of(self, piece: Block) -> Ints:
-        return self.labels[piece.position : piece.position + piece.num_rows] // self.labels_per_shard
+    def shards_of(self, batch: Block) -> Ints:
+        return self.labels[batch.position : batch.position + batch.num_rows] // self.labels_per_shard
 
-    def load(self, piece: Block, columns: Collection[str] | None, rows: Ints) -> pa.Table:
-        """Some of a piece's rows. POSITION and LABEL may be among the columns."""
-        table = (piece if len(rows) else piece.part(0, 0)).load(columns)
+    def load(self, batch: Block, columns: Collection[str] | None, rows: Ints) -> pa.Table:
+        """Some of a batch's rows. POSITION and LABEL may be among the columns."""
+        table = (batch if len(rows) else batch.part(0, 0)).load(columns)
         if not np.array_equal(rows, np.arange(table.num_rows)):
             table = take_table(table, rows)
-        positions = (piece.position + rows).astype(np.int32)
+        positions = (batch.position + rows).astype(np.int32)
         own = {POSITION: positions, LABEL: self.labels[positions]}
         return with_columns(table, {name: own[name] for name in own if columns is None or name in columns})
 
@@ -75,7 +75,7 @@ def map_shards(
     packed = []
     for block in blocks:
         frames = _delayed(_pack)(block, columns, routes, count)
-        packed += [dask.delayed(operator.getitem)(frames, i) for i in range(len(_pieces(block)))]
+        packed += [dask.delayed(operator.getitem)(frames, i) for i in range(len(_batches(block)))]
     parcels = dd.from_delayed(packed, _parcels([], 0, "", []), verify_meta=False)
     shuffled = parcels.set_index("shard", divisions=[*range(count), count - 1], shuffle_method="p2p").to_delayed()
     shards = [_delayed(_unpack)(arrived, shard, columns, routes) for shard, arrived in enumerate(shuffled)]
@@ -89,7 +89,7 @@ def _delayed(work: Callable[..., object]) -> Callable[..., Delayed]:
     return call
 
 
-def _pieces(block: Block) -> list[Block]:
+def _batches(block: Block) -> list[Block]:
     """The shuffle holds several copies of a frame at once, so a block goes in several. An empty one still goes."""
     # Cut where the store's batches are, so that none is unpacked twice.
     cuts = range(-block.start % BATCH_ROWS or BATCH_ROWS, block.num_rows, BATCH_ROWS)
@@ -98,24 +98,24 @@ def _pieces(block: Block) -> list[Block]:
 
 def _find_routes(blocks: Sequence[Block], labels: Ints, labels_per_shard: int) -> Routes:
     routes = Routes(labels, labels_per_shard, {}, {})
-    for piece in (piece for block in blocks if block.num_rows for piece in _pieces(block)):
-        sizes = np.bincount(routes.shards_of(piece))
-        if 2 * sizes.max() > piece.num_rows:
-            home = routes.home[piece.position] = int(sizes.argmax())
-            routes.pieces_at_home.setdefault(home, []).append(piece)
+    for batch in (batch for block in blocks if block.num_rows for batch in _batches(block)):
+        sizes = np.bincount(routes.shards_of(batch))
+        if 2 * sizes.max() > batch.num_rows:
+            home = routes.home[batch.position] = int(sizes.argmax())
+            routes.batches_at_home.setdefault(home, []).append(batch)
     return routes
 
 
 def _pack(block: Block, columns: Collection[str] | None, routes: Routes, count: int) -> list[pd.DataFrame]:
     """Every shard gets a parcel, so that it knows the columns even of a side of which it has no row."""
     frames = []
-    for piece in _pieces(block):
-        order, shard = groups.sort_by(routes.shards_of(piece))
-        travels = shard != routes.home.get(piece.position, NONE)
-        in_order = routes.load(piece, columns, order[travels])
+    for batch in _batches(block):
+        order, shard = groups.sort_by(routes.shards_of(batch))
+        travels = shard != routes.home.get(batch.position, NONE)
+        in_order = routes.load(batch, columns, order[travels])
         starts = np.searchsorted(shard[travels], np.arange(count + 1)).tolist()
         by_shard = [in_order[start:stop] for start, stop in itertools.pairwise(starts)]
-        frames.append(_parcels(range(count), piece.position, block.side, by_shard))
+        frames.append(_parcels(range(count), batch.position, block.side, by_shard))
     return frames
 
 
@@ -138,9 +138,9 @@ def _parcels(shards: Sequence[int], position: int, side: str, tables: Sequence[p
 def _unpack(parcels: pd.DataFrame, shard: int, columns: Collection[str] | None, routes: Routes) -> Shard:
     contents = (pa.ipc.open_stream(content.as_buffer()).read_all() for content in pa.array(parcels["rows"]))
     arrived = list(zip(parcels["position"].tolist(), parcels["side"].tolist(), contents, strict=True))
-    for piece in routes.pieces_at_home.get(shard, ()):
-        own_rows = np.flatnonzero(routes.shards_of(piece) == shard)
-        arrived.append((piece.position, piece.side, routes.load(piece, columns, own_rows)))
+    for batch in routes.batches_at_home.get(shard, ()):
+        own_rows = np.flatnonzero(routes.shards_of(batch) == shard)
+        arrived.append((batch.position, batch.side, routes.load(batch, columns, own_rows)))
 
     tables: dict[str, list[pa.Table]] = {}
     for _, side, table in sorted(arrived, key=operator.itemgetter(0)):
