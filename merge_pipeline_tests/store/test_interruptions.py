@@ -16,7 +16,7 @@ from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.helpers import one_in
 from merge_pipeline_tests.project import cli, date, run_day
-from merge_pipeline_tests.store.test_released_stores import assert_opens_whole, unpack_format1
+from merge_pipeline_tests.store.test_released_stores import assert_opens_whole, unpack
 from merge_pipeline_tests.unpacking import files_with
 
 OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
@@ -104,7 +104,7 @@ def test_a_run_interrupted_at_each_write(corrected, processes, how):
 
 def test_a_migration_killed_at_each_write(tmp_path, processes):
     for write in one_in(3, range(1000)):
-        folder = unpack_format1(tmp_path / str(write))
+        folder = unpack("format1", tmp_path / str(write))
         if not is_killed(processes, write, "explain", folder / "cars.yaml", "stock=S1"):
             break
         assert_opens_whole(folder, only=("cars 2026-03-01 audit", "cars 2026-03-02 golden", "cars 2026-03-05 changes"))

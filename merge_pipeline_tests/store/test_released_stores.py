@@ -1,4 +1,4 @@
-"""What a released version stored opens whole. stores/make.py wrote the fixture, with the old inputs deleted."""
+"""What a released version stored opens whole. The scripts in released/ wrote the fixtures, with the old inputs deleted."""
 
 import json
 import shutil
@@ -14,21 +14,21 @@ from merge_pipeline_tests.unpacking import files_with
 V1, V2, V3, V4, V5 = (f"1ZZMP4AB7TD10000{n}" for n in range(1, 6))
 
 
-def unpack_format1(folder):
-    shutil.unpack_archive(Path(__file__).parent / "released" / "format1.zip", folder)
+def unpack(name, folder):
+    shutil.unpack_archive(Path(__file__).parent / "released" / f"{name}.zip", folder)
     return folder
 
 
 @pytest.fixture
 def released(tmp_path):
-    return unpack_format1(tmp_path)
+    return unpack("format1", tmp_path)
 
 
 def as_json(rows):
     return json.loads(json.dumps(rows, default=lambda value: getattr(value, "tolist", value.__str__)()))
 
 
-def assert_opens_whole(folder, only=None):
+def assert_opens_whole(folder, only=None, owner="cars"):
     """Every table has the rows and columns that it had. It may have gained columns."""
     expected = json.loads((folder / "expected.json").read_text())
     for name, rows in expected["tables"].items():
@@ -38,7 +38,7 @@ def assert_opens_whole(folder, only=None):
         found = merge_pipeline.read_table(folder / f"{spec}.yaml", table, day)
         assert as_json(records(found[list(rows[0])] if rows else found)) == rows, name
     for golden_id, survivor in expected["resolved"].items():
-        assert merge_pipeline.resolve_id(folder / "cars.yaml", golden_id) == survivor
+        assert merge_pipeline.resolve_id(folder / f"{owner}.yaml", golden_id) == survivor
 
 
 def ids_on(spec, day):
@@ -90,3 +90,12 @@ def test_it_opens_without_its_spec_and_can_be_erased_from(released):
     assert cli("erase", released / "cars.yaml", f"vin={V2}", "--yes").exit_code == 0
     assert files_with(released / "merge-store" / "cars", V2, "Brio", "Crème", "soon") == []
     assert len(merge_pipeline.read_table(released / "cars.yaml")) == 4
+
+
+@pytest.fixture
+def people(tmp_path):
+    return unpack("format2", tmp_path) / "people.yaml"
+
+
+def test_format_2_opens_whole(people):
+    assert_opens_whole(people.parent, owner="people")

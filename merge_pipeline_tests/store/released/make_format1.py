@@ -1,6 +1,6 @@
 """Write a small store, and what its tables held, as a fixture.
 
-Run it with the commit that released the format installed: python make.py format1.zip
+Run it with the commit that released the format installed: python make_format1.py format1.zip
 """
 
 import json
