@@ -18,9 +18,10 @@ from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
 from merge_pipeline.cleaning.rejects import REJECTS
 from merge_pipeline.columns.arrays import Rows, in_parallel
 from merge_pipeline.columns.frames import from_frame, to_frame
+from merge_pipeline.decisions.applying import apply_overrides
 from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.matcher import match
-from merge_pipeline.matching.overrides import apply_overrides
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.matching.suspects import with_suspects
 from merge_pipeline.members.members import Members
@@ -38,9 +39,10 @@ from merge_pipeline.survivorship.tables import TABLES
 class MergeResult:
     """Each table is built when it is first asked for."""
 
-    def __init__(self, spec: Spec, day: dt.date, merged: Merged, rejects: pa.Table) -> None:
+    def __init__(self, spec: Spec, day: dt.date, matched: Clusters, merged: Merged, rejects: pa.Table) -> None:
         self._spec = spec
         self._day = day
+        self._matched = matched
         self._merged = merged
         self._rejects = rejects
 
@@ -51,7 +53,7 @@ class MergeResult:
         if table == "rejects":
             return pa.concat_tables([self._rejects, computed_rejects(self._merged)])
         if table == "review":  # only this needs the search for suspects
-            clusters = apply_overrides(self._spec, with_suspects(self._spec, self._merged.clusters), self._day)
+            clusters = apply_overrides(self._spec, with_suspects(self._spec, self._matched), self._day)
             return review_table(clusters, self._merged.recipe.compared_fields, clusters.review_items)
         return TABLES[table](self._merged)
 
@@ -108,11 +110,12 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
     refuse_mixed_currencies(loaded, members)
-    clusters = apply_overrides(loaded, match(loaded, members, day), day)
+    matched = match(loaded, members, day)
+    clusters = apply_overrides(loaded, matched, day)
     for one in clusters.overrides:
         if one.problem and one.action != "dismiss":
             warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
-    return MergeResult(loaded, day, choose_values(loaded, clusters, day), pa.concat_tables(rejects))
+    return MergeResult(loaded, day, matched, choose_values(loaded, clusters, day), pa.concat_tables(rejects))
 
 
 def _with_sources(spec: Spec, names: list[str]) -> Spec:

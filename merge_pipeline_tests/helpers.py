@@ -19,6 +19,13 @@ def one_in(count, cases):
     return cases[:: 1 if THOROUGH else count]
 
 
+def seeds(quick, thorough):
+    """SEEDS=100:200 tries those instead."""
+    if chosen := os.environ.get("SEEDS"):
+        return range(*map(int, chosen.split(":")))
+    return range(thorough if THOROUGH else quick)
+
+
 def merge(spec, date=DAY, **sources):
     return merge_pipeline.merge(spec, {name: pd.DataFrame(rows) for name, rows in sources.items()}, date=date)
 

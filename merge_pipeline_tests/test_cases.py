@@ -13,7 +13,9 @@ CASES = [
     for name in ("matching", "coalesce", "preferred")
     for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
 ]
-DAY_CASES = [case for name in ("days", "shaping") for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())]
+DAY_CASES = [
+    case for name in ("days", "shaping", "lasting") for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
+]
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["name"] for case in CASES])

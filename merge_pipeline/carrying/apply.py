@@ -11,13 +11,17 @@ import pyarrow.compute as pc
 from merge_pipeline.carrying import inherit
 from merge_pipeline.carrying.departures import departures, never_seen
 from merge_pipeline.carrying.earlier import EarlierRows
+from merge_pipeline.carrying.holdings import Holdings
+from merge_pipeline.carrying.keyless import follow_keyless, is_keyless
 from merge_pipeline.carrying.moves import find_moves
 from merge_pipeline.carrying.origins import mint_origins
+from merge_pipeline.carrying.partial import whole_rows
 from merge_pipeline.carrying.rejoining import rejoin
 from merge_pipeline.carrying.replace import oldest_predecessor, replace
 from merge_pipeline.carrying.row_keys import encode_keys
 from merge_pipeline.carrying.steady import steady_partners
-from merge_pipeline.carrying.versions import without_old_versions
+from merge_pipeline.carrying.versions import newest_versions
+from merge_pipeline.cleaning.rejects import REJECTS
 from merge_pipeline.columns import arrays, groups, subsets
 from merge_pipeline.columns.arrays import (
     NONE,
@@ -35,7 +39,9 @@ from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.members.layout import (
     BORN,
     CORRECTED,
+    DELETED,
     FIRST_SEEN,
+    FOLLOWS,
     LAST_SEEN,
     LEAVES,
     MISSING,
@@ -54,6 +60,7 @@ class Carried:
     rows: Rows
     departed: pa.Table  # see earlier.py
     moves: pa.Table
+    rejects: pa.Table = dataclasses.field(default_factory=REJECTS.empty_table)  # of a partial feed's whole rows
 
 
 @dataclass(frozen=True)
@@ -70,22 +77,37 @@ def apply_snapshot(
     """The state after the snapshot of `day`. The last one before it that had rows was that of `previous`."""
     new = seen_on(day, snapshot)
     if before is None or previous is None:
-        return _first_state(spec, source, new)
+        return _first_state(spec, source, day, new)
+    rejects = REJECTS.empty_table()
+    if source.sends_changes:
+        before = dataclasses.replace(before, rows=arrays.read_all(before.rows))
+        new, rejects = _latest_changes(EarlierRows(spec, source, before.rows, before.departed), day, new)
+
     partner = steady_partners(spec, source, before.rows, before.departed, new)
-    if (partner != NONE).any():
-        unsteady_before = dataclasses.replace(before, rows=subsets.without_slots(before.rows, partner))
-        unsteady_new = take_table(new, np.flatnonzero(partner == NONE))
-        replaced = _replace_rows(spec, source, previous, day, unsteady_before, unsteady_new)
-        new = rejoin(spec, before.rows, new, partner, replaced.new)
-    else:
-        replaced = _replace_rows(spec, source, previous, day, before, new)
-        new = replaced.new
+    has_steady_rows = (partner != NONE).any()
+    unsteady = subsets.without_slots(before.rows, partner) if has_steady_rows else arrays.read_all(before.rows)
+    # On Dask this has been done already, since a shard does not have all the rows.
+    if not arrays.has_column(new, FOLLOWS) and is_keyless(spec, source, unsteady).any():
+        new = with_columns(new, {FOLLOWS: follow_keyless(spec, source, before.rows, new)})
+    unsteady_new = take_table(new, np.flatnonzero(partner == NONE)) if has_steady_rows else new
+    replaced = _replace_rows(spec, source, previous, day, dataclasses.replace(before, rows=unsteady), unsteady_new)
+    new = rejoin(spec, before.rows, new, partner, replaced.new) if has_steady_rows else replaced.new
+
     rows = stack_tables([_staying(new), replaced.not_replaced], stack_chunks)
     return Carried(
         rows=_in_member_order(_without_empty_chunks(rows)),
         departed=replaced.departed,
         moves=pa.concat_tables([before.moves, replaced.moves]),
+        rejects=rejects,
     )
+
+
+def _latest_changes(earlier: EarlierRows, day: dt.date, new: pa.Table) -> tuple[pa.Table, pa.Table]:
+    """In a feed of changes: one row for each id of which the snapshot has news, and any rejects that they bring."""
+    held = earlier.table.filter(~earlier.is_former)
+    if earlier.source.partial:
+        return whole_rows(earlier.spec, earlier.source, day, held, new)
+    return newest_versions(earlier.source, held, new), REJECTS.empty_table()
 
 
 def _replace_rows(
@@ -93,14 +115,11 @@ def _replace_rows(
 ) -> _Replaced:
     rows = arrays.read_all(before.rows)
     earlier = EarlierRows(spec, source, without_columns(rows, CORRECTED), before.departed)
-    if source.sends_changes:
-        new = without_old_versions(earlier, new)
     row_keys = encode_keys(spec, source, earlier.table, new)
     in_previous_snapshot = day_numbers(rows[SNAPSHOT]) == day_number(previous)
     in_previous_snapshot &= _is_remembered(source, rows, day - dt.timedelta(1))
     replacement = replace(earlier, new, row_keys, _of_carried(earlier, in_previous_snapshot))
-    goes_on_in = replacement.goes_on_in
-    predecessor = oldest_predecessor(earlier, goes_on_in, new.num_rows)
+    predecessor = oldest_predecessor(earlier, replacement.goes_on_in, new.num_rows)
 
     new = inherit.inherit_identity(earlier, new, replacement, predecessor)
     new = inherit.inherit_keys(earlier, new, replacement, row_keys)
@@ -109,11 +128,12 @@ def _replace_rows(
     # A feed of changes would never send a forgotten row again, so there a row is only hidden, by `between_snapshots`.
     is_kept = _of_carried(earlier, _is_remembered(source, rows, day) | source.sends_changes)
     is_carried = is_kept & ~replacement.ended
+    holdings = Holdings(earlier, new, row_keys, replacement.goes_on_in, is_carried & source.sends_changes)
     return _Replaced(
         new=new,
         not_replaced=_not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried))),
-        departed=departures(earlier, new, row_keys, predecessor, goes_on_in, ~is_kept & ~replacement.ended),
-        moves=find_moves(earlier, new, row_keys, goes_on_in, is_carried & source.sends_changes, before.moves),
+        departed=departures(holdings, predecessor, ~is_kept & ~replacement.ended),
+        moves=find_moves(holdings, before.moves),
     )
 
 
@@ -133,7 +153,7 @@ def undated_state(spec: Spec, source: Source, day: dt.date, rows: pa.Table) -> C
     if pc.greater(whole(rows[LAST_SEEN]), today).true_count:
         rows = rows.filter(pc.less_equal(rows[LAST_SEEN], today).fill_null(True))
     last_seen = rows[LAST_SEEN].fill_null(today)
-    return _first_state(spec, source, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: last_seen}))
+    return _first_state(spec, source, day, with_columns(rows, {LAST_SEEN: last_seen, SNAPSHOT: last_seen}))
 
 
 def seen_on(day: dt.date, snapshot: pa.Table) -> pa.Table:
@@ -145,7 +165,7 @@ def seen_on(day: dt.date, snapshot: pa.Table) -> pa.Table:
     return with_columns(snapshot, columns)
 
 
-def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
+def _first_state(spec: Spec, source: Source, day: dt.date, new: pa.Table) -> Carried:
     """A live source's rows date from when they were seen, so it makes no difference on which day they were read."""
 
     def with_dates(rows: pa.Table) -> pa.Table:
@@ -157,10 +177,10 @@ def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
     state = Carried(new, pa.table({}), MOVES.empty_table())
     if source.sends_changes:
         nothing = EarlierRows(spec, source, pa.table({}), pa.table({}))
-        new = without_old_versions(nothing, new)
+        new, rejects = _latest_changes(nothing, day, new)
         deleted = with_dates(new.filter(arrays.flags(new, LEAVES)))
         deleted = with_columns(deleted, {ORIGIN: mint_origins(spec, source, deleted)})
-        state = dataclasses.replace(state, departed=never_seen(nothing, deleted))
+        state = dataclasses.replace(state, departed=never_seen(nothing, deleted), rejects=rejects)
     rows = with_dates(_staying(new))
     rows = with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)})
     return dataclasses.replace(state, rows=_in_member_order(rows))
@@ -168,7 +188,7 @@ def _first_state(spec: Spec, source: Source, new: pa.Table) -> Carried:
 
 def _staying(new: pa.Table) -> pa.Table:
     leaves = arrays.flags(new, LEAVES)
-    return without_columns(new.filter(~leaves) if leaves.any() else new, LEAVES)
+    return without_columns(new.filter(~leaves) if leaves.any() else new, LEAVES, DELETED, FOLLOWS)
 
 
 def _without_empty_chunks(rows: pa.Table) -> pa.Table:

@@ -5,22 +5,21 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.carrying.earlier import FORMER, LIKENESS, EarlierRows, remembered_columns
-from merge_pipeline.carrying.row_keys import RowKeys
+from merge_pipeline.carrying.earlier import FORMER, LIKENESS, EarlierRows, remembered_columns, version_columns
+from merge_pipeline.carrying.holdings import Holdings
 from merge_pipeline.columns import arrays, encoding, groups
-from merge_pipeline.columns.arrays import Ints, Mask, day_numbers, with_columns
-from merge_pipeline.columns.widen import stack, stack_tables
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, day_numbers, with_columns
+from merge_pipeline.columns.widen import column_or_nulls, stack_tables
 from merge_pipeline.members.layout import FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN
 from merge_pipeline.values.lists import others_column
 
 
-def departures(
-    earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, predecessor: Ints, goes_on_in: Ints, left_behind: Mask
-) -> pa.Table:
+def departures(holdings: Holdings, predecessor: Ints, left_behind: Mask) -> pa.Table:
     """`left_behind` marks the earlier rows that are neither replaced nor carried on."""
+    earlier = holdings.earlier
+    new = holdings.new
     is_former = earlier.is_former
-    dropped_a_key = _dropped_a_lower_key(row_keys, goes_on_in, ~arrays.flags(new, LEAVES))
-    former_keys = _latest_of_each(earlier, row_keys, np.flatnonzero(is_former | dropped_a_key))
+    former_keys = _latest_of_each(holdings, np.flatnonzero(is_former | _dropped_a_key(holdings)))
     tables = [
         earlier.as_departed(np.flatnonzero(left_behind & ~is_former)),
         earlier.as_departed(former_keys, former=True),
@@ -49,27 +48,31 @@ def _leavers(earlier: EarlierRows, new: pa.Table, predecessor: Ints) -> pa.Table
     """A row that leaves is remembered as it last was, since a deletion often has nothing but an id."""
     leaving = np.flatnonzero(arrays.flags(new, LEAVES) & (predecessor >= 0))
     table = earlier.as_departed(predecessor[leaving])
-    if (name := earlier.source.modified_at) and name in new.column_names:
-        times = new[name].take(leaving)
-        rows = np.arange(len(leaving)) + len(leaving) * arrays.filled(times)
-        table = with_columns(table, {name: stack([table[name], times]).take(rows)})
-    return table
+    version = {name: column_or_nulls(new, name).take(leaving) for name in version_columns(earlier.source, new)}
+    return with_columns(arrays.without_columns(table, *version_columns(earlier.source, table)), version)
 
 
-def _dropped_a_lower_key(row_keys: RowKeys, goes_on_in: Ints, stays: Mask) -> Mask:
-    """Such a key may turn up on a stranger many days later, while other sources still hold it for this row."""
-    goes_on = np.append(stays, False)[goes_on_in]
-    has_higher_key = np.zeros(len(goes_on_in), bool)
-    dropped = np.zeros(len(goes_on_in), bool)
-    for key in row_keys.by_first_value:
-        dropped |= goes_on & has_higher_key & (key.old >= 0) & (np.append(key.new, -1)[goes_on_in] != key.old)
-        has_higher_key |= key.old >= 0
+def _dropped_a_key(holdings: Holdings) -> Mask:
+    """Such a key may turn up on a stranger many days later, while other sources still hold it for this row.
+
+    It counts if the row has something better to be known by: an id, or a higher key.
+    """
+    has_better_key = holdings.row_keys.ids.old != NONE
+    dropped = np.zeros(holdings.earlier.count, bool)
+    for tier, key in enumerate(holdings.row_keys.by_first_value):
+        if not holdings.earlier.spec.is_permanent(tier):
+            before = holdings.before(tier, np.flatnonzero(holdings.goes_on & has_better_key))
+            dropped[before.row[~holdings.is_kept(tier, before)]] = True
+        has_better_key = has_better_key | (key.old != NONE)
     return dropped
 
 
-def _latest_of_each(earlier: EarlierRows, row_keys: RowKeys, rows: Ints) -> Ints:
-    """A key that comes and goes is remembered once."""
-    origins = encoding.encode(earlier.table[ORIGIN].take(rows))
-    same = encoding.combine([origins, *(key.old[rows] + 1 for key in row_keys.by_first_value)])
-    same, leaders = groups.renumber(same)
-    return np.sort(rows[groups.argmin(same, -day_numbers(earlier.table[LAST_SEEN])[rows], len(leaders))])
+def _latest_of_each(holdings: Holdings, rows: Ints) -> Ints:
+    """Keys that come and go are remembered once."""
+    table = holdings.earlier.table
+    with_keys = table[ORIGIN].to_numpy().copy()
+    for tier in range(len(holdings.row_keys.tiers)):
+        held = holdings.before(tier, rows)
+        np.add.at(with_keys, held.row, held.key)
+    same, leaders = groups.renumber(encoding.encode(with_keys[rows]))
+    return np.sort(rows[groups.argmin(same, -day_numbers(table[LAST_SEEN])[rows], len(leaders))])

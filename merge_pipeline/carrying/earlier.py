@@ -11,7 +11,7 @@ from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, whole, with_columns
 from merge_pipeline.columns.widen import column_or_nulls, stack_tables
-from merge_pipeline.members.layout import BORN, BORN_AT, FIRST_SEEN, LAST_SEEN, ORIGIN
+from merge_pipeline.members.layout import BORN, BORN_AT, DELETED, FIRST_SEEN, LAST_SEEN, NEWEST, ORIGIN, SENT
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.values.lists import others_column
 
@@ -43,12 +43,19 @@ class EarlierRows:
 
     def as_departed(self, chosen: Ints, *, former: bool = False) -> pa.Table:
         is_former = self.is_former[chosen] | former
-        return with_columns(self.table.take(chosen), {LIKENESS: self.likeness(chosen), FORMER: is_former})
+        rows = with_columns(self.table.take(chosen), {LIKENESS: self.likeness(chosen), FORMER: is_former})
+        return arrays.without_columns(rows, *version_columns(self.source, rows)) if former else rows
 
 
 def remembered_columns(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
-    fields = [*spec.merge.match_fields, source.id, source.source_column, source.modified_at]
+    fields = [*spec.merge.match_fields, source.id, source.source_column]
     own = {FIRST_SEEN: pa.date32(), LAST_SEEN: pa.date32(), BORN: pa.date32(), BORN_AT: pa.int32(), ORIGIN: pa.uint64()}
     fields += [name for name in map(others_column, spec.merge.match_fields) if arrays.has_column(rows, name)]
-    columns = {name: column_or_nulls(rows, name) for name in fields if name}
+    columns = {name: column_or_nulls(rows, name) for name in [*fields, *version_columns(source, rows)] if name}
     return pa.table(columns | {name: column_or_nulls(rows, name).cast(kind) for name, kind in own.items()})
+
+
+def version_columns(source: Source, rows: pa.Table) -> list[str]:
+    """What a feed of changes needs of a row's last version, to apply the next."""
+    own = [name for name in rows.column_names if name in (DELETED, NEWEST) or name.startswith(SENT)]
+    return [*filter(None, [source.modified_at]), *own]

@@ -1,105 +1,99 @@
-"""Keys that pass from one entity to another, as a stock number or a phone does.
+"""Keys that pass from one entity to another, as a stock number or an email address does.
 
     day 1   V1  S7  Mesa
     day 2   V2  S7  Brio     a stranger to every earlier row with S7, so S7 moves on day 2
 
-From then on S7 is two keys. Rows of any source that were last seen before day 2 hold the old one.
+From then on S7 is two keys. Rows of any source that were last seen before day 2 hold the old one. Here a higher key
+shows that the rows are strangers. In moves_by_id.py, their source's `id` does.
 """
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.carrying.earlier import EarlierRows
+from merge_pipeline.carrying.holdings import Held, Holdings
 from merge_pipeline.carrying.likeness import likeness
-from merge_pipeline.carrying.row_keys import RowKeys
-from merge_pipeline.columns import arrays, encoding, groups
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
+from merge_pipeline.carrying.moves_by_id import passing_to_another_id, present_keys
+from merge_pipeline.columns import arrays, encoding, groups, lookup
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_numbers
 from merge_pipeline.members import keys
-from merge_pipeline.members.layout import LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
+from merge_pipeline.members.layout import LAST_SEEN, ORIGIN, SNAPSHOT
 from merge_pipeline.members.moves import KEY, MOVES, latest_move
-from merge_pipeline.spec import Spec
 
 
-def find_moves(
-    earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, goes_on_in: Ints, still_sent: Mask, so_far: pa.Table
-) -> pa.Table:
-    """The moves that a snapshot makes.
-
-    For each earlier row, `goes_on_in` is the new row that replaces it, or -1, and `still_sent` says whether it counts
-    as part of the snapshot without being in its file.
-    """
+def find_moves(holdings: Holdings, so_far: pa.Table) -> pa.Table:
+    """The moves that a snapshot makes."""
+    spec = holdings.earlier.spec
     found = [MOVES.empty_table()]
-    stays = ~arrays.flags(new, LEAVES)
-    for tier, key in list(enumerate(row_keys.by_first_value))[1:]:
-        new_key = np.where(stays, key.new, -1)
-        keeps_key = still_sent | (np.append(new_key, -1)[goes_on_in] == key.old)
-        in_question = key.old[groups.among(key.old, new_key) & ~keeps_key]
-        old_rows = _holding_the_present_key(earlier, tier, np.flatnonzero(groups.among(key.old, in_question)), so_far)
-        old_rows = old_rows[~groups.among(key.old[old_rows], key.old[old_rows[keeps_key[old_rows]]])]
-        if len(old_rows):
-            new_rows = np.flatnonzero(groups.among(new_key, key.old[old_rows]))
-            known = _known_keys(earlier, new, row_keys, tier, old_rows, new_rows)
-            old_rows = old_rows[~groups.among(key.old[old_rows], known)]
-            new_rows = new_rows[~groups.among(new_key[new_rows], known)]
-            found.append(_moves(earlier.spec, tier, earlier.table.take(old_rows), new.take(new_rows)))
+    for tier in (tier for tier in range(len(spec.merge.tiers)) if not spec.is_permanent(tier)):
+        if tier or holdings.earlier.source.id:
+            givers, takers = _changing_hands(holdings, tier, so_far)
+            moving = passing_to_another_id(holdings, tier, givers, takers)
+            moving = np.union1d(moving, _passing_to_strangers(holdings, tier, givers, takers))
+            found.append(_moves(holdings, tier, moving, givers, takers))
     return pa.concat_tables(found)
 
 
-def _holding_the_present_key(earlier: EarlierRows, tier: int, rows: Ints, so_far: pa.Table) -> Ints:
-    if not so_far.num_rows or not len(rows):
-        return rows
-    table = earlier.table.take(rows)
-    hashes = keys.hashes_in(earlier.spec, earlier.spec.merge.tiers[tier].fields, table)
-    return rows[day_numbers(table[LAST_SEEN]) >= latest_move(so_far, hashes)]
+def _changing_hands(holdings: Holdings, tier: int, so_far: pa.Table) -> tuple[Held, Held]:
+    """The earlier and the new holders of each key that the snapshot has, but on none of its earlier holders."""
+    codes = holdings.row_keys.tiers[tier]
+    new_codes = np.where(holdings.stays, codes.new, NONE)
+    givers = holdings.before(tier, np.flatnonzero(groups.among(codes.old, new_codes)))
+    last_seen = day_numbers(holdings.earlier.table[LAST_SEEN])[givers.row]
+    givers = givers.where(last_seen >= latest_move(so_far, givers.key))  # the others hold the key's old meaning
+    givers = givers.where(lookup.index_in(givers.key, givers.key[holdings.is_kept(tier, givers)]) == NONE)
+
+    takers = holdings.after(tier, np.flatnonzero(groups.among(new_codes, codes.old[givers.row])))
+    origins = holdings.earlier.table[ORIGIN].to_numpy()[givers.row]
+    is_back = _is_shared(takers.key, holdings.new[ORIGIN].to_numpy()[takers.row], givers.key, origins)
+    takers = takers.where(np.isin(takers.key, givers.key) & ~np.isin(takers.key, takers.key[is_back]))
+    return givers.where(np.isin(givers.key, takers.key)), takers
 
 
-def _known_keys(
-    earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, tier: int, old_rows: Ints, new_rows: Ints
-) -> Ints:
-    """The keys under which some new row is no stranger to some earlier row."""
-    old_key = row_keys.by_first_value[tier].old[old_rows]
-    new_key = row_keys.by_first_value[tier].new[new_rows]
-
-    def shared(old: np.ndarray, new: np.ndarray, counts: Mask | bool = True) -> Mask:
-        """For each earlier row, whether a new row with its key has its value too."""
-        pairs = encoding.combine([np.append(old_key, new_key), encoding.encode(np.append(old, new))])
-        return groups.among(pairs[: len(old_rows)], pairs[len(old_rows) :]) & counts
-
-    old_likeness = earlier.likeness(old_rows)
-    is_known = shared(old_likeness, likeness(earlier.spec, earlier.source, new, new_rows), old_likeness != 0)
-    is_known |= shared(earlier.table[ORIGIN].take(old_rows).to_numpy(), new[ORIGIN].take(new_rows).to_numpy())
-    lacks_higher_key = np.ones(len(old_rows), bool)
-    for higher, key in zip(earlier.spec.merge.tiers[:tier], row_keys.tiers, strict=False):
-        if higher.decisive:
-            is_best = lacks_higher_key & (key.old[old_rows] >= 0)
-            is_known |= shared(key.old[old_rows], key.new[new_rows], is_best)
-            lacks_higher_key &= ~is_best
-    return old_key[is_known | lacks_higher_key]
+def _passing_to_strangers(holdings: Holdings, tier: int, givers: Held, takers: Held) -> Hashes:
+    """The keys whose every giver has a higher key, and shares neither that nor its other values with a taker."""
+    earlier = holdings.earlier
+    old_likeness = earlier.likeness(givers.row)
+    new_likeness = likeness(earlier.spec, earlier.source, holdings.new, takers.row)
+    is_known = _is_shared(givers.key, old_likeness, takers.key, new_likeness) & (old_likeness != 0)
+    lacks_higher_key = np.ones(len(givers.row), bool)
+    for higher in earlier.spec.merge.decisive_tiers(tier):
+        codes = holdings.row_keys.tiers[higher]
+        is_best = lacks_higher_key & (codes.old[givers.row] != NONE)
+        is_known |= is_best & _is_shared(givers.key, codes.old[givers.row], takers.key, codes.new[takers.row])
+        lacks_higher_key &= ~is_best
+    return np.setdiff1d(givers.key, givers.key[is_known | lacks_higher_key])
 
 
-def _moves(spec: Spec, tier: int, old: pa.Table, new: pa.Table) -> pa.Table:
-    """One for each key. It dates from when the strangers were first seen with it, and never from before that."""
-    fields = spec.merge.tiers[tier].fields
-    hashes = np.concatenate([keys.hashes_in(spec, fields, rows) for rows in (old, new)])
-    move, leaders = groups.renumber(encoding.encode(hashes))
-    of_old = move[: old.num_rows]
-    of_new = move[old.num_rows :]
-    count = len(leaders)
-    last_holder = groups.argmin(of_old, -day_numbers(old[LAST_SEEN]), count)
-    next_holder = groups.argmin(of_new, day_numbers(new[LAST_SEEN]), count)
-    date = np.maximum(day_numbers(new[LAST_SEEN])[next_holder], day_numbers(old[LAST_SEEN])[last_holder] + 1)
+def _is_shared(our_keys: Hashes, our_values: np.ndarray, their_keys: Hashes, their_values: np.ndarray) -> Mask:
+    """For each of our rows, whether one of theirs has both its key and its value."""
+    both = [encoding.encode(np.append(*sides)) for sides in ((our_keys, their_keys), (our_values, their_values))]
+    ours, theirs = np.split(encoding.combine(both), [len(our_keys)])
+    return groups.among(ours, theirs)
+
+
+def _moves(holdings: Holdings, tier: int, moving: Hashes, givers: Held, takers: Held) -> pa.Table:
+    """One for each key. It dates from when the takers were first seen with it, and never from before that."""
+    old_seen = day_numbers(holdings.earlier.table[LAST_SEEN])
+    new_seen = day_numbers(holdings.new[LAST_SEEN])
+    giver = givers.row[groups.argmin(lookup.index_in(givers.key, moving), -old_seen[givers.row], len(moving))]
+    taker = takers.row[groups.argmin(lookup.index_in(takers.key, moving), new_seen[takers.row], len(moving))]
+    date = np.maximum(new_seen[taker], old_seen[giver] + 1)
+
+    # Other sources may report the same move on other days. These keys are what shows it to be the same.
+    givers_key = _higher_key(holdings, tier, holdings.earlier.table, giver)
+    givers_key = np.where(givers_key != 0, givers_key, present_keys(holdings, tier, giver))
     columns = {
-        KEY: hashes[leaders],
-        "date": arrays.dates(np.minimum(date, day_numbers(new[SNAPSHOT])[next_holder])),
-        "giver": _higher_key(spec, tier, old.take(last_holder)),
-        "taker": _higher_key(spec, tier, new.take(next_holder)),
+        KEY: moving,
+        "date": arrays.dates(np.minimum(date, day_numbers(holdings.new[SNAPSHOT])[taker])),
+        "giver": givers_key,
+        "taker": _higher_key(holdings, tier, holdings.new, taker),
     }
     return pa.table(columns, schema=MOVES)
 
 
-def _higher_key(spec: Spec, tier: int, rows: pa.Table) -> Hashes:
-    best = np.zeros(rows.num_rows, np.uint64)
+def _higher_key(holdings: Holdings, tier: int, table: pa.Table, rows: Ints) -> Hashes:
+    spec = holdings.earlier.spec
+    best = np.zeros(len(rows), np.uint64)
     for higher in spec.merge.tiers[:tier]:
-        hashes = keys.hashes_in(spec, higher.fields, rows)
-        best = np.where(best != 0, best, hashes)
+        best = np.where(best != 0, best, keys.hashes_in(spec, higher.fields, table.take(rows)))
     return best

@@ -14,11 +14,11 @@ import pyarrow as pa
 from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.likeness import bare_hashes, likeness
 from merge_pipeline.carrying.row_keys import Codes, RowKeys
-from merge_pipeline.columns import arrays, encoding, groups, pairs
-from merge_pipeline.columns.arrays import NONE, Ints, Mask, day_numbers
+from merge_pipeline.columns import arrays, groups, lookup, pairs
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, day_numbers, whole
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.members import keys
-from merge_pipeline.members.layout import FIRST_SEEN, LEAVES, fields_in
+from merge_pipeline.members.layout import FIRST_SEEN, FOLLOWS, LEAVES, ORIGIN, fields_in
 
 NEVER = np.iinfo(np.int32).max
 _MOST_ROWS_TOLD_APART = 20  # under one key. The work grows with their square
@@ -75,9 +75,7 @@ def replace(earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, in_previous_
                     _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
                     _pair_again_by_values(replacement, earlier, old_rows, new, new_rows[reluctance[new_rows] == 0], key)
 
-    keyless = len(ranked_keys)
-    old_rows = np.flatnonzero(earlier.is_carried & (best.old == keyless))
-    _replace_by_content(replacement, earlier, old_rows, new, np.flatnonzero(~leaves & (best.new == keyless)))
+    _replace_keyless(replacement, earlier, np.flatnonzero(earlier.is_carried & (best.old == len(ranked_keys))), new)
 
     for tier in range(1, len(row_keys.tiers)):
         _replace_by_lower_key(replacement, earlier, new, row_keys, tier, in_previous_snapshot & (row_keys.ids.old < 0))
@@ -89,14 +87,16 @@ def oldest_predecessor(earlier: EarlierRows, goes_on_in: Ints, count: int) -> In
     return groups.argmin(goes_on_in, earlier.age, count)
 
 
-def _replace_by_content(
-    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints
-) -> None:
-    """A row with no key ends with its snapshot, but one that comes again unchanged is still the same row."""
-    hashes = [keys.content_hashes(earlier.carried, old_rows), keys.content_hashes(new, new_rows)]
-    content = encoding.encode(np.concatenate(hashes))
-    _pair_up(replacement, earlier, old_rows, content[: len(old_rows)].copy(), new_rows, content[len(old_rows) :].copy())
+def _replace_keyless(replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table) -> None:
+    """A row with no key ends with its snapshot. It goes on where keyless.py found it, unless a key says otherwise."""
     replacement.ended[old_rows] = True
+    if len(old_rows):
+        follows = whole(new[FOLLOWS]).to_numpy() * replacement.has_replaced_nothing()
+        new_rows = lookup.index_in(whole(earlier.table[ORIGIN]).to_numpy()[old_rows], follows)
+        old_rows = old_rows[new_rows != NONE]
+        new_rows = new_rows[new_rows != NONE]
+        replacement.goes_on_in[old_rows] = new_rows
+        replacement.first_seen[new_rows] = day_numbers(earlier.table[FIRST_SEEN])[old_rows]
 
 
 def _replace_by_lower_key(

@@ -1,9 +1,13 @@
-"""In a feed of changes, which of several versions of a row counts: the greatest `modified_at`, or else the last.
+"""In a feed of changes, which of several versions of a row counts.
 
-id  modified_at
-1   17:00          counts
-1   09:00          was written earlier, although it stands later in the file
-2   (empty)        counts, since nothing says that it is older than what came before it
+    id  modified_at
+    1   17:00                   counts
+    1   09:00                   was written earlier, although it stands later in the file
+    2   09:00
+    2   (empty)      deleted    counts as later than every version before it
+    2   09:00                   is a replay. Only a time after 09:00 would bring the row back
+
+Without a `modified_at` in the source, the last version counts.
 """
 
 import functools
@@ -12,50 +16,84 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.carrying.earlier import EarlierRows
 from merge_pipeline.carrying.row_keys import id_codes
 from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import Ints, Mask, Rows
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, Rows, with_columns
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.members.layout import LEAVES
+from merge_pipeline.members.layout import DELETED, LEAVES, NEWEST
 from merge_pipeline.spec import Source
+
+# Of versions with one time, the higher counts.
+DATED, UNDATED, DELETION, LAST_OF_ALL = range(4)
+
+
+class Versions:
+    """The rows of several tables end to end, which must be in order of arrival."""
+
+    def __init__(self, source: Source, tables: list[Rows]) -> None:
+        self.column = functools.partial(_stacked, tables)
+        self.ids = id_codes(source, self.column)
+        self.id_count = groups.size(self.ids)
+        self.is_deletion = arrays.mask(self.column(DELETED))
+        self.is_dated = np.ones(len(self.ids), bool)
+        self.times = pa.nulls(len(self.ids))  # an undated version has the greatest of those before it
+        self.precedence = np.full(len(self.ids), DATED)
+        if source.modified_at:
+            own = self.column(source.modified_at)
+            self.is_dated = arrays.filled(own)
+            self.times = _filled_forwards(self.ids, _coalesce(own, self.column(NEWEST)))
+            self.precedence = np.select([self.is_deletion, self.is_dated], [DELETION, DATED], UNDATED)
+        self.order = in_order(ranks(self.times), self.precedence)
+        self.is_newest = self.order == groups.greatest(self.ids, self.order, self.id_count, NONE)[self.ids]
+
+    def noted_times(self, rows: Ints) -> dict[str, pa.Array]:
+        """What these versions must carry, so that a later snapshot's can be compared with them."""
+        times = arrays.only(take(self.times, rows), ~self.is_dated[rows])
+        return {NEWEST: times} if times.null_count < len(times) else {}
 
 
 def staying_rows(source: Source, snapshot: Rows) -> Ints:
     """The rows that a snapshot would publish, and that its checks therefore see."""
     stays = ~arrays.flags(snapshot, LEAVES)
-    return np.flatnonzero(stays & _is_newest(source, [snapshot]) if source.sends_changes else stays)
+    return np.flatnonzero(stays & Versions(source, [snapshot]).is_newest if source.sends_changes else stays)
 
 
-def without_old_versions(earlier: EarlierRows, snapshot: pa.Table) -> pa.Table:
+def newest_versions(source: Source, held: pa.Table, snapshot: pa.Table) -> pa.Table:
     """The snapshot's rows that are newer than any other version, whether held or in the snapshot."""
-    held = earlier.table.filter(~earlier.is_former)
-    return snapshot.filter(_is_newest(earlier.source, [held, snapshot])[held.num_rows :])
+    versions = Versions(source, [held, snapshot])
+    rows = np.flatnonzero(versions.is_newest[held.num_rows :])
+    return with_columns(snapshot.take(rows), versions.noted_times(held.num_rows + rows))
 
 
-def _is_newest(source: Source, tables: list[Rows]) -> Mask:
-    """For the rows of all the tables, which are in order of arrival."""
-    column_of = functools.partial(_stacked, tables)
-    ids = id_codes(source, column_of)
-    count = groups.size(ids)
-    position = np.arange(len(ids))
-    rank: Ints = np.zeros(len(ids), np.int64)
-    if source.modified_at and (times := arrays.plain(column_of(source.modified_at))).null_count < len(times):
-        rank = pc.rank(times, tiebreaker="dense").to_numpy().astype(np.int64)
-        rank = _filled_forwards(ids, np.where(arrays.filled(times), rank, 0))
-    order = (rank << 32) + position
-    return order == groups.greatest(ids, order, count, -1)[ids]
+def ranks(times: pa.Array) -> Ints:
+    """From 1, and 0 for no time."""
+    if times.null_count == len(times):
+        return np.zeros(len(times), np.int64)
+    return pc.rank(arrays.plain(times), tiebreaker="dense").to_numpy().astype(np.int64) * arrays.filled(times)
 
 
-def _filled_forwards(ids: Ints, rank: Ints) -> Ints:
-    """A version of rank 0 takes the greatest rank among the earlier versions of its id."""
-    if rank.all():
-        return rank
+def in_order(rank: Ints, precedence: Ints | int) -> Ints:
+    """One number for each version, which rises with its time, then its precedence, and then its arrival."""
+    return ((rank * (LAST_OF_ALL + 1) + precedence) << 32) + np.arange(len(rank))
+
+
+def _filled_forwards(ids: Ints, times: pa.Array) -> pa.Array:
+    """A version without a time takes the greatest among the earlier versions of its id."""
+    if times.null_count in (0, len(times)):
+        return times
+    rank = ranks(times)
     order, sorted_ids = groups.sort_by(ids)
     offset = sorted_ids.astype(np.int64) << 32
     so_far = np.empty_like(rank)
     so_far[order] = np.maximum.accumulate(offset + rank[order]) - offset
-    return np.where(rank > 0, rank, so_far)
+    row_with_rank = groups.first(rank, np.arange(len(rank)), groups.size(rank))
+    return take(times, row_with_rank[np.where(rank > 0, rank, so_far)])
+
+
+def _coalesce(times: pa.Array, others: pa.Array) -> pa.Array:
+    is_empty: Mask = ~arrays.filled(times)
+    return take(stack([times, others]), np.arange(len(times)) + len(times) * is_empty)
 
 
 def _stacked(tables: list[Rows], name: str) -> pa.Array:

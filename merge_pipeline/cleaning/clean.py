@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 
 from merge_pipeline.cleaning.currencies import currencies_in, currency_column
 from merge_pipeline.cleaning.fields import CleanField, clean_fields, on_source_rows, values_by_name
-from merge_pipeline.cleaning.rejects import failed_rows, of_file, only_among, rejected_rows
+from merge_pipeline.cleaning.rejects import failed_rows, no_rejects, of_file, only_among, rejected_rows
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.errors import MergeError
-from merge_pipeline.members.layout import BORN_AT, FILE, LAST_SEEN, LEAVES, ROW, SOURCE
+from merge_pipeline.members.layout import BORN_AT, DELETED, FILE, LAST_SEEN, LEAVES, ROW, SENT, SOURCE
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.records import Record
 from merge_pipeline.spec import Source, Spec
@@ -96,18 +96,24 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
     is_usable = np.zeros(count, bool)
     for name in read.keys() - {"last_seen", *source.constants}:
         is_usable |= arrays.filled(read[name].values) & is_data
-    passed, failures = _row_tests(spec, source, raw, fields, is_usable)
+    # A partial row is filtered once it is whole, in carrying/partial.py.
+    tests = source.row_tests.keys() - {"filter"} if source.partial else source.row_tests
+    passed, failures = row_tests(spec, source, raw, tests, values, is_usable)
+    _refuse_unclear_flags(spec, source, raw, values, is_usable)
     is_deleted = passed.get("deleted_when", False) & is_usable
     is_wanted = passed.get("filter", True) & is_data & ~is_deleted
     if source.sends_changes:
         _require_versions(spec, source, raw, values, is_usable)
     stays = is_usable & is_wanted
-    rows = _rows(source, raw, values | _currencies(spec, fields), leaves=is_usable & ~stays)
+    rows = _rows(source, raw, values | _currencies(spec, fields), is_usable & ~stays, is_deleted)
+    if source.partial:
+        rows = arrays.with_columns(rows, _as_sent(spec, source, read))
     # A value that fails its type may be just why its row left, so that is still listed.
     deciding = {source.modified_at, *(name for test in source.row_tests.values() for name in fields_tested(test))}
-    rejects = {
-        name: only_among(one.rejects, is_data if name in deciding else is_wanted) for name, one in fields.items()
-    }
+    rejects = {name: one.rejects for name, one in fields.items()}
+    for name in rejects.keys() & source.computed_when_whole:
+        rejects[name] = read[name].rejects if name in read else no_rejects()
+    rejects = {name: only_among(some, is_data if name in deciding else is_wanted) for name, some in rejects.items()}
     filled = {name: int(np.count_nonzero(arrays.filled(values[name]) & stays)) for name in fields}
     counts = SnapshotCounts(
         rows=int(np.count_nonzero(stays)),
@@ -126,22 +132,25 @@ def _clean_file(spec: Spec, source: Source, raw: RawTable, earlier_fields: Colle
     return CleanSnapshot(rows if is_usable.all() else rows.filter(is_usable), all_rejects, counts)
 
 
-def _row_tests(
-    spec: Spec, source: Source, raw: RawTable, fields: Mapping[str, CleanField], is_usable: Mask
+def row_tests(
+    spec: Spec, source: Source, raw: RawTable, keys: Collection[str], values: Mapping[str, pa.Array], is_usable: Mask
 ) -> tuple[dict[str, Mask], list[pa.Table]]:
-    """The rows that meet `filter` and `deleted_when`, and the rejects of those on which an expression failed."""
+    """The rows that meet `filter` or `deleted_when`, and the rejects of those on which an expression failed."""
     passed = {}
     failures = []
-    values = values_by_name(fields)
-    for key, test in source.row_tests.items() if raw.table.num_columns else ():
-        if isinstance(test, str):
+    for key in (key for key in source.row_tests if key in keys and raw.table.num_columns):
+        if isinstance(test := source.row_tests[key], str):
             result = on_source_rows(spec, source, raw, (key,), test, values)
             passed[key] = arrays.mask(as_test(spec, ("sources", spec.sources.index(source), key), result).values)
             failures.append(failed_rows(key, test, result.has_failed & is_usable))
         else:
             passed[key] = satisfies_all(spec, test, values, len(is_usable))
-    _refuse_unclear_flags(spec, source, raw, values, is_usable)
     return passed, failures
+
+
+def _as_sent(spec: Spec, source: Source, read: Mapping[str, CleanField]) -> dict[str, pa.Array]:
+    cells = {name: field for name, field in read.items() if name != "last_seen"}
+    return {SENT + name: column for name, column in (values_by_name(cells) | _currencies(spec, cells)).items()}
 
 
 def _refuse_unclear_flags(
@@ -177,11 +186,13 @@ def _require_versions(
         require_declared(spec, source.modified_at, values[source.modified_at], "the source's modified_at")
 
 
-def _rows(source: Source, raw: RawTable, values: dict[str, pa.Array], leaves: Mask) -> pa.Table:
+def _rows(source: Source, raw: RawTable, values: dict[str, pa.Array], leaves: Mask, is_deleted: Mask) -> pa.Table:
     count = raw.table.num_rows
     own = {FILE: arrays.labels([raw.name], np.zeros(count, np.int32)), ROW: np.arange(1, count + 1, dtype=np.int32)}
     if source.source_column in values:
         own[SOURCE] = pc.dictionary_encode(as_text(values[source.source_column]).fill_null(source.name))
     if leaves.any():
         own[LEAVES] = leaves
+    if source.sends_changes and is_deleted.any():
+        own[DELETED] = is_deleted
     return pa.table({"last_seen": pa.nulls(count, pa.date32())} | values | own).rename_columns({"last_seen": LAST_SEEN})

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.cleaning.rejects import failed_rows, rejected_values
+from merge_pipeline.cleaning.rejects import failed_rows, no_rejects, rejected_values
 from merge_pipeline.cleaning.several import first_and_others, has_objects, taken_apart
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, Mask
@@ -64,7 +64,22 @@ def clean_fields(
     fields = dict(read)
     for name in source.compute if names else ():
         fields[name] = cleaner.computed(name, fields)
+    if source.modified_at in fields and raw.date and raw.date > dt.date.min:
+        fields[source.modified_at] = _without_the_future(spec, source.modified_at, fields[source.modified_at], raw.date)
     return read, fields
+
+
+def computed_again(spec: Spec, source: Source, raw: RawTable) -> dict[str, CleanField]:
+    """The fields of a table that is clean already, after `compute`."""
+    columns = {name: arrays.whole(raw.table[name]) for name in raw.table.column_names}
+    fields = {}
+    for name in fields_in(columns):
+        others = {own: columns[own] for own in [others_column(name)] if own in columns}
+        fields[name] = CleanField(columns[name], columns[name], no_rejects(), others)
+    cleaner = _Cleaner(spec, source, raw, {})
+    for name in source.compute:
+        fields[name] = cleaner.computed(name, fields)
+    return fields
 
 
 def values_by_name(fields: Mapping[str, CleanField]) -> dict[str, pa.Array]:
@@ -78,7 +93,7 @@ def on_source_rows(
     """`key` is where the expression stands within its source."""
     location = ("sources", spec.sources.index(source), *key)
     count = max(map(len, values.values()), default=0)
-    for name in (name for name in names_in(sql) if name not in (*values, *source.optional)):
+    for name in (name for name in names_in(sql) if name not in values and not source.may_lack(name)):
         may_be_private = spec.private_fields and set(values).isdisjoint(source.fields_read)  # a record, as its header
         advice = f"If text is meant, put it in single quotes. If the file may lack it, set `optional: [{name}]`."
         hint = advice if may_be_private else suggest(name, fields_in(values), otherwise=advice)
@@ -213,6 +228,19 @@ def find_witnesses(spec: Spec, source: Source, raw: RawTable) -> Witnesses:
         if arrays.is_text(raw.table.column(i).type):
             found |= {(i, way): value for way, value in witnesses(raw.table.column(i), _settings(spec, name)).items()}
     return found
+
+
+def _without_the_future(spec: Spec, name: str, field: CleanField, date: dt.date) -> CleanField:
+    """A version that is dated 2062 by mistake would outrank every later change, and the row's deletion too."""
+    times = arrays.plain(field.values)
+    if pa.types.is_timestamp(times.type) and times.type.tz:
+        times = pc.local_timestamp(times.cast(pa.timestamp(times.type.unit, spec.timezone)))
+    if not (pa.types.is_timestamp(times.type) or pa.types.is_date(times.type)):
+        return field
+    is_future = arrays.mask(pc.greater(times.cast(pa.date32()), date + dt.timedelta(1)))
+    rejects = rejected_values(name, field.written, np.where(is_future, REASONS.index("future"), -1))
+    values = arrays.only(field.values, ~is_future)
+    return dataclasses.replace(field, values=values, rejects=pa.concat_tables([field.rejects, rejects]))
 
 
 def _settings(spec: Spec, name: str) -> Field:

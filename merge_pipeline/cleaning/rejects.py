@@ -15,9 +15,13 @@ REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": T
 _OF_A_FILE = pa.schema(list(REJECTS)[2:])
 
 
+def no_rejects() -> pa.Table:
+    return _OF_A_FILE.empty_table()
+
+
 def rejected_values(field: str, written: Column, reason: Ints, row_of_value: Ints | None = None) -> pa.Table:
     if not len(rejected := np.flatnonzero(reason >= 0)):
-        return _OF_A_FILE.empty_table()
+        return no_rejects()
     reasons = arrays.plain(arrays.labels(REASONS, reason[rejected]))
     rows = rejected if row_of_value is None else row_of_value[rejected]
     return _table(rows, field, as_text(written.take(rejected)), reasons)
@@ -39,7 +43,7 @@ def only_among(rejects: pa.Table, is_listed: Mask) -> pa.Table:
 
 
 def of_file(source: str, file: str | None, rejects: list[pa.Table]) -> pa.Table:
-    table = pa.concat_tables([_OF_A_FILE.empty_table(), *rejects]).sort_by("row")
+    table = pa.concat_tables([no_rejects(), *rejects]).sort_by("row")
     return pa.table(
         [_repeated(source, table.num_rows), _repeated(file, table.num_rows), *table.columns], schema=REJECTS
     )

@@ -31,6 +31,7 @@ def print_entity(entity: dict[str, Any]) -> None:
         notes.append(
             f"override: {one['action']}, {one['place']}: {one['reason']}"
             + (f" ({one['author']})" if one["author"] else "")
+            + (f". It needs a look: {one['lapse']}" if one["lapse"] else "")
         )
     for pair in entity["evidence"]:
         rows = " and ".join(

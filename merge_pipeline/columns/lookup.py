@@ -37,6 +37,13 @@ def locate(hashes: Hashes, others: Hashes) -> Ints:
     return places
 
 
+def only_holder(sought: Hashes, held: Hashes) -> Ints:
+    """Where each hash stands in `held`. It is NONE for 0, and for one that does not stand there just once."""
+    first = index_in(sought, held)
+    last = len(held) - 1 - index_in(sought, held[::-1].copy())
+    return np.where((first == last) & (sought != 0), first, NONE)
+
+
 def place_among_equals(numbers: Hashes | Ints) -> Ints:
     """0 for a number's first appearance, 1 for its second, and so on."""
     places = np.zeros(len(numbers), np.int32)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import Hashes, Ints
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.errors import MergeError
 
 MOST_PAIRS = 100_000_000
@@ -40,6 +40,11 @@ def numbered(left: Ints, right: Ints) -> tuple[Ints, Ints]:
 def distinct(left: Ints, right: Ints) -> tuple[Ints, Ints]:
     _, first = numbered(left, right)
     return left[first], right[first]
+
+
+def are_among(left: Ints, right: Ints, other_left: Ints, other_right: Ints) -> Mask:
+    """For each pair, whether it is one of the others."""
+    return np.isin((left.astype(np.int64) << 32) + right, (other_left.astype(np.int64) << 32) + other_right)
 
 
 def first_between(one: Ints, other: Ints) -> Ints:

@@ -26,6 +26,7 @@ from merge_pipeline.stewardship.choices import Entry
 from merge_pipeline.stewardship.contradictions import refuse_contradictions
 from merge_pipeline.stewardship.overrides_file import Signature, decision_id
 from merge_pipeline.stewardship.pending import pending_overrides
+from merge_pipeline.stewardship.replaced_values import with_replaced_values
 from merge_pipeline.store.store import StoreLocation, open_store
 from merge_pipeline.upkeep.status import DayStatus, statuses
 
@@ -101,6 +102,8 @@ class Desk:
             )
             signature = Signature(request.reason, request.author, request.first_day or day.day)
             refuse_contradictions(spec, day.merged.clusters, entries, signature.first_day)
+            if not request.always:
+                entries = with_replaced_values(spec, day.publication, entries)
             return overrides_file.add_decision(spec, self.store, entries, signature)
 
     def undo(self, decision: str) -> None:
@@ -123,12 +126,14 @@ class Desk:
             results = [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
             problems = [one.problem for one in results if one.problem]
             members = end_to_end(rows for one in overrides for rows in chosen[id(one)])
+            touched = [*clusters.cluster[members].tolist(), *(cluster for one in results for cluster in one.clusters)]
             return {
                 "id": decision,
                 "action": first.action,
-                "golden_ids": id_text(clusters.ids[np.unique(clusters.cluster[members])[:_IDS_SHOWN]]).to_pylist(),
+                "golden_ids": id_text(clusters.ids[sorted(set(touched))[:_IDS_SHOWN]]).to_pylist(),
                 "state": _state(first, day.day, decision in pending, results),
                 "problem": next(iter(problems), None),
+                "lapse": next((one.lapse for one in results if one.lapse), None),
                 "reason": first.reason,
                 "author": first.author,
                 "from": str(first.first_day) if first.first_day > dt.date.min else None,
@@ -162,7 +167,7 @@ def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry
             raise ConflictError(
                 f"{earlier.author or 'someone'} has just decided this item: {earlier.reason}. Undo that first."
             )
-        return deciding.on_items(day.queue, np.array([request.item]), choice)
+        return deciding.on_items(day.queue, day.day, np.array([request.item]), choice)
     when = str(request.when).strip() or "true"
     numbers = day.items_where(spec, request.kind or "", when=when)
     numbers = numbers[~np.isin(numbers, list(settled))]
@@ -170,7 +175,7 @@ def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry
         raise ConflictError(
             f"{len(numbers):,} open items meet that now, and you expected {request.count:,}. Look again."
         )
-    return deciding.on_all_that_meet(day.queue, numbers, when, choice)
+    return deciding.on_all_that_meet(day.queue, day.day, numbers, when, choice)
 
 
 def _state(override: Override, day: dt.date, is_pending: bool, results: list[AppliedOverride]) -> str:
@@ -180,6 +185,8 @@ def _state(override: Override, day: dt.date, is_pending: bool, results: list[App
         return "pending"
     if any(one.problem for one in results):
         return "problem"
+    if any(one.lapse for one in results):
+        return "hiding" if override.set and not override.was and any(one.values for one in results) else "lapsed"
     if override.set and results and all(one.clusters and not one.values for one in results):
         return "replaced"
     if results and all(one.has_served for one in results):

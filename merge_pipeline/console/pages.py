@@ -69,7 +69,21 @@ def entity(asking: Asking) -> Response:
     numbers = day.items_about(day.cluster_of(golden_id))
     items = day.queue.items(numbers[:10], _ROWS_ON_A_CARD, asking.private)
     found = day.entity(golden_id, asking.private)
-    return _of_day(asking, "entity.html", entity=found, asked=golden_id, items=items, item_count=len(numbers))
+    twins = _twins(day.entity(golden_id, ()) if asking.private else found)
+    shown = {"entity": found, "twins": twins, "asked": golden_id, "items": items, "item_count": len(numbers)}
+    return _of_day(asking, "entity.html", **shown)
+
+
+def _twins(entity: dict[str, Any]) -> list[list[int]]:
+    """For each member, the places of those that are the same in every value. They can only leave together."""
+    rows = [
+        (
+            member["source"],
+            *(one["value"] for field in entity["fields"].values() for one in field["candidates"][i : i + 1]),
+        )
+        for i, member in enumerate(entity["members"])
+    ]
+    return [[place for place, other in enumerate(rows) if other == row] for row in rows]
 
 
 def history(asking: Asking) -> Response:

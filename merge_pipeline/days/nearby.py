@@ -1,6 +1,6 @@
-"""The days from which a day takes its ids.
+"""The days from which a day takes its ids, and the rows of its stewards' decisions.
 
-Ids are handed on from one day to the next. So where earlier days with a snapshot are not published, or their files
+Both are handed on from one day to the next. So where earlier days with a snapshot are not published, or their files
 have changed since, they are matched first, as *drafts*. That is why days can be run in any order, or side by side,
 and still get the ids that running them forwards would give.
 """
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.inputs.day_inputs import Inputs
-from merge_pipeline.inputs.fingerprints import code_version
+from merge_pipeline.inputs.fingerprints import code_version, following_version
 from merge_pipeline.store.mending import sound_clusters
 from merge_pipeline.store.records import ClustersDay, Draft, Manifest
 
@@ -31,12 +31,13 @@ class Nearby:
 MatchDay = Callable[[dt.date, Nearby], ClustersDay | None]
 
 
-def nearby_days(inputs: Inputs, day: dt.date, match_day: MatchDay) -> Nearby:
-    return _Days(inputs, day).nearby(match_day)
+def nearby_days(inputs: Inputs, day: dt.date, match_day: MatchDay, is_trial: bool) -> Nearby:
+    return _Days(inputs, day, is_trial).nearby(match_day)
 
 
 class _Days:
-    def __init__(self, inputs: Inputs, day: dt.date) -> None:
+    def __init__(self, inputs: Inputs, day: dt.date, is_trial: bool) -> None:
+        self.is_trial = is_trial
         self.spec = inputs.spec
         self.store = inputs.store
         self.day = day
@@ -70,6 +71,7 @@ class _Days:
             if (
                 manifest
                 and not self.inputs.with_other_files(manifest.clusters.sources, day)
+                and self._has_followed(manifest.clusters, day)
                 and (made := self._sound(day))
             ):
                 return day, made if self._has_the_same_rows(made, day) else None
@@ -81,7 +83,14 @@ class _Days:
         days = {max(date, self.spec.start_date) for history in histories for date in history.dates_up_to(self.day)}
         if any(source.forget_after is not None for source in self.spec.sources):
             days |= {day - dt.timedelta(1) for day in days if day > self.spec.start_date}
-        days = (days - set(self.store.days_in("pruned"))) | set(self.published)
+        # A pruned day that is run again has no publication to tell it what had lapsed by then.
+        is_pruned = not any(day <= self.day for day in self.published)
+        followed = self.spec.followed_on(self.day) if is_pruned else []
+        first_needed = min((override.followed_from for override in followed), default=dt.date.max)
+        skipped = {day for day in self.store.days_in("pruned") if day < first_needed}
+        days = (days - skipped) | set(self.published)
+        # A decision is first watched on the day that the steward saw, which need not have had a snapshot.
+        days |= {one.seen for one in self.spec.followed_on(self.day) if one.seen} - skipped
         after_start = [day for day in sorted(days) if (start or dt.date.min) < day < self.day]
         return [start, *after_start] if start and is_start_included else after_start
 
@@ -104,8 +113,15 @@ class _Days:
             return None
         made = draft.clusters
         is_current = not self.inputs.with_other_files(made.sources, day) and self._has_the_same_rows(made, day)
+        is_current = is_current and self._has_followed(made, day)
         is_current = is_current and made.erasures == len(self.store.erasures())
         return made if is_current and all(map(self.store.folder.is_sound, made.files())) else None
+
+    def _has_followed(self, made: ClustersDay, day: dt.date) -> bool:
+        """A trial takes earlier days' word for what has lapsed, or each edit of a rule would match them all again."""
+        if self.is_trial:
+            return all(override.fingerprint in made.followed for override in self.spec.followed_on(day))
+        return following_version(self.spec, day) in ("", made.following)
 
     def _has_the_same_rows(self, made: ClustersDay, day: dt.date) -> bool:
         settings = {name: timeline.settings for name, timeline in self.inputs.timelines.items()}

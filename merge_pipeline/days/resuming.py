@@ -10,7 +10,7 @@ from merge_pipeline.days.run import Run
 from merge_pipeline.days.stages import refuse_blocked, refuse_unfit_rules
 from merge_pipeline.errors import OutdatedError
 from merge_pipeline.inputs.file_changes import changes_since, file_changes, reading_changes
-from merge_pipeline.inputs.fingerprints import match_version, overrides_version, source_version
+from merge_pipeline.inputs.fingerprints import following_version, match_version, overrides_version, source_version
 from merge_pipeline.store.merges import read_members
 from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
 
@@ -53,6 +53,8 @@ def _cluster_changes(run: Run, made: ClustersDay) -> list[str]:
     if made.matching != match_version(run.spec):
         return ["the spec changed, and not only in its rules"]
     changes = ["the overrides changed"] if made.overrides != overrides_version(run.spec, run.day) else []
+    if not changes and made.following != following_version(run.spec, run.day):
+        changes = ["the rules changed, and with them what a value that was set replaces"]
     return changes + _source_changes(run, made.sources)
 
 

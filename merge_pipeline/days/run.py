@@ -23,6 +23,7 @@ class Run:
     day: dt.date
     engine: Engine
     inputs: Inputs
+    is_trial: bool
 
 
 @contextlib.contextmanager
@@ -31,17 +32,21 @@ def open_run(spec: Spec, store: Store, day: dt.date) -> Iterator[Run]:
     claim(spec, store)
     store.folder.write(mark := f"running/{day}.json", Running(since=time.time()))
     try:
-        with open_trial(spec, store, day) as run:
+        with _open(spec, store, day, is_trial=False) as run:
             yield run
     finally:
         store.folder.delete(mark)
 
 
-@contextlib.contextmanager
-def open_trial(spec: Spec, store: Store, day: dt.date) -> Iterator[Run]:
+def open_trial(spec: Spec, store: Store, day: dt.date) -> contextlib.AbstractContextManager[Run]:
     """A run on an overlay of the store, which needs no claim to it."""
+    return _open(spec, store, day, is_trial=True)
+
+
+@contextlib.contextmanager
+def _open(spec: Spec, store: Store, day: dt.date, is_trial: bool) -> Iterator[Run]:
     with contextlib.closing(_engine(spec, store)) as engine:
-        yield Run(spec, store, day, engine, Inputs(spec, store, day))
+        yield Run(spec, store, day, engine, Inputs(spec, store, day), is_trial)
 
 
 def record_failure(run: Run, message: str) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
 from merge_pipeline.days.checking import check_golden, check_source
 from merge_pipeline.days.clustering import record_clusters
+from merge_pipeline.days.following import sources_on, to_follow, with_decisions
 from merge_pipeline.days.nearby import Nearby, nearby_days
 from merge_pipeline.days.publish import publish
 from merge_pipeline.days.run import Run
@@ -79,6 +80,8 @@ def gather_members(run: Run, sources: list[SourceDay]) -> Members:
     if not members.count:
         raise MergeError(_why_no_rows(run, sources))
     refuse_unfit_rules(run, members)
+    if to_follow(run.spec, run.day):
+        members = with_decisions(run, run.day, members, _nearby(run))
     log.info("matching %s rows", f"{members.count:,}")
     return members
 
@@ -90,8 +93,7 @@ def refuse_unfit_rules(run: Run, members: Members) -> None:
 
 def assign_ids(run: Run, sources: list[SourceDay], matched: Held[Clusters]) -> ClustersDay:
     """Clusters take the ids that they were published with, and are checked and stored."""
-    nearby = nearby_days(run.inputs, run.day, functools.partial(_draft, run))
-    clusters = _record(run, run.day, sources, nearby, matched)
+    clusters = _record(run, run.day, sources, _nearby(run), matched)
     run.store.note(run.day, "clusters", clusters)
     log.info("choosing values for %s golden rows", f"{clusters.count:,}")
     return clusters
@@ -113,13 +115,17 @@ def refuse_blocked(results: list[CheckResult]) -> None:
         raise RefusedError(message, results)
 
 
+def _nearby(run: Run) -> Nearby:
+    return nearby_days(run.inputs, run.day, functools.partial(_draft, run), run.is_trial)
+
+
 def _draft(run: Run, day: dt.date, nearby: Nearby) -> ClustersDay | None:
-    """An earlier day, matched only so that its ids can be handed on."""
+    """An earlier day, matched only so that its ids and decisions can be handed on."""
     log.info("following ids through %s", day)
-    builders = [SourceBuilder(timeline, run.engine, run.day) for timeline in run.inputs.timelines.values()]
-    sources = [builder.build(day)[0] for builder in builders]
-    members = read_members(run.store.folder, sources)
-    return _record(run, day, sources, nearby, run.engine.match(members, day)) if members.count else None
+    sources = sources_on(run, day)
+    if not (members := read_members(run.store.folder, sources)).count:
+        return None
+    return _record(run, day, sources, nearby, run.engine.match(with_decisions(run, day, members, nearby), day))
 
 
 def _record(run: Run, day: dt.date, sources: list[SourceDay], nearby: Nearby, matched: Held[Clusters]) -> ClustersDay:

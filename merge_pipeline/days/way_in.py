@@ -6,6 +6,8 @@ import functools
 import logging
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from merge_pipeline.carrying.apply import apply_snapshot, undated_state
 from merge_pipeline.columns.arrays import Rows, read_all
 from merge_pipeline.days.checking import check_snapshot
@@ -90,7 +92,7 @@ def _applied(
         moves=carried.moves,
         snapshot=date,
         erasures=len(intake.erasures),
-        rejects_file=engine.call(_put_rejects, intake, reading.cleaned.rejects),
+        rejects_file=engine.call(_put_rejects, intake, reading.cleaned.rejects, carried.rejects),
         counts=counts,
         checks=checks,
         previous=earlier,
@@ -103,5 +105,7 @@ def _last_with_rows(state: State | None) -> dt.date | None:
     return (state.last_with_rows or state.snapshot) if state else None
 
 
-def _put_rejects(intake: Intake, rejects: Rows) -> str:
-    return put_table(intake.folder, intake.state_prefix, ".rejects", read_all(rejects))
+def _put_rejects(intake: Intake, of_files: Rows, of_whole_rows: pa.Table) -> str:
+    in_order = of_whole_rows.sort_by([(name, "ascending") for name in ("file", "row", "field")])
+    rejects = pa.concat_tables([read_all(of_files), in_order]) if in_order.num_rows else read_all(of_files)
+    return put_table(intake.folder, intake.state_prefix, ".rejects", rejects)

@@ -74,4 +74,5 @@ def _carry(intake: Intake, new: pa.Table, apply: Apply, before: State | None) ->
         put_rows(folder, prefix, after.rows, before.rows if before else None),
         put_rows(folder, prefix, after.departed, before.departed if before else None),
         put_rows(folder, prefix, after.moves, before.moves if before else None, KEY),
+        after.rejects,
     )

@@ -42,6 +42,7 @@ class StoredCarried:
     rows: RowSet
     departed: RowSet
     moves: RowSet
+    rejects: pa.Table  # see `Carried`
 
 
 @dataclass(frozen=True)

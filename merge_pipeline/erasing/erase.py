@@ -18,6 +18,7 @@ from merge_pipeline.erasing.in_publications import Rewriter
 from merge_pipeline.erasing.mentions import Mentions, mentions_of
 from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import Override
 from merge_pipeline.store.folder import SCRATCH
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.records import Failure
@@ -97,7 +98,7 @@ def _sweep(store: Store) -> None:
 
 def _out_of_reach(spec: Spec, entity: Entity, mentions: Mentions) -> Iterator[str]:
     yield "your own input files and databases, and any export or backup that was made of the store"
-    naming = [one.place for one in spec.all_overrides if mentions.occur_in([*one.selectors, one.set, one.reason])]
+    naming = [one.place for one in spec.all_overrides if mentions.occur_in(_quoted_in(one))]
     if naming:
         yield f"your overrides at {', '.join(naming)}. Delete them, or the next run will quote them"
     yield from entity.in_copies.unreadable
@@ -109,3 +110,7 @@ def _out_of_reach(spec: Spec, entity: Entity, mentions: Mentions) -> Iterator[st
         yield f"the history of your own Dagster instance, in {home}"
     else:
         yield "the history of any Dagster project of your own that runs this spec"
+
+
+def _quoted_in(override: Override) -> list[object]:
+    return [*override.all_selectors, override.set, override.was, override.reason]

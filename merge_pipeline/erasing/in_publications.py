@@ -12,6 +12,7 @@ from merge_pipeline.days.publish import count_values
 from merge_pipeline.erasing.mentions import Mentions
 from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source, parse_ids
 from merge_pipeline.matching.review_items import count_by_kind
+from merge_pipeline.members.followed import Followed, Named
 from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.records import Record
 from merge_pipeline.reporting.report import render_report
@@ -78,13 +79,17 @@ class Rewriter:
             for then, now in zip(before.overrides, after.clusters.overrides, strict=True)
             if now.clusters or not (then.clusters or self.mentions.occur_in(then.model_dump()))
         ]
-        memory = IdMemory(before.memory.former_key[kept], before.memory.split_on[kept], before.memory.absent)
+        # Or the next holder of its key would be taken for the entity, come back.
+        absent = arrays.read_all(before.memory.absent)
+        absent = absent.filter(~np.isin(absent["id"], self.ids))
+        memory = IdMemory(**{name: column[kept] for name, column in before.memory.columns().items()}, absent=absent)
         clusters = dataclasses.replace(after.clusters, overrides=overrides, remembered=memory)
         filled, wins = count_values(after)
         record = manifest.clusters.model_copy(
             update={
                 "erasures": self.count,
                 "applied_overrides": overrides,
+                "followed": _followed_without(before, self.ids),
                 "review_counts": count_by_kind(clusters.review_items),
                 "sources": [self._source(source, before, clusters) for source in manifest.clusters.sources],
                 "count": clusters.count,
@@ -172,3 +177,15 @@ class Rewriter:
                 self.folder.write(file, Refusal.model_validate(self.mentions.scrubbed(refusal.model_dump(mode="json"))))
             elif not state or state.erasures < self.count:
                 self.folder.write(file, Record())
+
+
+def _followed_without(clusters: Clusters, ids: Hashes) -> dict[str, Followed]:
+    """The decisions stay on record, or the days since would be matched again. They lose the hashes of its values."""
+    origins = set(clusters.members.origin[np.isin(clusters.ids, ids)[clusters.cluster]].tolist())
+
+    def without(record: Followed) -> Followed:
+        named = [Named() if origins.intersection([*one.found, *one.seen]) else one for one in record.named]
+        is_its = record.entity in ids.tolist()
+        return Followed(named=named) if is_its else record.model_copy(update={"named": named})
+
+    return {name: without(record) for name, record in clusters.members.followed.items()}

@@ -10,49 +10,56 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from merge_pipeline.columns import groups, lookup
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_number
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
+from merge_pipeline.identity.disputes import has_the_same_key, knows_as_another, lives_on_apart_from, ties
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.identity.offers import Offers, Published
-from merge_pipeline.matching.clusters import ABSENT, NEVER_SPLIT, Clusters, IdMemory
+from merge_pipeline.identity.memory import remember
+from merge_pipeline.identity.succession import Succession
+from merge_pipeline.matching.clusters import Clusters
 
 
 @dataclass(frozen=True)
 class Neighbours:
-    """The later days are seldom needed, so they are read on request."""
+    """Publications, each followed into the new merge. The later days are seldom needed, so they are read on request."""
 
-    same_day: Published | None
-    earlier: Published | None
-    later: Callable[[], Published | None]
-    last: Callable[[], Published | None]  # the last published day from this one on. It has the ids that people hold
+    same_day: Succession | None
+    earlier: Succession | None
+    later: Callable[[], Succession | None]
+    last: Callable[[], Succession | None]  # the last published day from this one on. It has the ids that people hold
     is_last_outdated: bool
 
 
 def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
     """`new` has the ids that its clusters minted."""
     taking = _Taking(new, near)
-    if near.same_day:
-        taking.accept(near.same_day, near.same_day.present)
-    if memory := near.earlier or near.same_day:
-        taking.accept(memory, memory.present + memory.returning)
-        taking.accept(memory, memory.unmerged)
+    if same_day := near.same_day:
+        taking.accept(same_day, same_day.is_live, _successors_as_before(same_day, near.earlier))
+    if memory := near.earlier or same_day:
+        taking.accept(memory, memory.is_live | memory.is_gone, memory.successor)
+        taking.accept(memory, ~memory.is_live, memory.successor)
     if not taking.has_id.all() and (later := near.later()):
-        offers = later.present.where(~taking.has_id[later.present.heir])
         # A later day that has met a cluster's minted id followed on from this day, and has nothing to add.
-        taking.accept(later, offers.where(~later.knows(new.clusters.ids[offers.heir]) & ~taking.is_in_use(offers.id)))
-    taking.mint_the_rest(day)
+        has_met_it = later.old.find(new.clusters.ids)[later.successor] != NONE
+        taking.accept(later, later.is_live & ~has_met_it & ~taking.is_in_use(later.old.ids), later.successor)
+    reminted = taking.mint_the_rest()
+    remembered = remember(new, taking.ids, reminted, day, same_day, near.earlier)
+    return dataclasses.replace(new.clusters, ids=taking.ids, remembered=remembered)
 
-    absent = [ABSENT.empty_table()]
-    if memory:
-        absent.append(memory.still_absent(taking.ids))
-    if near.earlier:
-        absent.append(near.earlier.newly_absent(taking.ids))
-    kept = IdMemory(taking.former_keys(), taking.split_on, pa.concat_tables(absent))
-    return dataclasses.replace(new.clusters, ids=taking.ids, remembered=kept)
+
+def _successors_as_before(same_day: Succession, earlier: Succession | None) -> Ints:
+    """Where the day's own publication comes apart, the day before says which part is the entity."""
+    successor = same_day.successor.copy()
+    parted = np.flatnonzero(same_day.is_live & same_day.is_in_doubt & (successor != NONE))
+    if earlier and len(parted):
+        ids = same_day.old.ids[parted]
+        part = take_numbers(earlier.successor, earlier.old.find(ids), NONE)
+        is_one_of_its_parts = (part != NONE) & ties(same_day, ids, part)
+        successor[parted[is_one_of_its_parts]] = part[is_one_of_its_parts]
+    return successor
 
 
 class _Taking:
@@ -62,88 +69,65 @@ class _Taking:
         self.count = new.clusters.count
         self.ids = np.zeros(self.count, np.uint64)
         self.has_id = np.zeros(self.count, bool)
-        self.split_on = np.full(self.count, NEVER_SPLIT, np.int32)
-        self._with_keys: list[Offers] = []
 
-    def accept(self, giver: Published, offers: Offers) -> None:
+    def accept(self, offering: Succession, is_offered: Mask, successor: Ints) -> None:
         """Each cluster that has no id yet takes the most senior of those that it is offered."""
-        self._with_keys.append(offers.where(offers.key != 0))
-        offers = offers.where(~take_flags(self.has_id, offers.heir))
-        if not len(offers.id):
+        is_offered = is_offered & (successor != NONE) & ~take_flags(self.has_id, successor)
+        if not is_offered.any():
             return
-        offers = offers.where(lookup.index_in(offers.id, self.ids[self.has_id]) < 0)
-        offers = offers.where(~self._belongs_to_another(offers.id, offers.heir, giver))
-        best = groups.argmin(offers.heir, offers.seniority, self.count)
-        is_taker = best >= 0
-        np.copyto(self.ids, take_numbers(offers.id, best), where=is_taker)
-        np.copyto(self.split_on, take_numbers(offers.split_on, best), where=is_taker)
-        self.has_id |= is_taker
+        entity = np.flatnonzero(is_offered)
+        ids = offering.old.ids[entity]
+        clusters = successor[entity]
+        is_free = lookup.index_in(ids, self.ids[self.has_id]) == NONE
+        is_free &= ~self._is_disputed(ids, clusters, offering)
+        best = groups.argmin(np.where(is_free, clusters, NONE), offering.seniority[entity], self.count)
+        np.copyto(self.ids, take_numbers(ids, best), where=best != NONE)
+        self.has_id |= best != NONE
 
-    def mint_the_rest(self, day: dt.date) -> None:
-        if not len(rest := np.flatnonzero(~self.has_id)):
-            return
+    def mint_the_rest(self) -> Mask:
+        """Marks the clusters that could not have the id that they minted."""
+        rest = np.flatnonzero(~self.has_id)
         self.ids[rest] = self.new.clusters.ids[rest]
-        while len(rest := rest[self.is_in_use(self.ids[rest]) | self._belongs_to_another(self.ids[rest], rest, None)]):
+        reminted = np.zeros(self.count, bool)
+        while len(rest) and len(rest := rest[self._is_spoken_for(self.ids[rest], rest)]):
             self.ids[rest] = mix(self.ids[rest], self.new.first_key[rest])
-            self.split_on[rest] = day_number(day)
+            reminted[rest] = True
+        return reminted
 
     def is_in_use(self, ids: Hashes) -> Mask:
-        in_use = lookup.index_in(ids, self.ids[self.has_id]) >= 0
-        for published in filter(None, (self.near.same_day, self.near.earlier)):
-            in_use |= published.knows(ids)
+        in_use = lookup.index_in(ids, self.ids[self.has_id]) != NONE
+        for known in filter(None, (self.near.same_day, self.near.earlier)):
+            in_use |= known.old.find(ids) != NONE
         return in_use
 
-    def former_keys(self) -> Hashes:
-        """For a cluster that has lost its first-tier key, that key. Its id may never go to a cluster with another."""
-        former = np.zeros(self.count, np.uint64)
-        for offers in (offers for offers in self._with_keys if len(offers.id)):
-            lost = offers.where((self.ids[offers.heir] == offers.id) & (self.new.first_key[offers.heir] == 0))
-            former[lost.heir] = lost.key
-        return former
+    def _is_spoken_for(self, ids: Hashes, clusters: Ints) -> Mask:
+        """For minted ids. A later day may know one, but only as this cluster's."""
+        is_spoken_for = self.is_in_use(ids)
+        if last := self.near.last():
+            is_spoken_for |= (last.old.find(ids) != NONE) & ~ties(last, ids, clusters)
+            is_spoken_for |= self._is_anothers_now(last, ids, clusters, None)
+        return is_spoken_for
 
-    def _belongs_to_another(self, ids: Hashes, heirs: Ints, giver: Published | None) -> Mask:
-        """A late file can show that one id was given to two entities. It stays with the one that has it now.
+    def _is_disputed(self, ids: Hashes, clusters: Ints, offering: Succession) -> Mask:
+        """A late file can show that one id has stood for two entities. It stays with the one that has it now."""
+        earlier = self.near.earlier
+        last = self.near.last()
+        is_disputed = np.zeros(len(ids), bool)
+        if earlier and offering is not earlier:
+            is_disputed = knows_as_another(earlier, ids, clusters)
+            if last:
+                is_disputed[is_disputed] = ~has_the_same_key(last, ids[is_disputed], clusters[is_disputed])
+        if last and last is not offering:
+            is_disputed |= self._is_anothers_now(last, ids, clusters, offering)
+        return is_disputed
 
-        There is no giver for ids that are being minted.
-        """
-        near = self.near
-        refused = np.zeros(len(ids), bool)
-        if near.earlier and near.earlier is not giver:
-            disputed = self._under_another_key(near.earlier, ids, heirs, ~near.earlier.offers(ids, heirs))
-            if len(disputed) and (last := near.last()):
-                disputed = disputed[~self._has_the_key(last, ids[disputed], heirs[disputed])]
-            refused[disputed] = True
-        if len(ids) and (last := near.last()) and last is not giver:
-            refused[self._held_by_another_now(last, ids, heirs, giver)] = True
-        return refused
-
-    def _held_by_another_now(self, last: Published, ids: Hashes, heirs: Ints, giver: Published | None) -> Ints:
-        near = self.near
-        leads_elsewhere = ~last.offers(ids, heirs)
-        # The heir lives on under an id of its own.
-        held = [self._with_another_key(last, ids, heirs, leads_elsewhere & groups.among(heirs, last.present.heir))]
-        if giver is None:
-            held.append(np.flatnonzero(leads_elsewhere & last.knows(ids)))
-        if near.is_last_outdated:  # so it may have taken a stranger for the heir
-            rows = self._with_another_key(last, ids, heirs, np.ones(len(ids), bool))
-            # If the heir has had the id under its key before, that key was only corrected later.
-            for published in filter(None, (near.same_day, near.earlier if giver is near.earlier else None)):
-                rows = rows[~self._has_the_key(published, ids[rows], heirs[rows])]
-            held.append(rows)
-        return np.concatenate(held)
-
-    def _with_another_key(self, witness: Published, ids: Hashes, heirs: Ints, among: Mask) -> Ints:
-        """A cluster without a key may simply not have got it yet."""
-        if among.any():
-            among = among & (self.new.first_key[heirs] != 0)
-        return self._under_another_key(witness, ids, heirs, among)
-
-    def _under_another_key(self, witness: Published, ids: Hashes, heirs: Ints, among: Mask) -> Ints:
-        """Where the witness has the id under a first-tier key that the heir does not have."""
-        rows = np.flatnonzero(among)
-        rows = rows[witness.knows(ids[rows])]
-        return rows[(witness.key_of(ids[rows]) != 0) & ~self._has_the_key(witness, ids[rows], heirs[rows])]
-
-    def _has_the_key(self, witness: Published, ids: Hashes, heirs: Ints) -> Mask:
-        key = witness.key_of(ids)
-        return (key != 0) & (key == self.new.first_key[heirs]) if len(ids) else np.zeros(0, bool)
+    def _is_anothers_now(self, last: Succession, ids: Hashes, clusters: Ints, offering: Succession | None) -> Mask:
+        is_anothers = knows_as_another(last, ids, clusters)
+        is_anothers[is_anothers] = lives_on_apart_from(last, ids[is_anothers], clusters[is_anothers])
+        if self.near.is_last_outdated:  # so it may have taken a stranger's row for this cluster's
+            is_in_doubt = knows_as_another(last, ids, clusters, only_by_id=True)
+            # If the cluster has had the id under its key before, that key was only corrected later.
+            for known in filter(None, (self.near.same_day, offering)):
+                is_in_doubt[is_in_doubt] = ~has_the_same_key(known, ids[is_in_doubt], clusters[is_in_doubt])
+            is_anothers |= is_in_doubt
+        return is_anothers

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import lookup
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.identity.succession import succession
+from merge_pipeline.identity.succession import Succession
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.spec import Spec
 
@@ -13,5 +13,6 @@ from merge_pipeline.spec import Spec
 def retired_ids(spec: Spec, old: Clusters, new: Clusters) -> pa.Table:
     """The survivor is null where the entity is gone."""
     gone = np.flatnonzero(lookup.locate(old.ids, new.ids) < 0)
-    heir = succession(Keyed(spec, old), Keyed(spec, new)).heir[gone] if len(gone) else gone
-    return pa.table({"id": old.ids[gone], "survivor": pa.array(np.append(new.ids, np.uint64(0))[heir], mask=heir < 0)})
+    successor = Succession(Keyed(spec, old), Keyed(spec, new)).successor[gone] if len(gone) else gone
+    survivors = pa.array(np.append(new.ids, np.uint64(0))[successor], mask=successor < 0)
+    return pa.table({"id": old.ids[gone], "survivor": survivors})

@@ -1,186 +1,254 @@
-"""Following clusters from one merge to another: another day, or the same day under another spec.
+"""Which cluster of a new merge each old entity goes on in. That cluster is its *successor*, and is offered its id.
 
-old cluster                  new clusters
-order (S7) + car (V1, S7)    car (V1, S7)                 the heir, since it still has the first-tier key
-                             order (S7) + car (V2, S7)    not the heir, although it has the oldest member
+    old entity                   new clusters
+    crm ann@ + list ann@         crm ann@new     the successor, since its lead has an id and has changed her address
+                                 list ann@
+    order O1 V1 + stock V1       stock V1        the successor, since a VIN is permanent
+                                 order O1 V2
+
+Most entities go on whole. For any other, the first of these rules that names a cluster decides: `with_the_lead`,
+`with_the_key`, `with_the_oldest_row`, `with_a_lower_key`. Each gives a cluster or NONE for every entity.
 """
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 
-from merge_pipeline.carrying.likeness import bare_hashes
-from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
-from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.identity.same_rows import same_rows, snapshot_hashes
-from merge_pipeline.members.members import AGE_DAY_SHIFT
-from merge_pipeline.members.moves import moved_between
+from merge_pipeline.identity.steps import Steps, Tracker
+from merge_pipeline.members.members import AGE_DAY_SHIFT, day_of_age, source_of_age
+from merge_pipeline.members.moves import latest_move
 
-_AFTER_ANY_AGE = 1 << 61
 _BEYOND_ANY = np.iinfo(np.int64).max
-_LOWEST_DESTINATION, _HIGHEST_DESTINATION, _LEAST_AGE = range(3)  # what is noted of each old cluster
+_NO_DAY = np.iinfo(np.int32).max
+_LOWEST_PART, _HIGHEST_PART, _LEAST_AGE = range(3)  # what is noted of each old cluster
+
+Holders = tuple[Ints, Ints]  # entities, and beside each a cluster that has its key
 
 
-class Claim(IntEnum):
-    """Why a part of a cluster might be its heir. The lowest wins."""
-
-    HAS_THE_KEY = 0
-    CORRECTED_THE_KEY = 1
-    HAS_A_MEMBER = 2
-    NONE = 3
-
-
-@dataclass(frozen=True)
 class Succession:
-    destination: Ints  # for each old member, its new cluster, or -1
-    is_newcomer: Mask  # for each new member, whether no old one goes on in it
-    # For each old cluster:
-    heir: Ints  # the new cluster that it goes on in, or -1
-    seniority: Ints  # the lowest has the first claim on a shared heir
-    key: Hashes  # its first-tier key, where the heir may have lost that, and otherwise 0
+    def __init__(self, old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) -> None:
+        self.tracker = Tracker(old, new, with_same_files)
+        self.old = self.tracker.old
+        self.new = new
+        self.is_permanent = new.spec.is_permanent(0)
+        self.is_live = np.arange(self.old.count) < self.old.live_count
 
+        # For each old entity. The lowest seniority has the first claim on a shared successor.
+        self.successor, self.seniority = self._of_whole_entities()
+        self.is_in_doubt = self.successor == NONE
+        if self.is_in_doubt.any():
+            steps = self.tracker.counting(self._not_following)
+            # The retired ids go first, since a live one does not follow a part that has its own id again.
+            self._decide(~self.is_live, steps.where(~self.is_live[steps.entity]))
+            self._decide(self.is_live & self.is_in_doubt, steps.where(self.is_live[steps.entity]))
+            counts = groups.marked(steps.entity, self.old.count)
+            self.seniority[counts] = groups.least(steps.entity, steps.age, self.old.count, _BEYOND_ANY)[counts]
+        # An id that was made for a split is no older than the split, whatever its rows are.
+        np.maximum(self.seniority, np.left_shift(self.old.split_on, AGE_DAY_SHIFT, dtype=np.int64), out=self.seniority)
 
-def succession(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) -> Succession:
-    cluster = old.clusters.cluster
-    count = old.clusters.count
-    same_row = same_rows(old.members, new.members, with_same_files)
-    same_row[_following_a_moved_key(old, new, same_row)] = NONE
-    destination = take_numbers(new.clusters.cluster, same_row, NONE)
-    age = old.members.age()
-    age[destination == NONE] += _AFTER_ANY_AGE
+    @cached_property
+    def is_gone(self) -> Mask:
+        """Its last row has left. Any other retired id is only given to a cluster that would have none."""
+        is_elsewhere = groups.marked(self.old.entity_of_absent[self.tracker.is_elsewhere], self.old.count)
+        return ~(self.is_live | self.old.is_merged | is_elsewhere)
 
-    summary = np.empty((count, 3), np.int64)
-    _summarize(cluster, destination, age, summary)
-    heir = summary[:, _HIGHEST_DESTINATION].astype(np.int32)
-    # An id that was made for a split is no older than the split, whatever its members are.
-    seniority = np.left_shift(old.clusters.memory.split_on, AGE_DAY_SHIFT, dtype=np.int64)
-    np.maximum(seniority, summary[:, _LEAST_AGE], out=seniority)
+    def parents(self) -> Ints:
+        """For each new cluster, the entity that some of its rows have left, or NONE."""
+        if not (self.is_in_doubt & self.is_live).any():
+            return np.full(self.new.clusters.count, NONE, np.int32)
+        steps = self._not_following
+        steps = steps.where((steps.row < self.old.member_count) & (steps.part != self.successor[steps.entity]))
+        return groups.first(steps.part, steps.entity, self.new.clusters.count)
 
-    # Most clusters go on whole, and need no look at their keys.
-    has_parted = summary[:, _LOWEST_DESTINATION] != heir  # or some of its members have left
-    is_in_doubt = (heir == NONE) | has_parted | (old.clusters.memory.former_key != 0)
-    key = np.zeros(count, np.uint64)
-    if len(in_doubt := np.flatnonzero(is_in_doubt)):
-        key[in_doubt] = old.first_key[in_doubt]
-        is_lost = heir < 0
-        heir[in_doubt] = _by_first_key(old, new, np.flatnonzero(is_in_doubt[cluster]), destination, age, key)[in_doubt]
-        _by_lower_key(old, new, heir, is_lost & (key == 0))
-        _by_corrected_file(old, new, heir, is_lost, destination)
-    return Succession(destination, ~groups.marked(same_row, new.members.count), heir, seniority, key)
+    def counting(self, entities: Ints) -> Steps:
+        return self.tracker.counting(self.tracker.not_following(groups.marked(entities, self.old.count)))
 
+    def is_known_by_id(self, steps: Steps) -> Mask:
+        return self.new.has_id[steps.now] & (not self.is_permanent)
 
-def known_moves(old: Keyed, new: Keyed) -> pa.Table:
-    """Either merge may be the later one."""
-    return pa.concat_tables([old.members.moves, new.members.moves])
+    def vouches(self, steps: Steps) -> Mask:
+        """A row with only a lower key says nothing of a cluster that has another first-tier key."""
+        return (steps.key != 0) | self.is_known_by_id(steps) | ~self._has_another_key(steps)
 
+    @cached_property
+    def _not_following(self) -> Steps:
+        return self.tracker.not_following(self.is_in_doubt)
 
-def _following_a_moved_key(old: Keyed, new: Keyed, same_row: Ints) -> Ints:
-    """A row that only a key tied to its entity describes another entity once that key has moved."""
-    moves = known_moves(old, new)
-    if not moves.num_rows:
-        return np.zeros(0, np.int32)
-    rows = np.flatnonzero((same_row >= 0) & (old.tying_key != 0))
-    then = old.members.last_seen[rows]
-    now = new.members.last_seen[same_row[rows]]
-    return rows[moved_between(moves, old.tying_key[rows], then, now)]
+    def _of_whole_entities(self) -> tuple[Ints, Ints]:
+        """The successor of each entity whose rows all go on in one cluster and count, and every entity's least age."""
+        tracker = self.tracker
+        old = self.old
+        part = take_numbers(self.new.clusters.cluster, tracker.same_row, NONE)
+        part[tracker.may_have_followed()] = NONE
+        part[self._leaving_a_permanent_key()] = NONE
+        summary = np.empty((old.count, 3), np.int64)
+        _summarize(old.merge.clusters.cluster, part, old.merge.age, summary)
+        successor = summary[:, _HIGHEST_PART].astype(np.int32)
+        successor[summary[:, _LOWEST_PART] != successor] = NONE
+        successor[np.flatnonzero(old.memory.former_key)] = NONE
 
+        is_back = (tracker.absent_row != NONE) & ~tracker.is_elsewhere
+        entity = old.entity_of_absent[is_back]
+        successor[entity[self.new.clusters.cluster[tracker.absent_row[is_back]] != successor[entity]]] = NONE
+        least_age = summary[:, _LEAST_AGE].copy()
+        counts = is_back | (successor[old.entity_of_absent] == NONE)
+        np.minimum.at(least_age, old.entity_of_absent[counts], old.of_absent("age")[counts])
+        return successor, least_age
 
-def _by_first_key(old: Keyed, new: Keyed, rows: Ints, destination: Ints, age: Ints, key: Hashes) -> Ints:
-    """For the clusters of these members: the part with the first-tier key, or else that with the oldest member."""
-    spec = old.spec
-    count = old.clusters.count
-    holder = np.full(count, -1)
-    keyed = np.flatnonzero(key)
-    # A key that a cluster has lost is no longer its own to follow once another cluster has taken it up.
-    is_former = old.clusters.memory.former_key[keyed] != 0
-    keyed = keyed[~is_former | (lookup.index_in(key[keyed], old.of_members(0)) < 0)]
-    holder[keyed] = np.append(new.clusters.cluster, -1)[lookup.index_in(key[keyed], new.of_members(0))]
+    def _leaving_a_permanent_key(self) -> Ints:
+        """The old members with an id whose key has changed. Another row may have come to hold it."""
+        if not (self.is_permanent and self.new.id_fields):
+            return np.zeros(0, np.int32)
+        now = self.tracker.same_row
+        key = self.old.merge.of_members(0)
+        return np.flatnonzero((key != 0) & (key != self.new.of_members(0)[now]) & self.new.has_id[now])
 
-    rows = rows[destination[rows] >= 0]
-    rows = rows[np.argsort(age[rows], kind="stable")]
-    cluster = old.clusters.cluster[rows]
-    part = destination[rows]
-    ours = key[cluster]
-    theirs = new.first_key[part]
-    is_stranger = (ours != 0) & (theirs != 0) & all(tier.decisive for tier in spec.merge.tiers[:1])
-    claim = np.select(
-        [(ours != 0) & ((theirs == ours) | (holder[cluster] == part)), old.of_members(0)[rows] != 0, ~is_stranger],
-        [Claim.HAS_THE_KEY, Claim.CORRECTED_THE_KEY, Claim.HAS_A_MEMBER],
-        Claim.NONE,
-    )
-    # A source that names its rows knows whose key it changed. Any other claim gives way to whoever has the key now.
-    with_ids = [source.name for source in spec.sources if source.id]
-    is_vouched_for = np.isin(list(old.members.sources), with_ids)[old.members.source[rows]]
-    is_firm = (claim == Claim.HAS_THE_KEY) | ((claim == Claim.CORRECTED_THE_KEY) & is_vouched_for)
-    counts = (claim != Claim.NONE) & (is_firm | (holder[cluster] < 0))
-    best = groups.argmin(cluster[counts], claim[counts], count)
-    return np.where(best >= 0, np.append(part[counts], -1)[best], holder)
+    def _decide(self, is_chosen: Mask, steps: Steps) -> None:
+        if not is_chosen.any():
+            return
+        holders = self._new_holders(np.flatnonzero(is_chosen & (self.is_live | self.is_gone)), self.old.key, tier=0)
+        with_own_ids = self._parts_with_their_own_ids(steps)
+        steps = steps.where(~pairs.are_among(steps.entity, steps.part, *with_own_ids))
+        is_open = ~pairs.are_among(*holders, *with_own_ids)
+        for successor in (
+            self._with_the_lead(steps),
+            self._with_the_key(steps, (holders[0][is_open], holders[1][is_open])),
+            self._with_the_oldest_row(steps),
+            self._with_a_lower_key(is_chosen & self.is_live),
+        ):
+            np.copyto(self.successor, successor, where=self.successor == NONE)
 
+    def _parts_with_their_own_ids(self, steps: Steps) -> tuple[Ints, Ints]:
+        """When a merge comes apart, the id stays with the rows that it had before. Gives entities and their parts."""
+        old = self.old
+        merged = np.flatnonzero(old.is_merged & (self.successor != NONE))
+        # The last day on which a part's own id was seen, and the earliest such day among an entity's parts.
+        own_id_seen = groups.least(self.successor[merged], old.key_seen[merged], self.new.clusters.count, _NO_DAY)
+        before = groups.least(steps.entity, own_id_seen[steps.part], old.count, _NO_DAY)[steps.entity]
+        has_own_id = (own_id_seen[steps.part] != _NO_DAY) & self.is_live[steps.entity]
 
-def _by_lower_key(old: Keyed, new: Keyed, heir: Ints, is_lost: Mask) -> None:
-    """Where no row of a cluster is found again, its best key still says who it is, if just one cluster holds it."""
-    last_seen = groups.greatest(old.clusters.cluster, old.members.last_seen, old.clusters.count, -(2**31))
-    for tier in range(1, len(old.spec.merge.tiers) if is_lost.any() else 0):
-        key = old.of_clusters(tier)
-        seekers = np.flatnonzero(is_lost & (key != 0))
-        is_lost = is_lost & (key == 0)
-        holder = _only_holder(new, new.of_members(tier), key[seekers])
-        seekers = seekers[holder >= 0]
-        holder = holder[holder >= 0]
-        has_moved = moved_between(
-            known_moves(old, new), key[seekers], last_seen[seekers], new.members.last_seen[holder]
-        )
-        heir[seekers[~has_moved]] = new.clusters.cluster[holder[~has_moved]]
+        is_own = ~np.isin(steps.now, self.tracker.absent_row[old.is_merged[old.entity_of_absent]])
+        is_own &= (day_of_age(steps.age) <= before) & self.vouches(steps)
+        is_own &= ~(self._has_another_key(steps) & self.is_permanent)
+        has_own_id &= groups.among(steps.entity, steps.entity[is_own])
+        has_own_id &= ~pairs.are_among(steps.entity, steps.part, steps.entity[is_own], steps.part[is_own])
+        return steps.entity[has_own_id], steps.part[has_own_id]
 
+    def _with_the_lead(self, steps: Steps) -> Ints:
+        """A source's id outranks a key, unless the lead was probably filed under the wrong one."""
+        count = self.old.count
+        leads = steps.where(self.tracker.leads(steps))
+        has_changed_its_key = (leads.key != 0) & (leads.key != self.new.of_members(0)[leads.now])
+        leads = leads.where(has_changed_its_key & self.is_known_by_id(leads))
+        part = np.full(count, NONE, np.int32)
+        part[leads.entity] = leads.part
 
-def _by_corrected_file(old: Keyed, new: Keyed, heir: Ints, is_lost: Mask, destination: Ints) -> None:
-    """A file that is sent again may correct a higher key. The row then shares a lower one, and every other value."""
-    ours = np.flatnonzero((is_lost & (heir < 0))[old.clusters.cluster])
-    theirs = np.flatnonzero(~groups.among(new.clusters.cluster, np.append(destination, heir)))
-    if not len(ours) or not len(theirs):
-        return
-    old_hashes = snapshot_hashes(old.members)[ours]
-    new_hashes = snapshot_hashes(new.members)[theirs]
-    if not np.isin(np.unique(old_hashes), np.unique(new_hashes)).any():
-        return
-    for field in sorted(set(old.members.fields) - set(old.spec.merge.match_fields)):
-        old_hashes = mix(old_hashes, bare_hashes(old.members.column(field).take(ours)))
-        new_hashes = mix(new_hashes, bare_hashes(new.members.column(field).take(theirs)))
-    for tier in range(1, len(old.spec.merge.tiers)):
-        held = np.zeros(new.members.count, np.uint64)
-        held[theirs] = mix(new_hashes, new.of_members(tier)[theirs])
-        key = old.of_members(tier)[ours]
-        holder = _only_holder(new, held, mix(old_hashes, key))
-        found = (key != 0) & (holder >= 0) & (heir[old.clusters.cluster[ours]] < 0)
-        heir[old.clusters.cluster[ours[found]]] = new.clusters.cluster[holder[found]]
+        is_elsewhere = (part[steps.entity] != NONE) & (part[steps.entity] != steps.part)
+        left_behind = steps.where(is_elsewhere & self.new.is_sent[steps.now])
+        is_older = self._filed_on(left_behind) < self._known_since(leads)[left_behind.entity]
+        part[left_behind.entity[is_older]] = NONE
+        leaving = leads.where(groups.among(leads.entity, left_behind.entity))
+        part[leaving.entity[self._enters_another_entity(leaving)]] = NONE
+        return part
 
+    def _filed_on(self, steps: Steps) -> Ints:
+        """A row that was there before its key moved has been this entity's only since."""
+        return np.maximum(day_of_age(steps.age), latest_move(self.tracker.moves, steps.best_key, steps.last_seen))
 
-def _only_holder(new: Keyed, held: Hashes, sought: Hashes) -> Ints:
-    """For each sought hash, a member that holds it, or -1 if none does or those that do are in several clusters."""
-    which = lookup.index_in(held, sought)
-    holders = np.flatnonzero(which >= 0)
-    first = groups.first(which[holders], holders, len(sought))
-    first[groups.varies(which[holders], new.clusters.cluster[holders], len(sought))] = -1
-    return first[lookup.index_in(sought, sought)]
+    def _known_since(self, leads: Steps) -> Ints:
+        """For each entity, the day on which its lead's source first had a row for it, even one that is gone."""
+        old = self.old
+        source = np.full(old.count, NONE)
+        source[leads.entity] = source_of_age(leads.age)
+        rows, entity = old.rows_of(source != NONE)
+        members = rows[rows < old.member_count]
+        age = np.append(old.merge.age[members], old.of_absent("age")[rows[len(members) :] - old.member_count])
+        is_of_source = source_of_age(age) == source[entity]
+        return groups.least(entity[is_of_source], day_of_age(age[is_of_source]), old.count, _BEYOND_ANY)
+
+    def _enters_another_entity(self, leads: Steps) -> Mask:
+        """Whether each lead's cluster has the lead of another entity, which was not split from its own."""
+        if not len(leads.entity):
+            return np.zeros(0, bool)
+        members = self.tracker.earlier_self[groups.among(self.new.clusters.cluster, leads.part)]
+        others = self.counting(self.old.merge.clusters.cluster[members[members != NONE]])
+        others = others.where(self.tracker.leads(others))
+        lead, other = pairs.with_equal_codes(leads.part, others.part)
+        is_another = others.entity[other] != leads.entity[lead]
+        is_another &= self.old.split_from(others.entity[other]) != self.old.ids[leads.entity[lead]]
+        return groups.marked(lead[is_another], len(leads.entity))
+
+    def _new_holders(self, entities: Ints, key: Hashes, tier: int) -> Holders:
+        """The rows that have just come by each entity's key. One that had another is known as another entity."""
+        entities = entities[key[entities] != 0]
+        held = self.new.of_members(tier)
+        sought = lookup.index_in(held, key[entities])
+        members = np.flatnonzero(sought != NONE)
+        had = take_numbers(self.old.merge.of_members(tier), self.tracker.earlier_self[members])
+        members = members[(had == 0) | ((had != held[members]) & self.is_permanent)]
+
+        seeker, holder = pairs.with_equal_codes(lookup.index_in(key[entities], key[entities]), sought[members])
+        entities = entities[seeker]
+        members = members[holder]
+        last_seen = self.new.members.last_seen[members]
+        stays = ~self.tracker.has_moved(key[entities], self.old.key_seen[entities], last_seen)
+        return entities[stays], self.new.clusters.cluster[members[stays]]
+
+    def _with_the_key(self, steps: Steps, holders: Holders) -> Ints:
+        """The part that has the first-tier key. Failing that any cluster with it, unless a row is known by its id."""
+        key = self.old.key[steps.entity]
+        has_key = (key != 0) & (self.new.of_members(0)[steps.now] == key)
+        has_key = pairs.are_among(steps.entity, steps.part, steps.entity[has_key], steps.part[has_key])
+        has_key |= pairs.are_among(steps.entity, steps.part, *holders)
+        part = self._part_of_oldest(steps.where(has_key))
+
+        outside = groups.first(*holders, self.old.count)
+        outside[steps.entity[self.is_known_by_id(steps)]] = NONE
+        return np.where(part != NONE, part, outside)
+
+    def _with_the_oldest_row(self, steps: Steps) -> Ints:
+        return self._part_of_oldest(steps.where(self.vouches(steps)))
+
+    def _with_a_lower_key(self, is_chosen: Mask) -> Ints:
+        """For an entity that never had a first-tier key, and of which no row is left."""
+        old = self.old
+        part = np.full(old.count, NONE, np.int32)
+        is_lost = is_chosen & (old.key == 0)
+        is_lost[self.tracker.steps(is_lost).entity] = False
+        for tier in range(1, len(self.new.spec.merge.tiers) if is_lost.any() else 0):
+            key = np.zeros(old.count, np.uint64)
+            key[: old.live_count] = take_numbers(old.merge.of_members(tier), old.merge.key_holder(tier))
+            entity, cluster = self._new_holders(np.flatnonzero(is_lost), key, tier)
+            is_only = ~groups.varies(entity, cluster, old.count)[entity]
+            part[entity[is_only]] = cluster[is_only]
+            is_lost &= key == 0
+        return part
+
+    def _has_another_key(self, steps: Steps) -> Mask:
+        ours = self.old.key[steps.entity]
+        theirs = self.new.first_key[steps.part]
+        return (ours != 0) & (theirs != 0) & (ours != theirs) & bool(self.new.spec.merge.decisive_tiers(1))
+
+    def _part_of_oldest(self, steps: Steps) -> Ints:
+        return take_numbers(steps.part, groups.argmin(steps.entity, steps.age, self.old.count), NONE)
 
 
 @loop
-def _summarize(cluster: Ints, destination: Ints, age: Ints, summary: Ints) -> None:
+def _summarize(cluster: Ints, part: Ints, age: Ints, summary: Ints) -> None:
     """The three figures lie side by side, so that each member costs one jump in memory."""
     for noted in summary:
-        noted[_LOWEST_DESTINATION] = noted[_LEAST_AGE] = _BEYOND_ANY
-        noted[_HIGHEST_DESTINATION] = NONE
+        noted[_LOWEST_PART] = noted[_LEAST_AGE] = _BEYOND_ANY
+        noted[_HIGHEST_PART] = NONE
     for member in range(len(cluster)):
         prefetch(summary, 3 * cluster[min(member + AHEAD, len(cluster) - 1)])
         noted = summary[cluster[member]]
-        noted[_LOWEST_DESTINATION] = min(noted[_LOWEST_DESTINATION], destination[member])
-        noted[_HIGHEST_DESTINATION] = max(noted[_HIGHEST_DESTINATION], destination[member])
+        noted[_LOWEST_PART] = min(noted[_LOWEST_PART], part[member])
+        noted[_HIGHEST_PART] = max(noted[_HIGHEST_PART], part[member])
         noted[_LEAST_AGE] = min(noted[_LEAST_AGE], age[member])

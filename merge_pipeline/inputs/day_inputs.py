@@ -110,13 +110,17 @@ class Inputs:
         return None
 
     def with_other_files(self, sources: Sequence[SourceDay], day: dt.date) -> list[SourceDay]:
-        """The sources that have other snapshots now, unless those are known to come to the same."""
+        """The sources that have other snapshots now, unless those are known to come to the same.
+
+        They never are while a value is set: news on any day since ends that, although it may have left no other trace.
+        """
+        is_a_value_set = any(one.set and one.followed_from < day for one in self.spec.followed_on(day))
         return [
             then
             for then in sources
             if then.source in self.timelines
             and (now := self.of(then.source, day)).fingerprint != then.inputs
-            and not (now.step and then.state and now.step.content == then.content)
+            and not (now.step and then.state and now.step.content == then.content and not is_a_value_set)
             # A live source moves on. That does not outdate a past day for which it had to stand in.
             and not (then.is_undated and not now.fingerprint)
         ]

@@ -24,6 +24,7 @@ _PACKAGES = (
     "similarity",
     "matching",
     "identity",
+    "decisions",
 )
 _LIBRARIES = ("pyarrow", "pandas", "python-calamine", "phonenumbers", "duckdb")
 
@@ -117,21 +118,31 @@ def overrides_version(spec: Spec, day: dt.date) -> str:
     )
 
 
+def following_version(spec: Spec, day: dt.date) -> str:
+    """Of what shapes the decisions that the day hands on. Whether a value has news depends on the whole merge."""
+    if not (followed := spec.followed_on(day)):
+        return ""
+    whole_merge = [spec_version(spec), overrides_version(spec, day)] if any(one.set for one in followed) else []
+    return fingerprint([(one.fingerprint, one.followed_from) for one in followed], whole_merge)
+
+
 def key_spec(spec: Spec) -> dict[str, Any]:
     """A spec of its own, with only what says how values are typed and keys compare."""
     parts = {
         "fields": True,
         "timezone": True,
         "merge": {"match_on"},
-        "sources": {"__all__": {"name", "id", "source_column"}},
+        "sources": {"__all__": {"name", "id", "source_column", "constants"}},
     }
     return spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=parts)  # type: ignore[arg-type]
 
 
 def key_version(spec: Spec) -> str:
     """While it stays the same, so does the hash of a first-tier key."""
+    fields = [name for tier in spec.merge.tiers[:1] for name in tier.fields]
+    without_effect = {"private", "permanent", "sticky"}
     return fingerprint(
-        [(name, _field_settings(spec).get(name)) for tier in spec.merge.tiers[:1] for name in tier.fields]
+        [(name, spec.field(name).model_dump(exclude_defaults=True, exclude=without_effect)) for name in fields]
     )
 
 

@@ -1,7 +1,8 @@
 """What matching gives: a cluster for each member, and an id for each cluster."""
 
+import datetime as dt
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from functools import cached_property
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, read_all, with_columns
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, Rows, read_all, with_columns
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.matching.evidence import EVIDENCE, evidence_within
 from merge_pipeline.matching.roster import Roster
@@ -32,6 +33,19 @@ class Outcome(IntEnum):
     ALIAS = 6
     FRESHEST = 7
     BRIDGE = 8
+    RELINKED = 9  # taken out of one cluster, and linked to another
+
+    @property
+    def label(self) -> str:
+        return "linked" if self is Outcome.RELINKED else self.name.lower()
+
+    @staticmethod
+    def are_linked(outcome: Ints) -> Mask:
+        return (outcome == Outcome.LINKED.value) | (outcome == Outcome.RELINKED.value)
+
+    @staticmethod
+    def are_taken_out(outcome: Ints) -> Mask:
+        return (outcome == Outcome.SEPARATED.value) | (outcome == Outcome.RELINKED.value)
 
 
 class AppliedOverride(Record):
@@ -47,6 +61,9 @@ class AppliedOverride(Record):
     master: int | None  # the pinned member's place in its cluster
     fingerprint: str = ""
     has_served: bool = False  # whether what it names is gone, which is no problem
+    lapse: str | None = None  # why `review` lists it
+    lapse_of: str | None = None  # what that item is `on`
+    lapsed_on: dt.date | None = None
 
     @property
     def note(self) -> str:
@@ -61,8 +78,9 @@ class AppliedOverride(Record):
         return self.model_copy(update={"clusters": kept})
 
 
-NEVER_SPLIT = -(1 << 20)  # a day number before any date
-# A row for each member that has left, or whose id was merged away. The keys are hashes, as in identity/keyed.py.
+NEVER = -(1 << 20)  # a day number before any date
+# A row for each member that has left, or whose id is retired. `first_key` is its entity's, and `tying_key` is its own
+# best key. They are hashes, as in identity/keyed.py.
 ABSENT = pa.schema(
     dict.fromkeys([ORIGIN, "id", "first_key"], pa.uint64())
     | {"held_first_key": pa.bool_(), "tying_key": pa.uint64(), "last_seen": pa.int32(), "age": pa.int64()}
@@ -74,13 +92,20 @@ ABSENT = pa.schema(
 class IdMemory:
     """What a day hands on to the next, beside its ids, so that none of them passes to another entity."""
 
-    former_key: Hashes  # for each cluster that has lost its first-tier key, that key, and otherwise 0
-    split_on: Ints  # for each cluster, the day on which its id was made for a split, or NEVER_SPLIT
+    # For each cluster. Where there is nothing to say, a hash is 0.
+    former_key: Hashes  # its first-tier key, while no member has one
+    own_key: Hashes  # a key that it shares with a row that was taken out, and that stays its own if it moves
+    split_on: Ints  # the day on which its id was made for a split, or NEVER
+    split_from: Hashes  # the id that it was split from
     absent: Rows
 
     @classmethod
     def blank(cls, count: int) -> "IdMemory":
-        return cls(np.zeros(count, np.uint64), np.full(count, NEVER_SPLIT, np.int32), ABSENT.empty_table())
+        former_key, own_key, split_from = (np.zeros(count, np.uint64) for _ in range(3))
+        return cls(former_key, own_key, np.full(count, NEVER, np.int32), split_from, ABSENT.empty_table())
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "absent"}
 
 
 @dataclass(frozen=True)
@@ -160,14 +185,13 @@ def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[s
     """How each source's rows were placed."""
     members = clusters.members
     flows = {}
-    shown = [
-        o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (clusters.outcome == o.value).any())
-    ]
+    outcomes = np.where(clusters.outcome == Outcome.RELINKED.value, np.int8(Outcome.LINKED), clusters.outcome)
+    shown = [o for o in Outcome if o != Outcome.JOINED and (o <= Outcome.KEYLESS or (outcomes == o.value).any())]
     for name, span in members.spans.items():
-        outcome = clusters.outcome[span]
+        outcome = outcomes[span]
         tier = clusters.tier[span]
         has_joined = outcome == Outcome.JOINED.value
         joined = [int(np.count_nonzero(has_joined & (tier == number))) for number in range(len(tiers))]
-        others = {o.name.lower(): int(np.count_nonzero(outcome == o.value)) for o in shown}
+        others = {o.label: int(np.count_nonzero(outcome == o.value)) for o in shown}
         flows[name] = {f"joined on {label}": count for label, count in zip(tiers, joined, strict=True)} | others
     return flows

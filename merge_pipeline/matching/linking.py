@@ -8,18 +8,33 @@ from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review_items import Ambiguity
 from merge_pipeline.matching.separating import named_members, separated_members
+from merge_pipeline.members.named import named_rows
+from merge_pipeline.spec.overrides import Override
 
 
 def take_out(placement: Placement) -> None:
     """The rows leave their clusters, and no other row moves. Those of one override that were together stay so."""
-    if not (named := named_members(placement.spec, placement.members, placement.day, "take_out")):
+    overrides = [one for one in placement.spec.overrides_on(placement.day) if one.take_out]
+    if not overrides:
         return
     override = np.zeros(placement.members.count, np.int32)  # 0 for the rows that stay
-    for number, rows in enumerate(named, 1):
-        override[rows] = number
+    for number, chosen in enumerate(named_rows(placement.spec, placement.members, overrides)):
+        override[_leaving(placement, overrides[number], chosen)] = number + 1
     placement.put_back(pairs.numbered(placement.cluster, override)[0])
     placement.outcome[override > 0] = Outcome.SEPARATED
     placement.score[override > 0] = 0
+
+
+def _leaving(placement: Placement, override: Override, chosen: list[Ints]) -> Ints:
+    """A row whose key has since been corrected is free to join its own entity."""
+    count = len(override.selectors)
+    rows = end_to_end(chosen[:count])
+    staying = end_to_end(chosen[count:])
+    # On Dask, the rows that stayed may be in another shard.
+    followed = placement.members.followed.get(override.fingerprint)
+    if len(staying) or (followed and any(named.found for named in followed.named[count:])):
+        return rows[np.isin(placement.cluster[rows], placement.cluster[staying])]
+    return rows
 
 
 def link(placement: Placement) -> None:
@@ -30,8 +45,9 @@ def link(placement: Placement) -> None:
     left, right = as_pairs([np.setdiff1d(rows, separated) for rows in named_members(spec, members, day, "link")])
     left, right = _without_those_kept_apart(placement, left, right)
     placement.unite(placement.cluster[left], placement.cluster[right])
-    placement.outcome[left] = Outcome.LINKED
-    placement.outcome[right] = Outcome.LINKED
+    linked = np.union1d(left, right)
+    was_taken_out = placement.outcome[linked] == Outcome.SEPARATED
+    placement.outcome[linked] = np.where(was_taken_out, Outcome.RELINKED, Outcome.LINKED)
     placement.outcome[separated] = Outcome.SEPARATED
     for ambiguity in placement.ambiguities:
         _settle(placement, ambiguity, left)

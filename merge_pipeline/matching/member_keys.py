@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups, pairs
-from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.matching.moved_keys import MovedKeys, moved_keys
 from merge_pipeline.matching.separating import separated_members, with_keys_of_their_own
 from merge_pipeline.members import keys
@@ -47,12 +47,13 @@ class MemberKeys:
 def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys:
     tiers = spec.merge.tiers
     sets = key_sets(spec, members.column)
-    further_keys = {
-        field: _further_keys(one, members.count, separated_members(spec, members, day)) for field, one in sets.items()
+    is_further = {
+        field: _is_further(one, members.count, separated_members(spec, members, day)) for field, one in sets.items()
     }
-    field_codes = _field_codes(spec, members, day, sets, further_keys)
-    moved = moved_keys(spec, members)
-    codes_by_tier = [_codes_of_fields(tier, field_codes, moved.get(n), members.count) for n, tier in enumerate(tiers)]
+    field_codes = _field_codes(spec, members, day, sets, is_further)
+    moved = moved_keys(spec, members, is_further)
+    all_codes = [_codes_of_fields(tier, field_codes, moved.get(number)) for number, tier in enumerate(tiers)]
+    codes_by_tier = [[codes[: members.count] for codes in of_fields] for of_fields in all_codes]
     has_tier = [np.logical_and.reduce([codes != NONE for codes in of_fields]) for of_fields in codes_by_tier]
     arrivals, waves = _order_of_arrival(members, keys.best_tier(has_tier, members.count), len(tiers))
 
@@ -70,7 +71,10 @@ def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys
     # Where a field has several values, a member has several keys at the tier.
     several = {}
     for tier, of_fields in enumerate(codes_by_tier):
-        further = [further_keys.get(field) for field in tiers[tier].fields]
+        further = [
+            KeySets(sets[field].owner[is_further[field]], codes[members.count :]) if field in sets else None
+            for field, codes in zip(tiers[tier].fields, all_codes[tier], strict=True)
+        ]
         if any(further):
             rows, parts = _every_key(np.flatnonzero(has_tier[tier]), of_fields, further)
             several[tier] = KeySets(rows, combinations[tier].codes_of(np.stack(parts)) if len(parts) > 1 else parts[0])
@@ -80,7 +84,7 @@ def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys
 
 
 def _field_codes(
-    spec: Spec, members: Members, day: dt.date, sets: dict[str, KeySets], further_keys: dict[str, KeySets]
+    spec: Spec, members: Members, day: dt.date, sets: dict[str, KeySets], is_further: dict[str, Mask]
 ) -> dict[str, Ints]:
     """For each match field, the code of each member's first value.
 
@@ -88,22 +92,21 @@ def _field_codes(
     """
     with_one_value = [field for field in spec.merge.match_fields if field not in sets]
     codes = keys.field_codes(spec, with_one_value, members.by_slot, members.slots)
-    codes |= {field: np.append(one.first(members.count), further_keys[field].key) for field, one in sets.items()}
+    codes |= {field: np.append(one.first(members.count), one.key[is_further[field]]) for field, one in sets.items()}
     return with_keys_of_their_own(spec, members, day, codes)
 
 
-def _codes_of_fields(tier: Tier, field_codes: dict[str, Ints], moved: MovedKeys | None, count: int) -> list[Ints]:
-    """For each of the tier's fields, a code for each member. A key that has moved is split by its first field."""
+def _codes_of_fields(tier: Tier, field_codes: dict[str, Ints], moved: MovedKeys | None) -> list[Ints]:
+    """Those of each of the tier's fields. A key that has moved is split by its first field."""
     codes = [field_codes[field] for field in tier.fields]
     if moved:
         codes[0] = moved.split(codes[0])
-    return [of_field[:count] for of_field in codes]
+    return codes
 
 
-def _further_keys(sets: KeySets, count: int, separated: Ints) -> KeySets:
-    """The keys beside each member's first. A separated row has none."""
-    is_other = (sets.key != sets.first(count)[sets.owner]) & ~groups.among(sets.owner, separated)
-    return KeySets(sets.owner[is_other], sets.key[is_other])
+def _is_further(sets: KeySets, count: int, separated: Ints) -> Mask:
+    """Marks the keys beside each member's first. A separated row has none."""
+    return (sets.key != sets.first(count)[sets.owner]) & ~groups.among(sets.owner, separated)
 
 
 def _every_key(rows: Ints, first: list[Ints], further: list[KeySets | None]) -> tuple[Ints, list[Ints]]:

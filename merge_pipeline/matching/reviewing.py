@@ -44,7 +44,7 @@ def _add_disagreements(placement: Placement) -> None:
     """Members of one cluster that differ on a decisive match field, unless a steward linked them."""
     merge = placement.spec.merge
     cluster = placement.cluster
-    linked = cluster[placement.outcome == Outcome.LINKED.value]
+    linked = cluster[Outcome.are_linked(placement.outcome)]
     for field in dict.fromkeys(field for tier in merge.tiers if tier.decisive for field in tier.fields):
         codes = placement.keys.by_field[field]
         disagrees = groups.varies(cluster, codes, placement.cluster_count)

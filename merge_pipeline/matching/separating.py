@@ -1,9 +1,7 @@
 """The overrides `separate` and `keep_apart`, which the waves and the similarity tiers must heed."""
 
 import datetime as dt
-import functools
 import itertools
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,15 +9,8 @@ import numpy as np
 from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, end_to_end
 from merge_pipeline.members.members import Members
-from merge_pipeline.members.selection import select
+from merge_pipeline.members.named import named_rows
 from merge_pipeline.spec import Spec
-from merge_pipeline.spec.overrides import Override, Selector
-
-
-def by_override(overrides: Sequence[Override], choose: Callable[[list[Selector]], list[Ints]]) -> list[list[Ints]]:
-    """For each override, the members that each of its selectors chooses. All are looked for in one pass."""
-    found = iter(choose([selector for override in overrides for selector in override.selectors]))
-    return [[next(found) for _ in override.selectors] for override in overrides]
 
 
 def named_members(spec: Spec, members: Members, day: dt.date, action: str) -> list[Ints]:
@@ -28,8 +19,7 @@ def named_members(spec: Spec, members: Members, day: dt.date, action: str) -> li
 
 
 def _chosen(spec: Spec, members: Members, day: dt.date, action: str) -> list[list[Ints]]:
-    overrides = [override for override in spec.overrides_on(day) if override.action == action]
-    return by_override(overrides, functools.partial(select, spec, members))
+    return named_rows(spec, members, [override for override in spec.overrides_on(day) if override.action == action])
 
 
 @dataclass(frozen=True)

@@ -38,5 +38,6 @@ def of_similar(placement: Placement, tier: int) -> str:
 
 
 def of_links(placement: Placement) -> str:
-    linked, separated = (int(np.count_nonzero(placement.outcome == o)) for o in (Outcome.LINKED, Outcome.SEPARATED))
+    linked = int(np.count_nonzero(Outcome.are_linked(placement.outcome)))
+    separated = int(np.count_nonzero(placement.outcome == Outcome.SEPARATED))
     return f"The overrides linked {counted(linked, 'row')} and separated {separated:,}."

@@ -91,7 +91,7 @@ def _pairs_by_keys(clusters: Clusters) -> tuple[Ints, Ints, Ints]:
     cluster = clusters.cluster
     sources = clusters.members.source_names
     is_by_key = clusters.score == 0
-    if len(linked := cluster[clusters.outcome == Outcome.LINKED.value]):
+    if len(linked := cluster[Outcome.are_linked(clusters.outcome)]):
         is_by_key &= ~groups.among(cluster, linked)
     first, other, source_pair = np.empty((3, len(cluster) - clusters.count), np.int32)
     leaders = np.full((clusters.count, 2), NONE, np.int32)

@@ -12,6 +12,10 @@ SEEN_AT = "_seen_at"  # the moment, where the row's own last_seen has a time of 
 MISSING = "_missing"  # true where the source has since sent a full snapshot without the row
 CORRECTED = "_corrected"  # the key that this row's predecessor had, if the snapshot changed it
 LEAVES = "_leaves"  # in a snapshot, true for a row that is filtered out or deleted
+DELETED = "_deleted"  # true for a deletion in a feed of changes
+NEWEST = "_newest"  # for a version without a modified_at, the greatest among the versions before it
+SENT = "_sent_"  # in a partial feed, this goes before the name of a column as it was sent, before `compute`
+FOLLOWS = "_follows"  # in a snapshot, the origin of the keyless row that goes on in this one, or 0
 
 # How the row was first seen. Its replacements inherit these, which is what keeps golden ids steady.
 FIRST_SEEN = "_first_seen"

@@ -1,28 +1,34 @@
 """All sources' rows of one day, end to end. A member's position is its place in member order."""
 
-from collections.abc import Collection, Mapping
+import copy
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, subsets
+from merge_pipeline.columns import arrays, lookup, subsets
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
+from merge_pipeline.members.followed import Followed
 from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, ORIGIN, SIGHTING, SOURCE, fields_in
 from merge_pipeline.members.moves import MOVES
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
+_AGE_SOURCE_SHIFT = 32
 
 
 class Members:
     """Columns are fetched one at a time and not kept, so a day need not fit in memory twice."""
 
-    def __init__(self, sources: Mapping[str, Rows], moves: pa.Table | None = None) -> None:
+    def __init__(
+        self, sources: Mapping[str, Rows], moves: pa.Table | None = None, followed: Mapping[str, Followed] | None = None
+    ) -> None:
         self.sources = dict(sources)
         self.moves = MOVES.empty_table() if moves is None else moves  # of all the sources
+        self.followed = dict(followed or {})  # by the fingerprints of the overrides
         self.sizes = [rows.num_rows for rows in sources.values()]
         self.starts = np.cumsum([0, *self.sizes])
         self.spans = {name: slice(*self.starts[i : i + 2]) for i, name in enumerate(sources)}
@@ -81,13 +87,26 @@ class Members:
         wanted = [members[cuts[i] : cuts[i + 1]] - start for i, start in enumerate(self.starts[:-1])]
         pairs = zip(self.sources.values(), wanted, strict=True)
         taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), pairs, self.count)
-        return Members(dict(zip(self.sources, taken, strict=True)), self.moves)
+        return Members(dict(zip(self.sources, taken, strict=True)), self.moves, self.followed)
+
+    def following(self, followed: Mapping[str, Followed]) -> "Members":
+        """The same members, and what is known of them, with these decisions."""
+        members = copy.copy(self)
+        members.followed = dict(followed)
+        return members
+
+    def with_origins(self, origins: Sequence[Sequence[int]]) -> list[Ints]:
+        """For each list of origins, the members that have them, in rising order. All are looked for in one pass."""
+        sought = np.array([origin for some in origins for origin in some], np.uint64)
+        places = lookup.index_in(sought, self.origin) if len(sought) else np.zeros(0, np.int32)
+        ends = np.cumsum([len(some) for some in origins], dtype=np.int64)
+        return [np.sort(some[some != NONE]) for some in np.split(places, ends)[:-1]]
 
     def only_columns(self, names: Collection[str]) -> "Members":
         """With only these columns, so that `take` reads no other."""
         kept = {LAST_SEEN, *names}
         sources = {name: subsets.only_columns(rows, kept) for name, rows in self.sources.items()}
-        return Members(sources, self.moves)
+        return Members(sources, self.moves, self.followed)
 
     @cached_property
     def source(self) -> Ints:
@@ -119,5 +138,14 @@ class Members:
         age = np.left_shift(self.numbers(BORN), AGE_DAY_SHIFT, dtype=np.int64)
         age += self.numbers(BORN_AT)
         for source, span in enumerate(self.spans.values()):
-            age[span] += source << 32
+            age[span] += source << _AGE_SOURCE_SHIFT
         return age
+
+
+def day_of_age(age: Ints) -> Ints:
+    """The day of the first snapshot that had the row."""
+    return age >> AGE_DAY_SHIFT
+
+
+def source_of_age(age: Ints) -> Ints:
+    return (age % (1 << AGE_DAY_SHIFT)) >> _AGE_SOURCE_SHIFT

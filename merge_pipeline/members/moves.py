@@ -9,7 +9,7 @@ from merge_pipeline.columns import lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
 
 KEY = "key"
-# All are hashes of keys. The giver and the taker are the higher keys of the two holders, or 0 if there is none.
+# All are hashes. The giver and the taker are other keys of the two holders. A taker without one has 0.
 MOVES = pa.schema({KEY: pa.uint64(), "date": pa.date32(), "giver": pa.uint64(), "taker": pa.uint64()})
 NO_MOVE = np.iinfo(np.int32).min
 _END_OF_TIME = np.iinfo(np.int32).max

@@ -117,7 +117,9 @@ def _entity(one: Merged, review_items: list[Json]) -> Json:
         "normalized": {field: list(steps) for field, steps in recipe.normalized.items()},
         "not_decisive": list(recipe.not_decisive),
         "overrides": [
-            c.model_dump(include={"action", "place", "reason", "author"}) for c in clusters.overrides if c.clusters
+            c.model_dump(include={"action", "place", "reason", "author", "lapse"})
+            for c in clusters.overrides
+            if c.clusters
         ],
         "evidence": weighed_pairs(read_all(clusters.evidence)),
         "review": [item for item in review_items if golden_id in item["golden_ids"]],

@@ -15,6 +15,7 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review_items import count_by_kind
 from merge_pipeline.matching.review_table import review_table
 from merge_pipeline.members import keys
+from merge_pipeline.members.moves import NO_MOVE, latest_move
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.computed import computed_rejects
@@ -94,7 +95,10 @@ def sources_exist(subject: ClustersSubject) -> Finding:
 def overrides_apply(subject: ClustersSubject) -> Finding:
     overrides = subject.clusters.overrides
     if not (faulty := [one for one in overrides if one.problem]):
-        return Finding(True, f"Applied {counted(len(overrides), 'override')}.")
+        lapsed = sum(bool(one.lapse) for one in overrides)
+        served = sum(one.has_served for one in overrides)
+        others = [f" {lapsed:,} lapsed."] * bool(lapsed) + [f" The rows of {served:,} are gone."] * bool(served)
+        return Finding(True, f"Applied {counted(len(overrides) - lapsed - served, 'override')}.{''.join(others)}")
     rows = pa.Table.from_pylist([one.model_dump(include={"place", "action", "problem", "reason"}) for one in faulty])
     more = f" And {len(faulty) - 3:,} more." if len(faulty) > 3 else ""
     return Finding(False, " ".join(f"{one.place} {one.problem}." for one in faulty[:3]) + more, len(faulty), rows)
@@ -118,7 +122,11 @@ def first_tier_key_unique(subject: GoldenSubject) -> Finding:
     parting = [one for one in subject.merged.clusters.overrides if one.action in ("separate", "take_out", "keep_apart")]
     if separated := [cluster for one in parting for cluster in one.clusters]:
         columns[0] = only(columns[0], ~groups.among(np.arange(len(columns[0])), np.array(separated)))
-    return _no_repeats(subject, repeated_rows(columns), tier.label)
+    repeats = repeated_rows(columns)
+    if len(repeats) and (moves := subject.merged.clusters.members.moves).num_rows:  # a moved key has two holders
+        hashes = keys.hashes_in(subject.spec, tier.fields, subject.merged.golden.take(repeats))
+        repeats = repeats[latest_move(moves, hashes) == NO_MOVE]
+    return _no_repeats(subject, repeats, tier.label)
 
 
 def repeated_rows(columns: Sequence[pa.Array]) -> Ints:

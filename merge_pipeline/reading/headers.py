@@ -121,14 +121,13 @@ def require_columns(
     ]
     headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
     for field, column in missing:
-        if field not in (*source.optional, *source.constants):
+        if not source.may_lack(field) and field not in source.constants:
             raise MergeError(
                 f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
                 f"If source '{source.name}' may lack it, set `optional: [{field}]`."
             )
-    if source.path and {*found, *source.constants, *source.optional, *source.compute}.isdisjoint(
-        spec.merge.compared_fields
-    ):
+    given = {*found, *source.constants, *source.compute}
+    if source.path and not any(field in given or source.may_lack(field) for field in spec.merge.compared_fields):
         raise MergeError(
             f"{where}: no column is a match field ({', '.join(spec.merge.compared_fields)}). The headers found are: "
             f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`. "

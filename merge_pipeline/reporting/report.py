@@ -65,7 +65,7 @@ def _queue(manifest: Manifest, clusters: Clusters, with_overrides: bool) -> list
         lines = {}
         for choice in choices(item):
             with contextlib.suppress(MergeError):
-                written = entries(item, choice, names)
+                written = entries(item, choice, names, manifest.day)
                 if not any(_names_any(entry, spec.private_fields) for entry in written):
                     lines[choice.label] = "\n".join(f"- {inline(entry | signature)}" for entry in written)
         return lines
@@ -74,4 +74,5 @@ def _queue(manifest: Manifest, clusters: Clusters, with_overrides: bool) -> list
 
 
 def _names_any(entry: dict[str, object], fields: list[str]) -> bool:
-    return bool(fields) and not set(Override.model_validate(entry | {"reason": "any"}).fields).isdisjoint(fields)
+    selectors = Override.model_validate(entry | {"reason": "any"}).all_selectors
+    return any(field in selector for selector in selectors for field in fields)

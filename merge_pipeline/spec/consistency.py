@@ -55,7 +55,7 @@ def override_problems(spec: Spec, overrides: Iterable[Override]) -> Iterator[Pro
         if override.set and "member_is_preferred" in spec.merge.options:
             yield override.problem("member_is_preferred takes the master whole. Pin a `master` instead of `set`.")
         for name in (
-            {one.get("source") for one in override.selectors} - {None, *names} if spec.names_all_sources else ()
+            {one.get("source") for one in override.all_selectors} - {None, *names} if spec.names_all_sources else ()
         ):
             yield override.problem(f"there is no source '{name}'. {suggest(name, names)}")
 
@@ -159,6 +159,8 @@ def _sources(spec: Spec) -> Faults:
             yield ("sources", i, "mode"), "a feed of changes must say which row each change is for. Set `id`."
         if source.modified_at and not source.sends_changes:
             yield ("sources", i, "modified_at"), "it orders the versions in a feed of changes. Add `mode: changes`."
+        if source.partial and not source.sends_changes:
+            yield ("sources", i, "partial"), "only a feed of changes can leave cells as they were. Add `mode: changes`."
         if source.static and not source.is_live:
             yield ("sources", i, "static"), "a static source holds on every day. Take {date} out of its path."
     for asset in spec.checks.keys() - {"golden", *names} if names else ():

@@ -51,6 +51,8 @@ class Field(Model):
     """For a vin, also test the ninth character."""
     sticky: bool = False
     """Keep this key when a later snapshot of the row leaves it empty."""
+    permanent: bool | None = None
+    """Its value names one entity for life. By default, only a vin does."""
     private: bool = False
     """Mask its values in Dagster's metadata, the samples of checks, messages, the report and the console."""
     date_format: DateFormat | None = None
@@ -62,6 +64,10 @@ class Field(Model):
     @property
     def is_numeric(self) -> bool:
         return self.type in ("integer", "decimal", "float")
+
+    @property
+    def is_permanent(self) -> bool:
+        return self.type == "vin" if self.permanent is None else self.permanent
 
 
 def _is_a_name(written: Any) -> bool:
@@ -122,6 +128,8 @@ class Source(Model):
     """With `changes`, a file holds only the rows that changed. It needs `id`."""
     modified_at: Name | None = None
     """In a feed of changes, the field that says which version of a row is the newest."""
+    partial: bool = False
+    """In a feed of changes, an empty or missing cell leaves the value as it was."""
     optional: Some[Name] = ()
     """Fields that the spec needs, but whose column a snapshot may lack."""
     last_seen: str | None = None
@@ -170,6 +178,16 @@ class Source(Model):
     @property
     def sends_changes(self) -> bool:
         return self.mode == "changes"
+
+    @property
+    def computed_when_whole(self) -> list[str]:
+        """The fields that a partial feed works out only once a row has its other cells too."""
+        of_a_version = (self.id, self.modified_at, self.source_column, "last_seen")
+        return [name for name in self.compute if self.partial and name not in of_a_version]
+
+    def may_lack(self, field: str) -> bool:
+        """Whether a file may be without the field's column."""
+        return field in self.optional or (self.partial and field not in (self.id, self.modified_at))
 
     @property
     def row_tests(self) -> dict[str, RowTest]:

@@ -146,6 +146,10 @@ class Spec(Model):
     def overrides_on(self, day: dt.date) -> list[Override]:
         return [override for override in self._overrides if override.first_day <= day <= override.last_day]
 
+    def followed_on(self, day: dt.date) -> list[Override]:
+        """The overrides that hand something on from this day to the next. They need not have started yet."""
+        return [override for override in self._overrides if override.followed_from <= day <= override.last_day]
+
     @property
     def folder(self) -> Path:
         """What relative paths start from."""
@@ -168,6 +172,10 @@ class Spec(Model):
         if field.case_sensitive is None and any(source.id == name for source in self.sources):
             return field.model_copy(update={"case_sensitive": True})
         return field
+
+    def is_permanent(self, tier: int) -> bool:
+        """Whether a key of this exact tier names one entity for life."""
+        return any(self.field(name).is_permanent for one in self.merge.tiers[tier : tier + 1] for name in one.fields)
 
     @property
     def private_fields(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import datetime as dt
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -19,6 +19,7 @@ from merge_pipeline.spec.scalars import Day, Name, Some, Text
 # Rows by their values, where null means empty. `source` and `golden_id` narrow them further.
 Selector = Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)]
 ReviewKind = Literal[
+    "lapsed",
     "ambiguous",
     "conflict",
     "bridge",
@@ -35,6 +36,12 @@ STEERING = ("link", "keep_apart", "separate", "take_out")  # these change the cl
 REASON_TO_REPLACE = "SAY WHY"
 NOT_FIELDS = ("source", "golden_id")
 ACTIONS = ("set", "link", "keep_apart", "separate", "take_out", "master", "dismiss")
+
+
+def values_in(selector: Mapping[str, str | None], with_empty: bool = False) -> list[tuple[str, str | None]]:
+    """The fields that it names rows by, each with its value."""
+    values = ((name, value) for name, value in selector.items() if name not in NOT_FIELDS)
+    return [(name, value) for name, value in values if with_empty or value is not None]
 
 
 def _real_reason(reason: str) -> str:
@@ -56,6 +63,11 @@ class Override(Model):
     rows: Annotated[tuple[Selector, ...], pydantic.Field(min_length=1)] | None = None
     when: ItemExpression | None = None
     tier: str | None = None
+    out_of: Some[Selector] | None = None  # for `take_out`: rows of the entity that it leaves
+    # For `set`, what the rules gave, which is all that it replaces. For a `link` or a `take_out` that makes them give
+    # something else in a field that is set, that value. It is no news.
+    was: dict[Name, Text | None] | None = None
+    seen: Day | None = None  # the day on which its rows had these values. It follows them from there
     reason: Annotated[str, pydantic.AfterValidator(_real_reason)]
     author: str | None = None
     decided: str | None = None  # when, in the console. The overrides of one decision have the same
@@ -75,11 +87,17 @@ class Override(Model):
             raise ValueError("`rows`, `when` and `tier` go with `dismiss`.")
         if not self.dismiss and bool(self.where) != bool(self.set):
             raise ValueError("`where` goes with `set` and `dismiss`, and `set` needs it.")
+        if self.was is not None and self.action not in ("set", "link", "take_out"):
+            raise ValueError("`was` goes with `set`.")
+        if self.was is not None and (without := (self.set or {}).keys() - self.was.keys()):
+            raise ValueError(f"`was` lacks '{min(without)}'. Give the value that it had, or null.")
+        if self.out_of and not (self.take_out and self.seen):
+            raise ValueError("`out_of` goes with `take_out` and `seen`.")
         if self.action in ("link", "keep_apart") and len(self.selectors) < 2:
             raise ValueError(f"a {self.action} needs two or more rows.")
-        if any(selector.keys() == {"source"} for selector in self.selectors):
+        if any(selector.keys() == {"source"} for selector in self.all_selectors):
             raise ValueError("a source alone would choose all its rows. Name a key too.")
-        if self.action in STEERING and any("golden_id" in selector for selector in self.selectors):
+        if self.action in STEERING and any("golden_id" in selector for selector in self.all_selectors):
             raise ValueError("ids come from matching, so they cannot steer it. Name the rows by their keys.")
         if self.last_day < self.first_day:
             raise ValueError("`until` is before `from`.")
@@ -95,10 +113,21 @@ class Override(Model):
         return several or list(filter(None, [self.where, self.master]))
 
     @property
+    def all_selectors(self) -> Sequence[dict[str, str | None]]:
+        return [*self.selectors, *(self.out_of or ())]
+
+    @property
     def fields(self) -> list[str]:
-        chosen_by = (name for selector in self.selectors for name in selector if name not in NOT_FIELDS)
+        """Those that some source must have. A row that was seen can do without all but the first that names it."""
+        named = ([name for name, _ in values_in(one, with_empty=not self.seen)] for one in self.all_selectors)
+        chosen_by = (name for names in named for name in (names[:1] if self.seen else names))
         compared = (one[1] for one in parse(self.when).references if len(one) == 2) if self.when else ()
         return [*chosen_by, *(self.set or ()), *(name for name in compared if name != "last_seen")]
+
+    @property
+    def followed_from(self) -> dt.date:
+        """From this day on, what it comes to depends on the days before. One that goes by values alone has none."""
+        return self.seen or (self.first_day if self.was and self.set else dt.date.max)
 
     @property
     def fingerprint(self) -> str:

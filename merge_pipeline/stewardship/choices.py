@@ -1,5 +1,8 @@
 """What a steward can say of a review item, and the overrides that say it."""
 
+import contextlib
+import dataclasses
+import datetime as dt
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -9,13 +12,14 @@ from typing import Any
 import numpy as np
 
 from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.errors import MergeError
 from merge_pipeline.stewardship.items import Item, Row
 from merge_pipeline.stewardship.naming import Names
 
 Entry = dict[str, Any]  # an override as it is written, without its reason
 _MOST_CHOICES_OF_A_KIND = 6
 _MOST_ROWS_LISTED = 20
-_CLOSED_BY_KEEP_APART = ("close_rival", "near_miss")
+MOST_ROWS_STAYING = 5
 
 
 @dataclass(frozen=True)
@@ -36,34 +40,51 @@ def choices(item: Item) -> list[Choice]:
         return [LEAVE]
     if len(item.entities) == 1:
         return [*_of_one_entity(item), LEAVE]
-    entities = [min(rows, key=_keys_lacking) for rows in item.entities]
+    offered = _of_several_entities(item)
+    if item.kind == "lapsed":  # it is about the earlier decision, which no new one answers by itself
+        offered = [dataclasses.replace(choice, dismisses=True) for choice in offered]
+    return [choice for choice in offered if choice.action != "link" or not item.keeps_apart(choice.rows)]
+
+
+def _of_several_entities(item: Item) -> list[Choice]:
+    entities = [min(rows, key=_how_passing) for rows in item.entities]
     if item.kind == "conflict" and len(placed := [row for row in entities if not row.is_ambiguous]) > 1:
         entities = placed  # the others have an item of their own
     if len(entities) > 2:
-        return [*_of_many_entities(item, entities), _different(item, entities, "All different"), LEAVE]
+        return [*_of_many_entities(item, entities), Choice("different", "All different", "keep_apart", entities), LEAVE]
     same = "Same"
     different = "Different"
     if len(item.entities) > 2:
         both = " and ".join(row.name for row in entities)
         same = f"{both} are the same"
         different = f"{both} are different"
-    return [Choice("same", same, "link", entities), _different(item, entities, different)]
+    return [Choice("same", same, "link", entities), Choice("different", different, "keep_apart", entities)]
 
 
 def members_named(item: Item) -> Ints:
     return item.members if len(item.members) <= _MOST_ROWS_LISTED else np.array([row.member for row in item.rows])
 
 
-def entries(item: Item, choice: Choice, names: Names) -> list[Entry]:
+def taking_out(leaving: Sequence[int], staying: Sequence[int], names: Names) -> Entry:
+    """A few of the rows that stay are named too, so that the others are free to join some other entity."""
+    rows = _distinct([names.of_row(member, leaving) for member in leaving])
+    out_of = []
+    for member in staying[:MOST_ROWS_STAYING]:
+        with contextlib.suppress(MergeError):
+            out_of.append(names.of_row(member, staying))
+    return {"take_out": rows} | ({"out_of": _distinct(out_of)} if out_of else {})
+
+
+def entries(item: Item, choice: Choice, names: Names, seen: dt.date) -> list[Entry]:
     meant = [row.member for row in choice.rows]
     found: list[Entry] = []
     if choice.action == "take_out":
-        found.append({"take_out": _distinct([names.of_row(member, meant) for member in meant])})
+        found.append(taking_out(meant, [row.member for row in item.rows if row.member not in meant], names))
     elif choice.action:
         found.append({choice.action: [names.of_entity(member, meant) for member in meant]})
     if choice.dismisses:
         found.append({"dismiss": item.kind, "tier": item.on} | _which_item(item, names))
-    return found
+    return [entry | {"seen": seen} for entry in found]
 
 
 def _of_many_entities(item: Item, entities: list[Row]) -> Iterator[Choice]:
@@ -81,16 +102,9 @@ def _of_many_entities(item: Item, entities: list[Row]) -> Iterator[Choice]:
     yield Choice("same", "All the same", "link", entities)
 
 
-def _different(item: Item, entities: list[Row], label: str) -> Choice:
-    top_keys = {next(iter(row.compared.values())) for row in entities} - {None}
-    if item.kind == "conflict" and len(top_keys) == len(entities):  # their keys part them for good
-        return Choice("different", label, None, (), dismisses=True)
-    return Choice("different", label, "keep_apart", entities, dismisses=item.kind not in _CLOSED_BY_KEEP_APART)
-
-
-def _keys_lacking(row: Row) -> list[bool]:
-    """An entity is named by the row with its best key, since a row with a lesser one may move to another."""
-    return [key is None for key in row.compared.values()]
+def _how_passing(row: Row) -> list[bool]:
+    """An entity is named by the row that is likeliest to stay with it. One with a lesser key may move to another."""
+    return [*(key is None for key in row.compared.values()), not row.has_id]
 
 
 def _of_one_entity(item: Item) -> Iterator[Choice]:
@@ -99,7 +113,7 @@ def _of_one_entity(item: Item) -> Iterator[Choice]:
         return
     parties: dict[object, list[Row]] = {}
     for row in item.rows:
-        same = row.compared[item.on] if item.kind == "key_disagreement" else row.member
+        same = row.compared[item.on] if item.kind == "key_disagreement" else (row.source, *row.unmasked.values())
         parties.setdefault(same, []).append(row)
     largest, *others = sorted(parties.values(), key=len, reverse=True)
     for rows in (others if len(largest) > len(others[0]) else [largest, *others])[:_MOST_CHOICES_OF_A_KIND]:
@@ -118,8 +132,8 @@ def _which_item(item: Item, names: Names) -> Entry:
     """A long item is about one key, which any of its rows leads to."""
     every = item.members.tolist()
     if len(every) > _MOST_ROWS_LISTED:
-        return {"where": names.of_entity(item.rows[0].member, every)}
-    return {"rows": _distinct([names.of_entity(member, every) for member in every])}
+        return {"where": names.of_member(item.rows[0].member, every)}
+    return {"rows": _distinct([names.of_member(member, every) for member in every])}
 
 
 def _distinct(selectors: list[Entry]) -> list[Entry]:

@@ -31,7 +31,9 @@ def refuse_contradictions(spec: Spec, clusters: Clusters, entries: Sequence[Entr
     for override, chosen in old:
         if override.link and np.isin(end_to_end(chosen), taken_out).any():
             raise _contradicts(override, "links that row")
-        if (override.set or override.master) and len(chosen[0]) and np.isin(chosen[0], taken_out).all():
+        # One from the console stays with the rows that are left.
+        is_by_values = (override.set or override.master) and not override.seen
+        if is_by_values and len(chosen[0]) and np.isin(chosen[0], taken_out).all():
             raise _contradicts(override, "names its entity by that row")
 
     before = _with_links(clusters, old)

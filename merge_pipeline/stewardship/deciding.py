@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+from collections.abc import Collection
 from typing import Annotated, Self
 
 import numpy as np
@@ -10,14 +11,15 @@ import pydantic
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.matching.overrides import find_members
+from merge_pipeline.members import keys
+from merge_pipeline.members.layout import MISSING
 from merge_pipeline.publications.publication import Publication
 from merge_pipeline.spec import Spec
-from merge_pipeline.spec.overrides import NOT_FIELDS
-from merge_pipeline.stewardship.choices import LEAVE, Choice, Entry, choices, entries, members_named
+from merge_pipeline.spec.scalars import Some
+from merge_pipeline.stewardship.choices import LEAVE, MOST_ROWS_STAYING, Choice, Entry, choices, entries, taking_out
 from merge_pipeline.stewardship.items import KINDS_WORST_FIRST, Item, Queue
 from merge_pipeline.stewardship.naming import Names, Selector
 from merge_pipeline.values.conditions import read_as
@@ -56,7 +58,8 @@ class Request(pydantic.BaseModel):
 
     entity: str | None = None
     values: dict[str, Value] | None = pydantic.Field(None, alias="set", min_length=1)
-    take_out: pydantic.NonNegativeInt | None = None  # a place among its members
+    always: bool = False  # whether the values stand even when the sources have news
+    take_out: Annotated[Some[pydantic.NonNegativeInt], pydantic.Field(min_length=1)] | None = None  # among its members
     same_as: str | None = None
     different_from: str | None = None
 
@@ -69,48 +72,74 @@ class Request(pydantic.BaseModel):
             raise ValueError(
                 "give `item` or `when` with a `choice`, or `entity` with set, take_out, same_as or different_from."
             )
+        if self.always and not self.values:
+            raise ValueError("`always` goes with `set`.")
         if self.when is not None and self.count is None:
             raise ValueError("with `when`, give the `count` of items that you expect it to cover.")
         return self
 
 
-def on_items(queue: Queue, numbers: Ints, key: str) -> list[Entry]:
+def on_items(queue: Queue, day: dt.date, numbers: Ints, key: str) -> list[Entry]:
     if len(numbers) > MOST_ITEMS_AT_ONCE:
         raise MergeError(
             f"that would write overrides for over {MOST_ITEMS_AT_ONCE:,} items. Narrow it, or change the spec."
         )
     items = queue.items(numbers, MOST_ROWS_DECIDED, ())
     chosen = [_choice(item, key) for item in items]
-    members = [*map(members_named, items), *(np.array([row.member for row in one.rows], np.int32) for one in chosen)]
+    members = [np.array([row.member for row in item.rows], np.int32) for item in items]
     names = Names(queue.spec, queue.clusters, queue.recipe, np.concatenate(members))
-    return [entry for item, choice in zip(items, chosen, strict=True) for entry in entries(item, choice, names)]
+    return [entry for item, choice in zip(items, chosen, strict=True) for entry in entries(item, choice, names, day)]
 
 
-def on_all_that_meet(queue: Queue, numbers: Ints, when: str, key: str) -> list[Entry]:
+def on_all_that_meet(queue: Queue, day: dt.date, numbers: Ints, when: str, key: str) -> list[Entry]:
     """To leave them as they are is a rule, which closes such items on later days too."""
     if key != "dismiss":
-        return on_items(queue, numbers, key)
+        return on_items(queue, day, numbers, key)
     return [{"dismiss": KINDS_WORST_FIRST[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
 
 
 def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:
-    clusters = publication.merged.clusters
-    recipe = publication.merged.recipe
     members = _members_of(publication, str(request.entity))
     if request.values:
         _require_fitting(spec, publication, request.values)
-        return [{"set": request.values, "where": _name_of_entity(publication, members)}]
-    if request.take_out is not None:
-        if request.take_out >= len(members) or len(members) == 1:
-            raise MergeError("the entity has no such row, or no other.")
-        member = int(members[request.take_out])
-        names = Names(publication.key_spec, clusters, recipe, np.array([member]))
-        return [{"take_out": names.of_row(member, [member])}]
-    both = [int(members[0]), int(_members_of(publication, str(request.same_as or request.different_from))[0])]
-    if both[0] == both[1]:
-        raise MergeError("those are one entity already. To part its rows, take one out.")
-    names = Names(publication.key_spec, clusters, recipe, np.array(both))
-    return [{"link" if request.same_as else "keep_apart": [names.of_entity(member, both) for member in both]}]
+        entry: Entry = {"set": request.values, "where": _name_of_entity(publication, members)}
+    elif request.take_out:
+        entry = _taking_out(publication, members, request.take_out)
+    else:
+        others = _members_of(publication, str(request.same_as or request.different_from))
+        if members[0] == others[0]:
+            raise MergeError("those are one entity already. To part its rows, take one out.")
+        both = [_most_lasting(publication, members), _most_lasting(publication, others)]
+        names = _names(publication, both)
+        entry = {"link" if request.same_as else "keep_apart": [names.of_entity(member, both) for member in both]}
+    return [entry | {"seen": publication.day}]
+
+
+def _taking_out(publication: Publication, members: Ints, places: Collection[int]) -> Entry:
+    if max(places) >= len(members) or len(set(places)) == len(members):
+        raise MergeError("the entity has no such row, or no other.")
+    leaving = [int(members[place]) for place in places]
+    staying = [member for member in members.tolist() if member not in leaving]
+    return taking_out(leaving, staying, _names(publication, leaving + staying[:MOST_ROWS_STAYING]))
+
+
+def _names(publication: Publication, members: list[int]) -> Names:
+    return Names(publication.key_spec, publication.merged.clusters, publication.merged.recipe, np.array(members))
+
+
+def _most_lasting(publication: Publication, members: Ints) -> int:
+    """The member that is likeliest to stay with its entity: one with a permanent key, or else with an id."""
+    spec = publication.key_spec
+    few = publication.merged.clusters.members.take(members)
+    has_tier = [keys.key_hashes(spec, tier.fields, few.column) != 0 for tier in spec.merge.tiers]
+    permanent = [has for tier, has in enumerate(has_tier) if spec.is_permanent(tier)]
+    worse_if = [
+        ~np.logical_or.reduce([np.zeros(few.count, bool), *permanent]),
+        arrays.mask(few.column(MISSING)),
+        ~np.isin(list(few.sources), list(publication.merged.recipe.source_ids))[few.source],
+        keys.best_tier(has_tier, few.count),
+    ]
+    return int(members[np.lexsort(worse_if[::-1])[0]])
 
 
 def _choice(item: Item, key: str) -> Choice:
@@ -128,22 +157,14 @@ def _members_of(publication: Publication, golden_id: str) -> Ints:
 
 
 def _name_of_entity(publication: Publication, members: Ints) -> Selector:
-    """By its first-tier key, which people can read, if that is its alone. Otherwise by a row, or else its id."""
+    """By its golden id only if its row has twins, which no values tell it from."""
     clusters = publication.merged.clusters
-    tiers = publication.merged.recipe.exact_tiers
-    cluster = clusters.cluster[members[:1]]
-    if tiers and set(tiers[0]).isdisjoint(NOT_FIELDS):
-        few = clusters.members.take(members)
-        keys = zip(*(texts(few.column(field)) for field in tiers[0]), strict=True)
-        if key := dict(zip(tiers[0], next(filter(all, keys), ()), strict=False)):
-            [holders] = find_members(publication.key_spec, clusters, [key])
-            if set(clusters.cluster[holders]) == set(cluster):
-                return key
+    member = _most_lasting(publication, members)
     with contextlib.suppress(MergeError):
-        return Names(publication.key_spec, clusters, publication.merged.recipe, members[:1]).of_entity(
-            members[0], members
-        )
-    return {"golden_id": id_text(clusters.ids[cluster])[0].as_py()}
+        name = _names(publication, [member]).of_entity(member, members.tolist())
+        if np.isin(find_members(publication.key_spec, clusters, [name])[0], members).all():
+            return name
+    return {"golden_id": id_text(clusters.ids[clusters.cluster[members[:1]]])[0].as_py()}
 
 
 def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str | None]) -> None:

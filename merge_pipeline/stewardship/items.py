@@ -1,6 +1,7 @@
 """A day's review items, worst first, and each one's rows side by side."""
 
-from collections.abc import Collection
+import itertools
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints
 from merge_pipeline.columns.text import texts
-from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome, id_text
 from merge_pipeline.matching.review_table import evidence_of_items
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import CORRECTED, LAST_SEEN, ROW, SOURCE
@@ -23,8 +24,10 @@ from merge_pipeline.stewardship.masking import masked_values
 from merge_pipeline.survivorship.recipe import Recipe
 from merge_pipeline.values.lists import others_column
 
-# The worst first. Two entities in one golden row do the most harm. A key that differs is often harmless.
+# The worst first. A decision that has lapsed was a known fault, which is back. Two entities in one golden row do
+# much harm too. A key that differs is often harmless.
 MEANINGS = {
+    "lapsed": "An earlier decision may no longer do what was meant.",
     "suspect": "A key joined these rows, but their other fields look like different entities.",
     "ambiguous": "A row fits several entities, or several fit one, so none was joined.",
     "close_rival": "These rows are alike, but a better match or a tie kept them apart.",
@@ -49,6 +52,8 @@ class Row:
     entity_size: int  # its entity may have rows that the item does not show
     last_seen: str
     is_ambiguous: bool
+    has_id: bool
+    kept_apart_by: frozenset[str]  # the fingerprints of the overrides that keep its entity from another
     unmasked: dict[str, str | None]
     private: Collection[str]
     compared: dict[str, str | None]  # the match fields, in the form in which keys are compared
@@ -72,10 +77,17 @@ class Item:
     evidence: dict[str, Any] | None
     members: Ints  # all of them
     rows: list[Row]  # those that are shown
+    lapses: list[AppliedOverride]  # the decisions that a `lapsed` item is about
 
     @property
     def meaning(self) -> str:
-        return MEANINGS[self.kind]
+        told = (f'The decision "{one.note}" needs a look: {one.lapse}.' for one in self.lapses)
+        return " ".join(told) or MEANINGS[self.kind]
+
+    @staticmethod
+    def keeps_apart(rows: Sequence[Row]) -> bool:
+        """Whether a steward has said that two of these rows' entities differ."""
+        return any(one.kept_apart_by & other.kept_apart_by for one, other in itertools.combinations(rows, 2))
 
     @property
     def is_whole(self) -> bool:
@@ -144,8 +156,15 @@ class Queue:
                 pair,
                 some,
                 [rows[m] for m in some[:most_rows].tolist()],
+                self._lapses_of(some, heading["on"]) if heading["kind"] == "lapsed" else [],
             )
             for number, heading, pair, some in zip(numbers.tolist(), headings, evidence, members, strict=True)
+        ]
+
+    def _lapses_of(self, members: Ints, on: str) -> list[AppliedOverride]:
+        entities = set(self.clusters.cluster[members].tolist())
+        return [
+            one for one in self.clusters.overrides if one.lapse and one.lapse_of == on and set(one.clusters) == entities
         ]
 
     def _rows(self, chosen: Ints, private: Collection[str]) -> dict[int, Row]:
@@ -163,6 +182,10 @@ class Queue:
         numbers, last_seen, former_keys = (texts(members.column(name)) for name in (ROW, LAST_SEEN, CORRECTED))
         sizes = np.bincount(clusters.cluster[groups.among(clusters.cluster, clusters.cluster[chosen])])
         is_key_private = not compared.keys().isdisjoint(private)
+        kept_apart: dict[int, list[str]] = {}
+        for one in (one for one in clusters.overrides if one.action == "keep_apart" and not one.lapse):
+            for cluster in one.clusters:
+                kept_apart.setdefault(cluster, []).append(one.fingerprint)
         return {
             member: Row(
                 member=member,
@@ -172,6 +195,8 @@ class Queue:
                 entity_size=int(sizes[clusters.cluster[member]]),
                 last_seen=str(last_seen[i]),
                 is_ambiguous=bool(clusters.outcome[member] == Outcome.AMBIGUOUS),
+                has_id=sources[i] in recipe.source_ids,
+                kept_apart_by=frozenset(kept_apart.get(int(clusters.cluster[member]), ())),
                 unmasked={field: column[i] for field, column in values.items()},
                 private=private,
                 compared={field: column[i] for field, column in compared.items()},

@@ -105,7 +105,9 @@ def _put_back(spec: Spec, publication: Publication, chosen: Ints, row: pa.Table)
     """The chosen members in their clusters, and after them the record, which has none yet."""
     clusters = publication.merged.clusters
     few = clusters.members.take(chosen)
-    placement = start_matching(spec, Members(few.sources | {_RECORD: row}, few.moves), publication.day).placement
+    placement = start_matching(
+        spec, Members(few.sources | {_RECORD: row}, few.moves, few.followed), publication.day
+    ).placement
     placement.put_back(groups.renumber(clusters.cluster[chosen])[0])
     return placement
 

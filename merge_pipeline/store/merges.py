@@ -1,6 +1,7 @@
 """States, clusters and merged days, to files and back."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Rows, whole
 from merge_pipeline.matching.clusters import Clusters, IdMemory
 from merge_pipeline.matching.evidence import EVIDENCE
+from merge_pipeline.members.followed import Followed
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.moves import MOVES, combine_moves
 from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, put_table
@@ -44,9 +46,11 @@ def source_rows(folder: Folder, source: SourceDay) -> Rows:
     return StoredRows(folder, source.rows) if source.rows else pa.table({})
 
 
-def read_members(folder: Folder, sources: Sequence[SourceDay]) -> Members:
+def read_members(
+    folder: Folder, sources: Sequence[SourceDay], followed: Mapping[str, Followed] | None = None
+) -> Members:
     moves = combine_moves([read_moves(folder, source.state) for source in sources if source.state])
-    return Members({source.source: source_rows(folder, source) for source in sources}, moves)
+    return Members({source.source: source_rows(folder, source) for source in sources}, moves, followed)
 
 
 def read_rejects(folder: Folder, sources: Sequence[SourceDay]) -> pa.Table:
@@ -69,22 +73,24 @@ def write_clusters(folder: Folder, clusters: Clusters, base: ClustersDay | None)
 
 
 def write_ids(folder: Folder, ids: np.ndarray, memory: IdMemory) -> str:
-    table = pa.table({"id": ids, "former_key": memory.former_key, "split_on": memory.split_on})
-    return put_table(folder, PUBLICATIONS, ".ids", table)
+    """A column that has nothing to say is left out."""
+    blank = IdMemory.blank(1).columns()
+    columns = {name: column for name, column in memory.columns().items() if (column != blank[name]).any()}
+    return put_table(folder, PUBLICATIONS, ".ids", pa.table({"id": ids} | columns))
 
 
 def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
-    def numbers(file: str) -> list[np.ndarray]:
-        return [whole(column).to_numpy() for column in ArrowRows(folder, file).read().columns]
+    def numbers(file: str) -> dict[str, Any]:
+        table = ArrowRows(folder, file).read()
+        return {name: whole(table[name]).to_numpy() for name in table.column_names}
 
     of_members, of_clusters = arrays.in_parallel(numbers, [record.file, record.ids_file], record.count)
-    cluster, tier, outcome, score = of_members
-    ids, former_key, split_on = of_clusters
-    memory = IdMemory(former_key, split_on, StoredRows(folder, record.absent))
+    ids = of_clusters.pop("id")
+    memory = dataclasses.replace(IdMemory.blank(len(ids)), absent=StoredRows(folder, record.absent), **of_clusters)
     review_items = ArrowRows(folder, record.review_file).read()
-    members = read_members(folder, record.sources)
+    members = read_members(folder, record.sources, record.followed)
     evidence = ArrowRows(folder, record.evidence_file) if record.evidence_file else EVIDENCE.empty_table()
-    placed = (cluster, tier, outcome, score)
+    placed = (of_members["cluster"], of_members["tier"], of_members["outcome"], of_members["score"])
     return Clusters(members, *placed, review_items, ids, record.applied_overrides, memory, evidence, record.models)
 
 

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, Field
 
 from merge_pipeline.cleaning.clean import SnapshotCounts
 from merge_pipeline.matching.clusters import AppliedOverride
+from merge_pipeline.members.followed import Followed
 from merge_pipeline.quality.results import CheckResult, Earlier, Preview
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.spec import Spec
@@ -103,6 +104,8 @@ class ClustersDay(Record):
     key_spec: dict[str, Any]  # the part of the spec that says how keys compare, so that a reader needs no other
     erasures: int
     applied_overrides: list[AppliedOverride] = _stored_as("corrections")
+    followed: dict[str, Followed] = {}  # by the fingerprints of the overrides
+    following: str = ""  # fingerprint of all that those depend on, beside the files
     review_counts: dict[str, int] = _stored_as("doubt_counts")
     sources: list[SourceDay]
     file: str

@@ -16,7 +16,7 @@ from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.identity.succession import Succession, succession
+from merge_pipeline.identity.succession import Succession
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.members.layout import MISSING
 from merge_pipeline.spec import Spec
@@ -61,22 +61,19 @@ class Comparison:
     @cached_property
     def _succession(self) -> Succession:
         assert self.old
-        return succession(Keyed(self.spec, self.old.clusters), Keyed(self.spec, self.new.clusters))
+        return Succession(Keyed(self.spec, self.old.clusters), Keyed(self.spec, self.new.clusters))
 
     @cached_property
     def survivors(self) -> Ints:
         """For each cluster that is gone, the new one that it merged into, or -1."""
-        return self._succession.heir[self.gone] if len(self.gone) else self.gone
+        return self._succession.successor[self.gone] if len(self.gone) else self.gone
 
     @cached_property
     def parents(self) -> Ints:
         """For each new cluster with a new id, the old one that it split from, or -1."""
         if not self.old or (self.before >= 0).all():
             return np.full(len(self.before), -1)
-        destination = self._succession.destination
-        cluster = self.old.clusters.cluster
-        left = (destination >= 0) & (self.before[destination] < 0) & (destination != self._succession.heir[cluster])
-        return groups.first(destination[left], cluster[left], len(self.before))
+        return np.where(self.before < 0, self._succession.parents(), -1)
 
     def field_changes(self) -> Iterator[FieldChange]:
         """A new entity's values count as changed from empty."""

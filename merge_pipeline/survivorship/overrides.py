@@ -48,7 +48,7 @@ def reasons(overrides: Sequence[AppliedOverride], field: str | None, cluster: In
     """For each cluster, why a steward shaped it or set this field of it."""
     notes: dict[int, list[str]] = {}
     for one in overrides:
-        if one.action in (*STEERING, "master") or field in one.values:
+        if (one.action in (*STEERING, "master") and not one.lapse) or field in one.values:
             for touched in one.clusters:
                 notes.setdefault(touched, []).append(one.note)
     return arrays.plain(

@@ -41,7 +41,7 @@ def membership(clusters: Clusters, chosen: Ints) -> pa.Table:
             "first_seen": members.column(FIRST_SEEN),
             "last_seen": members.column(LAST_SEEN),
             "tier": pa.array(tier + 1, mask=tier < 0),
-            "outcome": arrays.labels([outcome.name.lower() for outcome in Outcome], clusters.outcome[chosen]),
+            "outcome": arrays.labels([outcome.label for outcome in Outcome], clusters.outcome[chosen]),
             "score": arrays.only(pa.array(score.astype(np.float64).round(3)), score > 0),
         }
     )

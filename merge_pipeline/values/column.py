@@ -25,7 +25,7 @@ from merge_pipeline.spec import Field
 from merge_pipeline.values import dates
 from merge_pipeline.values.convert import Spelling, convert
 
-REASONS = ("placeholder", "type", "pattern", "lost_digits", "error", "expression")
+REASONS = ("placeholder", "type", "pattern", "lost_digits", "error", "expression", "future")
 PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
 _SAMPLE = 20_000
 

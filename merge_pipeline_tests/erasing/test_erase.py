@@ -155,7 +155,7 @@ def test_it_names_another_id_that_its_record_was_part_of(project):
     )
     project.feed("shop", 1, "old@example.org,,")
     project.run(1, 2)
-    former = project.ids(1)["old@example.org"]
+    former = project.ids(2)["old@example.org"]
     assert f"part of {former}" in project.cli("erase", "vin=new@example.org", "--yes").stdout
     assert project.cli("erase", former, "--yes").exit_code == 0
     assert files_with(project.store_location, "Zoë", "old@example.org", "new@example.org") == []

@@ -147,7 +147,7 @@ def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
         "matching",
         "identity",
     ]
-    layers += ["survivorship", "quality", "store", "inputs", "engines"]
+    layers += ["survivorship", "decisions", "quality", "store", "inputs", "engines"]
     layers += ["days", "publications", "stewardship", "reporting", "trust", "destinations", "upkeep", "erasing"]
     layers += ["drafting", "console", "orchestration", "cli"]
     for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):

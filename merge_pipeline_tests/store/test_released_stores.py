@@ -1,4 +1,4 @@
-"""What a released version stored opens whole. The scripts in released/ wrote the fixtures, with the old inputs deleted."""
+"""What a released version stored opens whole. The scripts in released/ wrote the fixtures, without their inputs."""
 
 import json
 import shutil

@@ -37,6 +37,8 @@ function openDialog(button) {
   $("h2", dialog).textContent = title;
   $("[data-note]", dialog).textContent = note ?? "";
   $("[data-for=value]", dialog).hidden = !field;
+  $("[data-for=always]", dialog).hidden = !field;
+  elements.always.checked = false;
   $("[data-for=other]", dialog).hidden = !other;
   elements.value.value = value ?? "";
   Object.assign(elements.other, { value: "", required: Boolean(other) });
@@ -50,9 +52,10 @@ function openDialog(button) {
 }
 
 async function decide(form) {
-  const { value, other, ...signature } = Object.fromEntries(new FormData(form));
+  const { value, always, other, ...signature } = Object.fromEntries(new FormData(form));
   const request = { ...JSON.parse(chosen.dataset.decide), ...signature, publication };
   if (chosen.dataset.field) request.set = { [chosen.dataset.field]: value.trim() || null };
+  if (always) request.always = true;
   if (chosen.dataset.other) request[chosen.dataset.other] = other;
   const { id } = await call("POST", `/${day}/decisions`, request);
   localStorage.setItem("author", signature.author);

@@ -9,15 +9,27 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.carrying.apply import Carried, between_snapshots
-from merge_pipeline.columns.arrays import Ints, ahead, day_numbers, read_all, whole, with_columns, without_columns
+from merge_pipeline.carrying.keyless import follow_keyless
+from merge_pipeline.columns import lookup
+from merge_pipeline.columns.arrays import (
+    Hashes,
+    Ints,
+    ahead,
+    day_numbers,
+    read_all,
+    whole,
+    with_columns,
+    without_columns,
+)
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.engines.engine import Apply, StoredCarried
 from merge_pipeline.engines.sharded import components
-from merge_pipeline.engines.sharded.blocks import Block, blocks_of
+from merge_pipeline.engines.sharded.blocks import Block, Stacked, blocks_of
 from merge_pipeline.engines.sharded.parts import Part, end_to_end, gather, schema_of, write_part
 from merge_pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
 from merge_pipeline.engines.sharded.workers import Workers
 from merge_pipeline.inputs.intake import Intake
-from merge_pipeline.members.layout import LAST_SEEN
+from merge_pipeline.members.layout import FOLLOWS, LAST_SEEN, ORIGIN
 from merge_pipeline.members.moves import KEY, MOVES
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.folder import Folder
@@ -40,6 +52,16 @@ class Applied:
     rows: Ordered
     departed: Part | None
     new_moves: pa.Table
+    rejects: pa.Table
+
+
+@dataclass(frozen=True)
+class Followed:
+    """The snapshot's rows in which keyless ones go on."""
+
+    position: Ints
+    origin: Hashes
+    old_position: Ints
 
 
 def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, before: State | None) -> StoredCarried:
@@ -61,9 +83,11 @@ def carry(workers: Workers, intake: Intake, new: Sequence[Block], apply: Apply, 
     count = sum(block.num_rows for block in blocks)
     shards = workers.shard_count(count)
     part_files = [workers.scratch_file() for _ in range(shards)]
-    works = [functools.partial(_apply, intake.folder, apply, before, name) for name in part_files]
-    applied = map_shards(workers, blocks, None, workers.by_components(count, hashes), works)
-    del hashes, of_tiers
+    followed: Followed = workers.result(workers.start(_follow_keyless, intake, before, new))
+    works = [functools.partial(_apply, intake.folder, apply, before, followed, name) for name in part_files]
+    shard_of = workers.by_components(count, hashes, workers.start(_as_links, followed))
+    applied = map_shards(workers, blocks, None, shard_of, works)
+    del hashes, of_tiers, shard_of
     stored: StoredCarried = workers.result(workers.start(_store, intake, before, applied))
     intake.folder.vouch_for(stored.rows.files())
     # Or the scratch folder would hold every source twice until the run ends.
@@ -79,13 +103,30 @@ def rows_on(workers: Workers, intake: Intake, state: State, day: dt.date) -> Row
     return workers.result(workers.start(_store_in_order, intake, aged, state.rows))
 
 
-def _apply(folder: Folder, apply: Apply, state: State | None, name: str, sides: Shard) -> Applied:
+def _follow_keyless(intake: Intake, before: State | None, new: Sequence[Block]) -> Followed:
+    """Whether a value is rare, and which fields change in most rows, shows only in the whole source."""
+    if not before:
+        return Followed(np.zeros(0, np.int32), np.zeros(0, np.uint64), np.zeros(0, np.int32))
+    carried = StoredRows(intake.folder, before.rows)
+    follows = follow_keyless(intake.spec, intake.source, carried, Stacked(new))
+    position = np.flatnonzero(follows)
+    old = lookup.index_in(follows[position], carried.column(ORIGIN).to_numpy()) if len(position) else position
+    return Followed(position, follows[position], len(follows) + old)
+
+
+def _as_links(followed: Followed) -> components.Links:
+    return followed.position, followed.old_position
+
+
+def _apply(folder: Folder, apply: Apply, state: State | None, followed: Followed, name: str, sides: Shard) -> Applied:
     before = Carried(sides["rows"], sides.get("departed", pa.table({})), read_moves(folder, state)) if state else None
-    after = apply(before, sides["new"])
+    place = lookup.index_in(sides["new"][POSITION].to_numpy().astype(np.int64), followed.position.astype(np.int64))
+    after = apply(before, with_columns(sides["new"], {FOLLOWS: take_numbers(followed.origin, place)}))
     return Applied(
         _ordered(folder, name, read_all(after.rows)),
         write_part(folder, f"{name}.departed", after.departed) if after.departed.num_rows else None,
         after.moves.slice(before.moves.num_rows if before else 0),
+        after.rejects,
     )
 
 
@@ -111,6 +152,7 @@ def _store(intake: Intake, before: State | None, shards: Sequence[Applied]) -> S
         _store_in_order(intake, [shard.rows for shard in shards], before.rows if before else None),
         put_row_stream(folder, prefix, schema, stream, before.departed if before else None),
         put_rows(folder, prefix, moves, before.moves if before else None, KEY),
+        pa.concat_tables(shard.rejects for shard in shards),
     )
 
 

@@ -22,6 +22,7 @@ from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.matcher import match
 from merge_pipeline.matching.review_items import REVIEW_ITEMS, combine_items
 from merge_pipeline.matching.separating import named_members
+from merge_pipeline.members.followed import Followed
 from merge_pipeline.members.layout import (
     BORN,
     BORN_AT,
@@ -66,7 +67,11 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     columns |= {*named, *map(others_column, named)}
     shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
     matched = map_shards(
-        workers, blocks, columns, shard_of, [functools.partial(_match, spec, day, members.moves)] * shards
+        workers,
+        blocks,
+        columns,
+        shard_of,
+        [functools.partial(_match, spec, day, members.moves, members.followed)] * shards,
     )
     del hashes, shard_of
     return workers.start(_assemble, members, matched)
@@ -108,8 +113,8 @@ def _widened_types(members: Members) -> dict[str, pa.DataType]:
     return {field: members.type_of(field) for field in members.fields if len(members.stored_types(field)) > 1}
 
 
-def _members(spec: Spec, sides: Shard, moves: pa.Table | None = None) -> Members:
-    return Members({source.name: sides.get(source.name, pa.table({})) for source in spec.sources}, moves)
+def _by_source(spec: Spec, sides: Shard) -> dict[str, pa.Table]:
+    return {source.name: sides.get(source.name, pa.table({})) for source in spec.sources}
 
 
 @dataclass(frozen=True)
@@ -122,8 +127,8 @@ class Matched:
     review_items: pa.Table
 
 
-def _match(spec: Spec, day: dt.date, moves: pa.Table, shard: Shard) -> Matched:
-    members = _members(spec, shard, moves)
+def _match(spec: Spec, day: dt.date, moves: pa.Table, followed: dict[str, Followed], shard: Shard) -> Matched:
+    members = Members(_by_source(spec, shard), moves, followed)
     clusters = match(spec, members, day)
     position = members.numbers(POSITION).astype(np.int32)
     first = groups.first(clusters.cluster, position, clusters.count)
@@ -174,7 +179,7 @@ def _decide(
     name: str,
     shard: Shard,
 ) -> ShardValues:
-    members = _members(spec, shard)
+    members = Members(_by_source(spec, shard))
     cluster = members.numbers(LABEL) - np.int32(first_cluster)
     # No rule looks at how a member was placed.
     tier = outcome = np.zeros(members.count, np.int8)

@@ -1,0 +1,57 @@
+"""Whether a publication knows an id as some other entity's.
+
+Say that a car's stock number went to another on day 2, in a file that came late. Until then the two looked like one:
+
+    day 1   g1: V1 S7
+    day 3   g1: V2 S7      published without day 2
+
+People hold g1 for V2 now, so it stays with V2. V1 is refused it, and gets a new id.
+Each function takes ids, and beside each the new cluster that would get it.
+"""
+
+import numpy as np
+
+from merge_pipeline.columns import pairs
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
+from merge_pipeline.columns.taking import take_numbers
+from merge_pipeline.identity.succession import Succession
+
+
+def ties(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = False) -> Mask:
+    """Whether the id's entity goes on in the cluster, or has a row there that vouches for it."""
+    entity = known.old.find(ids)
+    is_tied = (take_numbers(known.successor, entity, NONE) == clusters) & (not only_by_id)
+    if len(unsure := np.flatnonzero(~is_tied & (entity != NONE))):
+        steps = known.counting(entity[unsure])
+        steps = steps.where(known.is_known_by_id(steps) if only_by_id else known.vouches(steps))
+        is_tied[unsure] = pairs.are_among(entity[unsure], clusters[unsure], steps.entity, steps.part)
+    return is_tied
+
+
+def has_the_same_key(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    if not len(ids):
+        return np.zeros(0, bool)
+    entity = known.old.find(ids)
+    key = take_numbers(known.old.key, entity)
+    has_moved = known.tracker.has_moved(key, known.old.key_seen[entity], known.new.key_seen[clusters])
+    return (key != 0) & (key == known.new.first_key[clusters]) & ~has_moved
+
+
+def knows_as_another(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = False) -> Mask:
+    """Whether it has the id under another first-tier key, and no row shows that the key was only changed."""
+    entity = known.old.find(ids)
+    is_another = (entity != NONE) & ((known.successor[entity] != clusters) | only_by_id)
+    if is_another.any():
+        is_another &= (known.old.key[entity] != 0) & (known.new.first_key[clusters] != 0)
+        is_another[is_another] = ~has_the_same_key(known, ids[is_another], clusters[is_another])
+        is_another[is_another] = ~ties(known, ids[is_another], clusters[is_another], only_by_id)
+    return is_another
+
+
+def lives_on_apart_from(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    """Whether the cluster has an id there that did not come of a split from this one."""
+    asked, entity = pairs.with_equal_codes(clusters, known.successor[: known.old.live_count])
+    lives_on = np.zeros(len(ids), bool)
+    lives_on[asked] = True
+    lives_on[asked[known.old.split_from(entity) == ids[asked]]] = False
+    return lives_on

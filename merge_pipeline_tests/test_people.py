@@ -1,0 +1,138 @@
+"""The product against the truth of made-up people, with a steward at work and the days run in any order."""
+
+import random
+import shutil
+
+import pytest
+
+from merge_pipeline.console.desk import Desk
+from merge_pipeline.errors import ConflictError
+from merge_pipeline.stewardship.deciding import Request
+from merge_pipeline_tests.helpers import seeds
+from merge_pipeline_tests.people import FIELDS, People
+from merge_pipeline_tests.project import Project, date
+
+DAYS = 10
+
+
+def whose(row):
+    return row.get("person") or row["subscriber"]
+
+
+def crm_ids(world, project, day):
+    return {row["person"]: golden_id for golden_id, source, row in world.members(project, day) if source == "crm"}
+
+
+class Steward:
+    """Decides truly, as the console's pages would have it done, and notes what each decision must come to."""
+
+    def __init__(self, world, project, rng):
+        self.world, self.project, self.rng = world, project, rng
+        self.opted_out, self.cities, self.links = {}, {}, {}
+
+    def decide(self, day, **request):
+        desk = Desk(self.project.spec, self.project.store_location)
+        try:
+            return desk.decide(desk.day(str(date(day))), Request(reason="I asked", author="a steward", **request))
+        except ConflictError:
+            return None
+
+    def work(self, day):
+        members = list(self.world.members(self.project, day))
+        ids = crm_ids(self.world, self.project, day)
+        cities = {row["person"]: row["city"] for _, source, row in members if source == "crm"}
+        # An entity that has two people's rows from the CRM is nobody's.
+        clear = [name for name in ids if list(ids.values()).count(ids[name]) == 1]
+        for name in self.rng.sample(clear, min(len(clear), 3)):
+            action = self.rng.choice(["opt out", "city", "link", "take out"])
+            if action == "opt out" and self.decide(day, entity=ids[name], set={"consent": f"no: {name}"}):
+                self.opted_out.setdefault(name, day)
+            if action == "city" and self.decide(day, entity=ids[name], set={"city": f"home of {name}"}):
+                self.cities[name] = self.cities.get(name, {}) | {day: cities[name]}
+            own = [(source, row) for golden_id, source, row in members if golden_id == ids[name]]
+            strangers = [place for place, (source, row) in enumerate(own) if whose(row) != name and source == "shop"]
+            if action == "take out" and strangers:
+                self.decide(day, entity=ids[name], take_out=strangers)
+            for other in {golden_id for golden_id, source, row in members if whose(row) == name and source == "shop"}:
+                is_hers = all(whose(row) == name for golden_id, _, row in members if golden_id == other)
+                if action == "link" and is_hers and other != ids[name]:
+                    self.decide(day, entity=ids[name], same_as=other)
+                    self.links.setdefault(name, day)
+
+
+def assert_true_to(world, project, steward):
+    owners, ids, crm_city = {}, {}, {}
+    for day in world.days:
+        members = list(world.members(project, day))
+        golden = {row["golden_id"]: row for row in project.table(day)}
+        in_crm = {row["person"]: (golden_id, row) for golden_id, source, row in members if source == "crm"}
+        assert set(in_crm) == world.in_crm_on[day], day
+
+        for name, (golden_id, row) in in_crm.items():
+            assert ids.setdefault(name, golden_id) == golden_id, f"{name} has another id on day {day}"
+            crm_city[name, day] = row["city"]
+        # An entity is its lead's. A lagging source's row can be in the wrong one, but does not make that its own.
+        for golden_id in golden:
+            lead = min((one for one in members if one[0] == golden_id), key=lambda one: list(FIELDS).index(one[1]))
+            if lead[1] == "crm":
+                assert owners.setdefault(golden_id, {whose(lead[2])}) >= {whose(lead[2])}, (day, golden_id)
+            else:
+                owners.setdefault(golden_id, set()).update(whose(one[2]) for one in members if one[0] == golden_id)
+
+        for row in golden.values():
+            for value in filter(None, (row["consent"], row["city"])):
+                if "person" in value:
+                    assert ids[value.split()[-1]] == row["golden_id"], f"'{value}' has passed on, on day {day}"
+        for name, (golden_id, row) in in_crm.items():
+            if steward.opted_out.get(name, DAYS + 1) <= day:
+                assert golden[golden_id]["consent"] == f"no: {name}", (name, day)
+            if since := max((one for one in steward.cities.get(name, ()) if one <= day), default=None):
+                has_moved = any(
+                    crm_city.get((name, one), row["city"]) != crm_city[name, since] for one in range(since, day + 1)
+                )
+                assert golden[golden_id]["city"] == (row["city"] if has_moved else f"home of {name}"), (name, day)
+
+
+@pytest.mark.parametrize("seed", seeds(1, 12))
+def test_ids_and_decisions_stay_with_their_people_in_any_order_of_runs(tmp_path, seed):
+    world, forwards = People(rng := random.Random(seed), DAYS), Project(tmp_path / "forwards")
+    world.define(forwards, overrides="overrides.yaml")
+    forwards.write("overrides.yaml", "")
+    steward = Steward(world, forwards, rng)
+    for day in world.days:
+        for source in (source for source, sent_on in world.files if sent_on == day):
+            world.send(forwards, source, day)
+        forwards.run(day)
+        if rng.random() < 0.5:
+            steward.work(day)
+            if rng.random() < 0.5:  # or the next day's run is the first to apply the decisions
+                forwards.run(day)
+    forwards.run(*(day for day in world.days if f"{date(day)}  out of date" in forwards.cli("status").stdout), DAYS)
+    assert_true_to(world, forwards, steward)
+
+    shuffled = Project(tmp_path / "shuffled")
+    shutil.copytree(forwards.folder, shuffled.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("store"))
+    shuffled.run(*rng.sample(world.days, DAYS))
+    assert_true_to(world, shuffled, steward)
+    for day in world.days:
+        assert without_ids(shuffled.table(day)) == without_ids(forwards.table(day)), day
+        assert crm_ids(world, shuffled, day) == crm_ids(world, forwards, day), day
+
+
+def without_ids(rows):
+    return [{name: value for name, value in row.items() if name != "golden_id"} for row in rows]
+
+
+@pytest.mark.parametrize("seed", seeds(1, 8))
+def test_files_that_come_late_leave_everyone_their_id(project, seed):
+    world = People(rng := random.Random(seed), DAYS)
+    world.define(project)
+    late = rng.sample(sorted(one for one in world.files if one != ("crm", 1)), 3)
+    for source, day in (one for one in world.files if one not in late):
+        world.send(project, source, day)
+    project.run(*rng.sample(world.days, DAYS))
+    for source, day in late:
+        world.send(project, source, day)
+    project.run(*rng.sample(world.days, DAYS))
+    project.run(*world.days)
+    assert_true_to(world, project, Steward(world, project, rng))
