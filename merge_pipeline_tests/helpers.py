@@ -10,7 +10,8 @@ ROOT = Path(__file__).parents[1]
 DATA = ROOT.parent / "shared" / "data"
 DAY = "2026-03-10"
 HOSTILE = '</td><img src=x onerror="document.title=1"><script>document.title=1</script>'
-THOROUGH = bool(os.environ.get("THOROUGH"))
+THOROUGH = os.environ.get("THOROUGH") == "1"
+PROMISES_IN_FULL = os.environ.get("THOROUGH") in ("1", "promises")  # the tests of ids and of crashes, as in CI
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="needs ../shared/data")
 
 
@@ -19,11 +20,15 @@ def one_in(count, cases):
     return cases[:: 1 if THOROUGH else count]
 
 
+def promise_one_in(count, cases):
+    return cases[:: 1 if PROMISES_IN_FULL else count]
+
+
 def seeds(quick, thorough):
     """SEEDS=100:200 tries those instead."""
     if chosen := os.environ.get("SEEDS"):
         return range(*map(int, chosen.split(":")))
-    return range(thorough if THOROUGH else quick)
+    return range(thorough if PROMISES_IN_FULL else quick)
 
 
 def merge(spec, date=DAY, **sources):

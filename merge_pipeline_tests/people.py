@@ -9,6 +9,8 @@ them, and every row says whom it is really about.
 
 The files must tell people apart, so an address or a phone goes to its next holder only once the CRM has seen its last
 holder give it up. The address of someone who was deleted never does, since that is how a contact is entered again.
+Nobody opens an account under an address that the CRM has yet to hear of: that looks just like another customer.
+And nobody is deleted while the shop has her address on another's account, which would be all that was left of her.
 """
 
 import itertools
@@ -31,6 +33,7 @@ class Person:
     phone: str | None
     city: str = "Oslo"
     is_deleted: bool = False
+    in_shop: tuple = ()  # the email and the phone that the shop sent last
     heard: dict = field(default_factory=dict)  # by source: the email and the phone that it has
     in_crm: dict | None = None  # the last version that the CRM sent
 
@@ -74,7 +77,8 @@ class People:
         for person in self.people:
             event = rng.choice(["none", "none", "none", "email", "email", "phone", "city", "deletion"])
             is_up_to_date = person.heard["crm"] == (person.email, person.phone)
-            if event == "deletion" and is_up_to_date:
+            lagging = [one for one in self.people if one is not person and person.email in one.in_shop]
+            if event == "deletion" and is_up_to_date and not lagging:
                 person.is_deleted = not person.is_deleted
                 if not person.is_deleted and rng.random() < 0.4:
                     person.cid = next(self._numbers)
@@ -112,7 +116,8 @@ class People:
     def _write_full_feeds(self, day):
         rng = self.rng
         for person in self.people:
-            if rng.random() < (0.4 if "shop" in person.heard else 0.5):
+            is_known_to_the_crm = person.heard["crm"] == (person.email, person.phone)
+            if rng.random() < 0.45 and (person.in_shop or is_known_to_the_crm):
                 person.heard["shop"] = (person.email, person.phone)
             if rng.random() < (0.25 if "mail" in person.heard else 0.5):
                 person.heard["mail"] = person.heard["crm"]
@@ -127,3 +132,6 @@ class People:
         for source, rows in (("shop", shop), ("mail", mail)):
             if rows and rng.random() < 0.85:
                 self.files[source, day] = rng.sample(rows, len(rows))
+        for person in self.people:
+            if ("shop", day) in self.files:
+                person.in_shop = person.heard.get("shop", ())

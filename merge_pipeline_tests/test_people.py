@@ -2,6 +2,7 @@
 
 import random
 import shutil
+from collections import Counter
 
 import pytest
 
@@ -28,7 +29,7 @@ class Steward:
 
     def __init__(self, world, project, rng):
         self.world, self.project, self.rng = world, project, rng
-        self.opted_out, self.cities, self.links = {}, {}, {}
+        self.opted_out, self.cities, self.parted = {}, {}, {}
 
     def decide(self, day, **request):
         desk = Desk(self.project.spec, self.project.store_location)
@@ -40,24 +41,21 @@ class Steward:
     def work(self, day):
         members = list(self.world.members(self.project, day))
         ids = crm_ids(self.world, self.project, day)
-        cities = {row["person"]: row["city"] for _, source, row in members if source == "crm"}
         # An entity that has two people's rows from the CRM is nobody's.
         clear = [name for name in ids if list(ids.values()).count(ids[name]) == 1]
-        for name in self.rng.sample(clear, min(len(clear), 3)):
-            action = self.rng.choice(["opt out", "city", "link", "take out"])
-            if action == "opt out" and self.decide(day, entity=ids[name], set={"consent": f"no: {name}"}):
+        for name in clear:
+            if self.rng.random() < 0.1 and self.decide(day, entity=ids[name], set={"consent": f"no: {name}"}):
                 self.opted_out.setdefault(name, day)
-            if action == "city" and self.decide(day, entity=ids[name], set={"city": f"home of {name}"}):
-                self.cities[name] = self.cities.get(name, {}) | {day: cities[name]}
+            if self.rng.random() < 0.1 and self.decide(day, entity=ids[name], set={"city": f"home of {name}"}):
+                self.cities.setdefault(name, set()).add(day)
             own = [(source, row) for golden_id, source, row in members if golden_id == ids[name]]
             strangers = [place for place, (source, row) in enumerate(own) if whose(row) != name and source == "shop"]
-            if action == "take out" and strangers:
-                self.decide(day, entity=ids[name], take_out=strangers)
+            if strangers and self.rng.random() < 0.7 and self.decide(day, entity=ids[name], take_out=strangers):
+                self.parted |= {(name, whose(own[place][1])): day for place in strangers}
             for other in {golden_id for golden_id, source, row in members if whose(row) == name and source == "shop"}:
                 is_hers = all(whose(row) == name for golden_id, _, row in members if golden_id == other)
-                if action == "link" and is_hers and other != ids[name]:
+                if is_hers and other != ids[name] and self.rng.random() < 0.3:
                     self.decide(day, entity=ids[name], same_as=other)
-                    self.links.setdefault(name, day)
 
 
 def assert_true_to(world, project, steward):
@@ -79,6 +77,10 @@ def assert_true_to(world, project, steward):
             else:
                 owners.setdefault(golden_id, set()).update(whose(one[2]) for one in members if one[0] == golden_id)
 
+        in_shop = {row["person"]: golden_id for golden_id, source, row in members if source == "shop"}
+        for (name, stranger), since in steward.parted.items():
+            if since <= day and name in in_crm:
+                assert in_shop.get(stranger) != in_crm[name][0], f"{stranger} is back with {name} on day {day}"
         for row in golden.values():
             for value in filter(None, (row["consent"], row["city"])):
                 if "person" in value:
@@ -110,13 +112,16 @@ def test_ids_and_decisions_stay_with_their_people_in_any_order_of_runs(tmp_path,
     forwards.run(*(day for day in world.days if f"{date(day)}  out of date" in forwards.cli("status").stdout), DAYS)
     assert_true_to(world, forwards, steward)
 
-    shuffled = Project(tmp_path / "shuffled")
-    shutil.copytree(forwards.folder, shuffled.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("store"))
+    # Here the decisions are there from the start, so some ids are minted from other rows than above.
+    in_order, shuffled = Project(tmp_path / "in order"), Project(tmp_path / "shuffled")
+    for other in (in_order, shuffled):
+        shutil.copytree(forwards.folder, other.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns("store"))
+    in_order.run(*world.days)
     shuffled.run(*rng.sample(world.days, DAYS))
     assert_true_to(world, shuffled, steward)
     for day in world.days:
+        assert shuffled.table(day) == in_order.table(day), day
         assert without_ids(shuffled.table(day)) == without_ids(forwards.table(day)), day
-        assert crm_ids(world, shuffled, day) == crm_ids(world, forwards, day), day
 
 
 def without_ids(rows):
@@ -124,15 +129,37 @@ def without_ids(rows):
 
 
 @pytest.mark.parametrize("seed", seeds(1, 8))
-def test_files_that_come_late_leave_everyone_their_id(project, seed):
+def test_late_files_change_no_published_id_and_pass_none_on(project, seed):
     world = People(rng := random.Random(seed), DAYS)
     world.define(project)
     late = rng.sample(sorted(one for one in world.files if one != ("crm", 1)), 3)
     for source, day in (one for one in world.files if one not in late):
         world.send(project, source, day)
     project.run(*rng.sample(world.days, DAYS))
+    # Without the late files, two people can look like one, or one like two. What was published then has to stand.
+    before = {day: crm_ids(world, project, day) for day in world.days}
+    shared_already = shared_ids(world, project, FIELDS)
+    ids_held = {
+        (whose(row), golden_id)
+        for day in world.days
+        for golden_id, source, row in world.members(project, day)
+        if source != "mail"
+    }
+    has_one_id = {name for name, count in Counter(name for name, _ in ids_held).items() if count == 1}
+
     for source, day in late:
         world.send(project, source, day)
     project.run(*rng.sample(world.days, DAYS))
-    project.run(*world.days)
-    assert_true_to(world, project, Steward(world, project, rng))
+    assert shared_ids(world, project, ["crm"]) <= shared_already
+    for day, ids in before.items():
+        for name, golden_id in crm_ids(world, project, day).items():
+            assert name not in has_one_id or ids.get(name, golden_id) in (golden_id, *shared_already), (
+                f"{name} has another id on day {day}"
+            )
+
+
+def shared_ids(world, project, sources):
+    """Those that the rows of several people have been published under."""
+    members = (member for day in world.days for member in world.members(project, day))
+    owners = {(golden_id, whose(row)) for golden_id, source, row in members if source in sources}
+    return {golden_id for golden_id, count in Counter(golden_id for golden_id, _ in owners).items() if count > 1}

@@ -7,11 +7,11 @@ import shutil
 import pytest
 
 from merge_pipeline import MergeError
-from merge_pipeline_tests.helpers import THOROUGH, one_in
+from merge_pipeline_tests.helpers import promise_one_in, seeds
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.world import World
 
-MORE_SEEDS = range(20 if THOROUGH else 0)
+MORE_SEEDS = seeds(0, 20)
 DAYS = 10
 
 
@@ -51,7 +51,11 @@ def assert_true_to(world, project, excused_ids=()):
 
 
 @pytest.mark.usefixtures("either_way")
-@pytest.mark.parametrize("seed", sorted({45, *MORE_SEEDS}))
+def test_any_order_gives_the_truth_with_loops_compiled_or_not(tmp_path):
+    test_any_order_gives_the_truth_and_the_same_ids(tmp_path, 45)
+
+
+@pytest.mark.parametrize("seed", MORE_SEEDS or [0])
 def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
     world, forwards = World(rng := random.Random(seed), DAYS), Project(tmp_path / "forwards")
     world.define(forwards)
@@ -70,7 +74,7 @@ def test_any_order_gives_the_truth_and_the_same_ids(tmp_path, seed):
                 assert ids.setdefault(car, golden_id) == golden_id, (day, car)
 
 
-@pytest.mark.parametrize("seed", one_in(3, sorted({19, 35, 83, *MORE_SEEDS})))
+@pytest.mark.parametrize("seed", promise_one_in(3, sorted({19, 35, 83, *MORE_SEEDS})))
 def test_late_and_corrected_files_pass_no_id_on(project, seed):
     world = World(rng := random.Random(seed), DAYS)
     world.define(project)

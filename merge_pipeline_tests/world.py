@@ -43,6 +43,7 @@ class World:
             self._write_lot(day)
             self._write_crm(day)
             self._write_ads(day)
+        self.has_permanent_vins = len(self.cars) % 2 == 0  # no row here changes its VIN, so it must make no difference
 
     def define(self, project, **more):
         sources = {
@@ -55,7 +56,7 @@ class World:
         project.define(
             {name: sources[name] for name in names},
             {"match_on": [["vin"], ["stock"]]},
-            fields={"price": "integer", "updated": "integer"},
+            fields={"price": "integer", "updated": "integer", "vin": {"permanent": self.has_permanent_vins}},
             checks=dict.fromkeys(names, refusing),
             end_date=str(date(self.days[-1])),
             **more,

@@ -21,8 +21,8 @@ FEWEST_VALUES = 2
 
 def likeness(spec: Spec, source: Source, rows: pa.Table, chosen: Ints) -> Hashes:
     """A hash that is equal for rows that are alike. It is 0 for a row with too few values to be alike any other."""
-    # What every row of a source has in common says nothing about one of them.
-    unused = {*spec.merge.match_fields, *source.constants, source.source_column}
+    # What every row of a source has in common says nothing about one of them, and nor does what no two rows share.
+    unused = {*spec.merge.match_fields, *source.constants, source.source_column, source.id, source.modified_at}
     hashes = np.zeros(len(chosen), np.uint64)
     counts = np.zeros(len(chosen), np.int32)
     for field in fields_in(rows.column_names) if len(chosen) else ():

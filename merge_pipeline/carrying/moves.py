@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from merge_pipeline.carrying.holdings import Held, Holdings
 from merge_pipeline.carrying.likeness import likeness
-from merge_pipeline.carrying.moves_by_id import passing_to_another_id, present_keys
+from merge_pipeline.carrying.moves_by_id import passing_to_another_id, present_keys, previous_keys
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_numbers
 from merge_pipeline.members import keys
@@ -82,11 +82,13 @@ def _moves(holdings: Holdings, tier: int, moving: Hashes, givers: Held, takers: 
     # Other sources may report the same move on other days. These keys are what shows it to be the same.
     givers_key = _higher_key(holdings, tier, holdings.earlier.table, giver)
     givers_key = np.where(givers_key != 0, givers_key, present_keys(holdings, tier, giver))
+    takers_key = _higher_key(holdings, tier, holdings.new, taker)
+    takers_key = np.where(takers_key != 0, takers_key, previous_keys(holdings, tier, taker))
     columns = {
         KEY: moving,
         "date": arrays.dates(np.minimum(date, day_numbers(holdings.new[SNAPSHOT])[taker])),
         "giver": givers_key,
-        "taker": _higher_key(holdings, tier, holdings.new, taker),
+        "taker": takers_key,
     }
     return pa.table(columns, schema=MOVES)
 

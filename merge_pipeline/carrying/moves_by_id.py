@@ -15,6 +15,7 @@ from merge_pipeline.carrying.holdings import Held, Holdings
 from merge_pipeline.carrying.likeness import likeness
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_numbers
+from merge_pipeline.columns.taking import take_table
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import LAST_SEEN, ORIGIN
 
@@ -45,6 +46,13 @@ def present_keys(holdings: Holdings, tier: int, rows: Ints) -> Hashes:
         hashes = keys.hashes_in(spec, spec.merge.tiers[tier].fields, table.take(place[place != NONE]))
         present[place != NONE] = np.where(hashes != 0, hashes, origins[place != NONE])
     return present
+
+
+def previous_keys(holdings: Holdings, tier: int, rows: Ints) -> Hashes:
+    """The key that each of these new rows had before, or 0."""
+    spec = holdings.earlier.spec
+    predecessor = lookup.index_in(rows.astype(np.int64), holdings.goes_on_in.astype(np.int64))
+    return keys.hashes_in(spec, spec.merge.tiers[tier].fields, take_table(holdings.earlier.table, predecessor))
 
 
 def _is_entered_again(holdings: Holdings, tier: int, giver: Ints, taker: Ints) -> Mask:

@@ -76,17 +76,14 @@ def record_clusters(
 def _with_published_ids(
     spec: Spec, folder: Folder, day: dt.date, sources: list[SourceDay], nearby: Nearby, minted: Clusters
 ) -> Clusters:
-    if not (nearby.same_day or nearby.earlier or nearby.later):
-        return minted
     new = Keyed(spec, minted)
-    inputs = {source.source: source.inputs for source in sources}
     opened: list[tuple[ClustersDay, Succession]] = []
 
     def published(record: ClustersDay | None) -> Succession | None:
         known = next((one for other, one in opened if other == record), None)
         if known or not record or not all(map(folder.is_sound, record.files())):
             return known
-        with_same_files = [then.source for then in record.sources if inputs.get(then.source) == then.inputs]
+        with_same_files = record.with_the_files_of(sources)
         opened.append((record, Succession(Keyed(spec, _comparable(spec, folder, record)), new, with_same_files)))
         return opened[-1][1]
 

@@ -22,7 +22,7 @@ def to_follow(spec: Spec, day: dt.date) -> list[Override]:
     return list({one.fingerprint: one for one in overrides}.values())
 
 
-def with_decisions(run: Run, day: dt.date, members: Members, nearby: Nearby) -> Members:
+def with_decisions(run: Run, day: dt.date, sources: Sequence[SourceDay], members: Members, nearby: Nearby) -> Members:
     followed: dict[str, Followed] = {}
 
     def rest() -> list[Override]:
@@ -32,7 +32,7 @@ def with_decisions(run: Run, day: dt.date, members: Members, nearby: Nearby) -> 
         if not record or not (known := [one for one in wanted if one.fingerprint in record.followed]):
             return {}
         then = read_members(run.store.folder, record.sources, record.followed)
-        return run.engine.call(follow, run.spec, then, members, day, known)
+        return run.engine.call(follow, run.spec, then, members, day, known, record.with_the_files_of(sources))
 
     overrides = to_follow(run.spec, day)
     of_earlier_days = [one for one in overrides if one.followed_from < day]

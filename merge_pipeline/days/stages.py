@@ -81,7 +81,7 @@ def gather_members(run: Run, sources: list[SourceDay]) -> Members:
         raise MergeError(_why_no_rows(run, sources))
     refuse_unfit_rules(run, members)
     if to_follow(run.spec, run.day):
-        members = with_decisions(run, run.day, members, _nearby(run))
+        members = with_decisions(run, run.day, sources, members, _nearby(run))
     log.info("matching %s rows", f"{members.count:,}")
     return members
 
@@ -125,7 +125,7 @@ def _draft(run: Run, day: dt.date, nearby: Nearby) -> ClustersDay | None:
     sources = sources_on(run, day)
     if not (members := read_members(run.store.folder, sources)).count:
         return None
-    return _record(run, day, sources, nearby, run.engine.match(with_decisions(run, day, members, nearby), day))
+    return _record(run, day, sources, nearby, run.engine.match(with_decisions(run, day, sources, members, nearby), day))
 
 
 def _record(run: Run, day: dt.date, sources: list[SourceDay], nearby: Nearby, matched: Held[Clusters]) -> ClustersDay:

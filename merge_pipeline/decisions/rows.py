@@ -7,18 +7,18 @@ mail 12, Uwe, Kiel       mail 12, Ann, Oslo       lapses: the key is the same, b
 """
 
 import datetime as dt
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from merge_pipeline.carrying.likeness import bare_hashes
-from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, day_number, end_to_end
 from merge_pipeline.identity.same_rows import by_origin_and_place
 from merge_pipeline.members import keys
 from merge_pipeline.members.followed import Followed, Named
-from merge_pipeline.members.layout import SNAPSHOT
+from merge_pipeline.members.layout import MISSING
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.moves import moved_between
 from merge_pipeline.members.named import as_seen, certain_fields, is_certain, same_values
@@ -47,7 +47,12 @@ def at_first_sight(spec: Spec, members: Members, day: dt.date, overrides: Sequen
 
 
 def follow(
-    spec: Spec, then: Members, members: Members, day: dt.date, overrides: Sequence[Override]
+    spec: Spec,
+    then: Members,
+    members: Members,
+    day: dt.date,
+    overrides: Sequence[Override],
+    with_same_files: Collection[str] = (),
 ) -> dict[str, Followed]:
     """For overrides that `then.followed` has. Those members may be of an earlier day or of a later one."""
     selectors = [selector for override in overrides for selector in _to_follow(override)]
@@ -55,7 +60,7 @@ def follow(
     is_plain = [_goes_by_values(spec, selector) for selector in selectors]
     by_values = iter(select(spec, members, [one for one, plain in zip(selectors, is_plain, strict=True) if plain]))
     others = [pair for pair, plain in zip(zip(selectors, before, strict=True), is_plain, strict=True) if not plain]
-    by_origin = _Following(spec, then, members).named(others)
+    by_origin = _Following(spec, then, members, with_same_files).named(others)
     named = [
         one.model_copy(update={"found": members.origin[next(by_values)].tolist()}) if plain else next(by_origin)
         for one, plain in zip(before, is_plain, strict=True)
@@ -69,7 +74,8 @@ def follow(
 
 
 class _Following:
-    def __init__(self, spec: Spec, then: Members, now: Members) -> None:
+    def __init__(self, spec: Spec, then: Members, now: Members, with_same_files: Collection[str]) -> None:
+        self.with_same_files = with_same_files
         self.spec = spec
         self.then = then
         self.now = now
@@ -97,7 +103,7 @@ class _Following:
 
     @cached_property
     def _same_row(self) -> Ints:
-        return by_origin_and_place(self.then, self.now)
+        return by_origin_and_place(self.then, self.now, self.with_same_files)
 
     def _origins_now(self, origins: list[int], rows: Ints) -> list[int]:
         """An edited spec can give a row another origin. One that is gone keeps its own, since it may come back."""
@@ -117,11 +123,11 @@ class _Following:
         return {field: round(share, 6) for field, share in shares.items() if share < 1}
 
     def _sample_of(self, source: int) -> tuple[Ints, dict[str, np.ndarray]]:
-        """Some rows that the source has sent again, and by field whether each has kept its value."""
+        """Some rows that the source still sends, and by field whether each has kept its value."""
         if source not in self._samples:
             rows = np.arange(*self.then.starts[source : source + 2])
             rows = rows[self._same_row[rows] != NONE]
-            rows = rows[self.then.numbers(SNAPSHOT)[rows] != self.now.numbers(SNAPSHOT)[self._same_row[rows]]]
+            rows = rows[~arrays.mask(self.now.column(MISSING))[self._same_row[rows]]]
             rows = rows[:: max(1, len(rows) // _SAMPLE)]
             chosen, position = np.unique(self._same_row[rows], return_inverse=True)
             then = self.then.take(rows)

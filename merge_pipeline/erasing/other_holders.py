@@ -45,7 +45,7 @@ def other_holders(spec: Spec, store: Store, ids: Sequence[str]) -> list[str]:
         if is_a_stranger and lives_on.all() and not np.isin(key[ours], keys_later).any():
             raise MergeError(
                 f"on {day}, its id stood for another entity, which has its own id now. Nothing was erased. "
-                f"Run the days up to {day} again, and then erase."
+                f"Run every day again, then those up to {day} once more, and then erase."
             )
         origins = np.union1d(origins, origin[is_ours & is_a_record])
         keys_later = np.union1d(keys_later, key[ours])

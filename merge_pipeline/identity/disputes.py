@@ -11,7 +11,7 @@ Each function takes ids, and beside each the new cluster that would get it.
 
 import numpy as np
 
-from merge_pipeline.columns import pairs
+from merge_pipeline.columns import groups, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.identity.succession import Succession
@@ -48,10 +48,7 @@ def knows_as_another(known: Succession, ids: Hashes, clusters: Ints, only_by_id:
     return is_another
 
 
-def lives_on_apart_from(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
-    """Whether the cluster has an id there that did not come of a split from this one."""
+def has_lost(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    """Whether the cluster lives on there, under an id that it got in place of this one."""
     asked, entity = pairs.with_equal_codes(clusters, known.successor[: known.old.live_count])
-    lives_on = np.zeros(len(ids), bool)
-    lives_on[asked] = True
-    lives_on[asked[known.old.split_from(entity) == ids[asked]]] = False
-    return lives_on
+    return groups.marked(asked[known.old.lost_id(entity) == ids[asked]], len(ids))

@@ -61,6 +61,9 @@ class Entities:
     def split_from(self, entities: Ints) -> Hashes:
         return self._of_live(self.memory.split_from, entities)
 
+    def lost_id(self, entities: Ints) -> Hashes:
+        return self._of_live(self.memory.lost_id, entities)
+
     def of_absent(self, name: str) -> np.ndarray:
         return self.absent[name].to_numpy()
 

@@ -15,7 +15,7 @@ from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
-from merge_pipeline.identity.disputes import has_the_same_key, knows_as_another, lives_on_apart_from, ties
+from merge_pipeline.identity.disputes import has_lost, has_the_same_key, knows_as_another, ties
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.memory import remember
 from merge_pipeline.identity.succession import Succession
@@ -86,9 +86,11 @@ class _Taking:
 
     def mint_the_rest(self) -> Mask:
         """Marks the clusters that could not have the id that they minted."""
-        rest = np.flatnonzero(~self.has_id)
-        self.ids[rest] = self.new.clusters.ids[rest]
+        np.copyto(self.ids, self.new.clusters.ids, where=~self.has_id)
         reminted = np.zeros(self.count, bool)
+        if not (self.near.same_day or self.near.earlier or self.near.last()):
+            return reminted
+        rest = np.flatnonzero(~self.has_id)
         while len(rest) and len(rest := rest[self._is_spoken_for(self.ids[rest], rest)]):
             self.ids[rest] = mix(self.ids[rest], self.new.first_key[rest])
             reminted[rest] = True
@@ -115,19 +117,25 @@ class _Taking:
         is_disputed = np.zeros(len(ids), bool)
         if earlier and offering is not earlier:
             is_disputed = knows_as_another(earlier, ids, clusters)
-            if last:
-                is_disputed[is_disputed] = ~has_the_same_key(last, ids[is_disputed], clusters[is_disputed])
+            if last and len(disputed := np.flatnonzero(is_disputed)):
+                has_it_now = has_the_same_key(last, ids[disputed], clusters[disputed])
+                if self.near.is_last_outdated:  # so it has yet to learn that the key has moved
+                    has_it_now &= (
+                        earlier.old.key[earlier.old.find(ids[disputed])] != self.new.first_key[clusters[disputed]]
+                    )
+                is_disputed[disputed[has_it_now]] = False
         if last and last is not offering:
             is_disputed |= self._is_anothers_now(last, ids, clusters, offering)
         return is_disputed
 
     def _is_anothers_now(self, last: Succession, ids: Hashes, clusters: Ints, offering: Succession | None) -> Mask:
         is_anothers = knows_as_another(last, ids, clusters)
-        is_anothers[is_anothers] = lives_on_apart_from(last, ids[is_anothers], clusters[is_anothers])
+        is_anothers[is_anothers] = has_lost(last, ids[is_anothers], clusters[is_anothers])
         if self.near.is_last_outdated:  # so it may have taken a stranger's row for this cluster's
             is_in_doubt = knows_as_another(last, ids, clusters, only_by_id=True)
-            # If the cluster has had the id under its key before, that key was only corrected later.
+            # If the cluster has had the id before, under its key or with one of its ids, that key only changed later.
             for known in filter(None, (self.near.same_day, offering)):
-                is_in_doubt[is_in_doubt] = ~has_the_same_key(known, ids[is_in_doubt], clusters[is_in_doubt])
+                asked = (ids[is_in_doubt], clusters[is_in_doubt])
+                is_in_doubt[is_in_doubt] = ~(has_the_same_key(known, *asked) | ties(known, *asked, only_by_id=True))
             is_anothers |= is_in_doubt
         return is_anothers

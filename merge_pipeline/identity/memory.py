@@ -14,7 +14,7 @@ from merge_pipeline.identity.succession import Succession
 from merge_pipeline.matching.clusters import ABSENT, NEVER, IdMemory
 from merge_pipeline.members.layout import ORIGIN
 from merge_pipeline.members.members import day_of_age
-from merge_pipeline.members.moves import latest_move
+from merge_pipeline.members.moves import latest_move, moved_between
 
 
 def remember(
@@ -30,6 +30,7 @@ def remember(
         absent.append(_still_absent(known_before, ids))
     if earlier:
         _note_splits(memory, ids, day, earlier)
+        _note_lost_ids(memory, ids, earlier)
         absent.append(_newly_absent(earlier, ids))
     return dataclasses.replace(memory, absent=pa.concat_tables(absent))
 
@@ -38,7 +39,7 @@ def _hand_on(memory: IdMemory, ids: Hashes, known: Succession) -> None:
     """What was remembered of an id goes with it. Most have nothing, and go on whole."""
     old = known.old
     is_noted = known.is_in_doubt | (old.split_on != NEVER)
-    is_noted[: old.live_count] |= (old.memory.own_key != 0) | (old.memory.split_from != 0)
+    is_noted[: old.live_count] |= (old.memory.own_key != 0) | (old.memory.split_from != 0) | (old.memory.lost_id != 0)
     entity = np.flatnonzero(is_noted)
     cluster = lookup.index_in(old.ids[entity], ids)
     entity = entity[cluster != NONE]
@@ -48,6 +49,7 @@ def _hand_on(memory: IdMemory, ids: Hashes, known: Succession) -> None:
     memory.split_on[cluster] = old.split_on[entity]
     memory.split_from[cluster] = old.split_from(entity)
     memory.own_key[cluster] = old.own_key(entity)
+    memory.lost_id[cluster] = old.lost_id(entity)
 
     # A key that a cluster has lost is still its own, until another cluster takes it up.
     if len(lost := np.flatnonzero(known.is_in_doubt[entity])):
@@ -72,6 +74,10 @@ def _note_own_keys(memory: IdMemory, new: Keyed) -> None:
         key = new.as_written(tier)[strangers]
         of_members = np.where(best_keys != 0, lookup.index_in(best_keys, key), NONE)
         stranger, member = pairs.with_equal_codes(lookup.index_in(key, key), of_members)
+        last_seen = new.members.last_seen
+        is_same = ~moved_between(new.members.moves, key[stranger], last_seen[strangers[stranger]], last_seen[member])
+        stranger = stranger[is_same]
+        member = member[is_same]
         others = np.flatnonzero(groups.among(cluster, cluster[member]))
         source = new.members.source
         member = member[~pairs.are_among(cluster[member], source[strangers[stranger]], cluster[others], source[others])]
@@ -79,15 +85,29 @@ def _note_own_keys(memory: IdMemory, new: Keyed) -> None:
 
 
 def _note_splits(memory: IdMemory, ids: Hashes, day: dt.date, earlier: Succession) -> None:
+    """A new id for rows that were there before is as young as a split's, whatever became of their old one."""
     old = earlier.old
+    members = np.flatnonzero(take_flags(earlier.is_in_doubt, old.merge.clusters.cluster))
+    went_to = earlier.tracker.same_row[members]
     parent = earlier.parents()
-    cluster = np.flatnonzero(parent != NONE)
+    cluster = np.union1d(earlier.new.clusters.cluster[went_to[went_to != NONE]], np.flatnonzero(parent != NONE))
     parent = parent[cluster]
     before = old.find(ids[cluster])
-    has_split = (before == NONE) | (before >= old.live_count)
+    memory.split_on[cluster[before == NONE]] = day_number(day)
+
+    has_split = (parent != NONE) & ((before == NONE) | (before >= old.live_count))
     has_split &= take_numbers(ids, earlier.successor[parent]) == old.ids[parent]
     memory.split_from[cluster[has_split]] = old.ids[parent[has_split]]
-    memory.split_on[cluster[has_split & (before == NONE)]] = day_number(day)
+
+
+def _note_lost_ids(memory: IdMemory, ids: Hashes, earlier: Succession) -> None:
+    """An entity goes on, but its id is another cluster's, or was refused it."""
+    old = earlier.old
+    successor = earlier.successor[: old.live_count]
+    entity = np.flatnonzero((successor != NONE) & (take_numbers(ids, successor) != old.ids[: old.live_count]))
+    is_anothers = lookup.index_in(old.ids[entity], ids) != NONE
+    entity = entity[is_anothers | (old.find(ids[successor[entity]]) == NONE)]
+    memory.lost_id[successor[entity]] = old.ids[entity]
 
 
 def _still_absent(known: Succession, ids: Hashes) -> pa.Table:

@@ -29,7 +29,6 @@ class Steps:
     """Each is a row of an old entity, beside the new member that it goes on in."""
 
     entity: Ints
-    row: Ints
     now: Ints
     part: Ints  # the new member's cluster
     # Of the old row:
@@ -79,7 +78,8 @@ class Tracker:
         now = np.append(self.same_row[members], np.where(is_live_elsewhere, NONE, self.absent_row[absent]))
         members = members[now[: len(members)] != NONE]
         absent = absent[now[len(now) - len(absent) :] != NONE]
-        rows, entity, now = (column[now != NONE] for column in (rows, entity, now))
+        entity = entity[now != NONE]
+        now = now[now != NONE]
 
         def column(of_members: np.ndarray, name: str) -> np.ndarray:
             return np.append(of_members, old.of_absent(name)[absent])
@@ -91,7 +91,6 @@ class Tracker:
         was_taken_out = np.append(old.merge.is_taken_out[members], best_key[len(members) :] == 0)
         return Steps(
             entity=entity,
-            row=rows,
             now=now,
             part=self.new.clusters.cluster[now],
             age=column(old.merge.age[members], "age"),

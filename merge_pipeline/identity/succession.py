@@ -40,7 +40,8 @@ class Succession:
         self.is_permanent = new.spec.is_permanent(0)
         self.is_live = np.arange(self.old.count) < self.old.live_count
 
-        # For each old entity. The lowest seniority has the first claim on a shared successor.
+        # For each old entity. Its seniority is the age of the oldest row that it ever had. Of several entities with
+        # one successor, the most senior has the first claim.
         self.successor, self.seniority = self._of_whole_entities()
         self.is_in_doubt = self.successor == NONE
         if self.is_in_doubt.any():
@@ -48,8 +49,6 @@ class Succession:
             # The retired ids go first, since a live one does not follow a part that has its own id again.
             self._decide(~self.is_live, steps.where(~self.is_live[steps.entity]))
             self._decide(self.is_live & self.is_in_doubt, steps.where(self.is_live[steps.entity]))
-            counts = groups.marked(steps.entity, self.old.count)
-            self.seniority[counts] = groups.least(steps.entity, steps.age, self.old.count, _BEYOND_ANY)[counts]
         # An id that was made for a split is no older than the split, whatever its rows are.
         np.maximum(self.seniority, np.left_shift(self.old.split_on, AGE_DAY_SHIFT, dtype=np.int64), out=self.seniority)
 
@@ -64,7 +63,7 @@ class Succession:
         if not (self.is_in_doubt & self.is_live).any():
             return np.full(self.new.clusters.count, NONE, np.int32)
         steps = self._not_following
-        steps = steps.where((steps.row < self.old.member_count) & (steps.part != self.successor[steps.entity]))
+        steps = steps.where(self.is_live[steps.entity] & (steps.part != self.successor[steps.entity]))
         return groups.first(steps.part, steps.entity, self.new.clusters.count)
 
     def counting(self, entities: Ints) -> Steps:
@@ -98,8 +97,7 @@ class Succession:
         entity = old.entity_of_absent[is_back]
         successor[entity[self.new.clusters.cluster[tracker.absent_row[is_back]] != successor[entity]]] = NONE
         least_age = summary[:, _LEAST_AGE].copy()
-        counts = is_back | (successor[old.entity_of_absent] == NONE)
-        np.minimum.at(least_age, old.entity_of_absent[counts], old.of_absent("age")[counts])
+        np.minimum.at(least_age, old.entity_of_absent, old.of_absent("age"))
         return successor, least_age
 
     def _leaving_a_permanent_key(self) -> Ints:

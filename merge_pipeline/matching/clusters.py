@@ -97,12 +97,13 @@ class IdMemory:
     own_key: Hashes  # a key that it shares with a row that was taken out, and that stays its own if it moves
     split_on: Ints  # the day on which its id was made for a split, or NEVER
     split_from: Hashes  # the id that it was split from
+    lost_id: Hashes  # an id that it had on earlier days, and that a late file has shown to be another's too
     absent: Rows
 
     @classmethod
     def blank(cls, count: int) -> "IdMemory":
-        former_key, own_key, split_from = (np.zeros(count, np.uint64) for _ in range(3))
-        return cls(former_key, own_key, np.full(count, NEVER, np.int32), split_from, ABSENT.empty_table())
+        former_key, own_key, split_from, lost_id = (np.zeros(count, np.uint64) for _ in range(4))
+        return cls(former_key, own_key, np.full(count, NEVER, np.int32), split_from, lost_id, ABSENT.empty_table())
 
     def columns(self) -> dict[str, np.ndarray]:
         return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "absent"}

@@ -18,14 +18,27 @@ def take_out(placement: Placement) -> None:
     if not overrides:
         return
     override = np.zeros(placement.members.count, np.int32)  # 0 for the rows that stay
-    for number, chosen in enumerate(named_rows(placement.spec, placement.members, overrides)):
-        override[_leaving(placement, overrides[number], chosen)] = number + 1
+    named = named_rows(placement.spec, placement.members, overrides)
+    leaving = end_to_end(
+        rows for one, chosen in zip(overrides, named, strict=True) for rows in chosen[: len(one.selectors)]
+    )
+    entity = _once_linked(placement, leaving)
+    for number, chosen in enumerate(named):
+        override[_leaving(placement, overrides[number], chosen, entity)] = number + 1
     placement.put_back(pairs.numbered(placement.cluster, override)[0])
     placement.outcome[override > 0] = Outcome.SEPARATED
     placement.score[override > 0] = 0
 
 
-def _leaving(placement: Placement, override: Override, chosen: list[Ints]) -> Ints:
+def _once_linked(placement: Placement, without: Ints) -> Ints:
+    """Each member's cluster, as it will be after the links between all other rows."""
+    links = named_members(placement.spec, placement.members, placement.day, "link")
+    left, right = as_pairs([np.setdiff1d(rows, without) for rows in links])
+    cluster = placement.cluster
+    return groups.join_sets(np.arange(placement.cluster_count), cluster[left], cluster[right])[cluster]
+
+
+def _leaving(placement: Placement, override: Override, chosen: list[Ints], entity: Ints) -> Ints:
     """A row whose key has since been corrected is free to join its own entity."""
     count = len(override.selectors)
     rows = end_to_end(chosen[:count])
@@ -33,7 +46,7 @@ def _leaving(placement: Placement, override: Override, chosen: list[Ints]) -> In
     # On Dask, the rows that stayed may be in another shard.
     followed = placement.members.followed.get(override.fingerprint)
     if len(staying) or (followed and any(named.found for named in followed.named[count:])):
-        return rows[np.isin(placement.cluster[rows], placement.cluster[staying])]
+        return rows[np.isin(entity[rows], entity[staying])]
     return rows
 
 

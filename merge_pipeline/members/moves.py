@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import lookup
-from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers
+from merge_pipeline.columns.arrays import Hashes, Ints, Mask, day_numbers, with_columns
+from merge_pipeline.columns.hashing import mix
 
 KEY = "key"
 # All are hashes. The giver and the taker are other keys of the two holders. A taker without one has 0.
@@ -17,12 +18,21 @@ _END_OF_TIME = np.iinfo(np.int32).max
 
 def combine_moves(of_sources: Sequence[pa.Table]) -> pa.Table:
     """Sources that report the same move on different days have seen one move, on the first of those days."""
-    moves = pa.concat_tables([MOVES.empty_table(), *(table for table in of_sources if table.num_rows)])
-    moves = moves.sort_by([(name, "ascending") for name in MOVES.names])
+    tables = [_numbered(table) for table in of_sources if table.num_rows]
+    moves = pa.concat_tables([MOVES.empty_table(), *tables]).sort_by([(name, "ascending") for name in MOVES.names])
     key, giver, taker = (moves[name].to_numpy() for name in (KEY, "giver", "taker"))
-    is_same_pair = (giver[1:] == giver[:-1]) | ((taker[1:] == taker[:-1]) & (taker[1:] != 0))
-    is_repeat = (key[1:] == key[:-1]) & is_same_pair
-    return moves.filter(np.append(True, ~is_repeat)[: len(key)])
+    has_same_giver, has_same_taker = (lookup.place_among_equals(mix(key, side)) > 0 for side in (giver, taker))
+    return moves.filter(~(has_same_giver | (has_same_taker & (taker != 0))))
+
+
+def _numbered(moves: pa.Table) -> pa.Table:
+    """What one source reports twice has happened twice. Its second report is the same as another source's second."""
+    moves = moves.sort_by("date")
+    for name in ("giver", "taker"):
+        side = moves[name].to_numpy()
+        numbered = mix(side, lookup.place_among_equals(mix(moves[KEY].to_numpy(), side)))
+        moves = with_columns(moves, {name: numbered * (side != 0)})
+    return moves
 
 
 def latest_move(moves: pa.Table, keys: Hashes, up_to: Ints | int = _END_OF_TIME) -> Ints:

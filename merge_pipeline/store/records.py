@@ -1,6 +1,7 @@
 """The JSON files of a store. A change that an older store would not survive needs a new FORMAT and a migration."""
 
 import datetime as dt
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ConfigDict, Field
@@ -121,6 +122,11 @@ class ClustersDay(Record):
 
     def spec_of_keys(self) -> Spec:
         return Spec.model_validate(self.key_spec)
+
+    def with_the_files_of(self, sources: Sequence[SourceDay]) -> list[str]:
+        """The sources that had the same snapshots as these have."""
+        inputs = {source.source: source.inputs for source in sources}
+        return [then.source for then in self.sources if inputs.get(then.source) == then.inputs]
 
     @property
     def review_count(self) -> int:

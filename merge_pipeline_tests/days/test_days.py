@@ -161,3 +161,12 @@ def test_a_field_called_date_does_not_clash_with_the_folder(project):
     project.run(1)
     assert project.values(1, "date") == [("sometime",)]
     assert pd.read_parquet(project.store_location / "cars" / "golden")["date_"].tolist() == ["sometime"]
+
+
+def test_another_time_zone_reads_the_files_again(project):
+    project.define(fields={"price": "timestamp"}).feed("a", 1, "V1,,2026-03-01 12:00")
+    project.run(1)
+    project.define(fields={"price": "timestamp"}, timezone="Asia/Tokyo")
+    assert f"{date(1)}  out of date" in project.cli("status").stdout
+    project.run(1)
+    assert str(project.values(1, "price")[0][0]) == "2026-03-01 03:00:00+00:00"

@@ -12,10 +12,12 @@ import pandas as pd
 import pytest
 
 from merge_pipeline import MergeError
-from merge_pipeline_tests.helpers import one_in
+from merge_pipeline_tests.helpers import one_in, promise_one_in
 from merge_pipeline_tests.identity.test_ids import write_random_history
+from merge_pipeline_tests.people import People
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.test_cases import DAY_CASES, assert_days_hold
+from merge_pipeline_tests.test_people import Steward
 from merge_pipeline_tests.test_world import assert_true_to, try_days
 from merge_pipeline_tests.unpacking import files_with
 from merge_pipeline_tests.world import World
@@ -65,7 +67,7 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
     assert_same_on_dask(project, cluster, [2, 4])
 
 
-@pytest.mark.parametrize("case", one_in(4, DAY_CASES), ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", promise_one_in(4, DAY_CASES), ids=lambda case: case["name"])
 def test_the_cases_of_days(project, cluster, case):
     if any(source.get("columns", {}).get("email") == ["Email", "Other Email"] for source in case["spec"]["sources"]):
         case = case | {"days": [{"files": case["days"][0]["files"], "fails": "such a key cannot be sharded"}]}
@@ -79,6 +81,29 @@ def test_the_made_up_world_gives_identical_tables(project, cluster):
         world.send(project, source, day)
     try_days(project, world.days)
     assert_same_on_dask(project, cluster, assert_true_to(world, project)[::-1])
+
+
+def test_people_and_their_stewards_decisions_give_identical_tables(project, cluster):
+    world = People(rng := random.Random(4), 7)
+    world.define(project, overrides="overrides.yaml")
+    project.write("overrides.yaml", "")
+    steward = Steward(world, project, rng)
+    for source, day in world.files:
+        world.send(project, source, day)
+    for day in world.days[:-1]:
+        project.run(day)
+        steward.work(day)
+    assert {one.action for one in project.spec.all_overrides} == {"set", "link", "take_out"}
+    shutil.rmtree(project.store_location)
+    assert_same_on_dask(project, cluster, [7, 6], shard_rows=16)
+
+
+def test_a_partial_feed_gives_identical_tables(project, cluster):
+    source = {"mode": "changes", "id": "k", "modified_at": "at", "partial": True, "compute": {"n": "concat(x, y)"}}
+    project.define({"a": source}, {"match_on": [["k"]]}, fields={"at": "integer", "n": "integer"})
+    project.feed("a", 1, *(f"K{n},5,{n},1" for n in range(9)), header="k,at,x,y")
+    project.feed("a", 2, "K7,6,x", "K1,7,2", "K2,4,3", "K1,6,4", "K0,6,x", header="k,at,y")
+    assert_same_on_dask(project, cluster, [2], shard_rows=3)
 
 
 def test_ignored_columns_and_erased_rows_are_kept_in_no_piece(project, cluster):

@@ -49,6 +49,7 @@ class Entity:
     is_merged: bool = False
     split_on: int = NEVER
     split_from: int | None = None
+    lost_id: int | None = None  # one that it had, and that a late file has shown to be another's too
 
     @property
     def key(self):
@@ -253,13 +254,12 @@ class Succession:
 
     def seniority(self, entity):
         """An id that was made for a split is no older than the split."""
-        rows = [step.then for step in self.counting(entity)] or entity.rows + entity.left
-        return max(min(row.age for row in rows), (entity.split_on, 0, 0))
+        return max(min(row.age for row in entity.rows + entity.left), (entity.split_on, 0, 0))
 
     def parent(self, cluster):
         """The entity that some of its rows have left."""
-        for entity in (entity for entity in self.old.entities if self.successor(entity) is not cluster):
-            if any(step.part is cluster and step.then in entity.rows for step in self.not_following(entity)):
+        for entity in (entity for entity in self.old.entities if entity.rows and self.successor(entity) is not cluster):
+            if any(step.part is cluster for step in self.not_following(entity)):
                 return entity
         return None
 
@@ -282,10 +282,8 @@ class Succession:
         is_other = has_keys and not self.has_the_same_key(golden_id, cluster)
         return bool(is_other) and not self.ties(entity, cluster, only_by_id)
 
-    def lives_on_apart_from(self, golden_id, cluster):
-        """Whether the cluster has an id there that did not come of a split from this one."""
-        selves = [one for one in self.old.entities if one.rows and self.successor(one) is cluster]
-        return bool(selves) and all(one.split_from != golden_id for one in selves)
+    def has_lost(self, golden_id, cluster):
+        return any(one.lost_id == golden_id and self.successor(one) is cluster for one in self.old.entities)
 
 
 def keep_ids(new, day, is_permanent, unused_id, same_day, earlier, later, last, is_last_outdated):
@@ -296,14 +294,19 @@ def keep_ids(new, day, is_permanent, unused_id, same_day, earlier, later, last, 
     def is_disputed(golden_id, cluster, offering):
         """A late file can show that one id has stood for two entities. It stays with the one that has it now."""
         was_anothers = earlier and offering is not earlier and earlier.knows_as_another(golden_id, cluster)
-        if was_anothers and not (last and last.has_the_same_key(golden_id, cluster)):
+        has_moved_unseen = was_anothers and is_last_outdated and earlier.old.with_id(golden_id).key == cluster.key
+        if was_anothers and (has_moved_unseen or not (last and last.has_the_same_key(golden_id, cluster))):
             return True
         return last and last.old is not offering.old and is_anothers_now(golden_id, cluster, offering)
 
     def is_anothers_now(golden_id, cluster, offering):
-        if last.knows_as_another(golden_id, cluster) and last.lives_on_apart_from(golden_id, cluster):
+        if last.knows_as_another(golden_id, cluster) and last.has_lost(golden_id, cluster):
             return True
-        has_had_it = any(one and one.has_the_same_key(golden_id, cluster) for one in (same_day, offering))
+        has_had_it = any(
+            one.has_the_same_key(golden_id, cluster) or one.ties(one.old.with_id(golden_id), cluster, only_by_id=True)
+            for one in (same_day, offering)
+            if one and one.old.with_id(golden_id)
+        )
         return is_last_outdated and not has_had_it and last.knows_as_another(golden_id, cluster, only_by_id=True)
 
     def is_in_use(golden_id):
@@ -357,16 +360,18 @@ def remember(new, day, same_day, earlier):
                 cluster.split_on, cluster.split_from = before.split_on, before.split_from
                 if before.key and not succession.goes_on_whole(before, succession.counting(before)):
                     cluster.former_key = None if before.key in held else before.key
-                cluster.own_key = before.own_key
+                cluster.own_key, cluster.lost_id = before.own_key, before.lost_id
         if any(row.key for row in cluster.rows):
             cluster.former_key = None
         cluster.own_key = own_key(cluster, new, day)
 
-        before = earlier and earlier.old.with_id(cluster.id)
-        parent = earlier and not (before and before.rows) and earlier.parent(cluster)
-        if parent and (main := earlier.successor(parent)) and main.id == parent.id:
-            cluster.split_from = parent.id
-            cluster.split_on = cluster.split_on if before else day
+        if earlier:
+            note_split(cluster, day, earlier)
+            for entity in (one for one in earlier.old.entities if one.rows and one.id != cluster.id):
+                if earlier.successor(entity) is cluster and (
+                    new.with_id(entity.id) or not earlier.old.with_id(cluster.id)
+                ):
+                    cluster.lost_id = entity.id
 
     retired = []
     memory = earlier or same_day
@@ -387,11 +392,25 @@ def remember(new, day, same_day, earlier):
     return Merge(new.entities + retired, new.moves)
 
 
+def note_split(cluster, day, earlier):
+    """A new id for rows that were there before is as young as a split's, whatever became of their old one."""
+    before = earlier.old.with_id(cluster.id)
+    parent = earlier.parent(cluster)
+    in_doubt = [one for one in earlier.old.entities if not earlier.goes_on_whole(one, earlier.counting(one))]
+    has_old_rows = any(earlier.same_row.get(row) in cluster.rows for one in in_doubt for row in one.rows)
+    if not before and (parent or has_old_rows):
+        cluster.split_on = day
+    if parent and not (before and before.rows) and (main := earlier.successor(parent)) and main.id == parent.id:
+        cluster.split_from = parent.id
+
+
 def own_key(cluster, new, day):
     """A key stays the entity's own, through one move, if its only holder in some source was taken out."""
     for row in (row for row in cluster.rows if row.best_key):
         for stranger in (one for one in new.rows if one.is_taken_out and row.best_key in one.all_keys):
-            if stranger.own_id and not any(one.source == stranger.source for one in cluster.rows):
+            days = sorted((row.last_seen, stranger.last_seen))
+            has_moved = any(key == row.best_key and days[0] < moved_on <= days[1] for key, moved_on in new.moves)
+            if stranger.own_id and not has_moved and not any(one.source == stranger.source for one in cluster.rows):
                 return row.best_key
     holders = [row for row in cluster.rows if row.best_key == cluster.own_key]
     moved_on = max((moved_on for key, moved_on in new.moves if key == cluster.own_key), default=NEVER)

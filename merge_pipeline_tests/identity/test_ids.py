@@ -5,7 +5,7 @@ import pytest
 
 import merge_pipeline
 from merge_pipeline.spec import Spec
-from merge_pipeline_tests.helpers import merge, one_in
+from merge_pipeline_tests.helpers import merge, promise_one_in
 from merge_pipeline_tests.project import Project, date
 
 TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes")
@@ -142,7 +142,7 @@ def write_random_history(project, rng, wild):
             project.feed(source, day, *rows, header="vin,von,price,model")
 
 
-@pytest.mark.parametrize("seed", one_in(3, range(6)))
+@pytest.mark.parametrize("seed", promise_one_in(3, range(6)))
 def test_any_order_of_runs_gives_the_same_tables(tmp_path, seed):
     rng = random.Random(seed)
     forwards = Project(tmp_path / "forwards").define("abc", {"coalesce": {"use_latest": ["price"]}})
@@ -163,7 +163,7 @@ def test_any_order_of_runs_gives_the_same_tables(tmp_path, seed):
         known = ids
 
 
-@pytest.mark.parametrize("seed", one_in(3, range(6)))
+@pytest.mark.parametrize("seed", promise_one_in(3, range(6)))
 def test_an_entity_keeps_its_id_whatever_happens_to_the_history(project, seed):
     rng = random.Random(seed)
     sources = {name: {"forget_after": rng.choice([None, 1]) if name != "a" else None} for name in "abc"}

@@ -12,9 +12,12 @@ import sys
 
 import pytest
 
+from merge_pipeline import MergeError
+from merge_pipeline.days.run import open_run
+from merge_pipeline.days.stages import build_day, publish_day
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
-from merge_pipeline_tests.helpers import one_in
+from merge_pipeline_tests.helpers import promise_one_in
 from merge_pipeline_tests.project import cli, date, run_day
 from merge_pipeline_tests.store.test_released_stores import assert_opens_whole, unpack
 from merge_pipeline_tests.unpacking import files_with
@@ -103,7 +106,7 @@ def test_a_run_interrupted_at_each_write(corrected, processes, how):
 
 
 def test_a_migration_killed_at_each_write(tmp_path, processes):
-    for write in one_in(3, range(1000)):
+    for write in promise_one_in(3, range(1000)):
         folder = unpack("format1", tmp_path / str(write))
         if not is_killed(processes, write, "explain", folder / "cars.yaml", "stock=S1"):
             break
@@ -119,7 +122,7 @@ def test_an_erasure_killed_at_each_write(project, processes):
     expected = [[row for row in project.table(day) if row["vin"] == "V1"] for day in (1, 2)]
     shutil.copytree(project.store_location, project.folder / "saved")
     command = ("erase", project.spec_file, "vin=V2", "--yes", "--store", project.store_location)
-    for write in one_in(2, range(1000)):
+    for write in promise_one_in(2, range(1000)):
         shutil.rmtree(project.store_location)
         shutil.copytree(project.folder / "saved", project.store_location)
         if not is_killed(processes, write, *command):
@@ -142,6 +145,21 @@ def test_rival_runs_of_one_day(corrected, processes):
     assert [run.exitcode for run in runs] == [0] * 6
     assert whole_day(corrected) == NEW
     assert len(corrected.public(1)) == 2
+
+
+@pytest.mark.parametrize(
+    ("rival", "message"),
+    [(("erase", "vin=V2", "--yes"), "was erased while"), (("prune", "--spare-hours", "0", "--yes"), "were pruned")],
+    ids=["an erasure", "a prune"],
+)
+def test_a_run_does_not_publish_over_what_happened_since_it_matched(corrected, rival, message):
+    with open_run(corrected.spec, corrected.store, date(1)) as run:
+        day = build_day(run)
+        run.store.forget(date(1), "clusters")  # as when another run of the day has noted its own
+        assert corrected.cli(*rival).exit_code == 0
+        with pytest.raises(MergeError, match=message):
+            publish_day(run, day)
+    assert whole_day(corrected) == OLD
 
 
 def test_a_killed_run_gives_up_its_place_in_dagsters_queue(project):

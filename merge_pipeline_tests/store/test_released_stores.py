@@ -99,3 +99,36 @@ def people(tmp_path):
 
 def test_format_2_opens_whole(people):
     assert_opens_whole(people.parent, owner="people")
+
+
+def people_on(spec, day):
+    golden = merge_pipeline.read_table(spec, date=f"2026-03-0{day}")
+    return {(row["name"], row["email"]): row for row in records(golden)}
+
+
+@pytest.mark.parametrize("days", [[6], [3, 4, 5, 6], [6, 5, 4, 3, 2]], ids=["the next day", "forwards", "backwards"])
+def test_format_2_keeps_its_ids_decisions_and_erasure(people, days):
+    published = {day: people_on(people, day) for day in (2, 3, 4, 5)}
+    (people.parent / "mail").mkdir()
+    (people.parent / "mail/2026-03-06.csv").write_text("email,list\neve@example.org,news\ndee@example.org,offers\n")
+    for day in days:
+        assert cli("run", people, "--date", f"2026-03-0{day}").exit_code == 0
+    assert {day: people_on(people, day) for day in published} == published
+    latest = people_on(people, 6)
+    assert {key: row["golden_id"] for key, row in latest.items()} == {
+        key: row["golden_id"] for key, row in published[5].items()
+    }
+    assert latest["Ann Alder", "ann@example.org"]["consent"] == "no"
+
+
+def test_an_override_that_format_2s_console_wrote_still_goes_by_values(people):
+    (people.parent / "crm").mkdir()
+    rows = ["cid,email,name,consent,updated,gone", "1,ann@example.net,Ann,yes,2026-03-06 09:00,"]
+    (people.parent / "crm/2026-03-06.csv").write_text("\n".join([*rows, "11,ann@example.org,Kit,maybe,2026-03-06,\n"]))
+    people.write_text(people.read_text().replace("mode: changes", "optional: [phone], mode: changes"))
+    (people.parent / "shop").mkdir()
+    (people.parent / "shop/2026-03-06.csv").write_text("account,email,phone\nS1,ann@example.net,\n")
+    (people.parent / "mail").mkdir()
+    (people.parent / "mail/2026-03-06.csv").write_text("email\nann@example.org\n")
+    assert cli("run", people, "--date", "2026-03-06").exit_code == 0
+    assert people_on(people, 6)["Kit", "ann@example.org"]["consent"] == "no"
