@@ -21,7 +21,7 @@ from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, Rows, with_columns
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.members.layout import DELETED, LEAVES, NEWEST
+from merge_pipeline.members.layout import DELETED, LEAVES, NEWEST, SNAPSHOT
 from merge_pipeline.spec import Source
 
 # Of versions with one time, the higher counts.
@@ -43,6 +43,7 @@ class Versions:
             own = self.column(source.modified_at)
             self.is_dated = arrays.filled(own)
             self.times = _filled_forwards(self.ids, _coalesce(own, self.column(NEWEST)))
+            self.times = _coalesce(self.times, _earliest_deletion(self.column(SNAPSHOT), self.is_deletion, own.type))
             self.precedence = np.select([self.is_deletion, self.is_dated], [DELETION, DATED], UNDATED)
         self.order = in_order(ranks(self.times), self.precedence)
         self.is_newest = self.order == groups.greatest(self.ids, self.order, self.id_count, NONE)[self.ids]
@@ -89,6 +90,14 @@ def _filled_forwards(ids: Ints, times: pa.Array) -> pa.Array:
     so_far[order] = np.maximum.accumulate(offset + rank[order]) - offset
     row_with_rank = groups.first(rank, np.arange(len(rank)), groups.size(rank))
     return take(times, row_with_rank[np.where(rank > 0, rank, so_far)])
+
+
+def _earliest_deletion(snapshot: pa.Array, is_deletion: Mask, kind: pa.DataType) -> pa.Array:
+    """Where no version of a row has had a time, its deletion still comes after the day before its snapshot began."""
+    if not (is_deletion.any() and pa.types.is_temporal(kind) and pa.types.is_date(snapshot.type)):
+        return pa.nulls(len(snapshot))
+    day_before = pc.subtract(snapshot.cast(pa.int32()), pa.scalar(1, pa.int32())).cast(pa.date32())
+    return arrays.only(day_before.cast(kind), is_deletion)
 
 
 def _coalesce(times: pa.Array, others: pa.Array) -> pa.Array:

@@ -186,7 +186,7 @@ def _state(override: Override, day: dt.date, is_pending: bool, results: list[App
     if any(one.problem for one in results):
         return "problem"
     if any(one.lapse for one in results):
-        return "hiding" if override.set and not override.was and any(one.values for one in results) else "lapsed"
+        return "doubtful" if any(one.values for one in results) else "lapsed"
     if override.set and results and all(one.clusters and not one.values for one in results):
         return "replaced"
     if results and all(one.has_served for one in results):

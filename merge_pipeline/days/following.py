@@ -50,7 +50,7 @@ def with_decisions(run: Run, day: dt.date, sources: Sequence[SourceDay], members
         # An edited spec may have changed the very values that they are named by.
         lost = [one for one in wanted if not all(named.found for named in followed[one.fingerprint].named)]
         for name, record in handed_on_by(nearby.same_day, lost).items():
-            followed[name] = followed[name].model_copy(update={"named": record.named})
+            followed[name] = followed[name].model_copy(update={"named": record.named, "entity": record.entity})
     return members.following(followed)
 
 

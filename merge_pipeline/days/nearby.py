@@ -83,9 +83,7 @@ class _Days:
         days = {max(date, self.spec.start_date) for history in histories for date in history.dates_up_to(self.day)}
         if any(source.forget_after is not None for source in self.spec.sources):
             days |= {day - dt.timedelta(1) for day in days if day > self.spec.start_date}
-        # A pruned day that is run again has no publication to tell it what had lapsed by then.
-        is_pruned = not any(day <= self.day for day in self.published)
-        followed = self.spec.followed_on(self.day) if is_pruned else []
+        followed = self.spec.followed_on(self.day) if self._must_replay_pruned_days() else []
         first_needed = min((override.followed_from for override in followed), default=dt.date.max)
         skipped = {day for day in self.store.days_in("pruned") if day < first_needed}
         days = (days - skipped) | set(self.published)
@@ -93,6 +91,13 @@ class _Days:
         days |= {one.seen for one in self.spec.followed_on(self.day) if one.seen} - skipped
         after_start = [day for day in sorted(days) if (start or dt.date.min) < day < self.day]
         return [start, *after_start] if start and is_start_included else after_start
+
+    def _must_replay_pruned_days(self) -> bool:
+        """Whether no publication can say what had lapsed by their end, since there is none or their files changed."""
+        first = self._record(min((day for day in self.published if day <= self.day), default=None))
+        if not first or not self.spec.followed_on(self.day):
+            return not first
+        return bool(self.inputs.with_other_files(first.sources, self.published[0]))
 
     def _around(self, day: dt.date, earlier: ClustersDay | None) -> Nearby:
         later = next((other for other in self.published if other > day), None)

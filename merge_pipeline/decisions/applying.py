@@ -14,10 +14,11 @@ from merge_pipeline.decisions import lapses
 from merge_pipeline.decisions.answered import said_to_be_one, said_to_differ
 from merge_pipeline.decisions.lapses import Lapse
 from merge_pipeline.decisions.news import with_news
-from merge_pipeline.decisions.subjects import Survivors, rows_of_subjects
+from merge_pipeline.decisions.subjects import Survivors, find_subjects
 from merge_pipeline.errors import SpecError
 from merge_pipeline.matching.clusters import AppliedOverride, Clusters, Outcome
 from merge_pipeline.matching.dismissing import dismissed_by
+from merge_pipeline.matching.linking import would_take_in_a_stranger
 from merge_pipeline.matching.overrides import named_by
 from merge_pipeline.members.followed import Followed
 from merge_pipeline.spec import Spec
@@ -33,6 +34,7 @@ class _Decision:
     applied: AppliedOverride
     unmatched: str | None
     record: Followed | None
+    has_outlived_its_row: bool
     lapse: Lapse | None = None
 
     def update(self, **changes: object) -> None:
@@ -85,15 +87,18 @@ def _with_their_rows(
 ) -> Iterator[_Decision]:
     named = named_by(spec, clusters, overrides)
     of_entities = [i for i, one in enumerate(overrides) if one.action in ("set", "master")]
-    subjects = rows_of_subjects(
+    subjects = find_subjects(
         spec, clusters, [overrides[i] for i in of_entities], [named[i][0] for i in of_entities], survivors
     )
-    for i, rows in zip(of_entities, subjects, strict=True):
-        named[i] = [rows]
-    for override, chosen in zip(overrides, named, strict=True):
+    subject_of = dict(zip(of_entities, subjects, strict=True))
+    for i, override in enumerate(overrides):
+        chosen = [subject_of[i].rows] if i in subject_of else named[i]
         unmatched = _unmatched(spec, override, chosen)
         applied = _as_applied(override, clusters, chosen, _problem(override, clusters, chosen), bool(unmatched))
-        yield _Decision(override, chosen, applied, unmatched, clusters.members.followed.get(applied.fingerprint))
+        record = clusters.members.followed.get(applied.fingerprint)
+        yield _Decision(
+            override, chosen, applied, unmatched, record, i in subject_of and subject_of[i].has_outlived_its_row
+        )
 
 
 def _unmatched(spec: Spec, override: Override, chosen: list[Ints]) -> str | None:
@@ -184,17 +189,30 @@ def _refuse_clashes(decisions: Sequence[_Decision]) -> None:
 
 
 def _watch_rows(spec: Spec, clusters: Clusters, day: dt.date, decisions: Sequence[_Decision]) -> None:
-    pairings = [one for one in decisions if one.record and (one.override.link or one.override.keep_apart)]
-    records = lapses.with_mates(clusters, [one.record for one in pairings if one.record])
-    for one, record in zip(pairings, records, strict=True):
-        one.record = record
-    for one in decisions:
-        is_watched = one.record and one.unmatched and one.override.followed_from <= day
-        lapse = lapses.of_rows(spec, clusters, day, one.override, one.record) if one.record and is_watched else None
+    watched = [one for one in decisions if one.record and one.override.followed_from <= day]
+    links = [one for one in watched if one.override.link]
+    about_links = ([one.override for one in links], [one.chosen for one in links])
+    is_refused = would_take_in_a_stranger(spec, clusters.members, clusters.cluster, *about_links)
+    refused = set(map(id, itertools.compress(links, is_refused)))
+    for one in watched:
+        assert one.record
+        lapse = None
+        if id(one) in refused:
+            lapse = lapses.of_a_stranger(clusters, day, one.record, end_to_end(one.chosen))
+            one.update(problem=None)
+        elif one.unmatched:
+            lapse = lapses.of_rows(spec, clusters, day, one.override, one.record)
+        elif one.has_outlived_its_row and one.applied.values and not one.lapse:
+            lapse = lapses.of_a_new_entry(clusters, day, one.override, one.record, one.chosen[0])
         one.note(rows_lapsed_on=lapse and lapse.day)
         if lapse:
             one.lapse = lapse
             one.update(clusters=np.unique(clusters.cluster[lapse.rows]).tolist())
+
+    pairings = [one for one in watched if one.override.link or one.override.keep_apart]
+    records = lapses.with_mates(clusters, [one.record for one in pairings if one.record])
+    for one, record in zip(pairings, records, strict=True):
+        one.record = record
 
 
 def _without_settled_items(spec: Spec, clusters: Clusters, decisions: Sequence[_Decision]) -> Clusters:

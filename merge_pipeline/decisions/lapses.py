@@ -56,17 +56,36 @@ def of_rows(spec: Spec, clusters: Clusters, day: dt.date, override: Override, re
     else:
         return None
     rows = np.unique(end_to_end([found, doubtful, mates]))
-    return Lapse(override.action, rows, record.rows_lapsed_on or day, why)
+    return Lapse(", ".join(override.set or [override.action]), rows, record.rows_lapsed_on or day, why)
+
+
+def of_a_stranger(clusters: Clusters, day: dt.date, record: Followed, linked: Ints) -> Lapse:
+    rows = end_to_end(members_of(clusters, np.unique(clusters.cluster[linked])))
+    why = "one side has gained a row with another id than the other side has, so they are no longer linked"
+    return Lapse("link", np.sort(rows), record.rows_lapsed_on or day, why)
+
+
+def of_a_new_entry(clusters: Clusters, day: dt.date, override: Override, record: Followed, rows: Ints) -> Lapse | None:
+    """For a value that has stayed with its golden id, although the row that named it is no longer sent."""
+    source = (override.where or {}).get("source")
+    if not source or not clusters.members.is_from(source, rows).any():
+        return None
+    why = f"its row is gone, and it now applies to another row of {source}"
+    return Lapse(", ".join(override.set or ()), rows, record.rows_lapsed_on or day, why)
 
 
 def with_mates(clusters: Clusters, records: Sequence[Followed]) -> list[Followed]:
     """Each named row beside the other rows of its entity, which will show what has become of that if the row goes."""
-    every = [one for record in records for one in record.named]
+
+    def is_due(one: Named) -> bool:
+        return bool(one.found and not one.mates)
+
+    every = [one for record in records for one in record.named if is_due(one)]
     found = clusters.members.with_origins([one.found[:1] for one in every])
     mates = iter(members_of(clusters, end_to_end(clusters.cluster[rows] for rows in found)))
 
     def noted(one: Named) -> Named:
-        if not one.found:
+        if not is_due(one):
             return one
         origins = clusters.members.origin[next(mates)[: _MOST_MATES + len(one.found)]].tolist()
         return one.model_copy(update={"mates": [origin for origin in origins if origin not in one.found]})

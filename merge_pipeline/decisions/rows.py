@@ -7,21 +7,21 @@ mail 12, Uwe, Kiel       mail 12, Ann, Oslo       lapses: the key is the same, b
 """
 
 import datetime as dt
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from merge_pipeline.carrying.likeness import bare_hashes
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints, day_number, end_to_end
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_number, end_to_end
 from merge_pipeline.identity.same_rows import by_origin_and_place
 from merge_pipeline.members import keys
 from merge_pipeline.members.followed import Followed, Named
 from merge_pipeline.members.layout import MISSING
 from merge_pipeline.members.members import Members
 from merge_pipeline.members.moves import moved_between
-from merge_pipeline.members.named import as_seen, certain_fields, is_certain, same_values
+from merge_pipeline.members.named import as_seen, certain_fields, has_a_key, is_certain, same_values
 from merge_pipeline.members.selection import select
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override, Selector, values_in
@@ -35,13 +35,10 @@ def at_first_sight(spec: Spec, members: Members, day: dt.date, overrides: Sequen
     selectors = [selector for override in overrides for selector in _to_follow(override)]
     found = as_seen(spec, members, selectors)
     named = []
-    for selector, rows, key in zip(selectors, found, _best_keys(spec, members, found), strict=True):
+    for rows, key in zip(found, _best_keys(spec, members, found), strict=True):
         origins = members.origin[rows].tolist()
-        if _goes_by_values(spec, selector):
-            named.append(Named(found=origins, key=key, key_since=day))
-        else:
-            doubtful = [] if origins else _lookalikes(spec, members, selector, np.ones(members.count, bool))
-            named.append(Named(found=origins, seen=origins, doubtful=doubtful, key=key, key_since=day))
+        named.append(Named(found=origins, seen=origins, key=key, key_since=day))
+    named = _with_lookalikes(spec, members, selectors, named, lambda: np.ones(members.count, bool))
     blank = {one.fingerprint: Followed(keeps_key=one.action in ("link", "set")) for one in overrides}
     return _with_named(overrides, blank, iter(named))
 
@@ -60,11 +57,13 @@ def follow(
     is_plain = [_goes_by_values(spec, selector) for selector in selectors]
     by_values = iter(select(spec, members, [one for one, plain in zip(selectors, is_plain, strict=True) if plain]))
     others = [pair for pair, plain in zip(zip(selectors, before, strict=True), is_plain, strict=True) if not plain]
-    by_origin = _Following(spec, then, members, with_same_files).named(others)
+    following = _Following(spec, then, members, with_same_files)
+    by_origin = following.named(others)
     named = [
         one.model_copy(update={"found": members.origin[next(by_values)].tolist()}) if plain else next(by_origin)
         for one, plain in zip(before, is_plain, strict=True)
     ]
+    named = _with_lookalikes(spec, members, selectors, named, following.is_newcomer)
 
     found = members.with_origins([one.found for one in named])
     for i, key in enumerate(_best_keys(spec, members, found)):
@@ -96,10 +95,11 @@ class _Following:
                 is_told = 2 * is_same[i][is_steady].sum(axis=0) >= sum(is_steady)
                 is_told &= ~self._has_lost_its_key(named, rows)
             doubtful = self.now.origin[rows[~is_told]].tolist() if len(rows) else named.doubtful
-            if len(were[i]) and not len(rows):
-                doubtful = _lookalikes(self.spec, self.now, selector, ~groups.marked(self._same_row, self.now.count))
             found = self.now.origin[rows[is_told]].tolist()
             yield named.model_copy(update={"found": found, "seen": seen[i], "doubtful": doubtful, "kept": kept})
+
+    def is_newcomer(self) -> Mask:
+        return ~groups.marked(self._same_row, self.now.count)
 
     @cached_property
     def _same_row(self) -> Ints:
@@ -179,10 +179,25 @@ def _best_keys(spec: Spec, members: Members, found: Sequence[Ints]) -> list[int]
     return list(best[lookup.index_in(firsts, chosen)].tolist())
 
 
-def _lookalikes(spec: Spec, members: Members, selector: Selector, is_eligible: np.ndarray) -> list[int]:
-    """The rows that have the most of its values, if that is two or more and at least half of them."""
-    source = {name: value for name, value in selector.items() if name == "source"}
-    holders = end_to_end(select(spec, members, [source | dict([value]) for value in values_in(selector)]))
-    rows, count = np.unique(holders[is_eligible[holders]], return_counts=True)
-    is_best = (count == count.max(initial=0)) & (count >= max(2, len(values_in(selector)) / 2))
-    return list(members.origin[rows[is_best][:_MOST_LOOKALIKES]].tolist())
+def _with_lookalikes(
+    spec: Spec, members: Members, selectors: Sequence[Selector], named: list[Named], may_be_it: Callable[[], Mask]
+) -> list[Named]:
+    """A row without a key that is lost may be one that has the most of its values: two or more, and at least half."""
+    lost = [i for i, one in enumerate(named) if not (one.found or one.doubtful or is_certain(spec, selectors[i]))]
+    lost = [i for i in lost if not has_a_key(spec, selectors[i])]
+    if not lost:
+        return named
+    eligible = np.flatnonzero(may_be_it())
+    few = members.take(eligible)
+    named = list(named)
+    sources = [{name: value for name, value in selectors[i].items() if name == "source"} for i in lost]
+    asked = [
+        source | dict([value]) for i, source in zip(lost, sources, strict=True) for value in values_in(selectors[i])
+    ]
+    holders = iter(select(spec, few, asked))
+    for i in lost:
+        rows, count = np.unique(end_to_end(next(holders) for _ in values_in(selectors[i])), return_counts=True)
+        is_best = (count == count.max(initial=0)) & (count >= max(2, len(values_in(selectors[i])) / 2))
+        origins = members.origin[eligible[rows[is_best][:_MOST_LOOKALIKES]]]
+        named[i] = named[i].model_copy(update={"doubtful": origins.tolist()})
+    return named

@@ -4,6 +4,7 @@ Once the row is gone, the value stays with the entity's golden id.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,13 +20,19 @@ from merge_pipeline.spec.overrides import Override
 Survivors = Callable[[Hashes], Hashes]  # for ids that are gone, those that they were just merged into, or 0
 
 
-def rows_of_subjects(
+@dataclass(frozen=True)
+class Subject:
+    rows: Ints  # some members of the entity
+    has_outlived_its_row: bool = False
+
+
+def find_subjects(
     spec: Spec, clusters: Clusters, sets: Sequence[Override], named: Sequence[Ints], survivors: Survivors | None
-) -> list[Ints]:
-    """For each `set` or `master`, members of the entity that it is about. `named` are those that it names."""
+) -> list[Subject]:
+    """For each `set` or `master`. `named` are the members that it names."""
     records = [clusters.members.followed.get(one.fingerprint) or Followed() if one.seen else Followed() for one in sets]
     if not any(one.seen for one in sets):
-        return [_without_rows_taken_out(clusters, rows) for rows in named]
+        return [Subject(_without_rows_taken_out(clusters, rows)) for rows in named]
     is_missing = arrays.mask(clusters.members.column(MISSING))
     left_behind = _rows_left_behind(spec, clusters)
     ids = np.array([record.entity or 0 for record in records], np.uint64)
@@ -42,12 +49,17 @@ def rows_of_subjects(
         is_untold = not len(rows) and any(
             one.doubtful and set(one.doubtful) <= set(one.seen) for one in records[i].named
         )
+        subject = Subject(sent if override.seen and len(sent) else rows)
         if ids[i] and not is_untold and len(np.unique(clusters.cluster[sent])) != 1:
             if entities[i] == NONE and survivors:
                 entities[i] = lookup.index_in(survivors(ids[i : i + 1]), clusters.ids)[0]
             if entities[i] != NONE:
-                sent = np.flatnonzero(clusters.cluster == entities[i])
-        subjects.append(sent if override.seen and len(sent) else rows)
+                members = np.flatnonzero(clusters.cluster == entities[i])
+                is_all_missing = is_missing[members].all()
+                subject = Subject(
+                    members if is_all_missing else members[~is_missing[members]], not (len(sent) or is_all_missing)
+                )
+        subjects.append(subject)
     return subjects
 
 

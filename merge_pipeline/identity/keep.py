@@ -44,9 +44,9 @@ def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
     if not taking.has_id.all() and (later := near.later()):
         # A later day that has met a cluster's minted id followed on from this day, and has nothing to add.
         has_met_it = later.old.find(new.clusters.ids)[later.successor] != NONE
-        taking.accept(later, later.is_live & ~has_met_it & ~taking.is_in_use(later.old.ids), later.successor)
-    reminted = taking.mint_the_rest()
-    remembered = remember(new, taking.ids, reminted, day, same_day, near.earlier)
+        taking.accept(later, later.is_live & ~has_met_it, later.successor)
+    taking.mint_the_rest()
+    remembered = remember(new, taking.ids, day, same_day, near.earlier)
     return dataclasses.replace(new.clusters, ids=taking.ids, remembered=remembered)
 
 
@@ -84,30 +84,20 @@ class _Taking:
         np.copyto(self.ids, take_numbers(ids, best), where=best != NONE)
         self.has_id |= best != NONE
 
-    def mint_the_rest(self) -> Mask:
-        """Marks the clusters that could not have the id that they minted."""
+    def mint_the_rest(self) -> None:
         np.copyto(self.ids, self.new.clusters.ids, where=~self.has_id)
-        reminted = np.zeros(self.count, bool)
-        if not (self.near.same_day or self.near.earlier or self.near.last()):
-            return reminted
-        rest = np.flatnonzero(~self.has_id)
+        is_first_run = not (self.near.same_day or self.near.earlier or self.near.later())
+        rest = np.flatnonzero(~self.has_id & (not is_first_run))
         while len(rest) and len(rest := rest[self._is_spoken_for(self.ids[rest], rest)]):
             self.ids[rest] = mix(self.ids[rest], self.new.first_key[rest])
-            reminted[rest] = True
-        return reminted
-
-    def is_in_use(self, ids: Hashes) -> Mask:
-        in_use = lookup.index_in(ids, self.ids[self.has_id]) != NONE
-        for known in filter(None, (self.near.same_day, self.near.earlier)):
-            in_use |= known.old.find(ids) != NONE
-        return in_use
 
     def _is_spoken_for(self, ids: Hashes, clusters: Ints) -> Mask:
-        """For minted ids. A later day may know one, but only as this cluster's."""
-        is_spoken_for = self.is_in_use(ids)
+        """For minted ids. The last day may know one, but only as this cluster's."""
+        is_spoken_for = lookup.index_in(ids, self.ids[self.has_id]) != NONE
+        for known in filter(None, (self.near.same_day, self.near.earlier)):
+            is_spoken_for |= known.old.find(ids) != NONE
         if last := self.near.last():
             is_spoken_for |= (last.old.find(ids) != NONE) & ~ties(last, ids, clusters)
-            is_spoken_for |= self._is_anothers_now(last, ids, clusters, None)
         return is_spoken_for
 
     def _is_disputed(self, ids: Hashes, clusters: Ints, offering: Succession) -> Mask:
@@ -128,7 +118,7 @@ class _Taking:
             is_disputed |= self._is_anothers_now(last, ids, clusters, offering)
         return is_disputed
 
-    def _is_anothers_now(self, last: Succession, ids: Hashes, clusters: Ints, offering: Succession | None) -> Mask:
+    def _is_anothers_now(self, last: Succession, ids: Hashes, clusters: Ints, offering: Succession) -> Mask:
         is_anothers = knows_as_another(last, ids, clusters)
         is_anothers[is_anothers] = has_lost(last, ids[is_anothers], clusters[is_anothers])
         if self.near.is_last_outdated:  # so it may have taken a stranger's row for this cluster's

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import groups, lookup, pairs
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_number
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, day_number
+from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import Succession
@@ -18,10 +19,9 @@ from merge_pipeline.members.moves import latest_move, moved_between
 
 
 def remember(
-    new: Keyed, ids: Hashes, reminted: Mask, day: dt.date, same_day: Succession | None, earlier: Succession | None
+    new: Keyed, ids: Hashes, day: dt.date, same_day: Succession | None, earlier: Succession | None
 ) -> IdMemory:
     memory = IdMemory.blank(len(ids))
-    memory.split_on[reminted] = day_number(day)
     for known in filter(None, (same_day, earlier)):
         _hand_on(memory, ids, known)
     _note_own_keys(memory, new)
@@ -129,8 +129,13 @@ def _newly_absent(earlier: Succession, ids: Hashes) -> pa.Table:
     is_merged = (is_retired & (successor != NONE))[cluster]
     # An id that had only a lower key has been the survivor's entity, and must not go to that key's next holder.
     takes_survivors_key = is_merged & (old.first_key[cluster] == 0) & ~groups.among(cluster, cluster[old.has_id[rows]])
+    # A row that has come to describe another entity must not be taken for this one's, come back.
+    origins = old.members.origin[rows]
+    is_anothers = (earlier.tracker.same_row[rows] == NONE) & (
+        lookup.index_in(origins, earlier.new.members.origin) != NONE
+    )
     columns = {
-        ORIGIN: old.members.origin[rows],
+        ORIGIN: np.where(is_anothers, mix(origins, 1), origins),
         "id": old.clusters.ids[cluster],
         "first_key": np.where(takes_survivors_key, earlier.new.first_key[successor[cluster]], old.first_key[cluster]),
         "held_first_key": old.of_members(0)[rows] != 0,

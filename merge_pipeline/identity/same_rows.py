@@ -7,7 +7,7 @@ import numpy as np
 
 from merge_pipeline.carrying.likeness import FEWEST_VALUES, bare_hashes
 from merge_pipeline.columns import groups, lookup
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.members.layout import FILE, ROW, SNAPSHOT, SOURCE
@@ -23,6 +23,7 @@ def same_rows(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) -> 
     _by_source_id(old, new, same)
     _by_corrected_file(old, new, same)
     _past_a_new_holder(old, new, same)
+    _without_another_subject(old, new, same)
     return same
 
 
@@ -107,9 +108,7 @@ def _past_a_new_holder(old: Keyed, new: Keyed, same: Ints) -> None:
     ours = ours[~new.is_taken_out[same[ours]] & ~new.has_id[same[ours]]] if len(ours) else ours
     if not len(ours):
         return
-    then = _values(old, ours, old.members.fields)
-    now = _values(new, same[ours], old.members.fields)
-    ours = ours[2 * (then != now).sum(axis=0) > ((then != 0) | (now != 0)).sum(axis=0)]
+    ours = ours[_have_mostly_changed(old, new, ours, same[ours], old.members.fields)]
     _, theirs = _unpaired(same, new.members)
     same[ours] = NONE
 
@@ -120,6 +119,23 @@ def _past_a_new_holder(old: Keyed, new: Keyed, same: Ints) -> None:
         source = hash_values(merge.members.source_names.take(members))
         hashes.append(functools.reduce(mix, values, source) * ((values != 0).sum(axis=0) >= FEWEST_VALUES))
     _pair_lone_equals(same, ours, hashes[0], theirs, hashes[1])
+
+
+def _without_another_subject(old: Keyed, new: Keyed, same: Ints) -> None:
+    """An order with another VIN has had a typo mended. If most of its other values differ too, it is another car's."""
+    if not (new.spec.is_permanent(0) and new.id_fields):
+        return
+    key = new.as_written(0)[same]
+    ours = np.flatnonzero((same != NONE) & (old.as_written(0) != key) & (old.as_written(0) != 0) & (key != 0))
+    if len(ours):
+        fields = [field for field in old.members.fields if field not in new.spec.merge.tiers[0].fields]
+        same[ours[_have_mostly_changed(old, new, ours, same[ours], fields)]] = NONE
+
+
+def _have_mostly_changed(old: Keyed, new: Keyed, ours: Ints, theirs: Ints, fields: list[str]) -> Mask:
+    then = _values(old, ours, fields)
+    now = _values(new, theirs, fields)
+    return 2 * (then != now).sum(axis=0) > ((then != 0) | (now != 0)).sum(axis=0)
 
 
 def _values(merge: Keyed, members: Ints, fields: list[str]) -> Hashes:

@@ -61,21 +61,17 @@ class Tracker:
 
     @cached_property
     def is_elsewhere(self) -> Mask:
-        """For each absent row, whether it has been a member of some other entity since."""
+        """For each absent row, whether it is in the old merge too, as a member of some other entity."""
         is_found = self.absent_row != NONE
-        if not is_found.any():
-            return is_found
-        is_superseded = lookup.place_among_equals(self.absent_row[::-1].copy())[::-1] > 0
-        return is_found & ((self.earlier_self[self.absent_row] != NONE) | is_superseded)
+        return is_found & (self.earlier_self[self.absent_row] != NONE) if is_found.any() else is_found
 
     def steps(self, is_chosen: Mask) -> Steps:
-        """Members that go on, and rows that are back. The rows of a retired id count wherever they are."""
+        """The members of these entities that go on, and their absent rows that the new merge has."""
         old = self.old
         rows, entity = old.rows_of(is_chosen)
         members = rows[rows < old.member_count]
         absent = rows[len(members) :] - old.member_count
-        is_live_elsewhere = self.is_elsewhere[absent] & (old.entity_of_absent[absent] < old.live_count)
-        now = np.append(self.same_row[members], np.where(is_live_elsewhere, NONE, self.absent_row[absent]))
+        now = np.append(self.same_row[members], self.absent_row[absent])
         members = members[now[: len(members)] != NONE]
         absent = absent[now[len(now) - len(absent) :] != NONE]
         entity = entity[now != NONE]
@@ -86,8 +82,6 @@ class Tracker:
 
         held_first_key = column(old.merge.of_members(0)[members] != 0, "held_first_key")
         best_key = column(old.merge.best_keys(members), "tying_key")
-        # Store format 2 began without the own key of a row that had the first tier.
-        best_key = np.where(held_first_key & (best_key == 0), old.key[entity], best_key)
         was_taken_out = np.append(old.merge.is_taken_out[members], best_key[len(members) :] == 0)
         return Steps(
             entity=entity,

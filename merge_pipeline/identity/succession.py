@@ -119,7 +119,7 @@ class Succession:
             self._with_the_lead(steps),
             self._with_the_key(steps, (holders[0][is_open], holders[1][is_open])),
             self._with_the_oldest_row(steps),
-            self._with_a_lower_key(is_chosen & self.is_live),
+            self._with_a_lower_key(is_chosen & self.is_live & ~groups.marked(steps.entity, self.old.count)),
         ):
             np.copyto(self.successor, successor, where=self.successor == NONE)
 
@@ -203,7 +203,6 @@ class Succession:
         """The part that has the first-tier key. Failing that any cluster with it, unless a row is known by its id."""
         key = self.old.key[steps.entity]
         has_key = (key != 0) & (self.new.of_members(0)[steps.now] == key)
-        has_key = pairs.are_among(steps.entity, steps.part, steps.entity[has_key], steps.part[has_key])
         has_key |= pairs.are_among(steps.entity, steps.part, *holders)
         part = self._part_of_oldest(steps.where(has_key))
 
@@ -215,11 +214,10 @@ class Succession:
         return self._part_of_oldest(steps.where(self.vouches(steps)))
 
     def _with_a_lower_key(self, is_chosen: Mask) -> Ints:
-        """For an entity that never had a first-tier key, and of which no row is left."""
+        """For an entity that never had a first-tier key, and of which no row counts any more."""
         old = self.old
         part = np.full(old.count, NONE, np.int32)
         is_lost = is_chosen & (old.key == 0)
-        is_lost[self.tracker.steps(is_lost).entity] = False
         for tier in range(1, len(self.new.spec.merge.tiers) if is_lost.any() else 0):
             key = np.zeros(old.count, np.uint64)
             key[: old.live_count] = take_numbers(old.merge.of_members(tier), old.merge.key_holder(tier))

@@ -1,14 +1,19 @@
 """The overrides `take_out` and `link`, which take effect after the waves."""
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 
 from merge_pipeline.columns import groups, pairs
-from merge_pipeline.columns.arrays import NONE, Ints, end_to_end
+from merge_pipeline.columns.arrays import NONE, Ints, Mask, end_to_end
 from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review_items import Ambiguity
 from merge_pipeline.matching.separating import named_members, separated_members
+from merge_pipeline.members.members import Members
 from merge_pipeline.members.named import named_rows
+from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
 
 
@@ -55,7 +60,12 @@ def link(placement: Placement) -> None:
     members = placement.members
     day = placement.day
     separated = separated_members(spec, members, day)
-    left, right = as_pairs([np.setdiff1d(rows, separated) for rows in named_members(spec, members, day, "link")])
+    overrides = [one for one in spec.overrides_on(day) if one.link]
+    named = named_rows(spec, members, overrides)
+    is_sound = ~would_take_in_a_stranger(spec, members, placement.cluster, overrides, named)
+    left, right = as_pairs(
+        [np.setdiff1d(end_to_end(sides), separated) for sides in itertools.compress(named, is_sound)]
+    )
     left, right = _without_those_kept_apart(placement, left, right)
     placement.unite(placement.cluster[left], placement.cluster[right])
     linked = np.union1d(left, right)
@@ -64,6 +74,32 @@ def link(placement: Placement) -> None:
     placement.outcome[separated] = Outcome.SEPARATED
     for ambiguity in placement.ambiguities:
         _settle(placement, ambiguity, left)
+
+
+def would_take_in_a_stranger(
+    spec: Spec, members: Members, cluster: Ints, links: Sequence[Override], named: Sequence[list[Ints]]
+) -> Mask:
+    """For each link from the console, whether it would now join two of a source's ids that the steward never saw.
+
+    Ann is linked to the list's row for sales@. Then the CRM gains Bob, with that address.
+    Nobody has said that he is Ann.
+    """
+    is_in_doubt = np.zeros(len(links), bool)
+    if not any(link.seen for link in links):
+        return is_in_doubt
+    has_id = np.isin(list(members.sources), [source.name for source in spec.sources if source.id])
+    sides = [np.unique(cluster[end_to_end(chosen)]) for chosen in named]
+    every = np.flatnonzero(groups.among(cluster, end_to_end(sides)) & has_id[members.source])
+    for number, (link, own) in enumerate(zip(links, sides, strict=True)):
+        record = members.followed.get(link.fingerprint)
+        if len(own) > 1 and record and any(one.mates for one in record.named):
+            rows = every[np.isin(cluster[every], own)]
+            seen = np.array([origin for one in record.named for origin in (*one.found, *one.mates)], np.uint64)
+            was_seen = np.isin(members.origin[rows], seen)
+            source = members.source[rows]
+            is_new_to_its_side = ~pairs.are_among(cluster[rows], source, cluster[rows[was_seen]], source[was_seen])
+            is_in_doubt[number] = np.isin(source[is_new_to_its_side], source[was_seen]).any()
+    return is_in_doubt
 
 
 def as_pairs(linked: list[Ints]) -> tuple[Ints, Ints]:

@@ -9,9 +9,9 @@ class Named(Record):
     """The rows of one of a decision's selectors."""
 
     found: list[int] = []  # those that it applies to on this day
-    seen: list[int] = []  # those that the steward saw, even if they are gone. An id or a permanent key needs none
+    seen: list[int] = []  # those that the steward saw, even if they are gone
     doubtful: list[int] = []  # rows that may be those, but cannot be told for certain
-    mates: list[int] = []  # other rows of their entity, when they were last found
+    mates: list[int] = []  # the other rows of their entity, on the day that the steward saw
     key: int = 0  # the hash of their best key
     key_since: dt.date | None = None  # the first day on which they were found with it
     kept: dict[str, float] = {}  # by field, the share of their source's rows that have kept its value since

@@ -84,6 +84,10 @@ class Item:
         told = (f'The decision "{one.note}" needs a look: {one.lapse}.' for one in self.lapses)
         return " ".join(told) or MEANINGS[self.kind]
 
+    @property
+    def lapsed_fields(self) -> list[str]:
+        return self.on.split(", ") if self.kind == "lapsed" else []
+
     @staticmethod
     def keeps_apart(rows: Sequence[Row]) -> bool:
         """Whether a steward has said that two of these rows' entities differ."""

@@ -109,6 +109,14 @@ def test_only_a_later_version_brings_a_deleted_row_back(crm, versions, is_live, 
     assert bool(crm(*days)) == is_live
 
 
+@pytest.mark.parametrize(("time", "is_live"), [("2026-02-01 09:00", False), ("2026-03-02 09:00", True)])
+def test_a_deletion_that_no_version_gives_a_time_is_still_later_than_an_old_one(project, time, is_live):
+    project.define({"a": CHANGES}, {"match_on": [["k"]]}, fields={"updated": "timestamp"})
+    for day, row in enumerate(["stays,2026-03-01 09:00,", "K,,true", f"K,{time},"], 1):
+        project.feed("a", day, row, header="k,updated,gone")
+    assert project.run(3).golden_rows == 1 + is_live
+
+
 def test_a_replay_does_not_undo_a_version_without_a_time(crm):
     assert crm(["K,5,,old"], ["K,,,new"], ["K,5,,old"], header="k,updated,gone,note")["note"] == "new"
 

@@ -106,17 +106,10 @@ class Succession:
 
     # Which rows count
 
-    def is_elsewhere(self, row):
-        """Whether a row that left has been a member of some other entity since."""
-        versions = [other for entity in self.old.entities for other in entity.left if other.origin == row.origin]
-        is_superseded = any(other.left_on > row.left_on for other in versions)
-        return bool(now := self.find(row)) and (now in self.earlier_self or is_superseded)
-
     def steps(self, entity):
-        """Its members that go on, and its rows that are back. The rows of a retired id count wherever they are."""
+        """Its members that go on, and the rows that it had that the new merge has."""
         going_on = [(row, self.same_row.get(row)) for row in entity.rows]
         back = [(row, self.find(row)) for row in entity.left]
-        back = [(then, now) for then, now in back if not (entity.rows and self.is_elsewhere(then))]
         return [Step(then, now, self.part_of[now]) for then, now in going_on + back if now]
 
     def not_following(self, entity):
@@ -166,7 +159,7 @@ class Succession:
             self.with_the_lead(entity, steps)
             or self.with_the_key(entity, steps, holders)
             or self.with_the_oldest_row(entity, steps)
-            or self.with_a_lower_key(entity)
+            or (None if steps else self.with_a_lower_key(entity))
         )
 
     def goes_on_whole(self, entity, steps):
@@ -225,10 +218,8 @@ class Succession:
         return holders if entity.rows or self.is_gone(entity) else []
 
     def with_the_key(self, entity, steps, holders):
-        parts = {self.part_of[row] for row in holders} | {
-            step.part for step in steps if entity.key and step.now.key == entity.key
-        }
-        if having := [step for step in steps if step.part in parts]:
+        parts = {self.part_of[row] for row in holders}
+        if having := [step for step in steps if step.part in parts or (entity.key and step.now.key == entity.key)]:
             return min(having, key=lambda step: step.then.age).part
         if holders and not any(map(self.is_known_by_id, steps)):
             return self.part_of[holders[0]]
@@ -239,8 +230,8 @@ class Succession:
         return min(vouching, key=lambda step: step.then.age).part if vouching else None
 
     def with_a_lower_key(self, entity):
-        """For an entity that never had a first-tier key, and of which no row is left."""
-        if entity.key or not entity.rows or self.steps(entity):
+        """For an entity that never had a first-tier key, and of which no row counts any more."""
+        if entity.key or not entity.rows:
             return None
         for tier in range(1, len(entity.rows[0].keys)):
             if key := next((row.keys[tier] for row in entity.rows if row.keys[tier]), None):
@@ -250,7 +241,8 @@ class Succession:
 
     def is_gone(self, entity):
         """Its last row has left. Any other retired id is only given to a cluster that would have none."""
-        return not (entity.rows or entity.is_merged or any(map(self.is_elsewhere, entity.left)))
+        is_elsewhere = any(self.find(row) in self.earlier_self for row in entity.left)
+        return not (entity.rows or entity.is_merged or is_elsewhere)
 
     def seniority(self, entity):
         """An id that was made for a split is no older than the split."""
@@ -309,13 +301,10 @@ def keep_ids(new, day, is_permanent, unused_id, same_day, earlier, later, last, 
         )
         return is_last_outdated and not has_had_it and last.knows_as_another(golden_id, cluster, only_by_id=True)
 
-    def is_in_use(golden_id):
-        return any(merge and merge.with_id(golden_id) for merge in (new, *around[:2]))
-
     def is_spoken_for(golden_id, cluster):
         entity = last and last.old.with_id(golden_id)
-        is_anothers = entity and (not last.ties(entity, cluster) or is_anothers_now(golden_id, cluster, None))
-        return is_in_use(golden_id) or is_anothers
+        is_in_use = any(merge and merge.with_id(golden_id) for merge in (new, *around[:2]))
+        return is_in_use or (entity and not last.ties(entity, cluster))
 
     def minted(cluster):
         return min(cluster.rows, key=lambda row: row.age).origin
@@ -342,13 +331,9 @@ def keep_ids(new, day, is_permanent, unused_id, same_day, earlier, later, last, 
     if later:
         # A later day that has met a cluster's minted id followed on from this day, and has nothing to add.
         unknown = [cluster for cluster in new.entities if not later.old.with_id(minted(cluster))]
-        live = [one for one in later.old.entities if one.rows and not is_in_use(one.id)]
-        accept(later, [one for one in live if later.successor(one) in unknown])
+        accept(later, [one for one in later.old.entities if one.rows and later.successor(one) in unknown])
     for cluster in (cluster for cluster in new.entities if not cluster.id):
-        if is_spoken_for(minted(cluster), cluster):
-            cluster.id, cluster.split_on = unused_id(cluster), day
-        else:
-            cluster.id = minted(cluster)
+        cluster.id = unused_id(cluster) if is_spoken_for(minted(cluster), cluster) else minted(cluster)
     return remember(new, day, same_day, earlier)
 
 

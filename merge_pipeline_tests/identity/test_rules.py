@@ -128,12 +128,17 @@ class TestWhichRowsCount:
         assert story.then(crm="7 elm, 8 oak", mail="pine") == {"A": "mail", "B": "crm7", "C": "crm8"}
         assert story.then(crm="7 elm, 8 oak, 9 pine", mail="pine") == {"D": "mail crm9", "B": "crm7", "C": "crm8"}
 
-    def test_a_row_that_has_left_twice_returns_under_the_id_that_it_had_last(self, story):
-        assert story.then(crm="1 ann", shop="1 other") == {"A": "crm1", "B": "shop1"}
-        story.then(crm="1 ann !", shop="1 other !", mail="stays")
-        assert story.then(crm="1 both", shop="1 both") == {"A": "crm1 shop1", "C": "mail"}
-        story.then(crm="1 both !", shop="1 both !")
-        assert story.then(shop="1 new") == {"A": "shop1", "C": "mail"}
+    def test_and_only_in_the_meaning_that_the_row_had(self, story):
+        story.then(crm="1 sales", shop="1 sales", mail="sales")
+        assert story.then(crm="1 cy", shop="1 sales", mail="sales") == {"A": "crm1", "B": "shop1 mail"}
+        story.steward(take_out={"source": "shop", "shop_id": "1"})
+        assert story.then(crm="1 cy, 2 sales", shop="1 sales") == {"A": "crm1", "C": "crm2", "D": "shop1", "B": "mail"}
+        assert story.then(mail="sales")["C"] == "crm2 mail"
+
+    def test_rows_that_were_taken_out_before_count_for_their_own_entity(self, story):
+        story.steward(take_out={"source": "shop", "email": "ann"})
+        assert story.then(crm="1 ann", shop="1 ann, 2 ann") == {"A": "crm1", "B": "shop1 shop2"}
+        assert story.then(shop="1 ann !, 2 ann") == {"A": "crm1", "B": "shop2"}
 
 
 class TestWithTheLead:
@@ -262,9 +267,18 @@ class TestWithTheKey:
 
     def test_a_lost_key_is_given_up_once_another_entity_has_it(self, story):
         story.then(ads="- 555")
-        story.then(mail="v1 555")
-        assert story.then(mail="v1 777") == {"A": "mail", "B": "ads"}
-        assert story.then(ads="v2 555") == {"A": "mail", "B": "ads"}
+        story.then(mail="v1")
+        story.steward(link=[{"phone": "555"}, {"email": "v1"}], until=str(date(3)))
+        assert story.then() == {"A": "mail ads"}
+        assert story.then() == story.then(ads="v2 555") == {"B": "mail", "A": "ads"}
+
+    def test_a_row_whose_permanent_key_and_most_other_values_change_is_about_another_entity(self, project):
+        project.define({"a": {"id": "von"}, "b": {}}, {"match_on": [["vin"]]}, fields={"vin": {"permanent": True}})
+        project.feed("a", 1, "V1,O1,red,Mesa", "V22,O2,red,Brio", header="vin,von,color,model")
+        project.feed("a", 2, "V3,O1,blue,Alto", "V2,O2,blue,Brio", header="vin,von,color,model")
+        project.feed("b", 4, "V1,,")
+        project.run(1, 4)
+        assert (project.ids(4)["V1"], project.ids(4)["V2"]) == (project.ids(1)["V1"], project.ids(1)["V22"])
 
 
 class TestWithTheOldestRow:
@@ -307,8 +321,33 @@ class TestWithALowerKey:
         story.then(ads="ann 555")
         assert story.then(ads="ann 555 !", mail="- 555") == {"B": "mail"}
 
+    def test_only_its_best_key_counts(self, project):
+        project.define({"a": {"forget_after": 0}, "b": {}}, {"match_on": [["vin"], ["von"], ["price"]]})
+        project.feed("a", 1, ",O1,5")
+        project.feed("b", 2, ",O1,6", ",O2,5")
+        project.run(1, 2)
+        assert project.ids(2, "von")["O1"] == project.ids(1, "von")["O1"]
+
 
 class TestMerges:
+    def test_an_id_that_returns_takes_part_in_the_merge(self, story):
+        story.then(crm="1 ann, 2 stays")
+        assert story.then(crm="1 ann !, 2 stays", mail="new") == {"B": "crm2", "C": "mail"}
+        assert story.then(crm="1 new, 2 stays") == {"A": "crm1 mail", "B": "crm2"}
+
+    def test_one_whose_row_has_been_elsewhere_since_does_not(self, story):
+        story.then(shop="1 sales")
+        assert story.then(crm="1 cy, 2 sales", mail="x") == {"B": "crm1", "A": "crm2 shop1", "C": "mail"}
+        story.then(crm="1 cy, 2 bob", shop="1 sales")
+        assert story.then(crm="1 cy, 2 bob, 3 sales", shop="1 sales")["E"] == "crm3 shop1"
+        assert story.then(shop="1 cy")["B"] == "crm1 shop1"
+
+    def test_a_merged_id_does_not_return_by_its_key_alone(self, story):
+        story.of("crm", "mail", crm={"forget_after": 0}).then(crm="1 ann, 2 bob", mail="x")
+        assert story.then(crm="1 ann, 2 ann") == {"A": "crm1 crm2", "C": "mail"}
+        story.then()
+        assert story.then(mail="x, bob") == {"C": "mail", "D": "mail"}
+
     def test_the_id_with_the_oldest_row_survives_even_if_that_row_has_left(self, story):
         story.then(crm="1 ann")
         story.then(shop="1 other")
@@ -334,6 +373,23 @@ class TestMerges:
         story.then(shop="1 bob")
         story.then(mail="bob")
         assert story.then(shop="1 ann") == {"B": "crm1 mail", "A": "shop1"}
+
+    def test_even_if_a_new_row_brings_the_other_part_the_key(self, story):
+        story.then(ads="- 555")
+        story.then(mail="v1")
+        story.steward(link=[{"phone": "555"}, {"email": "v1"}], until=str(date(3)))
+        story.then()
+        assert story.then(crm="1 v1") == {"B": "crm1 mail", "A": "ads"}
+
+    def test_a_part_that_has_rows_of_both_can_keep_the_id(self, story):
+        story.then(crm="1 ann", shop="1 other", mail="ann")
+        assert story.then(shop="1 ann") == {"A": "crm1 shop1 mail"}
+        assert story.then(crm="1 new", shop="1 new") == {"A": "crm1 shop1", "C": "mail"}
+
+    def test_but_not_a_part_that_only_a_lower_key_ties_to_it(self, story):
+        story.of("ads", "mail").then(ads="- 555", mail="v1")
+        assert story.then(mail="v1 555") == {"A": "ads mail"}
+        assert story.then(ads="v2 555") == {"C": "ads", "A": "mail"}
 
     def test_but_a_permanent_key_keeps_the_id_that_it_was_published_with(self, story):
         story.of("crm", "mail", permanent=True).then(crm="1 v12")
@@ -373,12 +429,24 @@ class TestLateFiles:
         story.run(3)
         assert story.then(crm="1 second") == {"A": "crm1"}
 
+    def test_a_later_day_that_followed_on_from_this_one_has_nothing_to_add(self, story):
+        story.of("ads", "mail").send(1, ads="- 555", mail="v1")
+        story.send(2, mail="v1 555")
+        assert story.run(2) == {"A": "ads mail"}
+        story.project.cli("prune", "--spare-hours", "0", "--yes")  # which deletes the first day's draft
+        assert story.run(1) == {"A": "ads", "B": "mail"}
+
     def test_the_day_before_says_which_part_of_a_publication_is_the_entity(self, story):
-        story.then(mail="sales")
-        story.then(crm="1 sales", mail="sales")
-        story.then(mail="sales")
-        story.send(3, crm="1 cy, 2 sales")
-        assert story.run(3) == {"A": "crm1", "B": "crm2 mail"}
+        story.then(crm="1 ann 555")
+        assert story.then(crm="1 - 555", mail="ann 555") == {"A": "crm1 mail"}
+        story.send(2, crm="1 new 777")
+        assert story.run(2) == {"A": "crm1", "B": "mail"}
+
+    def test_but_it_cannot_move_a_published_id_to_rows_that_did_not_have_it(self, story):
+        story.of("crm", "mail", "ads", permanent=True).then(crm="1 ann", mail="ann", ads="ann")
+        assert story.then(crm="1 new") == {"B": "crm1", "A": "mail ads"}
+        story.of("crm", "mail", "ads").send(2, ads="ann !")
+        assert story.run(2) == {"B": "crm1", "A": "mail"}
 
     def test_a_move_that_comes_to_light_late_passes_no_id_on(self, story):
         story.then(crm="1 sales", mail="sales")
@@ -399,14 +467,37 @@ class TestLateFiles:
     def test_an_id_that_a_stranger_holds_on_an_outdated_last_day_is_not_given_out(self, mistaken):
         assert mistaken.run(2) == {"B": "ads"}
 
-    def test_a_disputed_id_stays_with_its_holder_and_the_others_earlier_days_lose_it(self, story):
-        story.of("mail", "ads").then(mail="- s7")
-        story.send(3, mail="v2 s7")
-        assert story.run(3) == {"A": "mail"}
-        story.send(1, mail="v1 s7")
+    def test_unless_the_cluster_has_had_it_under_its_own_key(self, story):
+        story.of("crm", "mail", permanent=True).then(crm="1 v12")
+        story.send(3, crm="1 v21")
         story.run(3)
-        assert story.letters[story.project.ids(3, "email")["v2"]] == "A"
-        assert story.run(1) == {"B": "mail"}
+        assert story.then(crm="1 v12", mail="late") == {"A": "crm1", "B": "mail"}
+
+    def test_or_with_one_of_its_sources_ids(self, story):
+        story.send(2, crm="1 ann", mail="ann")
+        story.send(3, crm="1 ann !")
+        assert (story.run(2), story.run(3)) == ({"A": "crm1 mail"}, {"A": "mail"})
+        story.send(1, crm="1 ann, 2 late")
+        story.send(2, crm="1 new, 2 late")
+        assert story.run(2)["A"] == "crm1"
+
+    @pytest.fixture
+    def disputed(self, story):
+        """A is published for V1 on the second day. While that day's file lacks the VIN, it goes on to V2."""
+        story.of("mail", "ads").then(mail="- s7")
+        assert story.then(mail="v1 s7") == {"A": "mail"}
+        story.send(2, mail="- s7")
+        assert story.then(mail="v2 s7") == {"A": "mail"}
+        story.send(2, mail="v1 s7")
+        story.run(3)
+        return story
+
+    def test_a_disputed_id_stays_with_its_holder(self, disputed):
+        ids = disputed.project.ids(3, "email")
+        assert {key: disputed.letters[golden_id] for key, golden_id in ids.items()} == {"v2": "A", "v1": "B"}
+
+    def test_and_the_others_earlier_days_take_its_new_id_when_they_are_run_again(self, disputed):
+        assert disputed.run(2) == {"B": "mail"}
 
     def test_a_rerun_keeps_an_id_whose_rows_all_went_to_a_part_that_was_split_off(self, story):
         story.then(crm="1 ann", mail="ann")

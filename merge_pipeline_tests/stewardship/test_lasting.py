@@ -93,6 +93,25 @@ class TestAValueThatIsSet:
         people.define({"crm": {"id": "cid"}, "shop": {}, "mail": {}}, BY_EMAIL, overrides=OVERRIDES).run(7, 4, 2)
         assert [people.values(day, "consent") for day in (2, 4, 7)] == [[("yes",)], [("no",)], [("no",)]]
 
+    def test_comes_back_when_the_news_of_a_pruned_day_is_corrected(self, people, steward):
+        consent_by_day(people, "yes", "maybe", "yes", "yes", "yes")
+        people.run(1)
+        steward.decide(entity=people.ids(1, "name")["Ann"], set={"consent": "no"})
+        people.run(1, 2, 3, 4, 5)
+        people.cli("prune", "--before", date(5), "--spare-hours", "0", "--yes")
+        people.feed("crm", 2, "1,ann@,Ann,yes", header=CRM)
+        people.run(5)
+        assert people.values(5, "consent") == [("no",)]
+
+    def test_is_not_lost_in_silence_when_its_sources_id_is_renamed(self, people, steward):
+        consent_by_day(people, "yes", "yes")
+        people.run(1)
+        steward.decide(entity=people.ids(1, "name")["Ann"], set={"consent": "no"})
+        people.run(1, 2)
+        sources = {"crm": {"id": "contact", "columns": {"contact": "cid"}}, "shop": {"optional": ["cid"]}}
+        people.define(sources, BY_EMAIL, overrides=OVERRIDES).run(2)
+        assert kinds(people, 2) == ["lapsed"]
+
     def test_comes_back_when_the_rule_that_brought_news_is_taken_back(self, people, steward):
         consent_by_day(people, "yes", "yes", "yes")
         people.feed("mail", 1, "ann@,maybe", header="email,consent")
@@ -157,6 +176,7 @@ class TestAValueThatIsSet:
         steward.decide(entity=people.ids(1, "name")["Ann"], set={"consent": "no"})
         people.run(4)
         assert people.values(4, "email", "consent") == [("bob@", "yes"), ("new@", "no")]
+        assert kinds(people, 4) == ["lapsed"]  # since the new entry may be someone else
 
     def test_follows_its_entity_into_a_merge_once_that_row_is_gone(self, people, steward):
         people.feed("shop", 1, "S1,other@", header="account,email")
@@ -340,6 +360,25 @@ class TestRowsThatWereSeen:
         steward.decide(entity=people.ids(1, "name")["Ann"], **{action: people.ids(1, "name")["Bob"]})
         people.run(2)
         assert "lapsed" in kinds(people, 2)
+
+    def test_a_link_does_not_take_in_a_new_contact_who_has_the_linked_rows_key(self, people, steward):
+        people.feed("crm", 1, "1,ann@,Ann,yes", header=CRM)
+        people.feed("mail", 1, "sales@,Ann,Oslo,1980", header=MAIL)
+        people.feed("shop", 2, "S1,sales@", header="account,email")
+        people.feed("crm", 3, "1,ann@,Ann,yes", "2,sales@,Bob,no", header=CRM)
+        people.run(1)
+        steward.decide(entity=people.ids(1, "email")["ann@"], same_as=people.ids(1, "email")["sales@"])
+        assert [people.run(day).golden_rows for day in (2, 4)] == [1, 2]
+        assert (kinds(people, 4), people.ids(4, "name")["Ann"]) == (["lapsed"], people.ids(2, "name")["Ann"])
+
+    def test_a_keyless_row_that_returns_after_a_gap_is_listed(self, project, steward):
+        project.define({"a": {"optional": ["code"]}}, {"match_on": [["code"]]}, overrides=OVERRIDES)
+        for day, rows in enumerate([["Ann,Oslo,yes", "Bob,Bonn,no"], ["Bob,Bonn,no"], ["Ann,Oslo,yes"]], 1):
+            project.feed("a", day, *rows, header="name,town,consent")
+        project.run(1)
+        steward.decide(entity=project.ids(1, "name")["Ann"], set={"consent": "no"})
+        project.run(2, 3)
+        assert [kinds(project, day) for day in (2, 3)] == [[], ["lapsed"]]
 
     def test_frames_go_by_the_values_that_were_seen(self, people, steward):
         people.feed("mail", 1, "ann@,Ann,Oslo,1980", header=MAIL)
