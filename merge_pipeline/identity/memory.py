@@ -96,7 +96,6 @@ def _note_splits(memory: IdMemory, ids: Hashes, day: dt.date, earlier: Successio
     memory.split_on[cluster[before == NONE]] = day_number(day)
 
     has_split = (parent != NONE) & ((before == NONE) | (before >= old.live_count))
-    has_split &= take_numbers(ids, earlier.successor[parent]) == old.ids[parent]
     memory.split_from[cluster[has_split]] = old.ids[parent[has_split]]
 
 

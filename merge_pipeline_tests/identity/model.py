@@ -385,7 +385,7 @@ def note_split(cluster, day, earlier):
     has_old_rows = any(earlier.same_row.get(row) in cluster.rows for one in in_doubt for row in one.rows)
     if not before and (parent or has_old_rows):
         cluster.split_on = day
-    if parent and not (before and before.rows) and (main := earlier.successor(parent)) and main.id == parent.id:
+    if parent and not (before and before.rows):
         cluster.split_from = parent.id
 
 

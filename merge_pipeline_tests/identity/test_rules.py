@@ -215,6 +215,12 @@ class TestWithTheLead:
 
 
 class TestWithTheKey:
+    def test_of_keys_that_a_steward_linked_it_is_the_oldest(self, story):
+        story.of("mail", "ads").then(ads="old")
+        story.steward(link=[{"email": "old"}, {"email": "new"}], until=str(date(2)))
+        assert story.then(mail="new") == {"A": "mail ads"}
+        assert story.then() == {"B": "mail", "A": "ads"}
+
     def test_the_part_with_the_key_goes_before_the_oldest_row(self, story):
         story.of("ads", "mail").then(ads="- 555")
         story.then(ads="- 555", mail="v1 555")
@@ -360,6 +366,12 @@ class TestMerges:
         story.then(mail="new")
         assert story.then(shop="1 other") == {"A": "crm1", "C": "shop1", "B": "mail"}
         assert story.then(shop="1 new") == {"A": "crm1", "B": "shop1 mail"}
+
+    def test_nor_is_one_that_has_an_old_row_only_because_a_key_moved(self, story):
+        story.then(crm="1 sales", mail="sales")
+        story.then(shop="1 other")
+        assert story.then(crm="1 cy, 2 sales", mail="sales") == {"A": "crm1", "C": "crm2 mail", "B": "shop1"}
+        assert story.then(shop="1 sales") == {"A": "crm1", "B": "crm2 shop1 mail"}
 
     def test_each_part_has_its_old_id_again(self, story):
         story.then(shop="1 ann")
