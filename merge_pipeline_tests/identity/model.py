@@ -202,7 +202,8 @@ class Succession:
         return max([step.then.born, *days])
 
     def enters_another_entity(self, entity, lead):
-        others = [one for one in self.old.entities if one.rows and one is not entity and one.split_from != entity.id]
+        met = [one for one in self.old.entities if any(self.same_row.get(row) in lead.part.rows for row in one.rows)]
+        others = [one for one in met if one is not entity and one.split_from != entity.id]
         leads = [self.lead(self.counting(one)) for one in others]
         return any(other and other.part is lead.part for other in leads)
 
