@@ -30,6 +30,10 @@ class ConflictError(MergeError):
     """Someone or something else came first."""
 
 
+class UnfitHistoryError(MergeError):
+    """The spec, as it is now, would refuse a snapshot that has been accepted. Every later day would meet that too."""
+
+
 class AmbiguousError(Exception):
     """A value that a setting must settle. Whoever catches it knows the file and the line."""
 

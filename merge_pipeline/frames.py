@@ -102,14 +102,14 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     def read(source: Source) -> tuple[Rows, pa.Table]:
         if source.name not in sources:
             return pa.table({}), REJECTS.empty_table()
-        snapshot = clean(loaded, source, [_raw(source.name, sources[source.name], day)])
+        snapshot = clean(loaded, source.on(day), [_raw(source.name, sources[source.name], day)])
         return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
 
     states, rejects = zip(*in_parallel(read, loaded.sources, spare_threads=2), strict=True)
     members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
-    refuse_mixed_currencies(loaded, members)
+    refuse_mixed_currencies(members)
     matched = match(loaded, members, day)
     clusters = apply_overrides(loaded, matched, day)
     for one in clusters.overrides:

@@ -75,7 +75,7 @@ def apply_snapshot(
     spec: Spec, source: Source, previous: dt.date | None, day: dt.date, before: Carried | None, snapshot: pa.Table
 ) -> Carried:
     """The state after the snapshot of `day`. The last one before it that had rows was that of `previous`."""
-    new = seen_on(day, snapshot)
+    new = seen_on(day, snapshot if source.sends_changes else without_columns(snapshot, DELETED))
     if before is None or previous is None:
         return _first_state(spec, source, day, new)
     rejects = REJECTS.empty_table()

@@ -90,7 +90,9 @@ def _computed_and_filtered(spec: Spec, source: Source, day: dt.date, rows: pa.Ta
 
     of_version = (source.id, source.modified_at, source.source_column, "last_seen")
     columns = {name: cells[name] for name in cells.column_names} | values
-    columns = {name: column for name, column in columns.items() if name not in of_version}
+    left_out = (*of_version, *map(currency_column, source.compute))  # a computed amount was not written with a sign
+    columns = {name: column for name, column in columns.items() if name not in left_out}
+    rows = arrays.without_columns(rows, *map(currency_column, source.compute))
     rejects = [only_among(fields[name].rejects, stays) for name in fields if name in source.computed_when_whole]
     return with_columns(rows, columns | {LEAVES: ~stays}), _in_their_files(source, rows, [*rejects, *failures])
 

@@ -141,7 +141,7 @@ def row_tests(
     for key in (key for key in source.row_tests if key in keys and raw.table.num_columns):
         if isinstance(test := source.row_tests[key], str):
             result = on_source_rows(spec, source, raw, (key,), test, values)
-            passed[key] = arrays.mask(as_test(spec, ("sources", spec.sources.index(source), key), result).values)
+            passed[key] = arrays.mask(as_test(spec, spec.location_of(source, key), result).values)
             failures.append(failed_rows(key, test, result.has_failed & is_usable))
         else:
             passed[key] = satisfies_all(spec, test, values, len(is_usable))
@@ -193,6 +193,6 @@ def _rows(source: Source, raw: RawTable, values: dict[str, pa.Array], leaves: Ma
         own[SOURCE] = pc.dictionary_encode(as_text(values[source.source_column]).fill_null(source.name))
     if leaves.any():
         own[LEAVES] = leaves
-    if source.sends_changes and is_deleted.any():
+    if is_deleted.any():
         own[DELETED] = is_deleted
     return pa.table({"last_seen": pa.nulls(count, pa.date32())} | values | own).rename_columns({"last_seen": LAST_SEEN})

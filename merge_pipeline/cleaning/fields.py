@@ -24,7 +24,6 @@ from merge_pipeline.reading import headers
 from merge_pipeline.reading.maps import replacements
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Field, Source, Spec
-from merge_pipeline.spec.document import Location
 from merge_pipeline.values import lists
 from merge_pipeline.values.century import Century
 from merge_pipeline.values.column import REASONS, Cleaned, clean_column, first_mangled_key
@@ -53,7 +52,7 @@ def clean_fields(
     # A copy that was kept without a column lacks it, even if the spec no longer ignores it.
     positions = {name: i for name, i in positions.items() if i not in raw.left_out}
     if names and only is None:
-        headers.require_columns(spec, source, names, positions, earlier_fields, raw.at_header())
+        headers.require_columns(spec, source, raw, positions, earlier_fields)
     mapped = headers.mapped_positions(source, names, raw.at_header())
     with_text = [name for name, i in positions.items() if names[i].strip() or _has_text(raw.table.column(i))]
     cleaner = _Cleaner(spec, source, raw, {name: mapped.get(name, [positions[name]]) for name in with_text})
@@ -88,11 +87,11 @@ def values_by_name(fields: Mapping[str, CleanField]) -> dict[str, pa.Array]:
 
 
 def on_source_rows(
-    spec: Spec, source: Source, raw: RawTable, key: Location, sql: str, values: Mapping[str, pa.Array]
+    spec: Spec, source: Source, raw: RawTable, key: tuple[str, ...], sql: str, values: Mapping[str, pa.Array]
 ) -> Evaluated:
     """`key` is where the expression stands within its source."""
-    location = ("sources", spec.sources.index(source), *key)
-    count = max(map(len, values.values()), default=0)
+    location = spec.location_of(source, *key)
+    count = max(map(len, values.values()), default=raw.table.num_rows)
     for name in (name for name in names_in(sql) if name not in values and not source.may_lack(name)):
         may_be_private = spec.private_fields and set(values).isdisjoint(source.fields_read)  # a record, as its header
         advice = f"If text is meant, put it in single quotes. If the file may lack it, set `optional: [{name}]`."
@@ -135,12 +134,14 @@ class _Cleaner:
 
         def clean(column: Column, field: Field, rows: Ints | None) -> Cleaned:
             try:
-                return clean_column(column, field, self._is_key(name), spelling)
+                return clean_column(column, field, self._is_key(name), spelling, mapping)
             except AmbiguousError as error:
                 problem = error.about(self.spec.shown(name, error.value))
                 raise MergeError(f"{self.raw.name}: the computed field '{name}': {problem}") from None
 
         sql = self.source.compute[name]
+        # A field that has a column of its own was mapped when that was read.
+        mapping = {} if name in fields else replacements(self.spec, self.source, name)
         spelling = dataclasses.replace(self.spelling, plain_is_point=True)
         values = {one: field.values for one, field in fields.items()}
         rows = np.arange(self.count)
@@ -270,5 +271,11 @@ def _spelling(spec: Spec, source: Source, raw: RawTable, columns: dict[str, Colu
 
     century = Century((raw.date if raw.date and raw.date > dt.date.min else spec.today()).year, source.century_start)
     return Spelling(
-        spec.timezone, source.decimal_mark, source.date_format, raw.plain_is_point, columns_of_type, century
+        spec.timezone,
+        source.decimal_mark,
+        source.date_format,
+        raw.plain_is_point,
+        columns_of_type,
+        century,
+        source.timezone,
     )

@@ -5,7 +5,7 @@ import datetime as dt
 import json
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,12 @@ from merge_pipeline.cli.common import open_spec, printable, published_day_option
 from merge_pipeline.errors import MergeError
 
 TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from merge_pipeline.spec import Spec
+    from merge_pipeline.survivorship.merged import Merged
 
 
 @click.command()
@@ -27,13 +33,13 @@ def evaluate(
     """Score a published day's clusters or golden values against a truth file."""
     from merge_pipeline.publications.publication import Publication
     from merge_pipeline.trust.evaluate import score_clusters, score_values
-    from merge_pipeline.trust.truth import ENTITY, read_truth, true_entities, verified_values
+    from merge_pipeline.trust.truth import ENTITY, true_entities, verified_values
 
     spec, store = open_spec(spec_file, store_location)
     merged = Publication.open(store, day).merged
     scores: dict[str, Any] = {}
     lines = []
-    for truth in (read_truth(spec, file) for file in files):
+    for truth in (_truth(spec, file, merged) for file in files):
         if ENTITY in truth.column_names and ENTITY not in merged.recipe.fields:
             pairs = score_clusters(merged.clusters.cluster, true_entities(spec, merged, truth))
             scores["clusters"] = dataclasses.asdict(pairs)
@@ -92,12 +98,12 @@ def _print_rules(spec_file: Path, file: Path, day: dt.date | None, store_locatio
     from merge_pipeline.publications.publication import Publication
     from merge_pipeline.spec.document import inline
     from merge_pipeline.trust.learn import FOLDS, learn
-    from merge_pipeline.trust.truth import read_truth, verified_values
+    from merge_pipeline.trust.truth import verified_values
 
     spec, store = open_spec(spec_file, store_location)
     publication = Publication.open(store, day)
     merged = publication.merged
-    verified = verified_values(spec, merged, read_truth(spec, file))
+    verified = verified_values(spec, merged, _truth(spec, file, merged))
     lessons = learn(spec, merged, verified, publication.day)
     known, before, after = map(
         sum, zip(*((one.known, one.right_before, one.right_after) for one in lessons), strict=True)
@@ -117,6 +123,15 @@ def _print_rules(spec_file: Path, file: Path, day: dt.date | None, store_locatio
         gain = f"{lesson.right_before} -> {lesson.right_after} of {lesson.known}"
         lines.append(f"  {inline(lesson.field)}: {inline(lesson.rules)} # {gain}")
     click.echo(printable("\n".join(lines)))
+
+
+def _truth(spec: "Spec", file: Path, merged: "Merged") -> "pa.Table":
+    from merge_pipeline.trust.truth import read_truth
+
+    truth = read_truth(spec, file, merged.recipe.fields)
+    for sentence in truth.left_out:
+        click.echo(printable(f"{file}: {sentence}"), err=True)
+    return truth.table
 
 
 def _share(right: int, known: int) -> str:

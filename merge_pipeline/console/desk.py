@@ -151,7 +151,7 @@ class Desk:
     def _files_stamp(self, spec: Spec) -> list[object]:
         names = [
             overrides_file.file_name(spec),
-            *(file for source in spec.sources for file in source.map_files.values()),
+            *(file for source in spec.source_periods for file in source.map_files.values()),
         ]
         names += [tier.model for tier in spec.merge.similar_tiers if tier.model]
         return [_stamp(file) for file in (self.file, *(spec.folder / name for name in names))]

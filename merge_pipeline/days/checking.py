@@ -13,6 +13,7 @@ from merge_pipeline.columns.subsets import Subset
 from merge_pipeline.engines.engine import CleanRows
 from merge_pipeline.members.layout import SNAPSHOT
 from merge_pipeline.quality.declared import TableSubject, declared_match_checks, declared_table_checks
+from merge_pipeline.quality.deletions import deletion_checks
 from merge_pipeline.quality.maps import map_checks
 from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks
 from merge_pipeline.quality.results import Check, CheckResult, Earlier
@@ -31,41 +32,47 @@ def checks_of(spec: Spec, asset: str) -> list[Check[Any]]:
     if asset == "golden":
         return [*golden_checks(spec), *declared_table_checks(spec, asset)]
     source = spec.source(asset)
-    return [*source_checks(source), *snapshot_checks(source), *map_checks(source), *declared_table_checks(spec, asset)]
+    return [*source_checks(source), *snapshot_checks(source), *_checks_of_rows(spec, source)]
+
+
+def _checks_of_rows(spec: Spec, source: Source) -> list[Check[TableSubject]]:
+    return [*deletion_checks(source), *map_checks(source), *declared_table_checks(spec, source.name)]
 
 
 def check_snapshot(
     spec: Spec, source: Source, date: dt.date, new: CleanRows, earlier: Earlier | None
 ) -> list[CheckResult]:
-    """The blocking checks, which decide whether a snapshot is accepted."""
+    """The blocking checks, which decide whether a snapshot is accepted, and those that need the rows that leave."""
     subject = SnapshotSubject(spec, source, new.counts, read_all(new.rejects), earlier)
     results = [check.run(spec, subject) for check in snapshot_checks(source) if check.blocking]
     if declared := [check for check in declared_table_checks(spec, source.name) if check.blocking]:
-        table = TableSubject(spec, source.name, date, Subset(new.rows, staying_rows(source, new.rows)), earlier)
+        table = TableSubject(spec, source.name, date, date, Subset(new.rows, staying_rows(source, new.rows)), earlier)
         results += [check.run(spec, table) for check in declared]
-    return results
+    with_leaving_rows = TableSubject(spec, source.name, date, date, new.rows, earlier)
+    return results + [check.run(spec, with_leaving_rows) for check in deletion_checks(source)]
 
 
 def check_source(
-    spec: Spec, folder: Folder, day: dt.date, built: SourceDay, left_out: Sequence[str]
+    spec: Spec, folder: Folder, day: dt.date, built: SourceDay, left_out: Sequence[str], row_counts: Sequence[int]
 ) -> list[CheckResult]:
-    """`left_out` says of each refused snapshot why the day goes on without it."""
+    """`left_out` says why the day goes on without each refused snapshot. `row_counts` are of earlier snapshots."""
     source = spec.source(built.source)
     state = built.state
     rows = source_rows(folder, built)
     counts = state.counts if state else NO_ROWS
     # A day without a file has nothing new to compare.
-    earlier = state and (state.previous if state.snapshot == day else as_earlier(state.snapshot, counts))
+    earlier = state and (state.previous if state.snapshot == day else as_earlier(state.snapshot, counts, None))
     of_day = SourceSubject(source, day, built.row_count, built.arrived, counts, left_out)
-    of_snapshot = SnapshotSubject(spec, source, counts, read_rejects(folder, [built]), earlier or None)
+    of_snapshot = SnapshotSubject(spec, source, counts, read_rejects(folder, [built]), earlier or None, row_counts)
     results = [check.run(spec, of_day) for check in source_checks(source)]
     results += [check.run(spec, of_snapshot) for check in snapshot_checks(source)]
-    if declared := [*map_checks(source), *declared_table_checks(spec, source.name)]:
-        passed = {result.name: result for result in state.checks} if state else {}
-        table = TableSubject(spec, source.name, day, _of_latest_snapshot(built, rows), earlier or None)
+    if of_rows := _checks_of_rows(spec, source):
+        known = {result.name: result for result in state.checks} if state else {}
+        date = state.snapshot if state else day
+        table = TableSubject(spec, source.name, day, date, _of_latest_snapshot(built, rows), earlier or None)
         results += [
-            passed[check.name] if check.name in passed and not check.reads_the_day else check.run(spec, table)
-            for check in declared
+            known[check.name] if check.name in known and not check.reads_the_day else check.run(spec, table)
+            for check in of_rows
         ]
     return results
 
@@ -84,6 +91,6 @@ def check_golden(spec: Spec, store: Store, day: dt.date, merged: Merged) -> list
     subject = GoldenSubject(spec, merged)
     before = store.manifest_before(day)
     earlier = Earlier(day=before.day, rows=before.golden_rows, filled=before.filled) if before else None
-    table = TableSubject(spec, "golden", day, merged.golden, earlier)
+    table = TableSubject(spec, "golden", day, day, merged.golden, earlier)
     own = in_parallel(lambda check: check.run(spec, subject), golden_checks(spec))
     return own + in_parallel(lambda check: check.run(spec, table), declared_table_checks(spec, "golden"))

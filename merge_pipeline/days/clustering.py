@@ -46,7 +46,7 @@ def record_clusters(
     with_ids = dataclasses.replace(with_ids, review_items=reviewed.review_items, evidence=reviewed.evidence)
     before = nearby.earlier.applied_overrides if nearby.earlier else ()
     clusters = apply_overrides(spec, with_ids, day, before, _survivors(spec, folder, nearby.earlier, with_ids))
-    subject = ClustersSubject(spec, clusters, {one.source: one.row_count for one in sources})
+    subject = ClustersSubject(spec, day, clusters, {one.source: one.row_count for one in sources})
     first_members = np.arange(min(clusters.members.count, SAMPLE_ROWS))
     looked_at, files = both(
         lambda: (check_clusters(subject), preview(spec, membership(clusters, first_members))),

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.inputs.day_inputs import Inputs
-from merge_pipeline.inputs.fingerprints import code_version, following_version
+from merge_pipeline.inputs.fingerprints import following_version
+from merge_pipeline.inputs.stage_versions import draft_version
 from merge_pipeline.store.mending import sound_clusters
 from merge_pipeline.store.records import ClustersDay, Draft, Manifest
 
@@ -57,7 +58,7 @@ class _Days:
                 continue
             if clusters:
                 manifest = self._manifest(day)
-                draft = Draft(clusters=clusters, publication=manifest.id if manifest else None, code=code_version())
+                draft = Draft(clusters=clusters, publication=manifest.id if manifest else None, code=draft_version())
                 self.store.folder.write(f"drafts/{day}.json", draft)
                 earlier = clusters
         return self._around(self.day, earlier)
@@ -114,7 +115,7 @@ class _Days:
     def _draft(self, day: dt.date) -> ClustersDay | None:
         draft = self.store.folder.read_cached(f"drafts/{day}.json", Draft) if day in self.drafted else None
         manifest = self._manifest(day) if draft else None
-        if not draft or (draft.publication, draft.code) != (manifest.id if manifest else None, code_version()):
+        if not draft or (draft.publication, draft.code) != (manifest.id if manifest else None, draft_version()):
             return None
         made = draft.clusters
         is_current = not self.inputs.with_other_files(made.sources, day) and self._has_the_same_rows(made, day)

@@ -1,13 +1,14 @@
 """A source's rows for one day: from the nearest stored state that still holds, storing each state on the way."""
 
 import contextlib
+import dataclasses
 import datetime as dt
 import time
 from collections.abc import Mapping
 
 from merge_pipeline.days.way_in import take_snapshot, take_stand_in
 from merge_pipeline.engines.engine import Engine
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import MergeError, UnfitHistoryError
 from merge_pipeline.inputs.day_inputs import chain, undated_inputs
 from merge_pipeline.inputs.fetch import Fetch
 from merge_pipeline.inputs.fingerprints import source_version
@@ -87,6 +88,8 @@ class SourceBuilder:
             else:
                 state = self._state_after(steps)
                 step, _ = self._take(steps[-1], state, date, versions)
+            while step.refused and self.history.forget_if_deleted(step.refused.snapshot):
+                step = dataclasses.replace(step, rulings=step.rulings[1:])
             self._stop_at_lost_changes(step, day)
             steps.append(step)
         return steps, self._state_after(steps)
@@ -117,7 +120,11 @@ class SourceBuilder:
         rulings: list[Ruling] = []
         for snapshot in versions:
             has_older = snapshot is not versions[-1]
-            outcome = take_snapshot(self.engine, self.intake, state, date, self.history.files_of(snapshot), has_older)
+            outcome = take_snapshot(
+                self.engine, self.intake, state, snapshot, self.history.files_of(snapshot), has_older
+            )
+            if isinstance(outcome.result, Refusal):
+                self._stop_at_lost_history(before, snapshot, outcome.result)
             self.history.record(snapshot, "refused" if isinstance(outcome.result, Refusal) else "kept", outcome.copies)
             rulings.append(self.timeline.add(before, snapshot, outcome.result, outcome.heeds_other_names))
             if isinstance(outcome.result, State):
@@ -136,6 +143,28 @@ class SourceBuilder:
         present = [one.snapshot for one in step.rulings if one.snapshot.originals]
         files = (name for one in present if one.entry for name in self.history.kept.files_of(one.entry))
         return not all(map(self.store.folder.is_sound, files))
+
+    def _stop_at_lost_history(self, before: DateStep, snapshot: Snapshot, refusal: Refusal) -> None:
+        """Without the snapshot, its carried rows would go and ids would change. Only a late file may cause that."""
+        if not snapshot.was_accepted or self.timeline.was_accepted_after_another(before, snapshot):
+            return
+        name = self.source.name
+        last = max(
+            date
+            for date, entries in self.history.kept.log.items()
+            if entries[-1].status == "kept" or date == snapshot.date
+        )
+        next_day = last + dt.timedelta(1)
+        failed = "; ".join(f"{check.name}: {check.message}" for check in refusal.checks if check.blocks)
+        raise UnfitHistoryError(
+            f"{name}'s snapshot of {snapshot.date} has been accepted, and the spec would now refuse it. The run has "
+            f"stopped, so that no row or id is lost. The cause: {failed or refusal.message}\n"
+            f"The accepted snapshots reach up to {last}. Undo the edit, or choose one of these:\n"
+            f"- If old files lack a column, list its field under the source's `optional`.\n"
+            f"- If they need other settings, give the source `before: {{{next_day}: {{...}}}}` with those.\n"
+            f"- If a check is meant for new files only, give it `from: {next_day}`.\n"
+            f"- To go on without the snapshot: merge-pipeline withdraw SPEC {name} --date {snapshot.date}"
+        )
 
     def _stop_at_lost_changes(self, step: DateStep, day: dt.date) -> None:
         if self.source.sends_changes and step.refused and step.date < day:

@@ -67,7 +67,9 @@ def build_source(run: Run, source: Source, upstream: UpstreamAsset | None = None
     if (own := steps[-1].refused) and own.snapshot.date == run.day and timeline.history.still_stands(own.snapshot):
         refusal = timeline.refusal(own)
         raise RefusedError(refusal.message, refusal.checks)
-    checks = run.engine.call(check_source, run.spec, run.store.folder, run.day, built, timeline.left_out(steps))
+    left_out = timeline.left_out(steps)
+    row_counts = [step.row_count for step in steps if step.is_accepted and step.date < run.day]
+    checks = run.engine.call(check_source, run.spec, run.store.folder, run.day, built, left_out, row_counts)
     built = built.model_copy(update={"checks": checks})
     run.store.note(run.day, f"source.{source.name}", built)
     builder.look_ahead(run.day)
@@ -88,7 +90,7 @@ def gather_members(run: Run, sources: list[SourceDay]) -> Members:
 
 def refuse_unfit_rules(run: Run, members: Members) -> None:
     check_fields(run.spec, run.store, members.fields)
-    run.engine.call(refuse_mixed_currencies, run.spec, members)
+    run.engine.call(refuse_mixed_currencies, members)
 
 
 def assign_ids(run: Run, sources: list[SourceDay], matched: Held[Clusters]) -> ClustersDay:

@@ -13,9 +13,10 @@ from merge_pipeline.columns.arrays import Rows, read_all
 from merge_pipeline.days.checking import check_snapshot
 from merge_pipeline.engines.engine import Apply, Engine, Reading
 from merge_pipeline.errors import MergeError, TransientError
-from merge_pipeline.inputs.history import SnapshotFile
+from merge_pipeline.inputs.history import Snapshot, SnapshotFile
 from merge_pipeline.inputs.intake import Intake
 from merge_pipeline.quality.results import CheckResult, Earlier, describe_blocking
+from merge_pipeline.quality.shape import why_misshapen
 from merge_pipeline.quality.sources import as_earlier
 from merge_pipeline.reading.headers import respelled
 from merge_pipeline.spec.environment import without_secrets
@@ -34,15 +35,17 @@ class Taken:
 
 
 def take_snapshot(
-    engine: Engine, intake: Intake, before: State | None, date: dt.date, files: list[SnapshotFile], has_older: bool
+    engine: Engine, intake: Intake, before: State | None, snapshot: Snapshot, files: list[SnapshotFile], has_older: bool
 ) -> Taken:
+    date = snapshot.date
+    intake = intake.on(date)
     spec = intake.spec
     source = intake.source
-    earlier = as_earlier(before.snapshot, before.counts) if before else None
+    earlier = as_earlier(before.snapshot, before.counts, before.previous) if before else None
 
     log.info("reading %s", source.name)
     try:
-        reading = engine.read(dataclasses.replace(intake, date=date), files, earlier.filled if earlier else ())
+        reading = engine.read(intake, files, earlier.filled if earlier else ())
     except TransientError:
         raise
     except MergeError as error:
@@ -50,6 +53,8 @@ def take_snapshot(
     if has_older and not reading.cleaned.counts.usable + reading.cleaned.counts.erased:
         return Taken(None, reading.cleaned.copies)
 
+    if not snapshot.was_accepted and (cause := why_misshapen(spec, source, date, reading.cleaned.counts, earlier)):
+        return Taken(Refusal(date=date, message=cause), reading.cleaned.copies)
     checks = engine.call(check_snapshot, spec, source, date, reading.cleaned, earlier)
     if message := describe_blocking(checks):
         return Taken(Refusal(date=date, message=message, checks=checks), reading.cleaned.copies)

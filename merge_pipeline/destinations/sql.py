@@ -83,7 +83,7 @@ def _next_day(store: Store, day: dt.date) -> dt.date | None:
 
 def _take_turns(connection: sa.Connection, target: Publish) -> None:
     """Parallel days would race to create a table. Elsewhere, the primary key makes the loser fail cleanly."""
-    locks = sorted(hash_word(name) >> 1 for name in target.tables.values())
+    locks = sorted(hash_word(layout.name) >> 1 for layout in layouts(target).values())
     if connection.dialect.name == "postgresql":
         for lock in locks:
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 from merge_pipeline.columns.hashing import hash_word
 from merge_pipeline.destinations.sql_types import duckdb_type, sql_type
 from merge_pipeline.errors import MergeError
+from merge_pipeline.spec.environment import expand
 from merge_pipeline.spec.models import Publish
 
 DAY_COLUMN = "partition_date"
@@ -37,7 +38,8 @@ class TableLayout:
 
 
 def layouts(target: Publish) -> dict[str, TableLayout]:
-    return {setting: TableLayout(setting, name, target.in_schema) for setting, name in target.tables.items()}
+    in_schema = target.in_schema and expand(target.in_schema)
+    return {setting: TableLayout(setting, expand(name), in_schema) for setting, name in target.tables.items()}
 
 
 def prepare_table(connection: sa.Connection, layout: TableLayout, columns: pa.Schema) -> tuple[sa.Table, bool]:

@@ -1,6 +1,5 @@
 """An entity's rows in the store's copies of snapshots."""
 
-import dataclasses
 import datetime as dt
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -61,8 +60,8 @@ def search_copies(spec: Spec, store: Store, is_sought: Callable[[KeptTable], Mas
             if copy.files and (kept.prefix, name, date, copy.files[0]) not in seen:
                 seen.add((kept.prefix, name, date, copy.files[0]))
                 try:
-                    for raw in dataclasses.replace(intake, date=date).read(SnapshotFile(name, None, copy))[1]:
-                        table = KeptTable(spec, intake.source, date, raw)
+                    for raw in intake.on(date).read(SnapshotFile(name, None, copy))[1]:
+                        table = KeptTable(spec, intake.source.on(date), date, raw)
                         if raw.table.num_rows and len(rows := np.flatnonzero(is_sought(table))):
                             found.copies.add(copy.files[0])
                             found.written.append(plain_table(table.fields[0].take(rows)))
@@ -82,11 +81,7 @@ def erase_from_copies(spec: Spec, store: Store, erasures: Sequence[Erasure], fou
             if affected := [name for name, copy in contents.items() if found.copies.intersection(copy.files[:1])]:
                 kept.rewrite(
                     entry,
-                    contents
-                    | {
-                        name: _blanked(dataclasses.replace(intake, date=entry.date), name, contents[name])
-                        for name in affected
-                    },
+                    contents | {name: _blanked(intake.on(entry.date), name, contents[name]) for name in affected},
                 )
 
 

@@ -1,1 +1,1 @@
-"""Expressions: DuckDB's SQL for one value. DuckDB is imported only once a spec has one."""
+"""Expressions: DuckDB's SQL for one value. DuckDB is started only once a spec has one."""

@@ -8,11 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from merge_pipeline.errors import suggest
-from merge_pipeline.expressions.sandbox import connect
+from merge_pipeline.expressions.sandbox import LimitError, ask
 
 Node = dict[str, Any]
 Reference = tuple[str, ...]  # ("price",), or ("a", "price")
 
+MOST_CHARACTERS = 200_000
+MOST_LEVELS = 150
+_TOO_DEEP = f"is nested over {MOST_LEVELS} levels deep, which is the limit. Split it into several computed fields."
 _NOT_FOR_ONE_ROW = {
     "SUBQUERY": "has a subquery",
     "WINDOW": "has a window function",
@@ -22,7 +25,10 @@ _NOT_FOR_ONE_ROW = {
 }
 _CLOCK_WORDS = ("current_date", "current_time", "current_timestamp", "localtime", "localtimestamp")
 # DuckDB marks random numbers as volatile, but not these, which read the clock or the session.
-_OF_THE_MOMENT = re.compile(r"now|today|ago|getvariable|version|(\w+_)?(current|transaction)_\w+|pg_\w+|json_\w+_sql")
+_OF_THE_MOMENT = re.compile(
+    r"now|today|ago|getvariable|version|(session_)?user|in_search_path|get_block_size|format_type|json_\w+_(sql|plan)"
+    r"|(\w+_)?(current|transaction)(_\w+)?|(pg|inet_client|inet_server)_\w+"
+)
 _ORDERING = re.compile(r"COMPARE_(LESS|GREATER|BETWEEN|NOT_BETWEEN)\w*|greatest|least")
 _STEADY = "A day must give the same result whenever it is run. On golden rows, `day` is the date."
 
@@ -37,7 +43,16 @@ class Syntax:
 @functools.cache
 def parse(sql: str) -> Syntax:
     """Raises ValueError, with a message for the spec's author."""
-    nodes = list(_nodes(_tree(sql)))
+    if len(sql) > MOST_CHARACTERS:
+        raise ValueError(
+            f"is over {MOST_CHARACTERS:,} characters long, which is the limit. A map can hold many values."
+        )
+    try:
+        nodes = list(_nodes(_tree(sql)))
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    except LimitError as error:
+        raise ValueError(f"{error}.") from None
     for node in nodes:
         _refuse_reaching_out(node)
     parameters = {one[0] for node in nodes if _is_lambda(node) for one in _references(node["lhs"])}
@@ -56,9 +71,10 @@ def names_in(sql: str) -> tuple[str, ...]:
 
 
 def _tree(sql: str) -> Node:
-    ask = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
-    with connect() as connection:
-        parsed = json.loads(connection.execute(ask, [f"SELECT {sql}"]).fetchall()[0][0])
+    as_json = "SELECT json_serialize_sql(?, skip_null := true, skip_empty := true, skip_default := true)"
+    parsed = json.loads(ask("fetch", as_json, [f"SELECT {sql}"])[0][0])
+    if "max_expression_depth" in parsed.get("error_message", ""):
+        raise ValueError(_TOO_DEEP)
     if parsed["error"]:
         raise ValueError(f"is not an SQL expression: {parsed['error_message'].splitlines()[0]}.")
     query = parsed["statements"][0]["node"]
@@ -69,10 +85,12 @@ def _tree(sql: str) -> Node:
     return query["select_list"][0]
 
 
-def _nodes(node: Node) -> Iterator[Node]:
+def _nodes(node: Node, level: int = 1) -> Iterator[Node]:
+    if level > MOST_LEVELS:
+        raise ValueError(_TOO_DEEP)
     yield node
     for child in _children(node):
-        yield from _nodes(child)
+        yield from _nodes(child, level + 1)
 
 
 def _children(part: Node | list[Any]) -> Iterator[Node]:
@@ -119,7 +137,6 @@ def _refuse_reaching_out(node: Node) -> None:
 @functools.cache
 def _functions() -> dict[str, bool]:
     """Those of single values, and whether each is volatile."""
-    ask = """SELECT function_name, bool_or(stability = 'VOLATILE') FROM duckdb_functions()
+    query = """SELECT function_name, bool_or(stability = 'VOLATILE') FROM duckdb_functions()
         WHERE function_type IN ('scalar', 'macro') GROUP BY ALL"""
-    with connect() as connection:
-        return dict(connection.execute(ask).fetchall())
+    return dict(ask("fetch", query, []))

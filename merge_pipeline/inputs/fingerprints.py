@@ -1,10 +1,7 @@
-"""Fingerprints of the spec and of the code. Settings left at their default do not count, so a new one changes none."""
+"""Fingerprints of the spec. Settings left at their default do not count, so a new one changes none."""
 
 import datetime as dt
-import functools
 import hashlib
-from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 from merge_pipeline.records import fingerprint
@@ -12,39 +9,17 @@ from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.functions import function_code
 from merge_pipeline.spec.models import Publish
 
-_PACKAGES = (
-    "columns",
-    "expressions",
-    "values",
-    "members",
-    "reading",
-    "cleaning",
-    "carrying",
-    "quality",
-    "similarity",
-    "matching",
-    "identity",
-    "decisions",
-)
-_LIBRARIES = ("pyarrow", "pandas", "python-calamine", "phonenumbers", "duckdb")
-
-
-@functools.cache
-def code_version() -> str:
-    """Of all that makes a cached state or a draft, so that a mended parser is never passed over for its old result."""
-    digest = hashlib.sha256()
-    for package in _PACKAGES:
-        for file in sorted((Path(__file__).parents[1] / package).rglob("*.py")):
-            digest.update(file.read_bytes())
-    return fingerprint(digest.hexdigest(), [metadata.version(library) for library in _LIBRARIES])
-
 
 def source_settings(spec: Spec, source: Source) -> str:
     """What shapes a source's state, beside its snapshots. No rule does."""
     blocking = [check for check in spec.checks.get(source.name, ()) if check.blocking]
+    map_files = dict.fromkeys((field, file) for one in source.periods for field, file in one.map_files.items())
+    unrelated = {"name", "before", "path", "query", "url", "asset", "required", "unique"}
+    settings = {"name": source.name} | source.model_dump(exclude_defaults=True, exclude=unrelated)
+    settings |= {str(day): earlier.model_dump(exclude_unset=True) for day, earlier in source.before.items()}
     return fingerprint(
-        source.model_dump(exclude_defaults=True, exclude={"path", "query", "url", "asset", "required", "unique"}),
-        [hashlib.sha256(spec.map_file(file)).hexdigest() for file in source.map_files.values()],
+        settings,
+        [hashlib.sha256(spec.map_file(file)).hexdigest() for _, file in map_files],
         source.is_live,
         _field_settings(spec),
         spec.timezone,

@@ -34,6 +34,10 @@ class Snapshot:
     stamp: str = ""  # of those
     contents: Mapping[str, Copy] = field(default_factory=dict)  # by name, until there is an entry to list them
 
+    @property
+    def was_accepted(self) -> bool:
+        return self.entry is not None and self.entry.status == "kept"
+
 
 class History:
     """Only `record` writes. A file is read only if its stamp has changed."""
@@ -60,7 +64,7 @@ class History:
 
     def versions(self, date: dt.date, day: dt.date) -> list[Snapshot]:
         """Those of the date that may count, newest first. `day` is the one being run, which a live file may be for."""
-        entries = [entry for entry in self.kept.versions(date) if entry.status != "withdrawn"]
+        entries = [entry for entry in self.kept.versions(date) if entry.status in ("kept", "refused")]
         kept = [Snapshot(date, entry.digest, entry) for entry in entries]
         present = self.present(date, day)
         if not present or (present.entry and present.entry.status == "withdrawn"):
@@ -107,9 +111,11 @@ class History:
 
     def record(self, snapshot: Snapshot, status: Status, copies: Mapping[str, Copy] | None = None) -> None:
         """Put the version that is there now at the top of the log, unless the log already says all this."""
-        if not snapshot.originals:
-            return
         entry = snapshot.entry
+        if not snapshot.originals:
+            if entry and (entry.status, status) == ("refused", "kept"):
+                self.kept.restate(entry, status)
+            return
         date = snapshot.date
         if not entry or entry != self.kept.log[date][-1] or (entry.stamp, entry.status) != (snapshot.stamp, status):
             contents = copies or {file.name: file.copy for file in self.files_of(snapshot)}
@@ -118,6 +124,14 @@ class History:
             self.kept.rewrite(entry, copies)
         self._present.pop(date, None)
         self._delivered.pop(date, None)
+
+    def forget_if_deleted(self, refused: Snapshot) -> bool:
+        """A bad file that its owner has deleted is as if it had never come. A live one is only written over."""
+        entry = refused.entry
+        if not entry or self.still_stands(refused) or self.source.is_live or "kept" in self.kept.statuses_of(entry):
+            return False
+        self.kept.restate(entry, "removed")
+        return True
 
     def _identify(self, date: dt.date, files: list[InputFile], stamp: str) -> Snapshot:
         versions = self.kept.versions(date)
@@ -129,12 +143,14 @@ class History:
             if _are_the_same_files(self.kept.contents(entry), now):
                 return Snapshot(date, entry.digest, entry, files, stamp)
         if before := next((entry for entry in versions if entry.status == "kept"), None):
-            now = self._with_deleted(self.kept.contents(before), now, files)
+            now = self._with_deleted(date, self.kept.contents(before), now, files)
         digest = fingerprint(sorted((name, copy.sha256) for name, copy in now.items()))
         same = next((entry for entry in versions if entry.digest == digest), None)
         return Snapshot(date, digest, same, files, stamp, dict(sorted(now.items())))
 
-    def _with_deleted(self, before: dict[str, Copy], now: dict[str, Copy], files: list[InputFile]) -> dict[str, Copy]:
+    def _with_deleted(
+        self, date: dt.date, before: dict[str, Copy], now: dict[str, Copy], files: list[InputFile]
+    ) -> dict[str, Copy]:
         """Deleting or emptying one of a day's files changes nothing. A live source or a dataset is replaced whole."""
         is_rewritten = files[0].in_folder and not set(_hashes(now)) <= set(_hashes(before))
         if self.source.is_live or not self.source.is_watched or is_rewritten:
@@ -142,7 +158,7 @@ class History:
         emptied = {file.name for file in files if not file.size} if len({*before, *now}) > 1 else set()
         now = {name: copy for name, copy in now.items() if name not in emptied or name not in before}
         deleted = {name: copy for name, copy in before.items() if copy.sha256 not in _hashes(now)}
-        return {name: copy for name, copy in deleted.items() if could_match(self.source, name)} | now
+        return {name: copy for name, copy in deleted.items() if could_match(self.source.on(date), name)} | now
 
 
 def stamp_of(files: Sequence[InputFile]) -> str:

@@ -34,6 +34,10 @@ class Intake:
     erasures: Sequence[Erasure]
     date: dt.date | None = None  # of the snapshot
 
+    def on(self, date: dt.date) -> "Intake":
+        """For the snapshot of a date."""
+        return dataclasses.replace(self, source=self.source.on(date), date=date)
+
     @property
     def prefix(self) -> str:
         return f"snapshots/{self.source.name}"

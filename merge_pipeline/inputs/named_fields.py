@@ -18,9 +18,9 @@ def validate_on_files(spec: Spec, store: Store) -> list[str]:
     """Against each source's newest file. Gives the sources that have none, and so leave doubt."""
     types: dict[str, Types] = {source.name: {} for source in spec.sources}
     for source in spec.sources:
-        for raw in _newest_tables(spec, source, store):
-            types[source.name] |= types_of_source(spec, source, raw)
-            _refuse_lists_on_shards(spec, source, raw)
+        for as_then, raw in _newest_tables(spec, source, store):
+            types[source.name] |= types_of_source(spec, as_then, raw)
+            _refuse_lists_on_shards(spec, as_then, raw)
     unseen = [name for name, fields in types.items() if not fields]
     if not unseen:
         require_fields(spec, list(dict.fromkeys(name for fields in types.values() for name in fields)))
@@ -39,7 +39,7 @@ def check_fields(spec: Spec, store: Store, seen: Collection[str]) -> None:
 
 def _fields_of_newest(spec: Spec, source: Source, store: Store) -> list[str]:
     try:
-        of_tables = [_positions(spec, source, raw) for raw in _newest_tables(spec, source, store)]
+        of_tables = [_positions(spec, as_then, raw) for as_then, raw in _newest_tables(spec, source, store)]
     except MergeError:
         return []  # a bad file fails its own day, and no other
     return [name for positions in of_tables for name in (*positions, *source.constants)]
@@ -55,8 +55,9 @@ def _positions(spec: Spec, source: Source, raw: RawTable) -> dict[str, int]:
     return assign_fields(spec, source, raw.table.column_names, raw.at_header())
 
 
-def _newest_tables(spec: Spec, source: Source, store: Store) -> Iterator[RawTable]:
+def _newest_tables(spec: Spec, source: Source, store: Store) -> Iterator[tuple[Source, RawTable]]:
+    """Each beside the source's settings for its date."""
     history = History(spec, source, store)
-    intake = Intake(spec, source, store.folder, ())
-    for file in history.files_of(newest) if (newest := history.newest()) else ():
-        yield from intake.read(file)[1]
+    if newest := history.newest():
+        intake = Intake(spec, source.on(newest.date), store.folder, ())
+        yield from ((intake.source, raw) for file in history.files_of(newest) for raw in intake.read(file)[1])

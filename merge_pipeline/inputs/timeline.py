@@ -2,7 +2,7 @@
 
 Each ruling on a snapshot is a small file, whose name says what went in and what came out:
 
-    state/orders/<settings, code, the state before, the snapshot>_<heritage>_<content>.json
+    state/orders/<the snapshot, and how it is read>-<the snapshot before>-<its state>_<heritage>_<content>_<rows>.json
 
 So one listing follows a history of any length. And since a state is named by its content, a corrected file puts later
 days out of date only until two states are the same again.
@@ -12,8 +12,9 @@ import datetime as dt
 from dataclasses import dataclass
 from functools import cached_property
 
-from merge_pipeline.inputs.fingerprints import code_version, other_names, source_settings
+from merge_pipeline.inputs.fingerprints import other_names, source_settings
 from merge_pipeline.inputs.history import History, Snapshot
+from merge_pipeline.inputs.stage_versions import state_version
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.store.records import Refusal, State
 
@@ -25,7 +26,7 @@ EMPTY = "empty"
 class Ruling:
     snapshot: Snapshot
     file: str  # holds the State, or else the Refusal
-    outcome: str  # REFUSED, EMPTY, or the state's heritage and content
+    outcome: str  # REFUSED, EMPTY, or the state's heritage and content, and the snapshot's number of rows
 
     @property
     def is_accepted(self) -> bool:
@@ -42,11 +43,21 @@ class DateStep:
 
     @property
     def heritage(self) -> str:
-        return self.in_force.outcome.partition("_")[0] if self.in_force else ""
+        return self.in_force.outcome.split("_")[0] if self.in_force else ""
 
     @property
     def content(self) -> str:
-        return self.in_force.outcome.partition("_")[2] if self.in_force else ""
+        return self.in_force.outcome.split("_")[1] if self.in_force else ""
+
+    @property
+    def row_count(self) -> int:
+        """Of the snapshot in force."""
+        return int(self.in_force.outcome.split("_")[2]) if self.in_force else 0
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether one of the date's own versions is."""
+        return any(ruling.is_accepted for ruling in self.rulings)
 
     @property
     def refused(self) -> Ruling | None:
@@ -101,12 +112,21 @@ class Timeline:
     ) -> Ruling:
         """`result` is None for an empty version, which gives way to the one before it."""
         key = self._key(before, snapshot, heeds_other_names)
-        outcome = f"{result.heritage}_{result.content}" if isinstance(result, State) else REFUSED if result else EMPTY
+        if isinstance(result, State):
+            outcome = f"{result.heritage}_{result.content}_{result.counts.rows}"
+        else:
+            outcome = REFUSED if result else EMPTY
         self.folder.write(file := f"{self.prefix}/{key}_{outcome}.json", result or Record())
         if self._outcomes.get(key, outcome) != outcome:
             self.folder.delete(f"{self.prefix}/{key}_{self._outcomes[key]}.json")
         self._outcomes[key] = outcome
         return Ruling(snapshot, file, outcome)
+
+    def was_accepted_after_another(self, before: DateStep, snapshot: Snapshot) -> bool:
+        """Whether the spec as it is has accepted the snapshot, when another one came before it."""
+        accepted = [key.split("-") for key, outcome in self._outcomes.items() if outcome not in (REFUSED, EMPTY)]
+        own = [self._key(before, snapshot, heeds_other_names).split("-") for heeds_other_names in (True, False)]
+        return any(theirs[0] == ours[0] and theirs[1] != ours[1] for ours in own for theirs in accepted)
 
     def refusal(self, ruling: Ruling) -> Refusal:
         unknown = Refusal(date=ruling.snapshot.date, message="it failed a check, or could not be read.")
@@ -129,8 +149,10 @@ class Timeline:
 
     def _is_missed(self, step: DateStep) -> bool:
         """A bad version that was taken away again, and left a sound one, is not."""
-        return not step.rulings[-1].is_accepted or self.history.still_stands(step.rulings[0].snapshot)
+        return not step.is_accepted or self.history.still_stands(step.rulings[0].snapshot)
 
     def _key(self, before: DateStep, snapshot: Snapshot, heeds_other_names: bool) -> str:
         other = self._other_names if heeds_other_names else None
-        return fingerprint(self.settings, other, code_version(), before.heritage, snapshot.date, snapshot.digest)
+        reading = fingerprint(self.settings, other, state_version(), snapshot.date, snapshot.digest)
+        previous = before.in_force and (before.in_force.snapshot.date, before.in_force.snapshot.digest)
+        return f"{reading}-{fingerprint(previous)[:8]}-{before.heritage}"

@@ -15,9 +15,9 @@ from merge_pipeline.columns.taking import take, take_numbers
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join, rewrite, visible
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members.layout import fields_in
-from merge_pipeline.members.normalize import normalize
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.models import MASK
+from merge_pipeline.values.normalize import normalize
 
 ColumnOf = Callable[[str], pa.Array]
 

@@ -58,7 +58,9 @@ def _in_memory(spec: Spec) -> Iterator[Step]:
         _assembly_summary,
         {"compute": spec.compute} if spec.compute else {},
     )
-    declared = [check.model_dump(mode="json", exclude_defaults=True) for check in spec.checks.get("golden", ())]
+    declared = [
+        check.model_dump(mode="json", by_alias=True, exclude_defaults=True) for check in spec.checks.get("golden", ())
+    ]
     yield Step(
         "check_golden",
         "Run the checks, before anything is published.",

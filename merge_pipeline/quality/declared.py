@@ -32,6 +32,7 @@ class TableSubject:
     spec: Spec
     asset: str
     day: dt.date
+    date: dt.date  # of the rows. A source's latest snapshot may be older than the day
     rows: Rows
     earlier: Earlier | None
 
@@ -45,7 +46,7 @@ def declared_table_checks(spec: Spec, asset: str) -> list[Check[TableSubject]]:
             asset,
             name,
             _description(check),
-            functools.partial(_TESTS[check.kind], check),
+            functools.partial(_test, check),
             check.blocking,
             check.kind == "freshness",
         )
@@ -68,6 +69,15 @@ def declared_match_checks(spec: Spec) -> list[Check[ClustersSubject]]:
         for name, check in _named(spec, asset).items()
         if check.kind == "match_rate"
     ]
+
+
+def _test(check: DeclaredCheck, table: TableSubject) -> Finding:
+    date = table.day if check.kind == "freshness" else table.date
+    return _not_yet(check) if date < check.first_day else _TESTS[check.kind](check, table)
+
+
+def _not_yet(check: DeclaredCheck) -> Finding:
+    return Finding(True, f"The check applies from {check.first_day}.")
 
 
 def _named(spec: Spec, asset: str) -> dict[str, DeclaredCheck]:
@@ -100,7 +110,8 @@ def _description(check: DeclaredCheck) -> str:
         "row_change": lambda: f"The number of rows moves by at most {asked * 100:g}%.",
         "fill_change": lambda: f"The share of rows that have {fields} moves by at most {asked.max * 100:g} points.",
     }
-    return sentences[check.kind]() + tolerated
+    since = f" It applies from {check.first_day}." if check.first_day > dt.date.min else ""
+    return sentences[check.kind]() + tolerated + since
 
 
 def _bounds(least: object, most: object) -> str:
@@ -195,6 +206,8 @@ def fill_change(check: DeclaredCheck, table: TableSubject) -> Finding:
 
 
 def match_rate(check: DeclaredCheck, asset: str, subject: ClustersSubject) -> Finding:
+    if subject.day < check.first_day:
+        return _not_yet(check)
     clusters: Clusters = subject.clusters
     members = clusters.members
     is_shared = groups.varies(clusters.cluster, members.source, clusters.count)

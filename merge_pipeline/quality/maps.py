@@ -5,6 +5,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.columns.text import as_text
+from merge_pipeline.expressions.syntax import names_in
 from merge_pipeline.quality.declared import TableSubject
 from merge_pipeline.quality.results import Check, Finding
 from merge_pipeline.reading.maps import replacements
@@ -24,7 +25,7 @@ def map_checks(source: Source) -> list[Check[TableSubject]]:
 def values_mapped(table: TableSubject) -> Finding:
     """A value that is already what others become lacks nothing."""
     spec = table.spec
-    source = table.spec.source(table.asset)
+    source = table.spec.source(table.asset).on(table.date)
     sentences = []
     lacking = []
     for field, file in _checked_files(source).items():
@@ -44,5 +45,6 @@ def values_mapped(table: TableSubject) -> Finding:
 
 
 def _checked_files(source: Source) -> dict[str, str]:
-    """What a map gave can no longer be seen in a field that is computed afterwards."""
-    return {field: file for field, file in source.map_files.items() if field not in source.compute}
+    """What a map gave can no longer be seen in a field that is then computed from itself."""
+    reworked = [field for field, sql in source.compute.items() if field in names_in(sql)]
+    return {field: file for field, file in source.map_files.items() if field not in reworked}

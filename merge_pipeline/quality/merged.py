@@ -1,5 +1,6 @@
 """The checks that clusters and the golden table always get."""
 
+import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ from merge_pipeline.wording import counted
 @dataclass(frozen=True)
 class ClustersSubject:
     spec: Spec
+    day: dt.date
     clusters: Clusters
     source_rows: Mapping[str, int]  # as the sources' own assets counted them
 

@@ -40,6 +40,11 @@ class Earlier(Record):
     rows: int
     filled: dict[str, int]
     size_if_it_ended_a_line: int = 0  # of a snapshot's text files, in bytes
+    filled_before: dict[str, int] = {}  # for a snapshot without rows: of the last one that had any
+
+    @property
+    def last_filled(self) -> dict[str, int]:
+        return self.filled if self.rows else self.filled_before
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The checks that every source gets."""
 
 import datetime as dt
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,11 +11,14 @@ import pyarrow.compute as pc
 from merge_pipeline.cleaning.clean import SnapshotCounts
 from merge_pipeline.columns.arrays import with_columns
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding
+from merge_pipeline.quality.shape import columns_remain
 from merge_pipeline.reading.paths import path_on
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.wording import counted
 
 ENOUGH_VALUES = 10
+NOTABLE_LOSS = 0.1
+FAR_MORE = 2  # times the largest loss so far
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class SnapshotSubject:
     counts: SnapshotCounts
     rejects: pa.Table
     earlier: Earlier | None  # the accepted snapshot before it
+    earlier_row_counts: Sequence[int] = ()  # of all the accepted snapshots before it
 
 
 def source_checks(source: Source) -> list[Check[SourceSubject]]:
@@ -61,13 +66,26 @@ def snapshot_checks(source: Source) -> list[Check[SnapshotSubject]]:
             Check(source.name, "not_cut_off", "The file does not stop in the middle of a row.", not_cut_off, True)
         )
     if not source.sends_changes:
-        checks.append(Check(source.name, "most_rows_remain", "It has at least half the rows of the last.", rows_remain))
+        checks += [
+            Check(source.name, "most_rows_remain", "It has not lost unusually many rows.", rows_remain),
+            Check(
+                source.name,
+                "columns_remain",
+                "No column that had values has gone or emptied.",
+                lambda subject: columns_remain(subject.counts, subject.earlier),
+            ),
+        ]
     return checks
 
 
-def as_earlier(date: dt.date, counts: SnapshotCounts) -> Earlier:
-    size = 0 if counts.lacks_final_newline else counts.size
-    return Earlier(day=date, rows=counts.rows, filled=counts.filled, size_if_it_ended_a_line=size)
+def as_earlier(date: dt.date, counts: SnapshotCounts, previous: Earlier | None) -> Earlier:
+    return Earlier(
+        day=date,
+        rows=counts.rows,
+        filled=counts.filled,
+        size_if_it_ended_a_line=0 if counts.lacks_final_newline else counts.size,
+        filled_before=previous.last_filled if previous and not counts.rows else {},
+    )
 
 
 def file_arrived(subject: SourceSubject) -> Finding:
@@ -133,10 +151,15 @@ def not_cut_off(subject: SnapshotSubject) -> Finding:
 
 def rows_remain(subject: SnapshotSubject) -> Finding:
     rows = subject.counts.rows
-    earlier = subject.earlier
-    if not earlier or not rows:  # `file_arrived` warns of an empty file
+    counts = [count for count in subject.earlier_row_counts if count]  # `file_arrived` warns of an empty file
+    if not counts or not rows:
         return Finding(True, "There is nothing to compare.")
-    return Finding(rows * 2 >= earlier.rows, f"{counted(rows, 'row')}, against {earlier.rows:,} on {earlier.day}.")
+    loss = 1 - rows / counts[-1]
+    largest_loss = max([0, *(1 - after / before for before, after in itertools.pairwise(counts))])
+    is_unusual = loss > 0.5 or (loss > NOTABLE_LOSS + 1e-9 and loss > FAR_MORE * largest_loss)
+    message = f"{counted(rows, 'row')}, against {counts[-1]:,} in the snapshot before."
+    usual = f" That is {loss:.0%} fewer, and the most that it had lost until then was {largest_loss:.0%}."
+    return Finding(not is_unusual, message + usual * is_unusual)
 
 
 def _shown(spec: Spec, rejects: pa.Table) -> pa.Table:

@@ -38,7 +38,14 @@ class InputFile:
 
 def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     """By date, in order of name. A live source's are under UNDATED."""
-    path = pattern_of(source.path)
+    found: dict[dt.date, list[InputFile]] = {}
+    for path in dict.fromkeys(period.path for period in source.periods):
+        at_path = _files_at(base, pattern_of(path), source.name)
+        found |= {date: files for date, files in at_path.items() if source.on(date).path == path}
+    return found
+
+
+def _files_at(base: Path, path: str, source: str) -> dict[dt.date, list[InputFile]]:
     # Only what follows the last plain folder is a pattern, so a folder called "data [old]" is safe.
     cut = re.split(r"[*?]|(?<!\$)\{", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
     written_folder = path[:cut]
@@ -48,7 +55,7 @@ def find_files(base: Path, source: Source) -> dict[dt.date, list[InputFile]]:
     root = root.rstrip("/")
     regex = regex_of_files(path[cut:])
 
-    files = _walk(fs, root, pattern.split("/"), source.name)
+    files = _walk(fs, root, pattern.split("/"), source)
     if not files and "://" in folder:
         _require_bucket(fs, root, written_folder)
     found: dict[dt.date, list[InputFile]] = defaultdict(list)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.members.layout import fields_in
+from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.scalars import snake_case
@@ -37,9 +38,14 @@ def expected_headers(spec: Spec, source: Source) -> set[str]:
     return {squash(name) for name in names}
 
 
+def are_unknown(headers: Sequence[str], expected: Collection[str]) -> bool:
+    """Whether nothing shows that this line is the header."""
+    return bool(expected) and not any(squash(header) in expected for header in headers)
+
+
 def _as_shown(spec: Spec, source: Source, headers: Sequence[str]) -> Sequence[str]:
     """For messages. A file that lacks its header has a record in its place, whose values may be private."""
-    may_be_private = spec.private_fields and expected_headers(spec, source).isdisjoint(map(squash, headers))
+    may_be_private = spec.private_fields and are_unknown(headers, expected_headers(spec, source))
     return [MASK] * len(headers) if may_be_private else headers
 
 
@@ -62,8 +68,8 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         remedy = f"In source '{source.name}', map one under `columns` or list it under `ignore`."
         if field in positions and headers[positions[field]] == header:
             raise MergeError(
-                f"{where}: the header '{shown[i]}' is repeated. Rename one, or set `ignore` or `header_row`. "
-                + _NO_HEADER
+                f"{where}: the header '{shown[i]}' is repeated. Rename one, or list it under `ignore`. Or set "
+                f"`header_row`, and map one by its place, as in `columns: {{other: column_{i + 1}}}`. {_NO_HEADER}"
             )
         if field in positions:
             name = field if shown is headers else MASK
@@ -82,7 +88,7 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
 def mapped_positions(source: Source, headers: Sequence[str], where: str) -> dict[str, list[int]]:
     positions: dict[str, list[int]] = {}
     for field, wanted in mapped_columns(source):
-        if len(found := _find(wanted, headers)) > 1:
+        if len(found := _find(source, wanted, headers)) > 1:
             raise MergeError(f"{where}: the header '{wanted}' is repeated. Rename one of them in the file.")
         if found:
             positions.setdefault(field, []).extend(found)
@@ -91,8 +97,8 @@ def mapped_positions(source: Source, headers: Sequence[str], where: str) -> dict
 
 def ignored_positions(source: Source, headers: Sequence[str]) -> set[int]:
     """A column that is both mapped and ignored is read under its new name."""
-    mapped = {i for _, name in mapped_columns(source) for i in _find(name, headers)} if source.ignore else set()
-    return {i for name in source.ignore for i in _find(name, headers)} - mapped
+    mapped = {i for _, name in mapped_columns(source) for i in _find(source, name, headers)} if source.ignore else set()
+    return {i for name in source.ignore for i in _find(source, name, headers)} - mapped
 
 
 def respelled(spec: Spec, source: Source, names: Iterable[str]) -> list[str]:
@@ -111,20 +117,27 @@ def numeric_positions(spec: Spec, source: Source, headers: Sequence[str], where:
 
 
 def require_columns(
-    spec: Spec, source: Source, headers: Sequence[str], found: Collection[str], earlier: Collection[str], where: str
+    spec: Spec, source: Source, raw: RawTable, found: Collection[str], earlier: Collection[str]
 ) -> None:
     """Refuse a file without a column that the source names, or that the merge uses and `earlier` snapshots had."""
+    headers = raw.table.column_names
+    where = raw.at_header()
     needed = [*(field for _, field in spec.merge.field_uses() if field in earlier), *source.named_fields]
     missing = [(field, field) for field in needed if field not in (*found, *source.compute, *source.columns)]
     missing += [
-        (field, column) for field, column in mapped_columns(source) if field not in found or not _find(column, headers)
+        (field, column)
+        for field, column in mapped_columns(source)
+        if field not in found or not _find(source, column, headers)
     ]
+    is_in_doubt = (
+        bool(raw.header_line) and source.header_row is None and are_unknown(headers, expected_headers(spec, source))
+    )
     headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
     for field, column in missing:
         if not source.may_lack(field) and field not in source.constants:
             raise MergeError(
                 f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
-                f"If source '{source.name}' may lack it, set `optional: [{field}]`."
+                f"If source '{source.name}' may lack it, set `optional: [{field}]`.{f' {_NO_HEADER}' * is_in_doubt}"
             )
     given = {*found, *source.constants, *source.compute}
     if source.path and not any(field in given or source.may_lack(field) for field in spec.merge.compared_fields):
@@ -133,9 +146,18 @@ def require_columns(
             f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`. "
             + _NO_HEADER
         )
+    if source.path and is_in_doubt:
+        raise MergeError(
+            f"{where}: the spec names none of the columns, so this line may be a row: {', '.join(headers[:20])[:300]}. "
+            f"If it is the header, set `header_row: {raw.header_line}`. {_NO_HEADER}"
+        )
+    if source.ignore and not found:
+        raise MergeError(f"{where}: source '{source.name}' ignores every column, so no row is left. Ignore fewer.")
 
 
-def _find(wanted: str, headers: Sequence[str]) -> list[int]:
+def _find(source: Source, wanted: str, headers: Sequence[str]) -> list[int]:
+    """A column that has a header goes by its place too, but only if the spec says that the file has one."""
     exact = [i for i, header in enumerate(headers) if header.strip() == wanted]
     alike = [i for i, header in enumerate(headers) if squash(wanted) == (squash(header) or f"column{i + 1}")]
-    return exact or alike
+    by_place = [i for i in range(len(headers)) if source.header_row and squash(wanted) == f"column{i + 1}"]
+    return exact or alike or by_place

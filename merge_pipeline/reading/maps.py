@@ -1,5 +1,6 @@
 """A source's `maps`, which may be files."""
 
+import contextlib
 import functools
 from collections.abc import Mapping
 
@@ -23,26 +24,44 @@ def _read(name: str, content: bytes) -> Replacements:
     """A header cannot be told from an entry. Taken for one it does no harm, so the file may have one or not."""
     found: dict[str, str | None] = {}
     for raw in _tables(name, content):
-        columns = [[(text or "").strip() for text in texts(column)] for column in raw.table.columns]
-        if len(columns) < 2 or any(map(any, columns[2:])):
-            raise MergeError(f"{name}: {_SHAPE}")
-        for row, (value, becomes) in enumerate(zip(*columns[:2], strict=True)):
+        values, results = ([(text or "").strip() for text in texts(column)] for column in raw.table.columns[:2])
+        header = [text.strip() for text in raw.table.column_names[:2]] if raw.header_line else ["", ""]
+        for row, (value, becomes) in enumerate([header, *zip(values, results, strict=True)], start=-1):
             if value and (found.setdefault(value, becomes or None) or "") != becomes:
-                raise MergeError(f"{raw.at_row(row)}: an earlier line maps the same value to another. Keep one.")
+                raise MergeError(
+                    f"{raw.at_row(row)}: an earlier line maps the same value to another. Keep one. If the columns "
+                    "are the other way round, swap them: the value comes first, and what it becomes second."
+                )
     return found
 
 
 def _tables(name: str, content: bytes) -> list[RawTable]:
-    source = Source(name="map", header_row=0)
+    source = Source(name="map")
     if format_of(source, name) == "json":
         raise MergeError(f"{name}: {_SHAPE}")
-    try:
+    with contextlib.suppress(MergeError):
+        if all(map(_has_two_columns, tables := _from_the_first_line(source, name, content))):
+            return tables
+    try:  # There may be notes above it, as above a feed's header.
         tables = list(read_file(source, name, content))
-        # With no header to go by, `US;Korea, Republic of` may have been split at its comma.
-        for separator in ";\t":
-            keys = [text for raw in tables for column in raw.table.columns[:1] for text in texts(column) if text]
-            if keys and all(separator in key for key in keys):
-                return list(read_file(source.model_copy(update={"separator": separator}), name, content))
     except MergeError as error:  # whose advice is about settings that a map does not have
         raise MergeError(f"{str(error).partition('. ')[0]}. {_SHAPE}") from None
+    if not all(map(_has_two_columns, tables)):
+        raise MergeError(f"{name}: {_SHAPE}")
+    return tables
+
+
+def _has_two_columns(raw: RawTable) -> bool:
+    others = (text for column in raw.table.columns[2:] for text in texts(column))
+    return raw.table.num_columns >= 2 and not any(text and text.strip() for text in others)
+
+
+def _from_the_first_line(source: Source, name: str, content: bytes) -> list[RawTable]:
+    source = source.model_copy(update={"header_row": 0})
+    tables = list(read_file(source, name, content))
+    # With no header to go by, `US;Korea, Republic of` may have been split at its comma.
+    for separator in ";\t":
+        keys = [text for raw in tables for column in raw.table.columns[:1] for text in texts(column) if text]
+        if keys and all(separator in key for key in keys):
+            return list(read_file(source.model_copy(update={"separator": separator}), name, content))
     return tables

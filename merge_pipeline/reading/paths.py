@@ -20,7 +20,7 @@ _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYI
 def path_on(source: Source, day: dt.date) -> str:
     if not source.path:
         return f"the asset {source.asset}" if source.asset else f"the query of {source.name}"
-    return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), source.path)
+    return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), str(source.on(day).path))
 
 
 def inside_folder(source: Source, name: str) -> str:

@@ -13,6 +13,7 @@ class Model(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     shorthand: ClassVar[str | None] = None  # the key whose value may be written in place of the whole mapping
+    keeps_nulls: ClassVar[bool] = False  # otherwise, a key without a value is as good as left out
 
     @classmethod
     def expand(cls, written: Any) -> Any:
@@ -36,7 +37,7 @@ class Model(pydantic.BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         if info.context is not None:
             info.context.update({key: known for key in data if key not in known})
-        return {key: value for key, value in data.items() if value is not None or key not in known}
+        return {key: value for key, value in data.items() if value is not None or key not in known or cls.keeps_nulls}
 
 
 def describe(error: ErrorDetails, keys_beside: dict[str, list[str]]) -> str:

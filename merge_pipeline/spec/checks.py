@@ -1,5 +1,6 @@
 """How checks and row filters are written."""
 
+import datetime as dt
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -8,7 +9,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from merge_pipeline.expressions.syntax import names_in
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.expressions import Expression
-from merge_pipeline.spec.scalars import Identifier, Name, Regex, Some, Text
+from merge_pipeline.spec.scalars import Day, Identifier, Name, Regex, Some, Text
 
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 
@@ -89,6 +90,8 @@ class DeclaredCheck(Model):
     tolerate: Share = 0
     """The share of rows that may fail."""
     name: Identifier | None = None
+    first_day: Day = pydantic.Field(default=dt.date.min, alias="from")
+    """The first snapshot that it judges or, on golden, the first day."""
 
     @pydantic.model_validator(mode="after")
     def _has_one_kind(self) -> Self:
@@ -98,7 +101,7 @@ class DeclaredCheck(Model):
 
     @property
     def _kinds(self) -> set[str]:
-        return self.model_fields_set - {"blocking", "tolerate", "name"}
+        return self.model_fields_set - {"blocking", "tolerate", "name", "first_day"}
 
     @property
     def kind(self) -> str:

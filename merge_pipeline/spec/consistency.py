@@ -9,10 +9,27 @@ from merge_pipeline.spec.merge import Merge
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.rules import AGGREGATES, Rule
+from merge_pipeline.spec.scalars import DATE_IN_PATH
+from merge_pipeline.spec.tiers import SimilarTier
 
 Faults = Iterator[tuple[Location, str]]
 _ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")
 RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
+# They say what a source's rows are, and a row must go on from one snapshot to the next.
+_SAME_ON_EVERY_DAY = (
+    "query",
+    "url",
+    "asset",
+    "id",
+    "mode",
+    "modified_at",
+    "partial",
+    "unique",
+    "source_column",
+    "forget_after",
+    "required",
+    "static",
+)
 BUILT_IN_CHECKS = {
     "source": (
         "file_arrived",
@@ -22,6 +39,8 @@ BUILT_IN_CHECKS = {
         "row_ids_unique",
         "not_cut_off",
         "most_rows_remain",
+        "columns_remain",
+        "deletions_apply",
         "values_mapped",
     ),
     "golden": ("golden_ids_unique", "first_tier_key_unique", "no_rejected_values", "up_to_date"),
@@ -38,7 +57,9 @@ def faults(spec: Spec) -> Faults:
     yield from _computed(spec)
     yield from _checks(spec)
     yield from _sources(spec)
+    yield from _earlier_settings(spec)
     yield from _tiers(spec.merge)
+    yield from _dead_similarity(spec.merge)
     yield from _columns(spec.merge)
     yield from _options(spec.merge)
     for location, rule in spec.merge.rules():
@@ -67,7 +88,7 @@ def named_fields(spec: Spec) -> set[str]:
 
 def require_fields(spec: Spec, present: Collection[str]) -> None:
     """Refuse a spec that names a field outside `present`, the fields of all its sources."""
-    present = [*present, *(field for source in spec.sources for field in (*source.optional, *source.compute))]
+    present = [*present, *(field for one in spec.source_periods for field in (*one.optional, *one.compute))]
     problems = [
         spec.problem(location, f"no source has a field '{field}'. {suggest(field, present)}")
         for location, field in _all_uses(spec)
@@ -93,7 +114,7 @@ def _several_values(spec: Spec) -> Faults:
         yield ("engine",), not_for_shards(field)
     for i, source in enumerate(spec.sources):
         for field in several & {source.id, source.modified_at, source.source_column, "last_seen"}:
-            if spec.field(field).split or len(source.columns.get(field, ())) > 1:
+            if spec.field(field).split or any(len(one.columns.get(field, ())) > 1 for one in source.periods):
                 yield ("sources", i), f"'{field}' must have one value in a row. Give it one column, and no `split`."
 
 
@@ -103,8 +124,8 @@ def not_for_shards(field: str) -> str:
 
 def _computed(spec: Spec) -> Faults:
     places: list[tuple[Location, str]] = [(("compute", name), name) for name in spec.compute]
-    for i, source in enumerate(spec.sources):
-        places += [(("sources", i, "compute", name), name) for name in source.compute if name != "last_seen"]
+    for source in spec.source_periods:
+        places += [(spec.location_of(source, "compute", name), name) for name in source.compute if name != "last_seen"]
     for location, name in places:
         if name in map(str.lower, spec.golden_columns):
             yield location, f"'{name}' is one of the golden table's own columns. Choose another name."
@@ -170,6 +191,20 @@ def _sources(spec: Spec) -> Faults:
             yield location, f"there is no source '{name}'. {suggest(name, names)}"
 
 
+def _earlier_settings(spec: Spec) -> Faults:
+    for i, source in enumerate(spec.sources):
+        for day, earlier in source.before.items():
+            here: Location = ("sources", i, "before", str(day))
+            for key in earlier.model_fields_set.intersection(_SAME_ON_EVERY_DAY):
+                yield (*here, key), "it cannot differ from one day to another. Set it on the source itself."
+            is_dated = source.path and not source.is_live and DATE_IN_PATH.search(earlier.path or "")
+            if "path" in earlier.model_fields_set and not is_dated:
+                yield (
+                    (*here, "path"),
+                    "both this and the source's own path need {date}, to say which files are earlier.",
+                )
+
+
 def _tiers(merge: Merge) -> Faults:
     for i, tier in enumerate(merge.match_on):
         if i < len(merge.tiers) and tier in merge.similar_tiers:
@@ -178,6 +213,23 @@ def _tiers(merge: Merge) -> Faults:
             yield ("merge", "match_on", i), "a field is in this tier twice. Remove one."
         if i < len(merge.tiers) and any(set(tier.fields) == set(higher.fields) for higher in merge.match_on[:i]):
             yield ("merge", "match_on", i), f"the tier {tier.label} is listed twice. Remove one."
+
+
+def _dead_similarity(merge: Merge) -> Faults:
+    """With `[name]` above `{similar: [name]}`, equal names are joined already, and different ones may not be."""
+    for i, tier in enumerate(merge.match_on):
+        if not isinstance(tier, SimilarTier):
+            continue
+        least = tier.least_fields if tier.threshold else tier.min_fields or 1
+        always_filled = set(tier.fields if least == len(tier.fields) else ())
+        always_filled |= set.intersection(*map(set, tier.block_on)) if tier.block_on else set()
+        for exact in merge.tiers:
+            if exact.decisive and not exact.unless and always_filled >= set(exact.fields):
+                yield (
+                    ("merge", "match_on", i),
+                    f"this tier can never match, since rows that differ on {exact.label} are kept apart. "
+                    f"Write that tier as {{fields: [{', '.join(exact.fields)}], decisive: false}}.",
+                )
 
 
 def _columns(merge: Merge) -> Faults:

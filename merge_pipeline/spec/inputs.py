@@ -1,5 +1,6 @@
 """How fields and sources are written."""
 
+import datetime as dt
 import re
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from merge_pipeline.spec.expressions import Expression
 from merge_pipeline.spec.scalars import (
     DATE_IN_PATH,
     DateFormat,
+    Day,
     Encoding,
     HeaderRow,
     Identifier,
@@ -23,6 +25,7 @@ from merge_pipeline.spec.scalars import (
     Some,
     Text,
     Url,
+    Zone,
 )
 
 Year = Annotated[int, pydantic.Field(ge=1000, le=9900)]
@@ -101,8 +104,7 @@ def fields_tested(test: RowTest) -> tuple[str, ...]:
     return names_in(test) if isinstance(test, str) else tuple(test)
 
 
-class Source(Model):
-    name: Identifier
+class SourceSettings(Model):
     path: PathPattern | None = None
     """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
     query: str | None = None
@@ -159,6 +161,8 @@ class Source(Model):
     """With false, a double quote is a character like any other."""
     header_row: HeaderRow | None = None
     """The line of the header, from 1. With `none`, the columns are column_1, column_2 and so on."""
+    row_names: bool | None = None
+    """With true, each row starts with a cell that the header lacks, as R writes it. That is column_1."""
     footer_rows: NonNegativeInt = 0
     """Lines to leave out at the end."""
     ragged_rows: bool = False
@@ -170,6 +174,47 @@ class Source(Model):
     century_start: Year | None = None
     """The first of the hundred years that a two-digit year can be."""
     decimal_mark: Literal[".", ","] | None = None
+    timezone: Zone | None = None
+    """The zone of its times that have no offset. By default, the spec's."""
+
+
+class EarlierSettings(SourceSettings):
+    """What was different in a source's files before some day."""
+
+    keeps_nulls = True
+
+    def applied_to(self, source: "Source") -> "Source":
+        """A list or a mapping adds to the source's own, and an empty one clears it. Any other value replaces it."""
+        changed = {key: getattr(self, key) for key in self.model_fields_set}
+        for key in ("columns", "constants", "maps", "compute"):
+            if changed.get(key):
+                changed[key] = getattr(source, key) | changed[key]
+        for key in ("ignore", "optional"):
+            if changed.get(key):
+                changed[key] = (*getattr(source, key), *changed[key])
+        if self.columns:  # Then the columns that it does not name may have come later.
+            later = [field for field in source.columns if field not in (*self.columns, source.id)]
+            changed["optional"] = (*changed.get("optional", source.optional), *later)
+        return source.model_copy(update=changed)
+
+
+class Source(SourceSettings):
+    name: Identifier
+    before: dict[Day, EarlierSettings] = {}
+    """Day: other settings, for the files that are dated before it."""
+
+    def on(self, date: dt.date) -> "Source":
+        """With the settings for the snapshot of a date. What has no date is read with the present ones."""
+        source = self
+        for day in sorted(self.before, reverse=True):
+            if dt.date.min < date < day:
+                source = self.before[day].applied_to(source)
+        return source
+
+    @property
+    def periods(self) -> list["Source"]:
+        """With each of the settings that it has had, the present ones first."""
+        return [self, *(self.on(day - dt.timedelta(1)) for day in self.before if day > dt.date.min)]
 
     @property
     def is_live(self) -> bool:

@@ -74,7 +74,9 @@ def written_paths(file: Path) -> list[str]:
     """The sources' paths, even of a spec that has mistakes."""
     data = read_document(file).data
     sources = data.get("sources") if isinstance(data, dict) else None
-    paths = (source.get("path") for source in sources if isinstance(source, dict)) if isinstance(sources, list) else ()
+    listed = [source for source in sources if isinstance(source, dict)] if isinstance(sources, list) else []
+    earlier = [one for source in listed if isinstance(source.get("before"), dict) for one in source["before"].values()]
+    paths = (settings.get("path") for settings in listed + earlier if isinstance(settings, dict))
     return [path for path in paths if isinstance(path, str)]
 
 
@@ -112,14 +114,13 @@ def as_day(given: dt.date | str) -> dt.date:
 
 def _load_map_files(spec: Spec) -> list[Problem]:
     problems = []
-    for i, source in enumerate(spec.sources):
+    for source in spec.source_periods:
         for field, file in source.map_files.items():
             try:
                 spec._map_files[file] = (spec.folder / file).read_bytes()
             except OSError as error:
-                problems.append(
-                    spec.problem(("sources", i, "maps", field), f"{file} cannot be read: {error.strerror}.")
-                )
+                location = spec.location_of(source, "maps", field)
+                problems.append(spec.problem(location, f"{file} cannot be read: {error.strerror}."))
     return problems
 
 

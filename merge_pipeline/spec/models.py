@@ -48,7 +48,7 @@ class Schedule(Model):
 
 class Publish(Model):
     url: Url
-    """A SQLAlchemy URL. ${NAME} is read from the environment."""
+    """A SQLAlchemy URL. Here and in the names below, ${NAME} is read from the environment."""
     table: TableName | None = None
     """For each day's golden rows."""
     crosswalk: TableName | None = None
@@ -124,7 +124,8 @@ class Spec(Model):
     @pydantic.model_validator(mode="after")
     def _hand_on_privacy(self) -> Self:
         """What is computed from a private field is private too, unless the spec says otherwise."""
-        for name, sql in [*(one for source in self.sources for one in source.compute.items()), *self.compute.items()]:
+        of_sources = (one for source in self.source_periods for one in source.compute.items())
+        for name, sql in [*of_sources, *self.compute.items()]:
             field = self.fields.get(name) or Field()
             if "private" not in field.model_fields_set and set(names_in(sql)) & set(self.private_fields):
                 self.fields[name] = field.model_copy(update={"private": True})
@@ -196,6 +197,21 @@ class Spec(Model):
             raise MergeError(f"there is no source '{name}'. {suggest(name, sources)}")
         return sources[name]
 
+    @property
+    def source_periods(self) -> list[Source]:
+        """Every source, once for each of the settings that it has had."""
+        return [period for source in self.sources for period in source.periods]
+
+    def location_of(self, source: Source, *key: str) -> Location:
+        """Of one of a source's settings, which may stand under `before`."""
+        number = [one.name for one in self.sources].index(source.name)
+        own = getattr(source, key[0])
+        for day, earlier in sorted(source.before.items()):
+            theirs = getattr(earlier, key[0])
+            if theirs == own if len(key) == 1 else theirs.get(key[1]) == own[key[1]]:
+                return "sources", number, "before", str(day), *key
+        return "sources", number, *key
+
     def field_uses(self) -> Iterator[tuple[Location, str]]:
         yield from ((("fields", name), name) for name in self.fields if name not in ("last_seen", *self.compute))
         yield from self.merge.field_uses()
@@ -220,7 +236,9 @@ class Spec(Model):
 
     def fields_with_several_values(self) -> set[str]:
         """As far as the spec says. A list in a typed source has several too."""
-        of_columns = {field for source in self.sources for field, columns in source.columns.items() if len(columns) > 1}
+        of_columns = {
+            field for one in self.source_periods for field, columns in one.columns.items() if len(columns) > 1
+        }
         return of_columns | {name for name, field in self.fields.items() if field.split}
 
     @property

@@ -41,7 +41,7 @@ class State(Record):
     # Of that snapshot alone:
     rejects_file: str
     counts: SnapshotCounts
-    checks: list[CheckResult] = []  # the blocking ones, which it passed
+    checks: list[CheckResult] = []  # the blocking ones, which it passed, and those that need the rows that left
     previous: Earlier | None = None  # the accepted snapshot before it
     last_with_rows: dt.date | None = None  # if it had no row: the date of the last one that had
 
@@ -146,7 +146,7 @@ class Draft(Record):
 
     clusters: ClustersDay
     publication: str | None  # the id of the day's publication at the time
-    code: str  # fingerprint
+    code: str  # fingerprint of the stages' versions
 
 
 class Manifest(Record):

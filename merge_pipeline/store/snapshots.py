@@ -4,6 +4,8 @@ Entries are only ever added. An entry's name says all that a daily run needs to 
 length of history.
 """
 
+import bisect
+import dataclasses
 import datetime as dt
 import re
 import time
@@ -17,8 +19,9 @@ from merge_pipeline.records import Record
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.folder import Folder
 
-Status = Literal["kept", "refused", "withdrawn"]
-_ENTRY = re.compile(r"([\d-]{10})_(\d+)_(\w+)_(\w+)_(kept|refused|withdrawn)\.json")
+# A version is "removed" if it was never accepted and its owner has deleted it. It counts again if it comes back.
+Status = Literal["kept", "refused", "withdrawn", "removed"]
+_ENTRY = re.compile(r"([\d-]{10})_(\d+)_(\w+)_(\w+)_(kept|refused|withdrawn|removed)\.json")
 
 
 class Contents(Record):
@@ -54,7 +57,7 @@ class Snapshots:
         return log
 
     def versions(self, date: dt.date) -> list[Entry]:
-        """The last entry of each version, newest first. Withdrawn ones are among them."""
+        """The last entry of each version, newest first. Withdrawn and removed ones are among them."""
         last: dict[str, Entry] = {}
         for entry in reversed(self.log.get(date, [])):
             last.setdefault(entry.digest, entry)
@@ -78,6 +81,16 @@ class Snapshots:
         entry = Entry(date, max(time.time_ns(), entries[-1].kept_at + 1 if entries else 0), stamp, digest, status)
         self.rewrite(entry, files)
         entries.append(entry)
+
+    def restate(self, entry: Entry, status: Status) -> None:
+        """Give a version another status, without making it newer than the others."""
+        restated = dataclasses.replace(entry, kept_at=entry.kept_at + 1, status=status)
+        self.rewrite(restated, self.contents(entry))
+        bisect.insort(self.log[entry.date], restated)
+
+    def statuses_of(self, entry: Entry) -> list[Status]:
+        """All that its version has had, oldest first."""
+        return [other.status for other in self.log[entry.date] if other.digest == entry.digest]
 
     def rewrite(self, entry: Entry, files: Mapping[str, Copy]) -> None:
         self.folder.write(f"{self.prefix}/{entry.name}", Contents(files=dict(files)))

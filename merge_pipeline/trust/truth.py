@@ -1,7 +1,6 @@
 """A file of verified records, and the members or clusters that each is about."""
 
-import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,37 +11,47 @@ import pyarrow.compute as pc
 from merge_pipeline.cleaning.clean import clean
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import Ints, Mask
-from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.text import as_text, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import ROW, fields_in
+from merge_pipeline.quality.sources import SnapshotSubject, types_fit
 from merge_pipeline.reading.headers import expected_headers
 from merge_pipeline.reading.read import read_file
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.survivorship.merged import Merged
 
 ENTITY = "entity"
+GOLDEN_ID = "of_id"  # a source may not have a column called golden_id
+_REJECTS_NAMED = 5
 
 
-def read_truth(spec: Spec, path: Path) -> pa.Table:
-    """Read as a source is, in the spec's types."""
-    source = Source.model_construct(name="truth")
-    raws = list(read_file(source, str(path), path.read_bytes(), {*expected_headers(spec, source), ENTITY}))
-    # A source may not have a column of this name, but here it says which golden row is meant.
-    raws = [
-        dataclasses.replace(
-            raw, table=raw.table.rename_columns([n.replace("golden_id", "of_id") for n in raw.table.column_names])
-        )
-        for raw in raws
-    ]
+@dataclass(frozen=True)
+class Truth:
+    table: pa.Table
+    left_out: list[str]  # a sentence on each part of the file that is not used
+
+
+def read_truth(spec: Spec, path: Path, fields: Collection[str]) -> Truth:
+    """Read as a source is, in the spec's types. `fields` are those of the day that it is compared with."""
+    source = Source.model_construct(name="truth", columns={GOLDEN_ID: ("golden_id",)}, optional=(GOLDEN_ID,))
+    raws = read_file(source, str(path), path.read_bytes(), {*expected_headers(spec, source), ENTITY})
     cleaned = clean(spec, source, raws)
-    for reject in cleaned.rejects.filter(pc.equal(cleaned.rejects["reason"], "type"))[:1].to_pylist():
-        raise MergeError(
-            f"{path}: row {reject['row']}: '{reject['value']}' does not fit the type of {reject['field']}."
+    if not (fit := types_fit(SnapshotSubject(spec, source, cleaned.counts, cleaned.rejects, None))).passed:
+        raise MergeError(fit.message)
+    left_out = [
+        f"Row {one['row']}: '{spec.shown(one['field'], one['value'])}' does not fit {one['field']}, so it is left out."
+        for one in cleaned.rejects.filter(pc.equal(cleaned.rejects["reason"], "type"))[:_REJECTS_NAMED].to_pylist()
+    ]
+    names = fields_in(cleaned.rows.column_names)
+    own = (GOLDEN_ID, ENTITY, *(("source", "row") if ENTITY in names else ()))
+    for name in (others := [name for name in names if name not in (*fields, *own)]):
+        left_out.append(
+            f"The column '{name}' is no field, and is left out. {suggest(name, fields, otherwise=' ')}".strip()
         )
-    return cleaned.rows.select(fields_in(cleaned.rows.column_names))
+    return Truth(cleaned.rows.select([name for name in names if name not in others]), left_out)
 
 
 def same_keys(spec: Spec, fields: Sequence[str], truth: pa.Table, columns: Sequence[pa.Array]) -> tuple[Ints, Ints]:
@@ -75,9 +84,9 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
     tiers = [tier.fields for tier in spec.merge.tiers if names >= set(tier.fields)]
     if ENTITY in names - set(merged.recipe.fields):
         raise MergeError(f"a file with the column '{ENTITY}' scores clusters. This needs true values.")
-    if not tiers and "of_id" not in names:
+    if not tiers and GOLDEN_ID not in names:
         raise MergeError("the truth file needs a golden_id column, or the fields of an exact tier.")
-    cluster = lookup.index_in(as_text(column_or_nulls(truth, "of_id")), id_text(clusters.ids)).copy()
+    cluster = lookup.index_in(as_text(column_or_nulls(truth, GOLDEN_ID)), id_text(clusters.ids)).copy()
     for tier in tiers:
         ours, theirs = same_keys(spec, tier, truth, [clusters.members.column(field) for field in tier])
         held = theirs >= 0
@@ -85,9 +94,7 @@ def verified_values(spec: Spec, merged: Merged, truth: pa.Table) -> Verified:
         owner = groups.first(theirs[held], clusters.cluster[held], size)
         owner[groups.varies(theirs[held], clusters.cluster[held], size)] = -1
         cluster = np.where(cluster < 0, owner[ours], cluster)
-    fields = [name for name in truth.column_names if name not in ("of_id", *spec.merge.match_fields)]
-    for field in set(fields) - set(merged.recipe.fields):
-        raise MergeError(f"the truth file has '{field}', which is not a field. {suggest(field, merged.recipe.fields)}")
+    fields = [name for name in truth.column_names if name not in (GOLDEN_ID, *spec.merge.match_fields)]
     found = np.flatnonzero(cluster >= 0)
     chosen, first = np.unique(cluster[found], return_index=True)
     if not fields:
@@ -109,7 +116,7 @@ def true_entities(spec: Spec, merged: Merged, truth: pa.Table) -> Ints:
     if not fields or set(fields) - {*own, *members.fields}:
         raise MergeError(f"beside '{ENTITY}', the truth file needs source and row, or fields that name each row.")
     ours, theirs = same_keys(spec, fields, truth, [own[f] if f in own else members.column(f) for f in fields])
-    entity = encoding.encode(truth[ENTITY])
+    entity = encoding.encode(visible(as_text(truth[ENTITY])))
     named = ours >= 0
     size = groups.size(ours, theirs) + 1
     if groups.varies(ours[named], entity[named], size).any():

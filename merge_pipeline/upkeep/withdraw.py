@@ -33,4 +33,5 @@ def restore(spec: Spec, store: Store, source_name: str, day: dt.date) -> None:
     if not (entry := next((entry for entry in kept.versions(day) if entry.status == "withdrawn"), None)):
         raise MergeError(f"the snapshot of {source_name} for {day} is not withdrawn.")
     claim(spec, store)
-    kept.add(day, entry.stamp, entry.digest, kept.contents(entry), "kept")
+    was_accepted = [status for status in kept.statuses_of(entry) if status != "withdrawn"][-1:] == ["kept"]
+    kept.add(day, entry.stamp, entry.digest, kept.contents(entry), "kept" if was_accepted else "refused")

@@ -1,5 +1,6 @@
 """Cleaning one column: what is empty, what is rejected, and why."""
 
+import contextlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,22 +12,22 @@ from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import (
     TEXT,
     Ints,
-    Mask,
     by_distinct,
     filled,
     is_text,
-    mask,
     only,
     plain,
     whole,
 )
-from merge_pipeline.columns.text import as_text, fold_case, has_any_of, matching, may_hold, trimmed, visible
+from merge_pipeline.columns.text import as_text, fold_case, matching, may_hold, trimmed, visible
+from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.spec import Field
 from merge_pipeline.values import dates
-from merge_pipeline.values.convert import Spelling, convert
+from merge_pipeline.values.convert import Spelling, convert, type_name
+from merge_pipeline.values.normalize import normalize
+from merge_pipeline.values.placeholders import is_placeholder
 
 REASONS = ("placeholder", "type", "pattern", "lost_digits", "error", "expression", "future")
-PLACEHOLDER = r"(?i)^(?:#?N/A|NULL|NONE|UNKNOWN|TBD|PENDING|\\N|00+|[^\pL\pN]+)$"
 _SAMPLE = 20_000
 
 
@@ -107,14 +108,18 @@ def _clean(values: pa.Array, field: Field, is_key: bool, spelling: Spelling) -> 
         values = _without(values, field.null_values)
     if is_key and field.placeholders is not None:
         values = rejecting("placeholder", values, _without(values, field.placeholders))
-    elif is_key and is_text(values.type):
-        values = rejecting("placeholder", values, only(values, ~_is_placeholder(values)))
+    elif is_key:
+        values = rejecting("placeholder", values, only(values, ~is_placeholder(values)))
     if is_text(values.type) and may_hold(values, "\\"):  # \N is how databases dump a null
         values = only(values, pc.not_equal(values, "\\N"))
     if is_key and field.type != "float" and (has_lost_digits := _has_lost_digits(values)) is not None:
         values = rejecting("lost_digits", values, only(values, pc.invert(has_lost_digits)))
     written = values
     values = rejecting("type", values, convert(values, field, spelling))
+    if field.null_values:
+        values = _without_equals(values, field.null_values, field, spelling)
+    if is_key and field.placeholders:
+        values = rejecting("placeholder", values, _without_equals(values, field.placeholders, field, spelling))
     if field.pattern:
         text = as_text(values if is_text(values.type) else written)
         values = rejecting("pattern", values, only(values, matching(text, field.pattern).is_valid()))
@@ -142,13 +147,21 @@ def _has_lost_digits(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.Chunke
     return None
 
 
-def _is_placeholder(text: pa.Array) -> Mask:
-    """None has a digit from 1 to 9, as most keys do, which spares those the pattern."""
-    suspects = filled(text) & ~has_any_of(text, b"123456789")
-    suspects[suspects] = mask(pc.match_substring_regex(visible(text.filter(suspects)), f"^$|{PLACEHOLDER}"))
-    return suspects
-
-
 def _without(values: pa.Array, unwanted: tuple[str, ...]) -> pa.Array:
     listed = fold_case(visible(pa.array(unwanted, TEXT)))
     return only(values, pc.invert(pc.is_in(fold_case(visible(as_text(values))), listed)))
+
+
+def _without_equals(values: pa.Array, unwanted: tuple[str, ...], field: Field, spelling: Spelling) -> pa.Array:
+    """In any spelling. As a date, 1900-01-01 00:00:00 is 1900-01-01, and a phone is itself with or without brackets."""
+    if is_text(values.type) and field.normalize:
+        ours, theirs = (fold_case(normalize(visible(text), field)) for text in (values, pa.array(unwanted, TEXT)))
+        return only(values, pc.invert(pc.is_in(ours, theirs.drop_null())))
+    if (kind := type_name(values.type)) in (None, "boolean"):  # where 0 as a null value must not take `no` with it
+        return values
+    typed = field.model_copy(update={"type": field.type or kind})
+    listed = []
+    for written in unwanted:
+        with contextlib.suppress(AmbiguousError):  # then only its own spelling counts
+            listed += as_text(convert(pa.array([written], TEXT), typed, spelling)).drop_null().to_pylist()
+    return only(values, pc.invert(pc.is_in(as_text(convert(values, typed, spelling)), pa.array(listed, TEXT))))

@@ -13,16 +13,8 @@ from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import AmbiguousError, MergeError
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.checks import Condition
-from merge_pipeline.values.convert import Spelling, convert
+from merge_pipeline.values.convert import Spelling, convert, type_name
 from merge_pipeline.values.lists import others_column, with_others
-
-_TYPE_NAMES = {
-    "float": pa.types.is_floating,
-    "decimal": arrays.is_number,
-    "boolean": pa.types.is_boolean,
-    "date": pa.types.is_date,
-    "timestamp": pa.types.is_timestamp,
-}
 
 
 def satisfies(spec: Spec, field: str, column: pa.Array, condition: Condition) -> Mask:
@@ -84,8 +76,7 @@ def require_declared(spec: Spec, field: str, column: pa.Array, verb: str) -> Non
 
 def read_as(spec: Spec, field: str, kind: pa.DataType, written: Sequence[str | None]) -> pa.Array:
     """Null where a value does not fit."""
-    name = next((name for name, test in _TYPE_NAMES.items() if test(kind)), None)
-    as_kind = Field.model_validate({"type": name, "date_format": spec.field(field).date_format})
+    as_kind = Field.model_validate({"type": type_name(kind), "date_format": spec.field(field).date_format})
     try:
         values = convert(pa.array(written, arrays.TEXT), as_kind, Spelling(spec.timezone, "."))
     except AmbiguousError as error:

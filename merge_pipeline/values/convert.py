@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Mask, filled, is_text, mask, only
+from merge_pipeline.columns.arrays import TEXT, Mask, filled, is_number, is_text, mask, only
 from merge_pipeline.columns.text import as_text, ascii_upper, has_any_of, matching, own_bytes
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.spec import Field
@@ -26,6 +26,13 @@ ARROW_TYPES = {
 }
 _TO_NUMBER = {"integer": numbers.to_integer, "decimal": numbers.to_decimal, "float": numbers.to_float}
 _TO_TIME = {"date": dates.to_date, "timestamp": dates.to_timestamp}
+_TYPE_NAMES = {
+    "float": pa.types.is_floating,
+    "decimal": is_number,
+    "boolean": pa.types.is_boolean,
+    "date": pa.types.is_date,
+    "timestamp": pa.types.is_timestamp,
+}
 _TRUE = ["true", "t", "yes", "y", "1"]
 _FALSE = ["false", "f", "no", "n", "0"]
 
@@ -40,6 +47,12 @@ class Spelling:
     plain_is_point: bool = True
     columns_of_type: Callable[[Collection[str]], Iterable[pa.Array]] = lambda types: ()
     century: Century = ANY_CENTURY
+    source_zone: str | None = None  # of the times without an offset, if it is not the spec's
+
+
+def type_name(kind: pa.DataType) -> str | None:
+    """The type in which to read a value that is compared with a column of this kind. None for text."""
+    return next((name for name, test in _TYPE_NAMES.items() if test(kind)), None)
 
 
 def convert(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
@@ -77,11 +90,12 @@ def _number(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
 
 
 def _time(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
+    zone = spelling.zone if field.type == "date" else spelling.source_zone or spelling.zone
     if pa.types.is_date(values.type) or pa.types.is_timestamp(values.type):
         if field.type == "date":
-            return dates.date_in(values, spelling.zone)
+            return dates.date_in(values, zone)
         is_zoned = getattr(values.type, "tz", None)
-        return values.cast(dates.TIMESTAMP, safe=False) if is_zoned else dates.from_local(values, spelling.zone)
+        return values.cast(dates.TIMESTAMP, safe=False) if is_zoned else dates.from_local(values, zone)
     text = as_text(values)
     century = Century(spelling.century.snapshot_year, field.century_start or spelling.century.start)
     if form := field.date_format or spelling.date_format:
@@ -92,7 +106,7 @@ def _time(values: pa.Array, field: Field, spelling: Spelling) -> pa.Array:
             raise AmbiguousError(written, "date_format", [written[2].join(["%y", "%m", "%d"]), dates.DAY_FIRST])
         others = (dates.readings(column) for column in spelling.columns_of_type(_TO_TIME))
         text = _settle(text, dates.readings(text, century), others, "date_format")
-    return _TO_TIME[str(field.type)](text, spelling.zone)
+    return _TO_TIME[str(field.type)](text, zone)
 
 
 def _settle(

@@ -109,3 +109,35 @@
   days:
     - {files: {a: "k,city,notes/K1,Oslo,call first"}, expect: [{city: Oslo, notes: call first}]}
     - {files: {a: "k,city/K1,Bergen"}, expect: [{city: Bergen, notes: call first}]}
+
+- name: a column that is renamed does not silently empty its field
+  spec: {sources: [{name: a}], merge: {match_on: [[email]]}}
+  days:
+    - {files: {a: "email,may_email/ann@example.org,no"}, expect: [{may_email: "no"}]}
+    - {files: {a: "email,MayMail/ann@example.org,no"}, fails: may_email}
+
+- name: a source that changed its layout
+  spec:
+    sources: [{name: a, columns: {phone: Cell}, before: {"2026-03-02": {columns: {phone: Mobile}}}}]
+    merge: {match_on: [[email]]}
+  days:
+    - {files: {a: "email,Mobile/ann@example.org,5550101/old@example.org,5550105"}, expect: [{is: ann, phone: "5550101"}, {is: old, phone: "5550105"}]}
+    - {files: {a: "email,Cell/ann@example.org,5550102"}, expect: [{is: ann, phone: "5550102"}, {is: old, phone: "5550105"}]}
+
+- name: one row's decimal places do not change another's computed key
+  spec:
+    fields: {amount: decimal}
+    sources: [{name: a, compute: {k: "concat(ref, ':', amount)"}}, {name: b, compute: {k: "concat(ref, ':', amount)"}}]
+    merge: {match_on: [[k]]}
+  days:
+    - files: {a: "ref,amount,x/A,19.99,1", b: "ref,amount,y/A,19.99,2/C,0.125,3"}
+      expect: [{x: "1", y: "2"}, {y: "3"}]
+
+- name: dummies are no keys, however they are spelt, and a run of ones is a real number
+  spec:
+    fields: {born: {type: date, null_values: ["1900-01-01"]}}
+    sources: [{name: a}]
+    merge: {match_on: [[ssn], [family, born]]}
+  days:
+    - files: {a: "ssn,family,born,n/000-00-0000,,,1/000-00-0000,,,2/999-99-9999,,,3/999-99-9999,,,4/XXX-XX-XXXX,,,5/XXX-XX-XXXX,,,6/,Pell,1900-01-01 00:00:00,7/,Pell,1900-01-01 00:00:00,8/11111,,,9/11111,,,10"}
+      expect: [{n: "1"}, {n: "2"}, {n: "3"}, {n: "4"}, {n: "5"}, {n: "6"}, {n: "7"}, {n: "8"}, {n: "9"}]

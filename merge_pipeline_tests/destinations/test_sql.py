@@ -311,3 +311,11 @@ def test_a_query_loses_nothing_of_an_unusual_type(project, database, kind, writt
 def test_a_slip_in_a_query_names_its_remedy(project, stock, query, message):
     with pytest.raises(MergeError, match=message):
         project.define({"a": {"path": None, "url": URL, "query": query, "static": True}}).run(1)
+
+
+def test_the_names_of_tables_come_from_the_environment(project, database, monkeypatch):
+    monkeypatch.setenv("STAGE", "test")
+    project.define(publish={"url": URL, "table": "cars_${STAGE}"}).feed("a", 1, "V1,,1")
+    project.run(1)
+    send(project, 1)
+    assert execute(database, "select vin from cars_test") == [("V1",)]

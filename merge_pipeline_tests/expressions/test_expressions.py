@@ -1,8 +1,12 @@
 import datetime as dt
+import functools
 import json
+import random
 import re
 from decimal import Decimal
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from merge_pipeline import MergeError, SpecError, explain
@@ -20,6 +24,7 @@ def computing(sql, rows, **fields):
     [
         *((sql, "clock") for sql in ["now()", "current_date", "today()", "age(x::date)", "x.age()", "ago('1 day')"]),
         ("random()", "on chance"),
+        *((sql, "on the machine") for sql in ["txid_current()", "session_user()", "inet_server_port()"]),
         ("uuid()", "on chance"),
         ("current_setting('home_directory')", "on the machine"),
         ("(select content from read_text('spec.yaml'))", "no table or file"),
@@ -156,7 +161,9 @@ def test_validate_finds_a_wrong_name_or_type_with_its_line(project, settings, me
     assert line.partition(":")[2].strip(", ") in json.dumps(settings)
 
 
-@pytest.mark.parametrize("content", ["from,to\nBlk,Black\n?,\n", "\ufeffblk;Black\r\n?;\r\n"])
+@pytest.mark.parametrize(
+    "content", ["from,to\nBlk,Black\n?,\n", "Our colors\nAs of March\n\nBlk,Black\n?,\n", "\ufeffblk;Black\r\n?;\r\n"]
+)
 def test_a_map_from_a_file(project, content):
     project.write("colors.csv", content)
     project.define({"a": {"maps": {"color": "colors.csv"}}})
@@ -169,5 +176,94 @@ def test_a_map_from_a_file(project, content):
     assert "2026-03-01  out of date" in project.cli("status").stdout
     assert not project.run(1).failed_checks()
     project.write("colors.csv", "Rd,Red\nRd,Rose\n")
-    with pytest.raises(MergeError, match=r"colors.csv:2: an earlier line maps the same value"):
+    with pytest.raises(MergeError, match=r"colors.csv:2: an earlier line maps the same value.* swap them"):
         project.run(1)
+
+
+def test_a_map_applies_to_a_computed_field():
+    source = {
+        "name": "a",
+        "compute": {"y": "x[1:2]", "x": "x || '!'"},
+        "maps": {"y": {"no": "Norway"}, "x": {"NO-1": "NO-2"}},
+    }
+    [row] = records(merge({"sources": [source], "merge": ON_K}, a=[{"k": "K", "x": "NO-1"}]).golden)
+    assert (row["x"], row["y"]) == ("NO-2!", "Norway")
+
+
+def test_one_long_fraction_does_not_empty_another_rows_product():
+    rows = [{"k": "K1", "x": "31500.00"}, {"k": "K2", "x": "0.30000000000000004"}]
+    result = computing("x * 1.08", rows, x="decimal", y="decimal")
+    assert result.golden["y"].tolist() == [34020, Decimal("0.3240000000000000432")]
+
+
+AMOUNTS = ["31500.00", "19.99", "19.9", "0.125", "0.30000000000000004", "-7", "0", "", "12345678901234567890123.5"]
+AMOUNTS += ["0." + "1" * 36, "9" * 38, "1e-20"]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    ["x * 1.08", "x * z", "x + z", "x / z", "x // 0", "concat(x, ':', z)", "coalesce(x, 0.5)", "x > z", "round(x, 1)"],
+)
+def test_a_rows_result_depends_on_that_row_alone(sql):
+    def results(rows):
+        merged = computing(sql, rows, x="decimal", z="decimal")
+        failed = {rows[row - 1]["k"] for row in merged.rejects["row"]}
+        return {row["k"]: (row["y"], row["k"] in failed) for row in records(merged.golden)}
+
+    rng = random.Random(sql)
+    rows = [{"k": f"K{n}", "x": x, "z": rng.choice(AMOUNTS)} for n, x in enumerate(AMOUNTS)]
+    assert results(rows) == {key: result for row in rows for key, result in results([row]).items()}
+
+
+def test_a_whole_number_stays_one_beside_a_fraction_in_json(project):
+    project.define({"a": {"path": "a/{date}.json", "compute": {"label": "concat(vin, ':', size)"}}})
+    project.write("a/2026-03-01.json", '[{"vin": "V1", "von": "O", "size": 2}, {"vin": "V2", "size": 2.5}]')
+    project.run(1)
+    assert project.values(1, "label") == [("V1:2",), ("V2:2.5",)]
+
+
+def test_a_veto_sees_each_row_as_it_is():
+    tier = {"fields": ["k"], "unless": "length(a.x::text || b.x::text) > 6"}
+    spec = {"fields": {"x": "decimal"}, "merge": {"match_on": [tier]}}
+    assert len(merge(spec, a=[{"k": "K", "x": "1.5"}, {"k": "L", "x": "0.125"}], b=[{"k": "K", "x": "2"}]).golden) == 2
+
+
+def test_a_division_by_zero_is_a_reject():
+    result = computing("x // 0", [{"k": "K", "x": "1"}], x="integer")
+    assert result.rejects["reason"].tolist() == ["expression"]
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("len(range(400000000 + len(x)))", "over 1 GB of memory"),
+        ("length(repeat(x, 2000000000))", "over 1 GB of memory"),
+        ("repeat(x, 150000000)", "over 100 MB more than it reads"),
+        ("levenshtein(repeat(x, 1000000), repeat(k, 1000000))", "takes over 5 seconds"),
+        ("not " * 900 + "x = 'a'", "over 150 levels deep"),
+        ("not " * 151 + "x = 'a'", "over 150 levels deep"),
+        ("(" * 5000 + "x" + ")" * 5000, "over 150 levels deep"),
+        ("x in (" + "'a', " * 50_000 + "'b')", "over 200,000 characters"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_an_expression_has_limits(sql, message):
+    with pytest.raises(SpecError, match=f"compute.y: .*{message}"):
+        computing(sql, [{"k": "K1", "x": "1"}])
+    assert computing("upper(x)", [{"k": "K1", "x": "a"}]).golden["y"][0] == "A"
+
+
+def test_the_limits_are_far_above_real_use():
+    cases = " ".join(f"when x = 'c{n}' then 'name {n}'" for n in range(2000))
+    nested = functools.reduce(lambda sql, n: f"replace({sql}, 'q{n}', '')", range(100), f"case {cases} end")
+    assert computing(nested, [{"k": "K", "x": "c1999"}]).golden["y"][0] == "name 1999"
+    many = pd.DataFrame({"k": np.arange(300_000), "x": "a b"})
+    assert set(computing("list_transform(string_split(x, ' '), lambda w: upper(w))[2]", many).golden["y"]) == {"B"}
+
+
+def test_the_console_refuses_such_an_expression_and_stays_up(project, steward):
+    project.define(overrides="overrides.yaml").feed("a", 1, "V1,O1,1", "V2,O1,2", ",O1,3")
+    project.run(1)
+    assert "1 GB" in steward.get("/review", 400, when="len(range(400000000 + len(a.price))) > 0")["error"]
+    assert "levels deep" in steward.get("/review", 400, when="not " * 900 + "true")["error"]
+    assert steward.items(when="a.price <> b.price")

@@ -34,7 +34,7 @@ def test_normalizing_is_for_comparing_only(field, same, different):
     }
 
 
-@pytest.mark.parametrize("junk", ["no phone", "000-000-0000", "ext 1"])
+@pytest.mark.parametrize("junk", ["no phone", "tel. 000-000-0000", "ext 1"])
 def test_a_phone_with_no_number_in_it_is_no_key(junk):
     fields = {"k": {"normalize": "phone", "phone_region": "US"}}
     assert clusters({"match_on": [["k"]]}, fields, a=[{"k": junk}] * 2) == {"a1", "a2"}

@@ -43,7 +43,8 @@ def test_a_source_is_checked_on_its_snapshot_not_on_carried_rows(project):
     project.define({"a": {"id": "price"}}, checks={"a": [{"row_change": 0.2}]})
     project.feed("a", 1, "V1,,1", "V2,,2", "V3,,3")
     project.feed("a", 2, "V1,,1", "V2,,1")
-    assert [c.name for c in project.run(1, 2).all_checks() if not c.passed] == ["row_change", "row_ids_unique"]
+    failed = [check.name for check in project.run(1, 2).all_checks() if not check.passed]
+    assert failed == ["most_rows_remain", "row_change", "row_ids_unique"]
 
 
 @pytest.mark.parametrize(

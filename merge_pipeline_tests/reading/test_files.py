@@ -138,7 +138,7 @@ def test_a_broken_file_is_named_with_its_line(project, message):
 
 def test_a_needed_column_that_has_gone(project):
     project.feed("a", 1, "V1,O1,1")
-    project.feed("a", 2, "V1,O1", header="vin,order")
+    project.feed("a", 2, "V1,O1,1", header="vin,order,price")
     with pytest.raises(MergeError, match=r"02\.csv:1: the column 'von' is missing.*optional: \[von\]"):
         project.run(2)
     assert project.define({"a": {"optional": "von"}}).run(2).golden_rows == 1

@@ -4,6 +4,7 @@ import datetime as dt
 import functools
 import http.server
 import io
+import re
 import threading
 from decimal import Decimal
 
@@ -12,6 +13,7 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+import yaml
 
 from merge_pipeline import MergeError
 from merge_pipeline_tests.helpers import merge
@@ -58,7 +60,7 @@ def test_a_file_cut_inside_its_last_value(project):
 def test_a_feed_that_never_ends_its_last_line_may_shrink(project):
     project.write("a/2026-03-01.csv", "vin,price\nV1,1\nV2,2\nV3,3")
     project.write("a/2026-03-02.csv", "vin,price\nV1,1\nV2,2")
-    assert warnings(define(project).run(1, 2)) == []
+    assert "not_cut_off" not in warnings(define(project).run(1, 2))
 
 
 @pytest.mark.parametrize(
@@ -86,11 +88,100 @@ def test_two_digit_years_that_are_plain(project):
     ],
     ids=["one source", "two sources"],
 )
-def test_two_currencies_are_not_added_up(sources):
-    spec = {"fields": {"x": "decimal"}, "merge": {"match_on": [["k"]], "column_selection": {"x": "sum"}}}
+def test_two_currencies_do_not_meet_in_one_field(sources):
+    spec = {"fields": {"x": "decimal"}, "merge": {"match_on": [["k"]]}}
     with pytest.raises(MergeError, match="EUR and JPY"):
         merge(spec, **sources)
-    assert merge(spec, a=[{"k": "K", "x": "100 EUR"}], b=[{"k": "K", "x": "€5"}]).golden["x"].tolist() == [105]
+    assert merge(spec, a=[{"k": "K", "x": "100 EUR"}], b=[{"k": "L", "x": "€5"}]).golden["x"].tolist() == [100, 5]
+
+
+def advised(error):
+    """The settings that a message shows between backticks."""
+    return [yaml.safe_load(setting) for setting in re.findall(r"`(\w+: [^`]+)`", str(error.value))]
+
+
+@pytest.mark.parametrize("feed", [{}, {"mode": "changes", "id": "vin", "partial": True}], ids=["full", "partial"])
+def test_the_advice_on_currencies_keeps_them(project, feed):
+    content = 'vin,COLUMN\nV1,£5.00\nV2,"¥1,700"\nV3,(3.50 EUR)\n'.replace("COLUMN", "Price")
+    with pytest.raises(MergeError, match="EUR and £ and ¥") as error:
+        run(project, content, fields={"price": "decimal"}, **feed)
+    error.value.args = (str(error.value).replace("COLUMN", "Price"),)
+    columns, compute = advised(error)
+    run(project, content, fields={"price": "decimal"}, **feed, **columns, **compute)
+    expected = [("V1", Decimal(5), "£"), ("V2", Decimal(1700), "¥"), ("V3", Decimal("-3.5"), "EUR")]
+    assert project.values(1, "vin", "price", "currency") == expected
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["vin,Travel,,,", ",Air,,Rail,", ",Out,Back,Out,Back"],
+        ["vin,Sales,,,", ",2024,,2025,", ",H1,H2,H1,H2"],
+        ["vin,Gross,Net,Tax,Fee", "number,sales,sales,paid,paid", ",(EUR),(EUR),(EUR),(EUR)"],
+        ["vin,Start,,End,", "id,X,Y,X,Y"],
+        ["vin,Start,End,,", ",X,Y,X,Y"],
+        ["vin,a,b,c,d", "id,X,Y,X,Y"],
+    ],
+    ids=lambda header: header[-1],
+)
+def test_a_header_of_several_lines(project, extension, header):
+    lines = [*header, "V1,1,2,3,4", "V2,5,6,7,8"]
+    content = "\n".join(lines) if extension == "csv" else workbook(Cars=[line.split(",") for line in lines])
+    with pytest.raises(MergeError, match=":2: this seems to be another line of the header") as error:
+        run(project, content, extension)
+    by_place = {field: f"column_{place}" for place, field in enumerate(["vin", "p", "q", "r", "s"], 1)}
+    assert run(project, content, extension, **advised(error)[0], columns=by_place).values(1, "vin", "s") == [
+        ("V1", "4"),
+        ("V2", "8"),
+    ]
+
+
+@pytest.mark.parametrize("first", ["V0,call,call", ",n/a,n/a", "V0,low,high", ",,free"])
+def test_a_first_row_with_words_among_numbers_is_a_row(project, first):
+    assert len(run(project, f"vin,x,y\n{first}\nV1,1,2\nV2,3,4\n").table(1)) == 3
+
+
+@pytest.mark.parametrize("content", ["V1,1\nV2,2\n", "V1,1\n\nsome,words\nV3,3\n", "V1,\nV2,red\n\nV3,\nV4,blue\n"])
+@pytest.mark.parametrize("settings", [{}, {"optional": "vin"}, {"constants": {"vin": "V"}}])
+def test_a_file_without_a_header_says_so(project, content, settings):
+    with pytest.raises(MergeError, match="If the file has no header, set `header_row: none`"):
+        run(project, content, **settings)
+    assert ("V1",) in run(project, content, header_row="none", columns={"vin": "column_1"}).values(1, "vin")
+
+
+@pytest.mark.parametrize(
+    ("content", "needs_a_setting"),
+    [
+        ('"vin","price"\n"1","V1","5"\n"2","V2","6"\n', False),
+        ('"vin"\t"price"\n"first car"\t"V1"\t5\n"second car"\t"V2"\t6\n', False),
+        ("vin,price\n1,V1,5\n2,V2,6\n", True),
+    ],
+)
+def test_the_row_names_of_r(project, content, needs_a_setting):
+    if needs_a_setting:
+        with pytest.raises(MergeError, match="`row_names: true`"):
+            run(project, content)
+    settings = {"row_names": True} if needs_a_setting else {}
+    assert run(project, content, **settings).values(1, "vin", "price") == [("V1", "5"), ("V2", "6")]
+
+
+@pytest.mark.parametrize("rows", ['V1,5,"\n"\nV2,6', 'V1,5\nV2,6,"\r\n"', 'V1,5,\nV2,6,"\n"', 'V1,5,"\n"\nV2,6,"\n"'])
+def test_an_extra_cell_with_only_a_line_break(project, rows):
+    assert run(project, f"vin,price\n{rows}\n").values(1, "vin", "price") == [("V1", "5"), ("V2", "6")]
+
+
+@pytest.mark.parametrize("second", ["code,rate\nUS,5", "Rates\nUS,5", "a,b,c,d\n1,2,3,4"])
+def test_tables_of_different_widths_in_one_file(project, second):
+    content = f"vin,price,x\nV1,1,1\nV2,2,1\n\n{second}\n"
+    with pytest.raises(MergeError, match=r":5: a second table.*`footer_rows`\.$"):
+        run(project, content)
+    assert run(project, content, footer_rows=2).values(1, "vin") == [("V1",), ("V2",)]
+
+
+def test_every_column_ignored(project):
+    with pytest.raises(MergeError, match="ignores every column"):
+        run(project, "x,y\n1,2\n", ignore=["x", "y"], compute={"vin": "'V1'"})
 
 
 @pytest.mark.parametrize(
@@ -117,7 +208,7 @@ def test_a_row_of_totals_is_one_whose_numbers_are_sums(project, rows, kept):
 @pytest.mark.parametrize(
     ("lines", "message"),
     [
-        (["vin,Travel,,Total", ",Air,Rail,", "V1,1,2,3"], ":2: .*`header_row`"),
+        (["vin,Travel,,Total", ",Air,Rail,", "V1,1,2,3"], ":2: .*`header_row: 2`"),
         (
             ["North,", "vin,price", "V1,1", "V2,2", "Total,3", ",", "South,", "vin,price", "V3,4", "Total,4"],
             ":7: a second table",

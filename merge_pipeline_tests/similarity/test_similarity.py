@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.accuracy import linkage_scores
 from benchmarks.people import FIELDS, make_people
-from merge_pipeline import SpecError, explain
+from merge_pipeline import MergeError, SpecError, explain
 from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import by_members, merge, needs_data, records
 from merge_pipeline_tests.project import cli
@@ -211,3 +211,18 @@ def test_init_proposes_similarity_where_no_key_is_good(project, people):
 )
 def test_public_sets(name, least):
     assert linkage_scores(name)[0] >= least
+
+
+@pytest.mark.parametrize(
+    "tier",
+    [
+        {"similar": ["name"]},
+        {"similar": ["name", "city"], "threshold": 0.8},
+        {"similar": ["city"], "block_on": [["name"]]},
+    ],
+)
+def test_a_tier_that_could_never_match_is_an_error(tier):
+    rows = [{"name": "Ann Alder", "city": "Oslo"}, {"name": "Ann Adler", "city": "Oslo"}]
+    with pytest.raises(MergeError, match=r"can never match.*\{fields: \[name\], decisive: false\}"):
+        merge({"merge": {"match_on": [["name"], tier]}}, a=rows)
+    assert len(merge({"merge": {"match_on": [{"fields": ["name"], "decisive": False}, tier]}}, a=rows).clusters) == 2

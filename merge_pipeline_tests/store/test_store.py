@@ -12,7 +12,7 @@ import pytest
 
 import merge_pipeline
 from merge_pipeline import MergeError
-from merge_pipeline.inputs import timeline
+from merge_pipeline.inputs import stage_versions
 from merge_pipeline.inputs.intake import Intake
 from merge_pipeline.store.folder import SMALL_BYTES
 from merge_pipeline.values import numbers
@@ -206,7 +206,7 @@ def test_an_edited_query_puts_its_days_out_of_date(project):
 def test_a_cached_state_belongs_to_the_code_that_made_it(project, monkeypatch):
     project.define(fields={"price": "integer"}, end_date="2026-03-02").feed("a", 1, "V1,,-5")
     with monkeypatch.context() as older_version:
-        older_version.setattr(timeline, "code_version", lambda: "older")
+        older_version.setitem(stage_versions.OF_STATES, "cleaning", 0)
         older_version.setattr(numbers, "readings", lambda text: dict.fromkeys(".,", numbers.pc.utf8_ltrim(text, "-")))
         project.run(1, 2)
     assert project.values(2, "price") == [(5,)]

@@ -43,6 +43,22 @@ def test_evaluate_scores_pairs_and_values(project):
     assert "price: 1.000 (1 of 1) right" in project.cli("evaluate", "--truth", by_id).stdout
 
 
+def test_a_truth_file_as_people_keep_it(project):
+    project.define(fields={"price": "decimal"}).feed("a", 1, "V1,,1", "V1,,", "V2,,2")
+    project.run(1)
+    entities = project.write(
+        "entities.csv", "Source,Row,Entity,Remarks\na,1,Ann Lee,\na,2,Ann\xa0Lee,asked her\na,3,Bob,\n"
+    )
+    values = project.write(
+        "values.csv", f"Golden ID,Price,Remarks\n{project.ids(1)['V1']},1,sure\n{project.ids(1)['V2']},n/a,\n"
+    )
+    result = project.cli("evaluate", "--truth", entities, "--truth", values, "--json")
+    scores = json.loads(result.stdout)
+    assert (scores["clusters"]["f1"], scores["values"]["price"]) == (1, {"right": 1, "known": 1})
+    assert "'remarks' is no field" in result.stderr
+    assert "'n/a' does not fit price" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("truth", "message"),
     [

@@ -118,8 +118,8 @@ def test_large_repetitive_columns_are_cleaned_like_small_ones():
 
 
 def test_a_crowded_key_names_the_value_and_both_remedies():
-    with pytest.raises(MergeError, match=r"101 rows with the key k=XXX.*placeholders.*max_rows_per_key"):
-        merge(ON_K, a=[{"k": "XXX"}] * 101)
+    with pytest.raises(MergeError, match=r"101 rows with the key k=ASK.*placeholders.*max_rows_per_key"):
+        merge(ON_K, a=[{"k": "ASK"}] * 101)
 
 
 def test_review_names_the_rows_and_keys():
@@ -172,3 +172,43 @@ def test_a_key_may_be_a_categorical_from_polars(written):
     categorical = pa.DictionaryArray.from_arrays(pa.array([0], pa.uint32()), pa.array([written], pa.string_view()))
     sources = {"a": pa.table({"k": categorical, "x": categorical}), "b": pa.table({"k": ["b2"]})}
     assert merge_pipeline.merge(ON_K, sources, DAY).golden["x"].tolist() == [written]
+
+
+def keys_left(field, *written):
+    result = merge(ON_K | {"fields": {"k": field}}, a=[{"k": value, "n": n} for n, value in enumerate(written)])
+    return [row["k"] for row in records(result.golden) if row["k"] is not None]
+
+
+def test_a_form_that_was_filled_with_dummies_is_no_key():
+    dummies = ["000-00-0000", "999-99-9999", "XXX-XX-XXXX", "xxxx", "(000) 000-0000", "00.000.000/0000-00", "999999999"]
+    real = ["11111", "99999", "9999999", "0.00", "0", "X", "XX", "900-00-0000", "111-11-1111"]
+    assert keys_left({}, *dummies, *real) == real
+    assert keys_left({}, 999999999, 99999) == [99999]
+    assert keys_left({"placeholders": []}, "999-99-9999") == ["999-99-9999"]
+
+
+@pytest.mark.parametrize("setting", ["null_values", "placeholders"])
+@pytest.mark.parametrize(
+    ("field", "listed", "written", "other"),
+    [
+        ({"normalize": "phone", "phone_region": "US"}, "202-555-0000", "(202) 555-0000", "(202) 555-0001"),
+        ({"normalize": "email"}, "none@example.org", "Nobody <none+1@example.org>", "ann@example.org"),
+        ({"type": "date"}, "1900-01-01", "1900-01-01 00:00:00", dt.date(1900, 1, 2).isoformat()),
+        ({"type": "date"}, "1 Jan 1900", "19000101", "19000102"),
+        ({"type": "timestamp"}, "1900-01-01", "1900-01-01T00:00:00Z", "1900-01-01T00:00:01Z"),
+        ({"type": "decimal"}, "-1", "-1.00", "1.00"),
+        ({}, "1900-01-01", dt.datetime(1900, 1, 1), dt.datetime(1900, 1, 2)),
+        ({}, "-1.00", -1.0, 1.5),
+    ],
+)
+def test_a_listed_value_is_known_in_any_spelling(setting, field, listed, written, other):
+    assert len(keys_left(field, written, other)) == 2
+    assert keys_left(field | {setting: [listed]}, written, other) == keys_left(field, other)
+
+
+def test_a_source_in_another_time_zone():
+    rows = [{"k": "summer", "x": "2026-07-01 12:00"}, {"k": "twice", "x": "2026-11-01 01:30"}]
+    rows += [{"k": "never", "x": "2026-03-08 02:30"}, {"k": "offset", "x": "2026-07-01T12:00+01:00"}]
+    spec = ON_K | {"fields": {"x": "timestamp"}, "sources": [{"name": "a", "timezone": "America/New_York"}]}
+    times = [row["x"].strftime("%H:%M %Z") for row in records(merge(spec | {"timezone": "Asia/Tokyo"}, a=rows).golden)]
+    assert times == ["16:00 UTC", "05:30 UTC", "07:00 UTC", "11:00 UTC"]

@@ -1,6 +1,7 @@
 """Columns from Python values, as spreadsheets, JSON and databases give them: each cell has its own type."""
 
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
@@ -23,6 +24,11 @@ def numbers_of(cells: Sequence[Any]) -> pa.Array | pa.ChunkedArray:
 
 def texts_in_row(table: pa.Table, row: int) -> list[str]:
     return ["" if (cell := column[row].as_py()) is None else str(cell).strip() for column in table.columns]
+
+
+def is_number(text: str) -> bool:
+    """Or a date, or anything else that has digits and no letter."""
+    return bool(re.fullmatch(r"\W*\d[\d\W]*", text))
 
 
 def take_out_errors(columns: Sequence[list[Any]], kind: type[Any]) -> list[tuple[int, int, str]]:

@@ -43,7 +43,7 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         size=size,
         lacks_final_newline=lacks_final_newline,
     )
-    return as_laid_out(raw, source, layout.has_title, body.rows_after_empty_lines())
+    return as_laid_out(raw, source, expected, layout.has_title, body.rows_after_empty_lines())
 
 
 def _refuse_long_line(content: bytes, name: str) -> None:
@@ -85,8 +85,29 @@ def _find_layout(head: str, source: Source, expected: Collection[str], name: str
         index, score = find_header(rows[:1] if source.header_row else rows, expected)
         if source.header_row == 0:
             return score, CsvLayout(separator, [""] * len(next(row for row in rows if row)), None, 0, source.quotes)
+        names = rows[index]
+        if source.row_names or (
+            source.row_names is None and _is_as_r_writes(head, ends[index], separator, rows[index:])
+        ):
+            names = ["", *names]
         return score, CsvLayout(
-            separator, rows[index], ends[index] + 1, ends[index + 1], source.quotes, any(map(any, rows[:index]))
+            separator, names, ends[index] + 1, ends[index + 1], source.quotes, any(map(any, rows[:index]))
         )
 
     return max(map(attempt, source.separator or SEPARATORS), key=lambda tried: tried[0])[1]
+
+
+def _is_as_r_writes(head: str, lines_above: int, separator: str, rows: list[list[str]]) -> bool:
+    """R's write.table starts each row with its name, in quotes even if it is a number, and gives that no header.
+
+    "vin","price"
+    "1","V1",500
+
+    Without those signs, it may as well be the last column that lacks its header.
+    """
+    header, *below = filter(None, rows)
+    if not below or any(len(row) != len(header) + 1 for row in below) or not any(row[-1].strip() for row in below):
+        return False
+    lines = list(itertools.islice(io.StringIO(head, newline=""), lines_above, lines_above + 2))
+    starts_with_a_name = rf'"\d+"|"[^"]+".*{re.escape(separator)}-?\d'
+    return lines[0].startswith('"') and bool(re.match(starts_with_a_name, lines[1]))

@@ -48,7 +48,8 @@ class Body:
         self.columns = self.width = len(layout.names)
         self.named = max((i + 1 for i, header in enumerate(layout.names) if header.strip()), default=self.columns)
         with contextlib.suppress(MergeError):  # Arrow forgives some quotes that the strict parser does not
-            first = next((row for _, row in self._all_rows() if not _is_blank(row)), layout.names)
+            rows = (row for _, row in self._all_rows() if not _is_blank(row) and not self._ends_in_a_line_break(row))
+            first = next(rows, layout.names)
             if len(first) >= self.named and _is_blank(first[self.columns :]):
                 self.width = len(first)
 
@@ -118,9 +119,9 @@ class Body:
             if len(row) != self.width and _is_blank(row):
                 continue
             lacks_only_nameless = self.named <= len(row) <= self.columns and self.width <= self.columns
-            fits = self.is_ragged or len(row) == self.width or lacks_only_nameless
+            fits = self.is_ragged or len(row) == self.width or lacks_only_nameless or self._ends_in_a_line_break(row)
             if not (fits and _is_blank(row[self.columns :])):
-                raise MergeError(f"{self.name}:{line}: {self._misfit(row)}")
+                raise MergeError(f"{self.name}:{line}: {self._misfit(line, row)}")
             yield line, row[: self.columns] + [""] * (self.columns - len(row))
 
     def _all_rows(self) -> Iterator[tuple[int, list[str]]]:
@@ -145,20 +146,34 @@ class Body:
                 "The file may be cut short, or need `quotes: false`."
             ) from None
 
-    def _misfit(self, row: list[str]) -> str:
+    def _ends_in_a_line_break(self, row: list[str]) -> bool:
+        """As where someone pressed Alt+Enter in the cell beside a table."""
+        return len(row) == self.columns + 1 and bool(re.fullmatch(r"\s*[\r\n]\s*", row[-1]))
+
+    def _misfit(self, line: int, row: list[str]) -> str:
         expected = (
             f"the header has {self.columns} columns"
             if self.width == self.columns
             else f"the first row has {self.width} cells"
         )
-        sentences = [
-            f"{expected}, but this row has {len(row)}. The file may be cut short or lack quotes.",
-            "A second table, or a note, may start here." if len(row) == 1 else "",
-            "If it is sound, set `separator`, `header_row` or `footer_rows`.",
-            "If its rows differ only by empty cells at their end, set `ragged_rows: true`."
-            * _is_blank(row[self.columns :]),
+        blank_above = [
+            _is_blank(cells) for _, cells in itertools.takewhile(lambda one: one[0] < line, self._all_rows())
         ]
-        return " ".join(filter(None, sentences))
+        is_first = all(blank_above)
+        another_table = "Give each table a file of its own, or leave the end of this one out with `footer_rows`."
+        # Where every other line is empty, as Python's csv module can write on Windows, a gap says nothing.
+        if not is_first and blank_above[-1] and not blank_above[0]:
+            return f"a second table, or a note, starts here: {expected}, and this row has {len(row)}. {another_table}"
+        sentences = [f"{expected}, but this row has {len(row)}. The file may be cut short or lack quotes."]
+        if is_first:
+            sentences.append("If it is sound, set `separator` or `header_row`.")
+        else:
+            sentences.append(f"A second table, or a note, may also start here. {another_table}")
+        if _is_blank(row[self.columns :]):
+            sentences.append("If the rows differ only by empty cells at their end, set `ragged_rows: true`.")
+        elif len(row) == self.columns + 1:
+            sentences.append("If every row starts with a name that has no header, as from R, set `row_names: true`.")
+        return " ".join(sentences)
 
 
 def quoting_of(quotes: bool | None) -> Any:
@@ -166,7 +181,7 @@ def quoting_of(quotes: bool | None) -> Any:
 
 
 def _is_blank(cells: list[str]) -> bool:
-    return not "".join(cells).strip(" \t\x1a")
+    return not "".join(cells).strip(" \t\r\n\x1a")
 
 
 def _any_has(columns: list[pa.ChunkedArray], pattern: str) -> bool:

@@ -50,7 +50,8 @@ def read(content: bytes, name: str, source: Source, expected: Collection[str]) -
         numbers=lambda i: cells.numbers_of(columns[i]),
         errors=errors,
     )
-    return as_laid_out(raw, source, has_title=any(cell != "" for row in grid[: max(header - 1, 0)] for cell in row))
+    has_title = any(cell != "" for row in grid[: max(header - 1, 0)] for cell in row)
+    return as_laid_out(raw, source, expected, has_title)
 
 
 def _pad(grid: Grid, row: int, column: int, digits: int) -> None:

@@ -15,8 +15,8 @@ def find_header(rows: Sequence[Sequence[str]], expected: Collection[str]) -> tup
     if any(known):
         index = max(range(len(rows)), key=lambda i: (known[i], len(rows[i]) > 1 and len(filled[i]) > 1, -i))
     else:
-        usual = Counter(len(row) for row in filled if row).most_common(1)
-        enough = usual[0][0] if usual else 0
+        usual = Counter(len(row) for row in filled if len(row) > 1).most_common(1)  # notes may outnumber the rows
+        enough = usual[0][0] if usual else int(any(filled))
         index = next(i for i, row in enumerate(filled) if len(row) >= max(enough * 0.8, min(enough, 2)))
     fitting = sum(len(row) == len(rows[index]) for row in rows[index:])
     return index, (known[index], len(rows[index]) > 1, fitting, len(rows[index]))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,16 +11,20 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import TEXT, Ints, is_text, mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError
-from merge_pipeline.reading.formats.cells import texts_in_row
+from merge_pipeline.reading.formats.cells import is_number, texts_in_row
+from merge_pipeline.reading.formats.header_lines import refuse_more_header_lines
 from merge_pipeline.reading.formats.totals import rows_of_totals
+from merge_pipeline.reading.headers import are_unknown
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source
-from merge_pipeline.values.column import PLACEHOLDER
+from merge_pipeline.values.placeholders import PLACEHOLDER
 
 _MOST_LOOKED_AT = 2000  # rows of each kind. A file with more was not laid out by hand
 
 
-def as_laid_out(raw: RawTable, source: Source, has_title: bool, after_gaps: Sequence[int] = ()) -> RawTable:
+def as_laid_out(
+    raw: RawTable, source: Source, expected: Collection[str], has_title: bool, after_gaps: Sequence[int] = ()
+) -> RawTable:
     """The table with its repeated headers and its totals marked, each with its first text and what it is.
 
     `after_gaps` are the rows that follow an empty line which the table itself does not have.
@@ -28,7 +32,9 @@ def as_laid_out(raw: RawTable, source: Source, has_title: bool, after_gaps: Sequ
     if raw.table.num_columns < 2 or not raw.table.num_rows:
         return raw
     if source.header_row is None:
-        _refuse_second_header_line(raw)
+        if are_unknown(raw.table.column_names, expected):  # Cleaning refuses that, and it is the likelier cause.
+            return raw
+        refuse_more_header_lines(raw)
     _refuse_reordered_header(raw)
     headers = _repeated_headers(raw.table)
     totals = rows_of_totals(raw.table)
@@ -65,24 +71,6 @@ def _refuse_reordered_header(raw: RawTable) -> None:
                 )
 
 
-def _refuse_second_header_line(raw: RawTable) -> None:
-    """A heading that spans several columns has empty cells beside it, and the names of those columns below it.
-
-    Claim  Travel        Total
-           Air     Rail
-    """
-    names = [name.strip() for name in raw.table.column_names]
-    below = texts_in_row(raw.table, 0)
-    spanned = {i for i in range(1, len(names)) if not names[i] and below[i] and any(names[:i])}
-    spanned |= {i - 1 for i in spanned}
-    outside = [cell for i, cell in enumerate(below) if i not in spanned and names[i]]
-    if spanned and not any(outside) and all(re.search(r"[^\W\d]", below[i]) for i in spanned):
-        raise MergeError(
-            f"{raw.at_row(0)}: this seems to be a second line of the header. Set `header_row` to the line that names "
-            "the columns, and map any column that it leaves nameless, such as column_1, under `columns`."
-        )
-
-
 def _refuse_second_table(
     raw: RawTable, headers: list[int], totals: list[int], has_title: bool, after_gaps: Sequence[int]
 ) -> None:
@@ -104,7 +92,7 @@ def _refuse_second_table(
         if min(around) < 0 or len(values) < len(_values(table, around[1])):
             return False
         columns = zip(*(texts_in_row(table, one) for one in (row, *around)), strict=True)
-        return any(_is_a_name(own) and all(map(_is_number, others)) for own, *others in columns)
+        return any(_is_a_name(own) and all(map(is_number, others)) for own, *others in columns)
 
     def is_a_note(row: int) -> bool:
         """A sentence, with nothing but other such lines below it."""
@@ -120,7 +108,9 @@ def _refuse_second_table(
     above_headers = {next_with_values(header, -1) for header in headers[:_MOST_LOOKED_AT]}
     titles = {*map(next_with_values, totals), *(above_headers if has_title else above_headers & apart)}
     titles |= {row for row in apart if has_title and is_above_words(row)}
-    starts = [*filter(is_title, titles), *(row for row in apart if is_a_header(row) or is_a_note(row))]
+    starts = list(filter(is_a_note, apart))
+    if raw.header_line:  # or else a second table would have no header or title either
+        starts += [*filter(is_title, titles), *filter(is_a_header, apart)]
     if starts:
         raise MergeError(
             f"{raw.at_row(min(starts))}: a second table, or a note, seems to start here. Give each table a file of its "
@@ -130,10 +120,6 @@ def _refuse_second_table(
 
 def _is_a_name(cell: str) -> bool:
     return bool(re.fullmatch(r"[\w ]{3,}", cell)) and not pc.match_substring_regex(cell, PLACEHOLDER).as_py()
-
-
-def _is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"\W*\d[\d\W]*", cell))
 
 
 def _empty_rows(table: pa.Table) -> Ints:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import by_distinct, only
 from merge_pipeline.columns.text import is_ascii, rewrite
 from merge_pipeline.spec import Field
-from merge_pipeline.values.column import PLACEHOLDER
+from merge_pipeline.values.placeholders import PLACEHOLDER
 
 SHORTEST_PHONE = 4
 _LABEL = re.compile(r"(?i)(?<![^\W\d])(?!(?:extension|extn?|x)[.:=\s]*\d)[^\W\d]+")
