@@ -1,11 +1,13 @@
 """Knowing an erased entity's rows again, from nothing but hashes.
 
 A row is the entity's if it has one of its source ids, or if it agrees with the entity on the first tier that both
-have. A row that neither names is known by its whole content.
+have. A row that neither names is known by its whole content. Another id in one of the entity's sources is another row,
+whatever its key, unless that key is permanent.
 """
 
 import functools
 import hashlib
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -13,9 +15,10 @@ import pyarrow as pa
 
 from merge_pipeline.cleaning.fields import clean_fields, values_by_name
 from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import Hashes, Mask
+from merge_pipeline.columns.arrays import Hashes, Mask, Rows
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members import keys
+from merge_pipeline.members.members import Members
 from merge_pipeline.members.several import all_key_hashes
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.records import Record, fingerprint
@@ -32,11 +35,20 @@ class SealedKeys(Record):
     seals: list[str]
 
 
+class RowsInDoubt(Record):
+    """Rows that were ambiguous between the entity and another. With the entity gone, they would join the other."""
+
+    source: str
+    named_by: SealedKeys  # their id, or else their best key
+    tier: list[str]  # the fields on which they were ambiguous
+
+
 class Erasure(Record):
     golden_ids: list[str]
     source_ids: dict[str, SealedKeys]  # by source
     tiers: list[SealedKeys]
     contents: list[str]
+    in_doubt: list[RowsInDoubt] = []
     is_finished: bool = False
 
 
@@ -59,40 +71,55 @@ def erased_in_file(spec: Spec, source: Source, raw: RawTable, erasures: Sequence
     return _erased(spec, source.name, raw.table.num_rows, cleaned, erasures)
 
 
-def erased_in_rows(spec: Spec, source: str, rows: pa.Table, erasures: Sequence[Erasure]) -> Mask:
+def erased_in_rows(spec: Spec, source: str, rows: Rows, erasures: Sequence[Erasure]) -> Mask:
     return _erased(spec, source, rows.num_rows, lambda fields: rows, erasures)
+
+
+def rows_in_doubt(spec: Spec, members: Members, erasures: Sequence[Erasure]) -> dict[tuple[str, ...], Hashes]:
+    """By the fields of a tier, the origins of the members that it must not join to others."""
+    found: dict[tuple[str, ...], Hashes] = {}
+    for doubt in (one for erasure in erasures for one in erasure.in_doubt if one.source in members.sources):
+        rows = members.sources[doubt.source]
+        chosen = _Hashed.of(spec, doubt.named_by, rows).rows_with(doubt.named_by.seals)
+        if not len(chosen):
+            continue
+        # A row that has gained a better key is no longer in doubt.
+        row_keys = spec.row_keys(spec.source(doubt.source))
+        for fields in itertools.takewhile(tuple(doubt.named_by.fields).__ne__, row_keys):
+            chosen = chosen[keys.hashes_in(spec, fields, rows.take(chosen)) == 0]
+        origins = members.origin[members.spans[doubt.source]][chosen]
+        found[tuple(doubt.tier)] = np.append(found.get(tuple(doubt.tier), origins[:0]), origins)
+    return found
 
 
 def _erased(
     spec: Spec,
     source: str,
     count: int,
-    table_with: Callable[[Mapping[str, Field] | None], pa.Table],
+    table_with: Callable[[Mapping[str, Field] | None], Rows],
     erasures: Sequence[Erasure],
 ) -> Mask:
     hashed: dict[str, _Hashed] = {}
 
     def of(sealed: SealedKeys) -> "_Hashed":
         if (settings := fingerprint(sealed.model_dump(include={"fields"}))) not in hashed:
-            as_then = spec.model_copy(update={"fields": sealed.fields})
-            column_of = functools.partial(column_or_nulls, table_with(sealed.fields))
-            hashed[settings] = _Hashed(*all_key_hashes(as_then, list(sealed.fields), column_of))
+            hashed[settings] = _Hashed.of(spec, sealed, table_with(sealed.fields))
         return hashed[settings]
 
     erased = np.zeros(count, bool)
     for erasure in erasures if count else ():
-        if source in erasure.source_ids:
-            erased[of(erasure.source_ids[source]).rows_with(erasure.source_ids[source].seals)] = True
+        if own_ids := erasure.source_ids.get(source):
+            erased[of(own_ids).rows_with(own_ids.seals)] = True
         held = [tier for tier in erasure.tiers if tier.is_held]
         for number, tier in enumerate(held):
             rows = of(tier).rows_with(tier.seals)
-            for higher in held[:number]:
+            is_permanent = any(spec.field(name).is_permanent for name in tier.fields)
+            for higher in [*held[:number], *([own_ids] if own_ids and not is_permanent else [])]:
                 rows = rows[~of(higher).have_a_key(rows)]
             erased[rows] = True
     if count and (contents := [one for erasure in erasures for one in erasure.contents]):
-        erased[
-            _Hashed(np.arange(count), keys.content_hashes(table_with(None), np.arange(count))).rows_with(contents)
-        ] = True
+        hashes = keys.content_hashes(arrays.read_all(table_with(None)), np.arange(count))
+        erased[_Hashed(np.arange(count), hashes).rows_with(contents)] = True
     return erased
 
 
@@ -103,6 +130,11 @@ class _Hashed:
         self._owners = owners
         self._hashes = hashes
         self._rows, self._hints = groups.sort_by((hashes % np.uint64(16**_HINT_DIGITS)).astype(np.int32))
+
+    @classmethod
+    def of(cls, spec: Spec, sealed: SealedKeys, rows: Rows) -> "_Hashed":
+        as_then = spec.model_copy(update={"fields": sealed.fields})
+        return cls(*all_key_hashes(as_then, list(sealed.fields), functools.partial(column_or_nulls, rows)))
 
     def rows_with(self, seals: Sequence[str]) -> arrays.Ints:
         found = []

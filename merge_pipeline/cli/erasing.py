@@ -10,6 +10,7 @@ from merge_pipeline.cli.common import open_spec, printable, spec_argument, store
 from merge_pipeline.errors import MergeError
 
 if TYPE_CHECKING:
+    from merge_pipeline.erasing.erase import Outcome
     from merge_pipeline.erasing.find import Entity
     from merge_pipeline.store.store import Store
 
@@ -21,23 +22,30 @@ if TYPE_CHECKING:
 @store_option
 def erase(spec_file: Path, query: tuple[str, ...], yes: bool, store_location: str | None) -> None:
     """Remove an entity from every day, for good. Shows it, and asks."""
-    from merge_pipeline.erasing.erase import erase, finish_interrupted, is_erased_already
+    from merge_pipeline.erasing.erase import erase, erase_again, erasures_of
     from merge_pipeline.erasing.find import find_entity
     from merge_pipeline.publications.explain import parse_query
 
     spec, store = open_spec(spec_file, store_location)
     selector = parse_query(query)
-    if (out_of_reach := finish_interrupted(spec, store)) is not None:
-        _report("Finished an erasure that was interrupted.", out_of_reach)
-    if not (entity := find_entity(spec, store, selector)):
-        if out_of_reach is None and not is_erased_already(spec, store, selector):
-            raise MergeError(f"nothing in {store.folder.location} has that. Check the value, and --store.")
-        click.echo("It has been erased already.")
-        return
-    _show(store, entity)
-    if not (yes or (sys.stdin.isatty() and click.confirm("Erase it from every day? This cannot be undone."))):
-        raise MergeError("Nothing was erased. Add --yes to erase it.")
-    _report("Erased. Its rows will not be taken in again.", erase(spec, store, entity))
+    outcomes = []
+    for interrupted in (one for one in store.erasures() if not one.is_finished):
+        outcomes.append(erase_again(spec, store, interrupted, {}))
+        _report("Finished an erasure that was interrupted.", outcomes[-1])
+    if entity := find_entity(spec, store, selector):
+        _show(store, entity)
+        if not (yes or (sys.stdin.isatty() and click.confirm("Erase it from every day? This cannot be undone."))):
+            raise MergeError("Nothing was erased. Add --yes to erase it.")
+        outcomes.append(erase(spec, store, entity))
+        _report("Erased. Its rows will not be taken in again.", outcomes[-1])
+    elif not outcomes:
+        for earlier in erasures_of(spec, store, selector):
+            outcomes.append(erase_again(spec, store, earlier, selector))
+            _report("It has been erased already, and nothing of it is left.", outcomes[-1])
+    if not outcomes:
+        raise MergeError(f"nothing in {store.folder.location} has that. Check the value, and --store.")
+    if any(outcome.left for outcome in outcomes):
+        raise click.exceptions.Exit(1)
 
 
 def _show(store: "Store", entity: "Entity") -> None:
@@ -54,5 +62,10 @@ def _show(store: "Store", entity: "Entity") -> None:
     click.echo(f"The store's snapshots have {counted(count, 'row')} of it.")
 
 
-def _report(done: str, out_of_reach: list[str]) -> None:
-    click.echo(printable("\n".join([done, "Not reached:", *(f"  - {what}." for what in out_of_reach)])))
+def _report(done: str, outcome: "Outcome") -> None:
+    if outcome.left:
+        lines = ["The erasure is not complete. The entity is left:", *(f"  - {where}." for where in outcome.left)]
+        click.echo(printable("\n".join([*lines, "Then run the same command again."])), err=True)
+    else:
+        click.echo(done)
+    click.echo(printable("\n".join(["Not reached:", *(f"  - {what}." for what in outcome.not_reached)])))

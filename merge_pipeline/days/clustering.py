@@ -32,7 +32,7 @@ from merge_pipeline.quality.merged import ClustersSubject
 from merge_pipeline.quality.results import SAMPLE_ROWS, preview
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.merges import read_clusters, write_clusters
+from merge_pipeline.store.merges import read_clusters, read_rows, write_clusters
 from merge_pipeline.store.records import ClustersDay, SourceDay
 from merge_pipeline.survivorship.tables import membership
 
@@ -87,12 +87,14 @@ def _with_published_ids(
         opened.append((record, Succession(Keyed(spec, _comparable(spec, folder, record)), new, with_same_files)))
         return opened[-1][1]
 
+    kept = nearby.pruned_ids
     near = Neighbours(
         same_day=published(nearby.same_day),
         earlier=published(nearby.earlier),
         later=lambda: published(nearby.later),
         last=lambda: published(nearby.last),
         is_last_outdated=nearby.is_last_outdated,
+        pruned=read_rows(folder, kept) if kept and all(map(folder.is_sound, kept.files())) else None,
     )
     return keep_ids(new, near, day)
 

@@ -15,6 +15,7 @@ from merge_pipeline.inputs.fingerprints import following_version
 from merge_pipeline.inputs.stage_versions import draft_version
 from merge_pipeline.store.mending import sound_clusters
 from merge_pipeline.store.records import ClustersDay, Draft, Manifest
+from merge_pipeline.store.row_sets import RowSet
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Nearby:
     later: ClustersDay | None
     last: ClustersDay | None
     is_last_outdated: bool
+    pruned_ids: RowSet | None
 
 
 # Matches a day, and gives it its ids. None, if it has no row.
@@ -42,7 +44,8 @@ class _Days:
         self.spec = inputs.spec
         self.store = inputs.store
         self.day = day
-        self.published = self.store.published_days()
+        self.pruned = set(self.store.days_in("pruned"))
+        self.published = self._remembering(self.store.published_days())
         self.drafted = set(self.store.days_in("drafts"))
         self.inputs = inputs.up_to(max([day, *self.published]))
         self._manifests: dict[dt.date, Manifest | None] = {}
@@ -62,6 +65,12 @@ class _Days:
                 self.store.folder.write(f"drafts/{day}.json", draft)
                 earlier = clusters
         return self._around(self.day, earlier)
+
+    def _remembering(self, published: list[dt.date]) -> list[dt.date]:
+        """A pruned day that was run again, without those before it, knows less of the past than one that stayed."""
+        stayed = [day for day in published if day not in self.pruned]
+        has_gaps = not self.pruned <= set(published)
+        return stayed if has_gaps and stayed and stayed[0] <= self.day and self.day not in self.pruned else published
 
     def _last_that_holds(self) -> tuple[dt.date | None, ClustersDay | None]:
         """The last earlier day whose files are as they were. Its clusters are given if its rows are the same too."""
@@ -86,7 +95,7 @@ class _Days:
             days |= {day - dt.timedelta(1) for day in days if day > self.spec.start_date}
         followed = self.spec.followed_on(self.day) if self._must_replay_pruned_days() else []
         first_needed = min((override.followed_from for override in followed), default=dt.date.max)
-        skipped = {day for day in self.store.days_in("pruned") if day < first_needed}
+        skipped = {day for day in self.pruned if day < first_needed}
         days = (days - skipped) | set(self.published)
         # A decision is first watched on the day that the steward saw, which need not have had a snapshot.
         days |= {one.seen for one in self.spec.followed_on(self.day) if one.seen} - skipped
@@ -110,6 +119,7 @@ class _Days:
             later=self._record(later),
             last=of_last,
             is_last_outdated=bool(last and of_last and self.inputs.with_other_files(of_last.sources, last)),
+            pruned_ids=pruned.ids if day in self.pruned and (pruned := self.store.pruned(day)) else None,
         )
 
     def _draft(self, day: dt.date) -> ClustersDay | None:

@@ -11,6 +11,7 @@ from merge_pipeline.engines.engine import Engine
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.fence import fenced
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.records import Failure, Running
 from merge_pipeline.store.store import Store
@@ -29,13 +30,14 @@ class Run:
 @contextlib.contextmanager
 def open_run(spec: Spec, store: Store, day: dt.date) -> Iterator[Run]:
     """A run that may write to the store. While its day is marked as running, `retain` prunes nothing."""
-    claim(spec, store)
-    store.folder.write(mark := f"running/{day}.json", Running(since=time.time()))
-    try:
-        with _open(spec, store, day, is_trial=False) as run:
-            yield run
-    finally:
-        store.folder.delete(mark)
+    with fenced(store.folder):
+        claim(spec, store)
+        store.folder.write(mark := f"running/{day}.json", Running(since=time.time()))
+        try:
+            with _open(spec, store, day, is_trial=False) as run:
+                yield run
+        finally:
+            store.folder.delete(mark)
 
 
 def open_trial(spec: Spec, store: Store, day: dt.date) -> contextlib.AbstractContextManager[Run]:
@@ -47,6 +49,12 @@ def open_trial(spec: Spec, store: Store, day: dt.date) -> contextlib.AbstractCon
 def _open(spec: Spec, store: Store, day: dt.date, is_trial: bool) -> Iterator[Run]:
     with contextlib.closing(_engine(spec, store)) as engine:
         yield Run(spec, store, day, engine, Inputs(spec, store, day), is_trial)
+
+
+def running_days(store: Store) -> list[dt.date]:
+    """A killed run leaves its mark, so one counts only for an hour."""
+    marks = {day: store.folder.read_cached(f"running/{day}.json", Running) for day in store.days_in("running")}
+    return [day for day, mark in marks.items() if mark and time.time() - mark.since < 3600]
 
 
 def record_failure(run: Run, message: str) -> None:

@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass
 
 from merge_pipeline.cleaning.currencies import refuse_mixed_currencies
+from merge_pipeline.cleaning.erased import rows_in_doubt
 from merge_pipeline.days.checking import check_golden, check_source
 from merge_pipeline.days.clustering import record_clusters
 from merge_pipeline.days.following import sources_on, to_follow, with_decisions
@@ -78,7 +79,7 @@ def build_source(run: Run, source: Source, upstream: UpstreamAsset | None = None
 
 def gather_members(run: Run, sources: list[SourceDay]) -> Members:
     refuse_blocked([check for source in sources for check in source.checks])
-    members = read_members(run.store.folder, sources)
+    members = _members(run, sources)
     if not members.count:
         raise MergeError(_why_no_rows(run, sources))
     refuse_unfit_rules(run, members)
@@ -117,6 +118,13 @@ def refuse_blocked(results: list[CheckResult]) -> None:
         raise RefusedError(message, results)
 
 
+def _members(run: Run, sources: list[SourceDay]) -> Members:
+    members = read_members(run.store.folder, sources)
+    if members.count and (erasures := [one for one in run.store.erasures() if one.in_doubt]):
+        members.in_doubt = run.engine.call(rows_in_doubt, run.spec, members, erasures)
+    return members
+
+
 def _nearby(run: Run) -> Nearby:
     return nearby_days(run.inputs, run.day, functools.partial(_draft, run), run.is_trial)
 
@@ -125,7 +133,7 @@ def _draft(run: Run, day: dt.date, nearby: Nearby) -> ClustersDay | None:
     """An earlier day, matched only so that its ids and decisions can be handed on."""
     log.info("following ids through %s", day)
     sources = sources_on(run, day)
-    if not (members := read_members(run.store.folder, sources)).count:
+    if not (members := _members(run, sources)).count:
         return None
     return _record(run, day, sources, nearby, run.engine.match(with_decisions(run, day, sources, members, nearby), day))
 

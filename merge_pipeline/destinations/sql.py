@@ -1,13 +1,10 @@
 """A day into its SQL tables, in one transaction. Its rows replace any that the day had there."""
 
 import datetime as dt
-from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-import sqlalchemy as sa
 
-from merge_pipeline.columns.hashing import hash_word
 from merge_pipeline.destinations.sql_history import as_versions, write_history
 from merge_pipeline.destinations.sql_loading import day_in, load
 from merge_pipeline.destinations.sql_tables import (
@@ -16,9 +13,9 @@ from merge_pipeline.destinations.sql_tables import (
     TableLayout,
     add_primary_key,
     layouts,
-    our_table,
     prepare_table,
 )
+from merge_pipeline.destinations.sql_turns import take_turns
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.fingerprints import target_version
 from merge_pipeline.publications.publication import Publication
@@ -32,7 +29,7 @@ from merge_pipeline.store.store import Store
 def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> int:
     """Gives the number of golden rows."""
     with connect(spec, target.url, f"publishing to {target.label}") as connection:
-        _take_turns(connection, target)
+        take_turns(connection, target)
         # Read only now, so that of two rival runs the later one writes the later publication.
         publication = Publication.open(store, day)
         rows = {layout: _rows_for(layout, publication) for layout in layouts(target).values()}
@@ -53,19 +50,6 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
     return publication.manifest.golden_rows
 
 
-def erase_from_sql(spec: Spec, target: Publish, golden_ids: Sequence[str]) -> None:
-    """The rows of these ids, on every day."""
-    with connect(spec, target.url, f"erasing from {target.label}") as connection:
-        _take_turns(connection, target)
-        for layout in layouts(target).values():
-            if sa.inspect(connection).has_table(layout.name, layout.in_schema):
-                table = our_table(connection, layout)
-                connection.execute(table.delete().where(table.c.golden_id.in_(golden_ids)))
-        connection.commit()
-        if connection.dialect.name == "sqlite":  # or the rows would stay in the file's free pages
-            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
-
-
 def _rows_for(layout: TableLayout, publication: Publication) -> pa.Table:
     own = VERSION_COLUMN if layout.setting == "history" else DAY_COLUMN
     if own in publication.manifest.recipe.fields and layout.setting != "crosswalk":
@@ -79,17 +63,3 @@ def _rows_for(layout: TableLayout, publication: Publication) -> pa.Table:
 def _next_day(store: Store, day: dt.date) -> dt.date | None:
     """A pruned day is still in the history."""
     return min((other for other in (*store.published_days(), *store.days_in("pruned")) if other > day), default=None)
-
-
-def _take_turns(connection: sa.Connection, target: Publish) -> None:
-    """Parallel days would race to create a table. Elsewhere, the primary key makes the loser fail cleanly."""
-    locks = sorted(hash_word(layout.name) >> 1 for layout in layouts(target).values())
-    if connection.dialect.name == "postgresql":
-        for lock in locks:
-            connection.execute(sa.select(sa.func.pg_advisory_xact_lock(lock)))
-    elif connection.dialect.name in ("mysql", "mariadb"):
-        for lock in locks:
-            connection.execute(sa.select(sa.func.get_lock(str(lock), 600)))
-    elif connection.dialect.name == "sqlite":
-        connection.exec_driver_sql("PRAGMA busy_timeout = 600000")
-        connection.exec_driver_sql("BEGIN IMMEDIATE")

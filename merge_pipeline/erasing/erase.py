@@ -1,95 +1,136 @@
 """An erasure, step by step.
 
 Its hashes are recorded first, so from then on no run takes the rows in or publishes them. Every later step can be
-repeated. The copies of snapshots go last, since the other steps learn from them which values to look for.
+repeated. The copies of snapshots go last, since the other steps learn from them which values to look for. At the end,
+everything is searched for the entity once more.
 """
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import pyarrow as pa
 
-from merge_pipeline.cleaning.erased import Erasures, erased_in_rows
-from merge_pipeline.destinations.sql import erase_from_sql
+from merge_pipeline.cleaning.erased import Erasure, Erasures, erased_in_rows
+from merge_pipeline.days.run import running_days
 from merge_pipeline.erasing.find import Entity, find_again
+from merge_pipeline.erasing.in_bucket import delete_old_versions, is_on_s3
 from merge_pipeline.erasing.in_copies import erase_from_copies
 from merge_pipeline.erasing.in_dagster import erase_from_history
 from merge_pipeline.erasing.in_publications import Rewriter
-from merge_pipeline.erasing.mentions import Mentions, mentions_of
+from merge_pipeline.erasing.in_sql import erase_from_sql
+from merge_pipeline.erasing.leftovers import left_in_store
+from merge_pipeline.erasing.mentions import Mentions, own_values
 from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
+from merge_pipeline.store.fence import ERASURES, clear_scratch
 from merge_pipeline.store.folder import SCRATCH
+from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.records import Failure
-from merge_pipeline.store.store import Store, history_folder
+from merge_pipeline.store.store import Store, history_folder, report_file
 from merge_pipeline.values.column import clean_column
 from merge_pipeline.values.convert import Spelling
 
-_SWEPT = ("publications/", "state/", "audit/", "drafts/", "days/", "snapshots/", f"{SCRATCH}/")
+_SWEPT = ("publications/", "state/", "audit/", "drafts/", "days/", "snapshots/", "golden/", "reports/", f"{SCRATCH}/")
+Query = Mapping[str, str]
 
 
-def erase(spec: Spec, store: Store, entity: Entity) -> list[str]:
-    """Gives what it could not reach."""
+@dataclass(frozen=True)
+class Outcome:
+    left: list[str]  # where the entity still is, or may be
+    not_reached: list[str]  # where we cannot look
+
+
+def erase(spec: Spec, store: Store, entity: Entity) -> Outcome:
     claim(spec, store)
     with store.folder.lock("erase"):
         if not all(one.is_finished for one in store.erasures()):
             raise MergeError("another erasure was interrupted meanwhile. Run the same command again.")
-        store.folder.write("erased.json", Erasures(erasures=[*store.erasures(), entity.erasure]))
-        return _carry_out(spec, store, entity)
+        _record(store, [*store.erasures(), entity.erasure])
+        return _carry_out(spec, store, entity, {})
 
 
-def finish_interrupted(spec: Spec, store: Store) -> list[str] | None:
-    """None, if there was nothing to finish."""
-    if all(one.is_finished for one in store.erasures()):
-        return None
+def erase_again(spec: Spec, store: Store, erasure: Erasure, query: Query) -> Outcome:
+    """One that was interrupted, or that left something. Its values are gone, so only the query's can be looked for."""
     claim(spec, store)
     with store.folder.lock("erase"):
-        return _carry_out(spec, store, find_again(spec, store, store.erasures()[-1]))
+        _record(store, store.erasures())
+        return _carry_out(spec, store, find_again(spec, store, erasure), query)
 
 
-def is_erased_already(spec: Spec, store: Store, query: Mapping[str, str]) -> bool:
-    erasures = store.erasures()
+def erasures_of(spec: Spec, store: Store, query: Query) -> list[Erasure]:
+    """The earlier ones that the query fits."""
     if "golden_id" in query:
-        return any(query["golden_id"] in erasure.golden_ids for erasure in erasures)
-    row = pa.table(
-        {
-            name: clean_column(pa.array([value]), spec.field(name), True, Spelling()).values
-            for name, value in query.items()
-        }
-    )
-    return any(erased_in_rows(spec, source.name, row, erasures)[0] for source in spec.sources)
+        return [erasure for erasure in store.erasures() if query["golden_id"] in erasure.golden_ids]
+    cleaned = {name: clean_column(pa.array([text]), spec.field(name), True, Spelling()) for name, text in query.items()}
+    row = pa.table({name: one.values for name, one in cleaned.items()})
+    return [
+        erasure
+        for erasure in store.erasures()
+        if any(erased_in_rows(spec, source.name, row, [erasure])[0] for source in spec.sources)
+    ]
 
 
-def _carry_out(spec: Spec, store: Store, entity: Entity) -> list[str]:
+def _record(store: Store, erasures: list[Erasure]) -> None:
+    """This also stops every run that is under way. See store/fence.py."""
+    store.folder.write(ERASURES, Erasures(erasures=erasures))
+    clear_scratch(store.folder)
+
+
+def _carry_out(spec: Spec, store: Store, entity: Entity, query: Query) -> Outcome:
+    _wait_for_uploads(store)
+    erasure = entity.erasure
     erasures = store.erasures()
-    mentions = mentions_of(store, entity)
+    values = own_values(store, entity)
+    mentions = Mentions(set(erasure.golden_ids).union(*values.values()))
     erase_from_history(history_folder(spec, store.location), mentions)
     for day in store.days_in("days"):
         if failure := store.noted(day, "failure", Failure):
             store.note(day, "failure", failure.model_copy(update={"message": mentions.masked(failure.message)}))
-    Rewriter(spec, store, [entity.erasure], mentions, len(erasures)).rewrite_all()
+    Rewriter(spec, store, [erasure], mentions, len(erasures)).rewrite_all()
     erase_from_copies(spec, store, erasures, entity.in_copies)
     _sweep(store)
-    if spec.publish:
-        try:
-            erase_from_sql(spec, spec.publish, entity.erasure.golden_ids)
-        except MergeError as error:
-            raise MergeError(f"{error}\nIt is erased from the store. Run the same command again to finish.") from None
-    finished = [*erasures[:-1], entity.erasure.model_copy(update={"is_finished": True})]
-    store.folder.write("erased.json", Erasures(erasures=finished))
-    return list(_out_of_reach(spec, entity, mentions))
+    try:
+        left = erase_from_sql(spec, spec.publish, store, erasure) if spec.publish else []
+    except MergeError as error:
+        raise MergeError(f"{error}\nIt is erased from the store. Run the same command again to finish.") from None
+    if not erasure.is_finished:
+        _record(store, [*erasures[:-1], erasure.model_copy(update={"is_finished": True})])
+
+    asked = {field: {value} for field, value in query.items() if field != "golden_id"}
+    left = [*left_in_store(spec, store, erasure, asked | {field: own for field, own in values.items() if own}), *left]
+    in_old_versions = delete_old_versions(store.folder) if is_on_s3(store.folder) else None
+    not_reached = list(_out_of_reach(spec, entity, mentions))
+    if in_old_versions is None and not store.folder.is_local:
+        not_reached.append(f"the old versions of the files under {store.folder.location}, if its bucket keeps them")
+    return Outcome(left + (in_old_versions or []), not_reached)
+
+
+def _wait_for_uploads(store: Store) -> None:
+    for day in running_days(store) if not store.folder.is_local else ():
+        raise MergeError(
+            f"a run of {day} is under way, and one of its uploads could still bring the entity back. That run will "
+            "fail. Run the same command again once it has, to finish. If it was killed, delete "
+            f"{store.folder.shown(f'running/{day}.json')} first."
+        )
 
 
 def _sweep(store: Store) -> None:
     """Delete every file that nothing names any more, however recent it is."""
-    needed = {name for day in store.published_days() for name in store.require_manifest(day).files()}
+    files = store.folder.everything()
+    _record(store, store.erasures())  # or a run that has begun since could publish some of them
+    days = store.published_days()
+    needed = {
+        name for day in days for name in (*store.require_manifest(day).files(), golden_file(day), report_file(day))
+    }
     needed |= {
         name for pruned in filter(None, map(store.pruned, store.days_in("pruned"))) for name in pruned.audit_files
     }
     for kept in map(store.snapshots, store.folder.names("snapshots")):
         needed |= {name for entries in kept.log.values() for entry in entries for name in kept.files_of(entry)}
-    for name in store.folder.everything():
+    for name in files:
         is_record = name.endswith(".json") and name.startswith(("state/", "snapshots/"))
         is_note = name.startswith("days/") and name.endswith(("/exposed.json", "/sent.json", "/failure.json"))
         if name.startswith(_SWEPT) and not (name in needed or is_record or is_note):
@@ -101,11 +142,11 @@ def _out_of_reach(spec: Spec, entity: Entity, mentions: Mentions) -> Iterator[st
     naming = [one.place for one in spec.all_overrides if mentions.occur_in(_quoted_in(one))]
     if naming:
         yield f"your overrides at {', '.join(naming)}. Delete them, or the next run will quote them"
-    yield from entity.in_copies.unreadable
     for other in entity.shared_with:
-        yield f"its rows on the days when they were part of {other}. If that is the same entity, erase that id too"
+        yield f"its rows that went on as part of {other}. If that is the same entity, erase that id too"
     if spec.publish:
-        yield f"the logs and backups of the database that has {spec.publish.label}, and any table published to before"
+        label = spec.publish.label
+        yield f"the logs, free space and backups of the database that has {label}, and any table published to before"
     if home := os.environ.get("DAGSTER_HOME"):
         yield f"the history of your own Dagster instance, in {home}"
     else:

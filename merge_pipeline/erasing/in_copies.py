@@ -1,5 +1,6 @@
 """An entity's rows in the store's copies of snapshots."""
 
+import contextlib
 import datetime as dt
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -42,33 +43,51 @@ class KeptTable:
 
 @dataclass
 class Found:
-    """Each list has a table for each place where rows were found."""
+    """Each list has an item for each place where rows were found."""
 
     cleaned: list[tuple[str, pa.Table]] = field(default_factory=list)  # with the source
     written: list[pa.Table] = field(default_factory=list)
+    dates: list[dt.date] = field(default_factory=list)
     copies: set[str] = field(default_factory=set)  # the first file of each that has any
-    unreadable: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class KeptFile:
+    intake: Intake
+    name: str
+    copy: Copy
+
+    @property
+    def place(self) -> str:
+        return f"the copy of {self.name}, {self.intake.folder.shown(f'{self.intake.prefix}/{self.copy.files[0]}')}"
+
+    def tables(self) -> Iterator[KeptTable]:
+        intake = self.intake
+        for raw in intake.read(SnapshotFile(self.name, None, self.copy))[1]:
+            if raw.table.num_rows:
+                yield KeptTable(intake.spec, intake.source, intake.date or dt.date.min, raw)
+
+
+def kept_files(spec: Spec, store: Store) -> Iterator[KeptFile]:
+    """Of every version of every snapshot, refused and withdrawn ones too."""
+    for intake in _intakes(spec, store, ()):
+        kept = store.snapshots(intake.source.name)
+        for date, entries in kept.log.items():
+            copies = {(name, *one.files): one for entry in entries for name, one in kept.contents(entry).items()}
+            yield from (KeptFile(intake.on(date), name, copy) for (name, *_), copy in copies.items() if copy.files)
 
 
 def search_copies(spec: Spec, store: Store, is_sought: Callable[[KeptTable], Mask]) -> Found:
     found = Found()
-    seen = set()
-    for intake in _intakes(spec, store, ()):
-        kept = store.snapshots(intake.source.name)
-        entries = (entry for entries in kept.log.values() for entry in entries)
-        for date, name, copy in ((entry.date, *one) for entry in entries for one in kept.contents(entry).items()):
-            if copy.files and (kept.prefix, name, date, copy.files[0]) not in seen:
-                seen.add((kept.prefix, name, date, copy.files[0]))
-                try:
-                    for raw in intake.on(date).read(SnapshotFile(name, None, copy))[1]:
-                        table = KeptTable(spec, intake.source.on(date), date, raw)
-                        if raw.table.num_rows and len(rows := np.flatnonzero(is_sought(table))):
-                            found.copies.add(copy.files[0])
-                            found.written.append(plain_table(table.fields[0].take(rows)))
-                            found.cleaned.append((intake.source.name, plain_table(table.fields[1].take(rows))))
-                except MergeError as error:
-                    where = store.folder.shown(f"{kept.prefix}/{copy.files[0]}")
-                    found.unreadable.append(f"the copy of {name}, which cannot be read ({where}): {error}")
+    for file in kept_files(spec, store):
+        with contextlib.suppress(MergeError):  # The search for what is left names a copy that cannot be read.
+            for table in file.tables():
+                if len(rows := np.flatnonzero(is_sought(table))):
+                    written, cleaned = (plain_table(one.take(rows)) for one in table.fields)
+                    found.copies.add(file.copy.files[0])
+                    found.written.append(written)
+                    found.cleaned.append((table.source.name, cleaned))
+                    found.dates.append(table.date)
     return found
 
 

@@ -27,7 +27,7 @@ from merge_pipeline.store.merges import (
     write_own_values,
     write_verdicts,
 )
-from merge_pipeline.store.records import Exposed, Manifest, Pruned, Refusal, SourceDay, State
+from merge_pipeline.store.records import Exposed, Manifest, Refusal, SourceDay, State
 from merge_pipeline.store.row_sets import RowSet
 from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.store.store import Store
@@ -54,7 +54,7 @@ class Rewriter:
         for pruned in filter(None, map(self.store.pruned, self.store.days_in("pruned"))):
             # Once a pruned day has been run again, its publication has these files too.
             files = [] if self.store.manifest(pruned.day) else self._audit(pruned.audit_files)
-            self.folder.write(f"pruned/{pruned.day}.json", Pruned(day=pruned.day, audit_files=files))
+            self.folder.write(f"pruned/{pruned.day}.json", pruned.model_copy(update={"audit_files": files}))
         self._clear_other_verdicts()
 
     def _rewrite_day(self, manifest: Manifest) -> None:
@@ -132,7 +132,9 @@ class Rewriter:
             "erasures": self.count,
         }
         state = State.model_validate(self.mentions.scrubbed(old.model_copy(update=changed).model_dump(mode="json")))
-        for file, cached in self._verdicts.pop((name, old.heritage), []):
+        # A row of its own that is another entity's member stays for now. A run must not go on from such a state.
+        is_clean = not erased_in_rows(self.spec, name, rows, self.erasures).any()
+        for file, cached in self._verdicts.pop((name, old.heritage), []) if is_clean else ():
             self.folder.write(file, state.model_copy(update={"previous": cached.previous}))
         self._previous[name] = state
         day_rows = put_rows(self.folder, prefix, members, state.rows) if source.day_rows else None

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import TEXT, Mask, mask
 from merge_pipeline.columns.text import as_text, texts
 from merge_pipeline.columns.widen import column_or_nulls
-from merge_pipeline.erasing.find import Entity, is_member
+from merge_pipeline.erasing.find import Entity
+from merge_pipeline.erasing.records import is_member
 from merge_pipeline.members.layout import fields_in
 from merge_pipeline.members.several import all_values
 from merge_pipeline.store.merges import read_clusters
@@ -56,8 +57,8 @@ class Mentions:
         return self.masked(data) if isinstance(data, str) and key in _PROSE else data
 
 
-def mentions_of(store: Store, entity: Entity) -> Mentions:
-    """Its ids, and those of its values that no other entity of the latest day has. A common value names nobody."""
+def own_values(store: Store, entity: Entity) -> dict[str, set[str]]:
+    """By field, those of its values that no other entity of the latest day has. A common value names nobody."""
     tables = [*(table for _, table in entity.members + entity.in_copies.cleaned), *entity.in_copies.written]
     values: dict[str, set[str]] = {}
     for table in tables:
@@ -72,4 +73,4 @@ def mentions_of(store: Store, entity: Entity) -> Mentions:
         for field, own in values.items():
             theirs = as_text(clusters.members.column(field).filter(is_other))
             own -= set(pc.unique(theirs.filter(pc.is_in(theirs, pa.array(own, TEXT)))).to_pylist())
-    return Mentions(set(entity.erasure.golden_ids).union(*values.values()))
+    return values

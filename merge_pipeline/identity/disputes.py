@@ -28,6 +28,15 @@ def ties(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = Fals
     return is_tied
 
 
+def has_only_followed(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    """Whether the id's entity has rows in the cluster, and they have all just stayed with a key that moved."""
+    entity = known.old.find(ids)
+    is_asked = groups.marked(entity[entity != NONE], known.old.count)
+    every, own = known.tracker.steps(is_asked), known.tracker.not_following(is_asked)
+    has_rows = pairs.are_among(entity, clusters, every.entity, every.part)
+    return has_rows & ~pairs.are_among(entity, clusters, own.entity, own.part)
+
+
 def has_the_same_key(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
     if not len(ids):
         return np.zeros(0, bool)

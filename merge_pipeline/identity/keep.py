@@ -1,7 +1,8 @@
 """Giving each cluster the id that it was published with, and never one that another entity has had.
 
-An id is looked for in the same day's last publication, then in the day before, and then in a later day. A cluster
-that none of them knows keeps the id that it minted. If that one is in use, as after a split, it gets a hash of it.
+An id is looked for in the same day's last publication, or in what was kept when that was pruned. Then it is looked for
+in the day before, and then in a later day. A cluster that none of them knows keeps the id that it minted. If that one
+is in use, as after a split, it gets a hash of it.
 """
 
 import dataclasses
@@ -10,14 +11,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
-from merge_pipeline.identity.disputes import has_lost, has_the_same_key, knows_as_another, ties
+from merge_pipeline.identity.disputes import has_lost, has_only_followed, has_the_same_key, knows_as_another, ties
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.memory import remember
+from merge_pipeline.identity.pruned import kept_ids
 from merge_pipeline.identity.succession import Succession
 from merge_pipeline.matching.clusters import Clusters
 
@@ -31,6 +34,7 @@ class Neighbours:
     later: Callable[[], Succession | None]
     last: Callable[[], Succession | None]  # the last published day from this one on. It has the ids that people hold
     is_last_outdated: bool
+    pruned: pa.Table | None  # see pruned.py
 
 
 def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
@@ -38,6 +42,8 @@ def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
     taking = _Taking(new, near)
     if same_day := near.same_day:
         taking.accept(same_day, same_day.is_live, _successors_as_before(same_day, near.earlier))
+    elif near.pruned is not None:
+        taking.accept_kept(kept_ids(near.pruned, new.clusters.ids))
     if memory := near.earlier or same_day:
         taking.accept(memory, memory.is_live | memory.is_gone, memory.successor)
         taking.accept(memory, ~memory.is_live, memory.successor)
@@ -59,7 +65,17 @@ def _successors_as_before(same_day: Succession, earlier: Succession | None) -> I
         part = take_numbers(earlier.successor, earlier.old.find(ids), NONE)
         is_one_of_its_parts = (part != NONE) & ties(same_day, ids, part)
         successor[parted[is_one_of_its_parts]] = part[is_one_of_its_parts]
+        # What is left of it may be a stranger's row, which a late file shows to have come in by a key that had moved.
+        has_lost_its_key = (same_day.old.key[parted] != 0) & (same_day.new.first_key[successor[parted]] == 0)
+        left = parted[has_lost_its_key]
+        successor[left[has_only_followed(earlier, same_day.old.ids[left], successor[left])]] = NONE
     return successor
+
+
+def _has_gone_to_another(last: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    is_anothers = knows_as_another(last, ids, clusters)
+    is_anothers[is_anothers] = has_lost(last, ids[is_anothers], clusters[is_anothers])
+    return is_anothers
 
 
 class _Taking:
@@ -84,9 +100,16 @@ class _Taking:
         np.copyto(self.ids, take_numbers(ids, best), where=best != NONE)
         self.has_id |= best != NONE
 
+    def accept_kept(self, ids: Hashes) -> None:
+        clusters = np.flatnonzero(ids)
+        if last := self.near.last():
+            clusters = clusters[~_has_gone_to_another(last, ids[clusters], clusters)]
+        self.ids[clusters] = ids[clusters]
+        self.has_id[clusters] = True
+
     def mint_the_rest(self) -> None:
         np.copyto(self.ids, self.new.clusters.ids, where=~self.has_id)
-        is_first_run = not (self.near.same_day or self.near.earlier or self.near.later())
+        is_first_run = not (self.has_id.any() or self.near.same_day or self.near.earlier or self.near.later())
         rest = np.flatnonzero(~self.has_id & (not is_first_run))
         while len(rest) and len(rest := rest[self._is_spoken_for(self.ids[rest], rest)]):
             self.ids[rest] = mix(self.ids[rest], self.new.first_key[rest])
@@ -119,8 +142,7 @@ class _Taking:
         return is_disputed
 
     def _is_anothers_now(self, last: Succession, ids: Hashes, clusters: Ints, offering: Succession) -> Mask:
-        is_anothers = knows_as_another(last, ids, clusters)
-        is_anothers[is_anothers] = has_lost(last, ids[is_anothers], clusters[is_anothers])
+        is_anothers = _has_gone_to_another(last, ids, clusters)
         if self.near.is_last_outdated:  # so it may have taken a stranger's row for this cluster's
             is_in_doubt = knows_as_another(last, ids, clusters, only_by_id=True)
             # If the cluster has had the id before, under its key or with one of its ids, that key only changed later.

@@ -53,6 +53,12 @@ def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys
     field_codes = _field_codes(spec, members, day, sets, is_further)
     moved = moved_keys(spec, members, is_further)
     all_codes = [_codes_of_fields(tier, field_codes, moved.get(number)) for number, tier in enumerate(tiers)]
+    for one, of_fields in zip(tiers, all_codes, strict=True):
+        if (in_doubt := members.in_doubt.get(one.fields)) is not None:
+            is_in_doubt = np.isin(members.origin, in_doubt)
+            if (first := one.fields[0]) in sets:
+                is_in_doubt = np.append(is_in_doubt, is_in_doubt[sets[first].owner[is_further[first]]])
+            of_fields[0] = _set_apart(of_fields[0], is_in_doubt)
     codes_by_tier = [[codes[: members.count] for codes in of_fields] for of_fields in all_codes]
     has_tier = [np.logical_and.reduce([codes != NONE for codes in of_fields]) for of_fields in codes_by_tier]
     arrivals, waves = _order_of_arrival(members, keys.best_tier(has_tier, members.count), len(tiers))
@@ -102,6 +108,11 @@ def _codes_of_fields(tier: Tier, field_codes: dict[str, Ints], moved: MovedKeys 
     if moved:
         codes[0] = moved.split(codes[0])
     return codes
+
+
+def _set_apart(codes: Ints, is_chosen: Mask) -> Ints:
+    """The chosen ones can then share their codes only with each other."""
+    return np.where(is_chosen & (codes != NONE), codes + groups.size(codes), codes).astype(codes.dtype)
 
 
 def _is_further(sets: KeySets, count: int, separated: Ints) -> Mask:

@@ -18,17 +18,24 @@ from merge_pipeline.members.moves import MOVES
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
 _AGE_SOURCE_SHIFT = 32
+# By the fields of a tier, the origins of the members that may be an erased entity's. That tier must not join them.
+InDoubt = Mapping[tuple[str, ...], Hashes]
 
 
 class Members:
     """Columns are fetched one at a time and not kept, so a day need not fit in memory twice."""
 
     def __init__(
-        self, sources: Mapping[str, Rows], moves: pa.Table | None = None, followed: Mapping[str, Followed] | None = None
+        self,
+        sources: Mapping[str, Rows],
+        moves: pa.Table | None = None,
+        followed: Mapping[str, Followed] | None = None,
+        in_doubt: InDoubt | None = None,
     ) -> None:
         self.sources = dict(sources)
         self.moves = MOVES.empty_table() if moves is None else moves  # of all the sources
         self.followed = dict(followed or {})  # by the fingerprints of the overrides
+        self.in_doubt = dict(in_doubt or {})
         self.sizes = [rows.num_rows for rows in sources.values()]
         self.starts = np.cumsum([0, *self.sizes])
         self.spans = {name: slice(*self.starts[i : i + 2]) for i, name in enumerate(sources)}
@@ -87,7 +94,7 @@ class Members:
         wanted = [members[cuts[i] : cuts[i + 1]] - start for i, start in enumerate(self.starts[:-1])]
         pairs = zip(self.sources.values(), wanted, strict=True)
         taken = arrays.in_parallel(lambda pair: pair[0].take(pair[1]), pairs, self.count)
-        return Members(dict(zip(self.sources, taken, strict=True)), self.moves, self.followed)
+        return Members(dict(zip(self.sources, taken, strict=True)), self.moves, self.followed, self.in_doubt)
 
     def following(self, followed: Mapping[str, Followed]) -> "Members":
         """The same members, and what is known of them, with these decisions."""
@@ -106,7 +113,7 @@ class Members:
         """With only these columns, so that `take` reads no other."""
         kept = {LAST_SEEN, *names}
         sources = {name: subsets.only_columns(rows, kept) for name, rows in self.sources.items()}
-        return Members(sources, self.moves, self.followed)
+        return Members(sources, self.moves, self.followed, self.in_doubt)
 
     @cached_property
     def source(self) -> Ints:

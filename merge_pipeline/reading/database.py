@@ -92,4 +92,7 @@ def _engine(url: sa.URL, read_only: bool) -> sa.Engine:
         settings["json_deserializer"] = lambda text: text if isinstance(text, str) else bytes(text).decode()
     if url.get_backend_name() == "duckdb" and read_only and _is_a_file(url):
         settings["connect_args"] = {"read_only": True}
+    elif url.get_backend_name() == "duckdb" and _is_a_file(url) and not os.path.exists(str(url.database)):
+        # By default, a new file could be opened only by a DuckDB as new as ours.
+        settings["connect_args"] = {"config": {"storage_compatibility_version": "v1.0.0"}}
     return sa.create_engine(url, poolclass=sa.NullPool, hide_parameters=True, **settings)

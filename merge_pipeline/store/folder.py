@@ -34,6 +34,7 @@ class Folder:
         self.location = location
         self.fs, self.root = file_system(location)
         self.is_local = isinstance(self.fs, LocalFileSystem)
+        self.guard: Callable[[Folder], None] | None = None  # raises, if nothing more may be written. See fence.py
         self._sound: set[str] = set()
         self._small: dict[str, bytes] = {}  # small sealed files that were read, to spare an object store the requests
 
@@ -225,9 +226,12 @@ class Folder:
 
     def _move_in(self, file: IO[bytes], name: str) -> None:
         file.flush()
+        if self.is_local and not name.startswith(f"{SCRATCH}/"):  # which need not outlast a power cut
+            os.fsync(file.fileno())
+        file.close()  # Windows renames no file that is open
+        if self.guard:
+            self.guard(self)
         if self.is_local:
-            if not name.startswith(f"{SCRATCH}/"):  # which need not outlast a power cut
-                os.fsync(file.fileno())
             os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
             os.replace(file.name, self.path(name))
         else:

@@ -198,6 +198,7 @@ class Pruned(Record):
 
     day: dt.date
     audit_files: list[str]
+    ids: RowSet | None = None  # each entity's, beside the id that it minted, for when the day is run again
 
 
 class Failure(Record):

@@ -11,10 +11,12 @@ from merge_pipeline.cleaning.erased import Erasure, Erasures
 from merge_pipeline.errors import DamageError, MergeError
 from merge_pipeline.records import Record
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.fence import ERASURES
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.migration import migrate
 from merge_pipeline.store.records import FORMAT, Manifest, Pruned, StoreFormat
+from merge_pipeline.store.row_sets import RowSet
 from merge_pipeline.store.snapshots import Snapshots
 
 R = TypeVar("R", bound=Record)
@@ -67,7 +69,7 @@ class Store:
         return Snapshots(self.folder, source)
 
     def erasures(self) -> list[Erasure]:
-        return (self.folder.read("erased.json", Erasures) or Erasures()).erasures
+        return (self.folder.read(ERASURES, Erasures) or Erasures()).erasures
 
     def note(self, day: dt.date, name: str, record: Record) -> None:
         """Leave a record for the day's later steps, which may be another run's."""
@@ -131,7 +133,8 @@ class Store:
         with self.folder.create(report_file(day)) as file:
             file.write(page.encode())
 
-    def retire(self, manifest: Manifest) -> None:
-        self.folder.write(f"pruned/{manifest.day}.json", Pruned(day=manifest.day, audit_files=manifest.audit_files))
+    def retire(self, manifest: Manifest, ids: RowSet | None) -> None:
+        pruned = Pruned(day=manifest.day, audit_files=manifest.audit_files, ids=ids)
+        self.folder.write(f"pruned/{manifest.day}.json", pruned)
         self.folder.delete(golden_file(manifest.day))
         self.folder.delete(f"manifests/{manifest.day}.json")

@@ -8,13 +8,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from merge_pipeline.days.publish import record_retired_ids
+from merge_pipeline.days.run import running_days
 from merge_pipeline.errors import DamageError
+from merge_pipeline.identity.pruned import ids_to_keep
 from merge_pipeline.inputs.day_inputs import Inputs
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import SCRATCH, Info
 from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.merges import read_clusters
-from merge_pipeline.store.records import ClustersDay, Manifest, Running, SourceDay
+from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
+from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.store.snapshots import Entry
 from merge_pipeline.store.store import Store, report_file
 
@@ -64,11 +69,13 @@ def plan_pruning(
 
 def prune(spec: Spec, store: Store, pruning: Pruning) -> None:
     for manifest in pruning.days:
-        if later := store.manifest_after(manifest.day):
-            with contextlib.suppress(DamageError):  # a damaged day can be pruned too
-                old, new = (read_clusters(store.folder, one.clusters) for one in (manifest, later))
-                record_retired_ids(spec, store, later.day, old, new)
-        store.retire(manifest)
+        ids = None
+        with contextlib.suppress(DamageError):  # a damaged day can be pruned too
+            old = read_clusters(store.folder, manifest.clusters)
+            ids = _keep_ids(store, old)
+            if later := store.manifest_after(manifest.day):
+                record_retired_ids(spec, store, later.day, old, read_clusters(store.folder, later.clusters))
+        store.retire(manifest, ids)
     # Records first, so that none is left pointing at a file that is gone.
     for name in sorted(itertools.chain(pruning.day_files, pruning.leftovers), key=lambda n: not n.endswith(".json")):
         store.folder.delete(name)
@@ -79,11 +86,16 @@ def apply_retention(spec: Spec, store: Store, just_built: dt.date) -> None:
     store.folder.delete(f"running/{just_built}.json")
     if not spec.retain:
         return
-    runs = (store.folder.read_cached(f"running/{day}.json", Running) for day in store.days_in("running"))
-    if not any(run and time.time() - run.since < SPARE_HOURS * 3600 for run in runs):
+    if not running_days(store):
         last = store.published_days()[-1]
         first_kept = last - dt.timedelta(min(spec.retain.days - 1, (last - dt.date.min).days))
         prune(spec, store, plan_pruning(spec, store, first_kept, SPARE_HOURS, but=just_built))
+
+
+def _keep_ids(store: Store, clusters: Clusters) -> RowSet | None:
+    last = next((pruned.ids for pruned in map(store.pruned, store.days_in("pruned")[-1:]) if pruned), None)
+    base = last if last and all(map(store.folder.is_sound, last.files())) else None
+    return put_rows(store.folder, "pruned/ids", ids_to_keep(clusters), base) if clusters.count else None
 
 
 def _noted_files(store: Store, day: dt.date) -> Iterator[str]:

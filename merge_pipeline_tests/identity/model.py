@@ -264,6 +264,10 @@ class Succession:
             return any(map(self.is_known_by_id, steps))
         return self.successor(entity) is cluster or any(self.vouches(entity, step) for step in steps)
 
+    def has_only_followed(self, entity, cluster):
+        has_rows = any(step.part is cluster for step in self.steps(entity))
+        return has_rows and not any(step.part is cluster for step in self.not_following(entity))
+
     def has_the_same_key(self, golden_id, cluster):
         entity = self.old.with_id(golden_id)
         is_equal = entity and entity.key and entity.key == cluster.key
@@ -315,7 +319,14 @@ def keep_ids(new, day, is_permanent, unused_id, same_day, earlier, later, last, 
         cluster = offering.successor(entity)
         before = offering is same_day and earlier and earlier.old.with_id(entity.id)
         part = before and earlier.successor(before)
-        return part if cluster and part and offering.ties(entity, part) else cluster
+        cluster = part if cluster and part and offering.ties(entity, part) else cluster
+        has_lost_its_key = cluster and entity.key and not cluster.key
+        has_come_apart = not offering.goes_on_whole(entity, offering.counting(entity))
+        return (
+            None
+            if before and has_lost_its_key and has_come_apart and earlier.has_only_followed(before, cluster)
+            else cluster
+        )
 
     def accept(offering, entities):
         for entity in sorted(entities, key=offering.seniority):

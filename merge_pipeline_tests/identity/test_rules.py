@@ -429,6 +429,14 @@ class TestMerges:
 
 
 class TestLateFiles:
+    def test_a_row_that_came_in_by_a_moved_key_does_not_keep_the_id_when_the_rest_has_left(self, story):
+        story.of("crm", "ads").then(crm="1 ann 555", ads="- 555")
+        story.send(3, ads="- 555")
+        assert story.run(3) == {"A": "crm1 ads"}
+        story.send(2, crm="1 ann 555 !, 2 bob 555")
+        story.send(3, crm="2 bob 555 !")
+        assert "A" not in story.run(3)
+
     def test_an_older_file_takes_the_id_from_a_later_day_by_its_sources_id(self, story):
         story.send(2, crm="1 new")
         story.run(2)

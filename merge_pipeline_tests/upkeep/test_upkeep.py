@@ -1,6 +1,7 @@
 """status, run --outdated, the sensor, withdraw and prune."""
 
 import os
+import random
 import shutil
 
 import dagster as dg
@@ -8,6 +9,7 @@ import pytest
 
 from merge_pipeline import MergeError, build_definitions
 from merge_pipeline.store.folder import Folder
+from merge_pipeline_tests.people import People
 from merge_pipeline_tests.project import date
 
 
@@ -160,3 +162,28 @@ def test_a_days_reads_do_not_grow_with_history(project, monkeypatch):
     shutil.rmtree(project.store_location)
     # Backwards, each day is matched twice: once to hand its ids on, and once to publish it.
     assert cost(*range(30, 0, -1)) < sum(daily) * 2
+
+
+class TestAPrunedDayThatIsRunAgain:
+    def test_has_the_ids_that_it_had(self, project):
+        people = People(random.Random(5), 10)
+        people.define(project, retain=2)
+        for source, day in people.files:
+            people.send(project, source, day)
+        published = {}
+        for day in range(1, 11):
+            project.run(day)
+            published[day] = project.table(day, "crosswalk")
+        for day in (4, 6, 2, 8, 9, 10):
+            project.run(day)
+            assert project.table(day, "crosswalk") == published[day], day
+
+    def test_leaves_later_days_their_memory_of_ids(self, project):
+        project.define({"a": {"id": "von", "deleted_when": "gone"}}, retain=1)
+        rows = {1: ["V0,O0,"], 2: ["V1,O1,"], 3: ["V1,O1,true"], 7: ["V1,O7,"]}
+        ids = {}
+        for day in (1, 2, 3, 4, 5, 6, 1, 5, 6, 7):
+            project.feed("a", day, "V9,O9,", *rows.get(day, ()), header="vin,von,gone")
+            project.run(day)
+            ids[day] = project.ids(day)
+        assert ids[7]["V1"] == ids[2]["V1"]

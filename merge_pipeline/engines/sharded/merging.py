@@ -35,7 +35,7 @@ from merge_pipeline.members.layout import (
     SNAPSHOT,
     SOURCE,
 )
-from merge_pipeline.members.members import Members
+from merge_pipeline.members.members import InDoubt, Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.consistency import not_for_shards
 from merge_pipeline.store.arrow_files import ArrowRows
@@ -71,7 +71,7 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
         blocks,
         columns,
         shard_of,
-        [functools.partial(_match, spec, day, members.moves, members.followed)] * shards,
+        [functools.partial(_match, spec, day, members.moves, members.followed, members.in_doubt)] * shards,
     )
     del hashes, shard_of
     return workers.start(_assemble, members, matched)
@@ -127,8 +127,10 @@ class Matched:
     review_items: pa.Table
 
 
-def _match(spec: Spec, day: dt.date, moves: pa.Table, followed: dict[str, Followed], shard: Shard) -> Matched:
-    members = Members(_by_source(spec, shard), moves, followed)
+def _match(
+    spec: Spec, day: dt.date, moves: pa.Table, followed: dict[str, Followed], in_doubt: InDoubt, shard: Shard
+) -> Matched:
+    members = Members(_by_source(spec, shard), moves, followed, in_doubt)
     clusters = match(spec, members, day)
     position = members.numbers(POSITION).astype(np.int32)
     first = groups.first(clusters.cluster, position, clusters.count)

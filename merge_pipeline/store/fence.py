@@ -1,0 +1,56 @@
+"""Keeping a run that began before an erasure from writing the entity back. It has the entity's rows in memory.
+
+    run                                erase
+    writes a file in tmp/
+    sees that erased.json is as it was
+                                       writes erased.json, and empties tmp/
+    cannot give the file its name
+
+So each of the run's files either has its name before `erase` looks at the store, or never gets it. No lock is needed.
+An object store has no such renaming, so there `erase` waits for runs to end.
+"""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+
+from merge_pipeline.errors import TransientError
+from merge_pipeline.reading.file_systems import stamp_in
+from merge_pipeline.store.folder import SCRATCH, Folder
+
+ERASURES = "erased.json"
+
+
+@contextlib.contextmanager
+def fenced(folder: Folder) -> Iterator[None]:
+    """Within the block, nothing is written once an erasure has begun."""
+    folder.guard = functools.partial(_refuse_after_erasure, _stamp(folder))
+    try:
+        yield
+    except Exception:  # An erasure deletes files that the run needs, and is then the real cause.
+        look_at_fence(folder)
+        raise
+    finally:
+        folder.guard = None
+
+
+def look_at_fence(folder: Folder) -> None:
+    if folder.guard:
+        folder.guard(folder)
+
+
+def clear_scratch(folder: Folder) -> None:
+    """The second half of an erasure's part, once it has written erased.json."""
+    for name in folder.everything(SCRATCH):
+        folder.delete(name)
+
+
+def _refuse_after_erasure(stamp: str | None, folder: Folder) -> None:
+    if _stamp(folder) != stamp:
+        raise TransientError("an entity was erased while this day was being built. Run the day again.") from None
+
+
+def _stamp(folder: Folder) -> str | None:
+    with contextlib.suppress(FileNotFoundError):
+        return stamp_in(folder.fs.info(folder.path(ERASURES)))
+    return None
