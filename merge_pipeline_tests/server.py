@@ -10,6 +10,8 @@ import sys
 import time
 import urllib.request
 
+REPOSITORY = {"repositoryLocationName": "merge_pipeline", "repositoryName": "__repository__"}
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -44,9 +46,18 @@ class Server:
         eventually(lambda: sum(status in ("SUCCESS", "FAILURE") for status in self.runs()) >= count, seconds)
         return self.runs()
 
-    def launch(self, job, day):
-        selector = {"repositoryLocationName": "merge_pipeline", "repositoryName": "__repository__", "jobName": job}
-        run = {"selector": selector, "executionMetadata": {"tags": [{"key": "dagster/partition", "value": day}]}}
+    def default_config(self, job):
+        """What the Launchpad starts with."""
+        query = """query($job: PipelineSelector!) {
+            runConfigSchemaOrError(selector: $job) {... on RunConfigSchema {rootDefaultYaml}}}"""
+        return self.ask(query, job=REPOSITORY | {"pipelineName": job})["rootDefaultYaml"]
+
+    def reload(self):
+        return self.ask('mutation {reloadRepositoryLocation(repositoryLocationName: "merge_pipeline") {__typename}}')
+
+    def launch(self, job, day, config="{}"):
+        tags = [{"key": "dagster/partition", "value": day}]
+        run = {"selector": REPOSITORY | {"jobName": job}, "runConfigData": config, "executionMetadata": {"tags": tags}}
         return self.ask("mutation($run: ExecutionParams!) {launchRun(executionParams: $run) {__typename}}", run=run)
 
     def backfill(self, assets, days):

@@ -3,6 +3,8 @@
 import datetime as dt
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +15,8 @@ from merge_pipeline.errors import MergeError
 if TYPE_CHECKING:
     from merge_pipeline.spec import Spec
     from merge_pipeline.store.store import Store
+
+_UI_PROCESS = "MERGE_PIPELINE_UI_PROCESS"
 
 
 class Commands(click.Group):
@@ -69,3 +73,19 @@ def warn_of_stray_overrides(spec: "Spec") -> None:
 def printable(text: str) -> str:
     """Users' data must not steer the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+
+
+def start_beside_the_ui(*arguments: object) -> None:
+    """Start another of our commands, from the process that is about to become the UI."""
+    command = [sys.executable, "-m", "merge_pipeline", *map(str, arguments)]
+    subprocess.Popen(command, env=os.environ | {_UI_PROCESS: str(os.getpid())})
+
+
+def is_the_ui_alive() -> bool:
+    """For such a command. On Windows, its parent is another process, and its id would never change."""
+    import psutil
+
+    try:
+        return psutil.Process(int(os.environ[_UI_PROCESS])).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

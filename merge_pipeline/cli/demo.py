@@ -3,14 +3,13 @@
 import os
 import shutil
 import socket
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import click
 
-from merge_pipeline.cli.common import open_spec, store_option
+from merge_pipeline.cli.common import is_the_ui_alive, open_spec, start_beside_the_ui, store_option
 from merge_pipeline.cli.serving import listen, port_option, serve
 
 _ASSET_GRAPH = "/locations/merge_pipeline/asset-groups/vehicles"
@@ -36,7 +35,7 @@ def demo(folder: Path, with_ui: bool, beside_ui: bool, store_location: str | Non
     location = open_spec(specs[0], store_location)[1].location
     os.chdir(folder)  # or Dagster warns of a checkout's dagster.yaml
     options = ["--beside-ui", "--folder", os.getcwd(), "--store", location, "--port", str(port)]
-    subprocess.Popen([sys.executable, "-m", "merge_pipeline", "demo", *options])
+    start_beside_the_ui("demo", *options)
     serve(Path(), location, port, _ASSET_GRAPH)
 
 
@@ -56,12 +55,11 @@ def _copy_samples(folder: Path) -> list[Path]:
 
 def _show_ui_once_it_answers(port: int) -> None:
     """Until then the cores are left to it."""
-    ui_process = os.getppid()
     while True:
         with socket.socket() as probe:
             if not probe.connect_ex(("127.0.0.1", port)):
                 break
-        if os.getppid() != ui_process:
+        if not is_the_ui_alive():
             raise click.exceptions.Exit(1)
         time.sleep(0.1)
     click.echo(f"The UI is ready at {(url := f'http://127.0.0.1:{port}{_ASSET_GRAPH}')}")

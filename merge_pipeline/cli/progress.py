@@ -44,6 +44,13 @@ def run_with_progress(
     started = time.monotonic()
     published = []
     tried = 0
+    passed_over = []
+
+    def has_its_turn(day: dt.date) -> bool:
+        if is_needed and not is_needed(day):
+            passed_over.append(day)
+        return day not in passed_over[-1:]
+
     if store.is_new:
         console.print(f"Starting a new store in {store.folder.location}.")
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
@@ -52,7 +59,7 @@ def run_with_progress(
         logger.setLevel(logging.INFO)
         logger.addHandler(handler := _StepNames(progress))
         click.get_current_context().call_on_close(lambda: logger.removeHandler(handler))
-        for day, failure in run_days(spec, store.location, filter(is_needed, days), until=days[-1]):
+        for day, failure in run_days(spec, store.location, filter(has_its_turn, days), until=days[-1]):
             progress.update(task, completed=days.index(day) + 1)
             tried += 1
             if failure:
@@ -66,8 +73,8 @@ def run_with_progress(
             for warning in failed if len(days) == 1 else ():
                 console.print(printable(f"  warning: {warning}"), style="yellow")
     console.print(f"Published {len(published)} of {counted(tried, 'day')} in {time.monotonic() - started:.1f} s.")
-    if tried < len(days):
-        console.print(f"That left {counted(len(days) - tried, 'other day')} current.")
+    if passed_over:
+        console.print(f"That left {counted(len(passed_over), 'other day')} current.")
     if published and published[-1].recipe.has_golden_file:
         console.print(f"Golden table: {store.folder.shown(golden_file(published[-1].day))}")
     return len(published) == tried

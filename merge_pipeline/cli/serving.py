@@ -3,15 +3,13 @@
 import contextlib
 import os
 import socket
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 
 import click
 
-from merge_pipeline.cli.common import store_option
+from merge_pipeline.cli.common import is_the_ui_alive, start_beside_the_ui, store_option
 from merge_pipeline.errors import MergeError
 
 port_option = click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
@@ -51,7 +49,7 @@ def console(
     app = server.build_console(specs or _usual_specs(), store_location, Access(secret, read_only), dagster_url)
     listener = listen(host, port)
     if dagster_url:
-        threading.Thread(target=_end_with, args=[os.getppid()], daemon=True).start()
+        threading.Thread(target=_end_with_the_ui, daemon=True).start()
     else:
         click.echo(f"The console is at http://{f'[{host}]' if ':' in host else host}:{port} (Ctrl-C stops it).")
     with contextlib.suppress(KeyboardInterrupt):
@@ -70,7 +68,7 @@ def serve(specs: Path, store_location: str | None, port: int, page: str = "/asse
     console_port = _free_port(port + 1)
     url = f"http://127.0.0.1:{port}"
     options = ["--store", location, "--port", str(console_port), "--beside-ui", url]
-    subprocess.Popen([sys.executable, "-m", "merge_pipeline", "console", specs, *options])
+    start_beside_the_ui("console", specs, *options)
     note_console(first, location, console_url := f"http://127.0.0.1:{console_port}")
     click.echo(f"Starting the UI at {url}{page} and the console at {console_url} (Ctrl-C stops both).")
     launch.serve(specs, first, location, port)
@@ -94,8 +92,8 @@ def _usual_specs() -> Path:
     return Path("specs" if Path("specs").is_dir() else ".")
 
 
-def _end_with(parent: int) -> None:
+def _end_with_the_ui() -> None:
     """The UI may be killed without a chance to stop us."""
-    while os.getppid() == parent:
+    while is_the_ui_alive():
         time.sleep(0.5)
     os._exit(0)

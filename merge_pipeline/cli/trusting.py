@@ -3,7 +3,6 @@
 import dataclasses
 import datetime as dt
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import click
 
 from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
 from merge_pipeline.errors import MergeError
+from merge_pipeline.relative_paths import relative_path
 
 TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -90,7 +90,7 @@ def _freeze(spec_file: Path, model: Path, day: dt.date | None, store_location: s
     except MergeError:
         raise MergeError(f"{model} exists, and is not a model. Name another file.") from None
     model.write_text(model_text(manifest.clusters.models, manifest.day), encoding="utf-8")
-    beside_the_spec = Path(os.path.relpath(model, spec_file.absolute().parent)).as_posix()
+    beside_the_spec = relative_path(model, spec_file.absolute().parent)
     click.echo(f"Wrote the weights of {manifest.day} to {model}. Add `model: {beside_the_spec}` to the tier.")
 
 

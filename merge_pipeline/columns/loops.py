@@ -6,8 +6,7 @@
             sizes[cluster[row]] += 1
 
 A small day runs the function as it is written, and never imports Numba. Compiled code is cached on disk, beside the
-source or else in the user's cache folder. That cache notices edits to the loop's own file only, so a loop calls no
-`inner` function of another file.
+source or else in the user's cache folder.
 """
 
 import functools

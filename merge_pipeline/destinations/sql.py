@@ -4,6 +4,7 @@ import datetime as dt
 
 import numpy as np
 import pyarrow as pa
+import sqlalchemy as sa
 
 from merge_pipeline.destinations.sql_history import as_versions, write_history
 from merge_pipeline.destinations.sql_loading import day_in, load
@@ -15,7 +16,7 @@ from merge_pipeline.destinations.sql_tables import (
     layouts,
     prepare_table,
 )
-from merge_pipeline.destinations.sql_turns import take_turns
+from merge_pipeline.destinations.sql_turns import WITH_OWN_LOCKS, take_turns
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.fingerprints import target_version
 from merge_pipeline.publications.publication import Publication
@@ -29,6 +30,8 @@ from merge_pipeline.store.store import Store
 def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> int:
     """Gives the number of golden rows."""
     with connect(spec, target.url, f"publishing to {target.label}") as connection:
+        if connection.dialect.name not in WITH_OWN_LOCKS:  # There, making or altering a table would end the turn.
+            _prepare_ahead(connection, target, Publication.open(store, day))
         take_turns(connection, target)
         # Read only now, so that of two rival runs the later one writes the later publication.
         publication = Publication.open(store, day)
@@ -48,6 +51,11 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
         connection.commit()
         store.note(day, "sent", Sent(id=publication.manifest.id, target=target_version(target)))
     return publication.manifest.golden_rows
+
+
+def _prepare_ahead(connection: sa.Connection, target: Publish, publication: Publication) -> None:
+    for layout in layouts(target).values():
+        prepare_table(connection, layout, _rows_for(layout, publication).schema)
 
 
 def _rows_for(layout: TableLayout, publication: Publication) -> pa.Table:

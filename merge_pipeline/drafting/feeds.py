@@ -3,7 +3,6 @@
 import datetime as dt
 import fnmatch
 import itertools
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from merge_pipeline.errors import MergeError
 from merge_pipeline.reading.feed import InputFile, find_files
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.reading.read import read_file
+from merge_pipeline.relative_paths import relative_path
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.consistency import RESERVED_SOURCE_NAMES
 from merge_pipeline.spec.scalars import snake_case
@@ -86,7 +86,7 @@ def _pattern(file: Path, folder: Path) -> str:
     def token(found: re.Match[str]) -> str:
         return "{date}" if found[1] == "-" else f"{{date:%Y{found[1]}%m{found[1]}%d}}"
 
-    return _DATE.sub(token, Path(os.path.relpath(file, folder)).as_posix())
+    return _DATE.sub(token, relative_path(file, folder))
 
 
 def _look_at(pattern: str, folder: Path) -> Feed | None:

@@ -82,12 +82,9 @@ class Inputs:
         """The stamps of files that the store has not recorded as they are now, with the first day that each affects."""
         pending = {}
         for history in (timeline.history for timeline in self.timelines.values()):
-            log = history.kept.log
-            for date, files in history.found.items():
-                entries = itertools.chain(*log.values()) if history.source.is_live else log.get(date, [])
-                if stamp_of(files) not in {entry.stamp for entry in entries}:
-                    is_for_today = history.source.is_live and not history.source.static
-                    pending[stamp_of(files)] = self.spec.due_day() if is_for_today else date
+            is_for_today = history.source.is_live and not history.source.static
+            for date, files in history.unrecorded():
+                pending[stamp_of(files)] = self.spec.due_day() if is_for_today else date
         return pending
 
     def attempt(self, day: dt.date) -> str:
@@ -120,7 +117,7 @@ class Inputs:
             for then in sources
             if then.source in self.timelines
             and (now := self.of(then.source, day)).fingerprint != then.inputs
-            and not (now.step and then.state and now.step.content == then.content and not is_a_value_set)
+            and (is_a_value_set or not _comes_to_the_same(then, now))
             # A live source moves on. That does not outdate a past day for which it had to stand in.
             and not (then.is_undated and not now.fingerprint)
         ]
@@ -135,3 +132,9 @@ class Inputs:
             and (step := self.of(then.source, day).step)
             and step.content != then.content
         ]
+
+
+def _comes_to_the_same(then: SourceDay, now: SourceInputs) -> bool:
+    """A day that warned of a refused snapshot may have nothing to warn of now."""
+    has_warned = any(check.name == "no_snapshot_left_out" and not check.passed for check in then.checks)
+    return bool(now.step and then.state and now.step.content == then.content and not has_warned)

@@ -32,6 +32,9 @@ def _of_source(inputs: Inputs, day: dt.date, then: SourceDay) -> list[str]:
     for last in (entries[-1] for entries in history.kept.log.values() if entries):
         if last.status == "withdrawn" and last.date <= day and last.kept_at > then.read_at:
             events[last.date] = "was withdrawn"
+    for entry in (entry for date in history.kept.log if date <= day for entry in history.kept.versions(date)[:1]):
+        if entry.status == "removed":
+            events.setdefault(entry.date, "was refused, and has been deleted")
     named = [f"{path_on(history.source, date)} {event}" for date, event in sorted(events.items())]
     more = [f"{len(named) - 3} more of {then.source}"] if len(named) > 3 else []
     return named[:3] + more or [f"the files of {then.source} changed"]

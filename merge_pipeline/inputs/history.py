@@ -2,18 +2,21 @@
 
 import datetime as dt
 import hashlib
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from merge_pipeline.reading.feed import InputFile, find_files
 from merge_pipeline.reading.formats.limits import MAX_BYTES
 from merge_pipeline.reading.paths import UNDATED, could_match
-from merge_pipeline.records import fingerprint
+from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.snapshots import Entry, Status
 from merge_pipeline.store.store import Store
+
+CHECKSUMS = "checksums"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Snapshot:
         return self.entry is not None and self.entry.status == "kept"
 
 
+class Checksums(Record):
+    by_file: dict[str, str] = {}  # by a fingerprint of its name and stamp
+
+
 class History:
     """Only `record` writes. A file is read only if its stamp has changed."""
 
@@ -53,6 +60,29 @@ class History:
     @cached_property
     def found(self) -> dict[dt.date, list[InputFile]]:
         return find_files(self.spec.folder, self.source) if self.source.path else {}
+
+    @cached_property
+    def checksums(self) -> dict[str, str]:
+        """Of files that the store has not recorded as they are now. See upkeep/checksums.py."""
+        noted = self.store.folder.read_cached(f"{CHECKSUMS}/{self.source.name}.json", Checksums)
+        return dict(noted.by_file) if noted else {}
+
+    def checksum_key(self, file: InputFile) -> str:
+        return fingerprint(file.name, file.stamp)
+
+    def checksum_of(self, file: InputFile) -> str:
+        if not self.source.is_watched:  # whose stamp says nothing of its content
+            return _sha256(file)
+        if (key := self.checksum_key(file)) not in self.checksums:
+            self.checksums[key] = _sha256(file)
+        return self.checksums[key]
+
+    def unrecorded(self) -> Iterator[tuple[dt.date, list[InputFile]]]:
+        """The dates whose files the store has not recorded as they are now."""
+        for date, files in self.found.items():
+            entries = itertools.chain(*self.kept.log.values()) if self.source.is_live else self.kept.log.get(date, [])
+            if stamp_of(files) not in {entry.stamp for entry in entries}:
+                yield date, files
 
     def is_own_day(self, day: dt.date) -> bool:
         """Whether what a live source holds now is the snapshot of `day`."""
@@ -138,7 +168,7 @@ class History:
         for entry in versions if self.source.is_watched else ():
             if entry.stamp == stamp:
                 return Snapshot(date, entry.digest, entry, files, stamp)
-        now = {file.name: Copy(sha256=_sha256(file)) for file in files}
+        now = {file.name: Copy(sha256=self.checksum_of(file)) for file in files}
         for entry in versions:
             if _are_the_same_files(self.kept.contents(entry), now):
                 return Snapshot(date, entry.digest, entry, files, stamp)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dagster as dg
-from dagster._core.definitions.asset_checks.asset_check_evaluation import AssetCheckEvaluationTargetMaterializationData
 
 from merge_pipeline.days.checking import checks_of
 from merge_pipeline.orchestration.links import console_link, page_of_check
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.private import private
 from merge_pipeline.quality.results import CheckResult
 from merge_pipeline.upkeep.status import DayStatus
 
@@ -35,13 +35,14 @@ def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
 def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
     """What `status` says of a day, as a check."""
     remedy = f" Launch {pipeline.rebuild_job_name} to rebuild every such day."
+    verb = "has" if status.state == "failed" else "is"
     why = f": {status.reason.rstrip('.')}." if status.reason else "."
     return CheckResult(
         asset=pipeline.last_asset,
         name=UP_TO_DATE,
         blocking=False,
         passed=not status.needs_run,
-        message=f"{status.day} is {status.state}{why}{remedy if status.needs_run else ''}",
+        message=f"{status.day} {verb} {status.state}{why}{remedy if status.needs_run else ''}",
         failing=int(status.needs_run),
         sample=[],
     )
@@ -67,10 +68,9 @@ def evaluation(
     """The UI counts it only if it names the day's latest materialization."""
     of_day = dg.AssetRecordsFilter(pipeline.key(check.asset), asset_partitions=[str(day)])
     target = None
-    for latest in instance.fetch_materializations(of_day, limit=1).records:
-        target = AssetCheckEvaluationTargetMaterializationData(
-            storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp
-        )
+    if as_target := private("AssetCheckEvaluationTargetMaterializationData"):
+        for latest in instance.fetch_materializations(of_day, limit=1).records:
+            target = as_target(storage_id=latest.storage_id, run_id=latest.run_id, timestamp=latest.timestamp)
     return dg.AssetCheckEvaluation(
         **_described(pipeline, day, check),
         partition=str(day),

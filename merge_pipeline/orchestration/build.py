@@ -1,29 +1,32 @@
 """From specs to Dagster definitions."""
 
+import contextlib
 import functools
 import logging
 import os
-import re
 from pathlib import Path
 
 import dagster as dg
 
+from merge_pipeline.days.checking import checks_of
 from merge_pipeline.errors import MergeError
 from merge_pipeline.orchestration import jobs
+from merge_pipeline.orchestration.as_loaded import RELOAD, Loaded, LoadedSpec, as_first_loaded
 from merge_pipeline.orchestration.assets import graph_asset, source_asset
+from merge_pipeline.orchestration.broken import remains_of, stand_in
 from merge_pipeline.orchestration.cluster_steps import cluster_steps
 from merge_pipeline.orchestration.end_steps import published_steps, source_steps
 from merge_pipeline.orchestration.golden_steps import golden_steps
-from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.sensors import sensors
+from merge_pipeline.orchestration.steps import AssetSteps
 from merge_pipeline.orchestration.upstream import is_daily
+from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec, load_spec
-from merge_pipeline.spec.load import SpecLike, load_specs
+from merge_pipeline.spec.load import SpecLike, as_one, outline_only, try_specs
 from merge_pipeline.store.store import StoreLocation, store_location
 
 log = logging.getLogger(__name__)
-BROKEN = "broken_specs"
 
 
 def build_definitions(
@@ -43,11 +46,53 @@ def definitions(
     spec: SpecLike, store: StoreLocation, is_mounted: bool, partitions: dg.TimeWindowPartitionsDefinition | None = None
 ) -> dg.Definitions:
     """Outside its own project, a source that is an asset has only the snapshots kept of it."""
-    is_folder = isinstance(spec, str | os.PathLike) and Path(spec).is_dir()
-    specs, broken = load_specs(Path(str(spec))) if is_folder else ([load_spec(spec)], {})
-    pipelines = [Pipeline(one, store_location(one.folder, store), is_mounted, partitions) for one in specs]
-    stand_ins = dg.Definitions(assets=[_stand_in(file, error) for file, error in broken.items()])
-    return dg.Definitions.merge(*map(_of_pipeline, pipelines), stand_ins)
+
+    def of_spec(one: Spec, fault: str = "") -> dg.Definitions:
+        return _of_pipeline(Pipeline(one, store_location(one.folder, store), is_mounted, partitions, fault))
+
+    if not isinstance(spec, str | os.PathLike):
+        return of_spec(load_spec(spec))
+    specs, errors = try_specs(path := Path(spec))
+    now = _as_loaded(specs, errors)
+    then = as_first_loaded(os.path.abspath(path), now)
+    if is_mounted and not specs and not then.specs:  # The host's own code location then shows them.
+        raise as_one(errors)
+
+    merged = []
+    for name, loaded in then.specs.items():
+        file = path / name if path.is_dir() else path
+        if name in now.specs and now.specs[name].outline == loaded.outline:
+            merged.append(of_spec(specs[file]))
+        else:
+            with contextlib.suppress(MergeError):  # as where the module of one of its rules has gone
+                merged.append(of_spec(outline_only(loaded.written, file), str(errors.get(file, RELOAD))))
+    for name, remains in then.broken.items():
+        merged.append(stand_in(remains, str(errors.get(path / name if path.is_dir() else path, RELOAD))))
+    return dg.Definitions.merge(*merged)
+
+
+def _as_loaded(specs: dict[Path, Spec], errors: dict[Path, MergeError]) -> Loaded:
+    loaded = Loaded(
+        specs={file.name: LoadedSpec(outline=_outline(one), written=one.written) for file, one in specs.items()}
+    )
+    names = [spec.name for spec in specs.values()]
+    for file, error in errors.items():
+        log.error("%s", error)
+        loaded.broken[file.name] = remains_of(file, names)
+        names.append(loaded.broken[file.name].name)
+    return loaded
+
+
+def _outline(spec: Spec) -> str:
+    """What a run's plan and config are checked against."""
+    steps = [
+        (asset.asset, step.name, step.after, [(name, type(value).__name__) for name, value in step.settings.items()])
+        for asset in _asset_steps(spec)
+        for step in asset.steps
+    ]
+    checked = [*(source.name for source in spec.sources), "clusters", "golden"]
+    checks = [check.name for asset in checked for check in checks_of(spec, asset)]
+    return fingerprint(spec.name, steps, checks, [source.asset for source in spec.sources])
 
 
 def standalone_job(spec: Spec, store: str) -> dg.JobDefinition:
@@ -70,26 +115,13 @@ def _of_pipeline(pipeline: Pipeline) -> dg.Definitions:
 
 
 def _assets(pipeline: Pipeline) -> list[dg.AssetsDefinition]:
-    spec = pipeline.spec
+    return [(graph_asset if one.upstream else source_asset)(pipeline, one) for one in _asset_steps(pipeline.spec)]
+
+
+def _asset_steps(spec: Spec) -> list[AssetSteps]:
     return [
-        *(source_asset(pipeline, source_steps(spec, source)) for source in spec.sources),
-        graph_asset(pipeline, cluster_steps(spec)),
-        graph_asset(pipeline, golden_steps(spec)),
-        *([graph_asset(pipeline, published_steps(spec, spec.publish))] if spec.publish else []),
+        *(source_steps(spec, source) for source in spec.sources),
+        cluster_steps(spec),
+        golden_steps(spec),
+        *([published_steps(spec, spec.publish)] if spec.publish else []),
     ]
-
-
-def _stand_in(file: Path, error: MergeError) -> dg.AssetsDefinition:
-    """A broken spec shows in the UI with its errors, and does not take the others down."""
-    log.error("%s", error)
-
-    @dg.asset(
-        key=[BROKEN, re.sub(r"\W", "_", file.name, flags=re.ASCII)],
-        group_name=BROKEN,
-        description="This spec has errors. Correct them, then reload the definitions.\n\n"
-        + "".join(f"- {as_markdown(line)}\n" for line in str(error).splitlines()),
-    )
-    def broken() -> None:
-        raise dg.Failure(str(error), allow_retries=False)
-
-    return broken

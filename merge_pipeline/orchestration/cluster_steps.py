@@ -97,8 +97,7 @@ def _summary(step: MatchStep, so_far: SoFar) -> str:
 def _review_summary(matched: Matched) -> str:
     clusters = matched[1]
     rows = counted(clusters.members.count, "row")
-    listed = counted(clusters.review_items.num_rows, "row")
-    return f"Made {counted(clusters.count, 'cluster')} of {rows}, and listed {listed} for review."
+    return f"Made {counted(clusters.count, 'cluster')} of {rows}."
 
 
 def _assign_ids(run: Run, sources: list[SourceDay], matched: Held[Clusters]) -> Ending:

@@ -7,6 +7,7 @@ a small day. The files are the same as Dagster's own, so the UI reads them.
 import contextlib
 import os
 import sqlite3
+import threading
 from collections.abc import Iterator
 from typing import Any, cast
 
@@ -18,11 +19,15 @@ _OPEN_DATABASES = 2  # the index, and the run's own
 # Most events are of these kinds, which Dagster does not copy to its index. One statement does for them all.
 _OF_THE_RUN_ALONE = {"STEP_START", "LOADED_INPUT", "STEP_INPUT", "STEP_OUTPUT", "HANDLED_OUTPUT", "STEP_SUCCESS"}
 _INSERT = SqlEventLogStorageTable.insert()
+_RELIED_ON = ("_connect", "_initdb", "_event_to_row", "conn_string_for_shard", "path_for_shard", "has_table")
+if not all(hasattr(SqliteEventLogStorage, name) for name in _RELIED_ON):
+    raise ImportError("Dagster's event log has changed, so it must be used as it is.")
 
 
 class OpenEventLog(SqliteEventLogStorage):
     def __init__(self, base_dir: str, inst_data: Any = None) -> None:
         self._connections: dict[str, sa.Connection] = {}  # the one that was used last comes last
+        self._connecting = threading.Lock()
         self._empty_database: sqlite3.Connection | None = None
         self._tables: set[str] = set()
         self._last_fetch: tuple[object, Any] = None, None
@@ -63,7 +68,7 @@ class OpenEventLog(SqliteEventLogStorage):
 
     @contextlib.contextmanager
     def _connect(self, shard: str) -> Iterator[sa.Connection]:
-        with self._db_lock:
+        with self._connecting:
             connection = self._connections.pop(shard) if shard in self._connections else self._open(shard)
             self._connections[shard] = connection
             if len(self._connections) > _OPEN_DATABASES:

@@ -7,16 +7,18 @@ reaches only ops of the same run and the same spec. Any other op gets an empty p
 import contextlib
 import pickle
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import dagster as dg
-from dagster._core.execution.context.system import StepExecutionContext
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.published import read_table
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import SCRATCH, Folder
 from merge_pipeline.store.store import Store
+
+if TYPE_CHECKING:
+    from dagster._core.execution.context.system import StepExecutionContext
 
 _SUFFIX = ".handover"
 
@@ -58,7 +60,7 @@ class Handover(dg.IOManager):
             return self._table(context)
         return self.receive(context.step_context, **context.definition_metadata)
 
-    def receive(self, context: StepExecutionContext, step: str, is_last_reader: bool) -> Parcel:
+    def receive(self, context: "StepExecutionContext", step: str, is_last_reader: bool) -> Parcel:
         if _runs_several_ops(context):
             return Parcel(step, self.in_memory.pop(step, None) if is_last_reader else self.in_memory.get(step))
         parcel = Parcel(step)
@@ -81,11 +83,11 @@ class Handover(dg.IOManager):
     def _folder(self) -> Folder:
         return Store(self.store_location, self.spec.name).folder
 
-    def _file(self, context: StepExecutionContext, step: str) -> str:
+    def _file(self, context: "StepExecutionContext", step: str) -> str:
         return f"{SCRATCH}/{context.run_id}.{self.version}.{step}{_SUFFIX}"
 
 
-def _runs_several_ops(context: StepExecutionContext) -> bool:
+def _runs_several_ops(context: "StepExecutionContext") -> bool:
     """An executor that starts a process for each op gives it a plan of that one op."""
     return len(context.execution_plan.step_keys_to_execute) > 1
 

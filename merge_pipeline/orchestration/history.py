@@ -3,7 +3,6 @@
 import time
 
 import dagster as dg
-from dagster._core.scheduler.instigation import InstigatorStatus
 
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.running import UNTIL_TAG
@@ -41,6 +40,12 @@ def days_being_built(pipeline: Pipeline, instance: dg.DagsterInstance) -> set[st
     }
 
 
+def earlier_rebuild(pipeline: Pipeline, instance: dg.DagsterInstance, than: str | None = None) -> str | None:
+    """The id of a run of the rebuild job that is under way, if it was launched before that one."""
+    newest_first = instance.get_runs(dg.RunsFilter(job_name=pipeline.rebuild_job_name, statuses=_ACTIVE))
+    return next((run.run_id for run in newest_first[-1:] if run.run_id != than), None)
+
+
 def is_between_days(pipeline: Pipeline, instance: dg.DagsterInstance) -> bool:
     """Whether the last run was one of a series, such as `run --to`, whose next is about to start."""
     return any(
@@ -53,15 +58,18 @@ def is_between_days(pipeline: Pipeline, instance: dg.DagsterInstance) -> bool:
 def is_schedule_on(pipeline: Pipeline, instance: dg.DagsterInstance | None) -> bool:
     """The switch in the UI overrules the spec."""
     for state in instance.all_instigator_state() if instance and instance.schedule_storage else ():
-        if state.instigator_name == pipeline.name("schedule") and state.status != InstigatorStatus.DECLARED_IN_CODE:
+        if state.instigator_name == pipeline.name("schedule") and state.status.value != "DECLARED_IN_CODE":
             return state.is_running
     return pipeline.spec.is_scheduled
 
 
-def shown_results(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dict[str | None, bool | None]:
-    """By day, whether the UI shows the check as passed. None, if the day's last run did not get as far as the check."""
+def shown_results(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dict[str | None, bool | None] | None:
+    """By day, whether the UI shows the check as passed, or None if the day's last run did not get as far as that."""
     passed = {"SUCCEEDED": True, "FAILED": False}
+    try:
+        days = instance.event_log_storage.get_asset_check_partition_info([check])
+    except (NotImplementedError, AttributeError):  # The call is not public, and Dagster+ refuses it.
+        return None
     return {
-        day.partition_key: passed.get(day.latest_execution_status.value) if day.is_current else None
-        for day in instance.event_log_storage.get_asset_check_partition_info([check])
+        day.partition_key: passed.get(day.latest_execution_status.value) if day.is_current else None for day in days
     }

@@ -8,9 +8,9 @@ from pathlib import Path
 import dagster as dg
 import filelock
 import yaml
-from dagster._core.instance.ref import InstanceRef
 
-from merge_pipeline.orchestration.event_log import OpenEventLog
+from merge_pipeline.orchestration.killed_runs import fail_killed_runs
+from merge_pipeline.orchestration.private import private
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import history_folder
 
@@ -48,7 +48,7 @@ def open_instance(spec: Spec, store_location: str) -> Iterator[tuple[dg.DagsterI
         if not settings.exists() or not settings.stat().st_size:
             settings.write_text(_SETTINGS.format(runs=min(os.cpu_count() or 1, 4)))
         instance = _instance_in(home)
-        _fail_killed_runs(instance)
+        fail_killed_runs(instance, home)
     with instance:
         yield instance, home
 
@@ -62,31 +62,23 @@ def fail_unstarted_runs(instance: dg.DagsterInstance) -> None:
 
 def _instance_in(home: Path) -> dg.DagsterInstance:
     settings = home / "dagster.yaml"
-    if {"storage", "event_log_storage"} & set((settings.exists() and yaml.safe_load(settings.read_bytes())) or ()):
+    has_own_storage = {"storage", "event_log_storage"} & set(
+        (settings.exists() and yaml.safe_load(settings.read_bytes())) or ()
+    )
+    if has_own_storage or not (references := private("InstanceRef")):
         return dg.DagsterInstance.from_config(str(home))
-    event_log = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
-    overrides: dict[str, object] = {"event_log_storage": event_log | {"config": {"base_dir": f"{home}/history/runs"}}}
-    # Our runs print nothing, and capturing that starts four processes for each.
-    overrides["compute_logs"] = {
-        "module": "dagster._core.storage.noop_compute_log_manager",
-        "class": "NoOpComputeLogManager",
-    }
-    return dg.DagsterInstance.from_ref(InstanceRef.from_dir(str(home), overrides=overrides))
-
-
-def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
-    """They would show as running for ever, and keep their places in the queue."""
-    for run in instance.get_runs(dg.RunsFilter(statuses=[dg.DagsterRunStatus.STARTED])):
-        starts = [entry.dagster_event for entry in instance.all_logs(run.run_id, dg.DagsterEventType.RUN_START)]
-        if not any(start and start.pid and _is_alive(start.pid) for start in starts):
-            instance.report_run_failed(run, "The run's process is gone.")
-
-
-def _is_alive(pid: int) -> bool:
-    if os.name != "posix":  # where signal 0 is not just a question
-        return True
     try:
-        os.kill(pid, 0)
-    except OSError as error:
-        return isinstance(error, PermissionError)
-    return True
+        from merge_pipeline.orchestration.event_log import OpenEventLog
+
+        event_log = {"module": OpenEventLog.__module__, "class": OpenEventLog.__name__}
+        overrides = {
+            "event_log_storage": event_log | {"config": {"base_dir": f"{home}/history/runs"}},
+            # Our runs print nothing, and capturing that starts four processes for each.
+            "compute_logs": {
+                "module": "dagster._core.storage.noop_compute_log_manager",
+                "class": "NoOpComputeLogManager",
+            },
+        }
+        return dg.DagsterInstance.from_ref(references.from_dir(str(home), overrides=overrides))
+    except (ImportError, AttributeError, TypeError):  # These only save time, and need parts that are not public.
+        return dg.DagsterInstance.from_config(str(home))

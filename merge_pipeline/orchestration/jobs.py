@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.orchestration import upstream
+from merge_pipeline.orchestration import history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.running import run_days
 from merge_pipeline.upkeep.backlog import Backlog
@@ -28,7 +28,7 @@ def daily_schedule(pipeline: Pipeline) -> dg.ScheduleDefinition:
 
     @dg.schedule(
         name=pipeline.name("schedule"),
-        cron_schedule=f"{spec.schedule.time.minute} {spec.schedule.time.hour} * * *",
+        cron_schedule=spec.schedule.cron,
         execution_timezone=spec.timezone,
         job_name=pipeline.job_name,
         default_status=dg.DefaultScheduleStatus.RUNNING if spec.is_scheduled else dg.DefaultScheduleStatus.STOPPED,
@@ -59,23 +59,14 @@ def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinitio
 
     @dg.op(name=pipeline.name("rebuild_days"), config_schema={"missing": missing}, out=dg.Out(dg.Nothing))
     def rebuild(context: dg.OpExecutionContext) -> None:
-        days = pipeline.days() if context.op_config["missing"] else pipeline.tried_days()
-        backlog = Backlog(pipeline.spec, pipeline.store(), days or [pipeline.spec.start_date])
-        first_unseen = min(upstream.unseen(pipeline, context.instance, backlog.inputs), default=dt.date.max)
-        # These need a run whatever the store says: Dagster alone knows of them.
-        certain = {day for day in days if day >= first_unseen} | _shown_as_failed(pipeline, context.instance, days)
-        needed = sorted({*certain, *backlog.days} & set(days))
-        context.log.info(f"{counted(len(needed), 'day')} to look at.")
-
+        if pipeline.fault:
+            raise dg.Failure(pipeline.fault, allow_retries=False)
+        if earlier := history.earlier_rebuild(pipeline, context.instance, context.run.run_id):
+            context.log.info(f"The run {earlier[:8]} is rebuilding these days already, so this one leaves them to it.")
+            return
         job = context.repository_def.get_job(pipeline.job_name) if context.run.job_code_origin else standalone_job()
-        tags = {name: value for name, value in context.run.tags.items() if name == ".dagster/repository"}
-        turns = (day for day in needed if day in certain or backlog.still_needs(day))
-        failures = []
-        for day, failure in run_days(job, context.instance, turns, tags, until=max(needed, default=None)):
-            context.log.info(f"{day} failed: {failure}" if failure else f"{day} is rebuilt.")
-            failures += [f"{day}: {failure}"] if failure else []
-        if failures:
-            raise dg.Failure("\n".join(failures), allow_retries=False)
+        with pipeline.marked_alive(context.run.run_id):
+            _rebuild(pipeline, context, job)
 
     @dg.job(
         name=pipeline.rebuild_job_name,
@@ -88,8 +79,39 @@ def rebuild_job(pipeline: Pipeline, standalone_job: Callable[[], dg.JobDefinitio
     return job
 
 
+def _rebuild(pipeline: Pipeline, context: dg.OpExecutionContext, job: dg.JobDefinition) -> None:
+    instance = context.instance
+    days = pipeline.days() if context.op_config["missing"] else pipeline.tried_days()
+    backlog = Backlog(pipeline.spec, pipeline.store(), days or [pipeline.spec.start_date])
+    # Dagster alone knows of partitions that the store has not taken in, and of days whose last run failed.
+    first_unseen = min(upstream.unseen(pipeline, instance, backlog.inputs), default=dt.date.max)
+    outdated = {day for day in days if day >= first_unseen or day in backlog.days}
+    needed = sorted(outdated | _shown_as_failed(pipeline, instance, pipeline.days()))
+    context.log.info(f"{counted(len(needed), 'day')} to look at.")
+
+    def has_its_turn(day: dt.date) -> bool:
+        """Another run may have taken the day on since."""
+        if str(day) in history.days_being_built(pipeline, instance):
+            context.log.info(f"{day} is left to another run.")
+            return False
+        is_outdated = day in outdated and (day >= first_unseen or backlog.still_needs(day))
+        return is_outdated or bool(_shown_as_failed(pipeline, instance, [day]))
+
+    tags = {name: value for name, value in context.run.tags.items() if name == ".dagster/repository"}
+    failures = []
+    for day, failure in run_days(job, instance, filter(has_its_turn, needed), tags, until=max(needed, default=None)):
+        context.log.info(f"{day} failed: {failure}" if failure else f"{day} is rebuilt.")
+        failures += [f"{day}: {failure}"] if failure else []
+    if failures:
+        raise dg.Failure("\n".join(failures), allow_retries=False)
+
+
 def _shown_as_failed(pipeline: Pipeline, instance: dg.DagsterInstance, days: list[dt.date]) -> set[dt.date]:
     """A day whose last run failed is red in the UI, even if its publication still holds."""
-    key = pipeline.key(pipeline.last_asset)
-    shown = instance.get_status_by_partition(key, [str(day) for day in days], pipeline.partitions) or {}
-    return {dt.date.fromisoformat(day) for day, status in shown.items() if status and status.value == "FAILED"}
+    assets = [*(source.name for source in pipeline.spec.sources), "clusters", "golden", pipeline.last_asset]
+    keys = [str(day) for day in days]
+    shown = (
+        instance.get_status_by_partition(pipeline.key(one), keys, pipeline.partitions) or {} for one in set(assets)
+    )
+    failed = (day for of_asset in shown for day, status in of_asset.items() if status and status.value == "FAILED")
+    return set(map(dt.date.fromisoformat, failed))

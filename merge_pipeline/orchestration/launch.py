@@ -3,6 +3,7 @@
 import datetime as dt
 import os
 import signal
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -36,4 +37,8 @@ def serve(specs: Path, first_spec: Spec, store_location: str, port: int) -> NoRe
     python = [sys.executable, "-W", "ignore:Function `dev_command`"]
     options = ["-w", str(workspace), "-h", "127.0.0.1", "-p", str(port), "--log-level", "warning"]
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell starts background jobs with it ignored
-    os.execv(sys.executable, [*python, "-m", "dagster", "dev", *options])
+    command = [*python, "-m", "dagster", "dev", *options]
+    if os.name == "nt":  # where exec starts another process, and gives the terminal back while that runs
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the other too, and it takes a while to stop
+        sys.exit(subprocess.call(command))
+    os.execv(sys.executable, command)

@@ -1,7 +1,10 @@
 """Links from Dagster's pages to the console's."""
 
+import contextlib
 import datetime as dt
 import os
+import sqlite3
+from pathlib import Path
 
 import dagster as dg
 
@@ -13,8 +16,12 @@ _PAGES_OF_CHECKS = {"nothing_to_review": "/review", "overrides_apply": "/decisio
 
 
 def note_console(spec: Spec, store_location: str, url: str) -> None:
-    """For runs that other processes launch."""
+    """For runs that other processes launch. The links of earlier runs are made to lead there too."""
     (folder := history_folder(spec, store_location)).mkdir(parents=True, exist_ok=True)
+    if (before := _noted_url(folder)) != url:
+        for database in folder.rglob("*.db"):
+            with contextlib.suppress(sqlite3.Error):  # An old link is no reason not to start.
+                _replace_in_events(database, f'"{before}/specs/', f'"{url}/specs/')
     (folder / "console_url").write_text(url)
 
 
@@ -22,10 +29,22 @@ def console_link(
     spec: Spec, store_location: str, day: dt.date | None, page: str = ""
 ) -> dict[str, dg.UrlMetadataValue]:
     """As metadata. Without a day, it leads to the latest."""
-    noted = history_folder(spec, store_location) / "console_url"
-    url = os.environ.get("MERGE_PIPELINE_CONSOLE_URL") or (noted.read_text() if noted.exists() else _USUAL_URL)
+    url = os.environ.get("MERGE_PIPELINE_CONSOLE_URL") or _noted_url(history_folder(spec, store_location))
     return {"console": dg.MetadataValue.url(f"{url.rstrip('/')}/specs/{spec.name}/{day or 'latest'}{page}")}
 
 
 def page_of_check(name: str) -> str:
     return _PAGES_OF_CHECKS.get(name, "#checks")
+
+
+def _noted_url(home: Path) -> str:
+    return noted.read_text() if (noted := home / "console_url").exists() else _USUAL_URL
+
+
+def _replace_in_events(path: Path, old: str, new: str) -> None:
+    """Dagster has no call that edits an event. It keeps each as JSON in a column of text, whatever its version."""
+    with contextlib.closing(sqlite3.connect(path, timeout=30)) as database, database:
+        columns = "select t.name, c.name from sqlite_master t, pragma_table_info(t.name) c where t.type = 'table'"
+        for table, column in database.execute(f"{columns} and c.type like '%text%'").fetchall():
+            update = f'update "{table}" set "{column}" = replace("{column}", :old, :new) where instr("{column}", :old)'
+            database.execute(update, {"old": old, "new": new})

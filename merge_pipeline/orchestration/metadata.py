@@ -19,7 +19,12 @@ from merge_pipeline.store.store import report_file
 
 
 def as_markdown(text: str) -> str:
-    return re.sub(r"([\\`*\[\]<>]|(?<!\w)_|(?<=\w):(?=//))", r"\\\1", text)
+    """Some pages show it as Markdown and some as it is. So nothing is escaped: a word that would be markup is code."""
+
+    def as_code(found: re.Match[str]) -> str:
+        return found["code"] or f"`{found[0].replace('`', chr(39))}`"
+
+    return re.sub(r"(?P<code>(?<!\S)`[^`\n]+`)|\S*(?:[\\`*\[\]<>~]|(?<!\w)_|://|www\.)\S*", as_code, text)
 
 
 def table_value(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
@@ -66,7 +71,7 @@ def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
         else {}
     )
     report = {
-        "summary": summary(manifest),
+        "summary": dg.MetadataValue.md(summary(manifest)),
         "report": dg.MetadataValue.path(run.store.folder.shown(report_file(run.day))),
     }
     return report | path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)

@@ -11,13 +11,15 @@ import dagster as dg
 from merge_pipeline.days.resuming import have_files_changed
 from merge_pipeline.days.run import Run, record_failure
 from merge_pipeline.days.stages import RefusedError, refuse_blocked
-from merge_pipeline.errors import MergeError, OutdatedError
+from merge_pipeline.errors import MergeError, OutdatedError, SpecError, UnfitHistoryError
 from merge_pipeline.orchestration import asset_checks, upstream
 from merge_pipeline.orchestration.handover import Handover, Parcel
 from merge_pipeline.orchestration.links import console_link
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.running import SPECS_FAULT
 from merge_pipeline.orchestration.steps import AssetSteps, Ending, Step, as_input
 from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.store.fence import look_at_fence
 from merge_pipeline.upkeep.remembered import remember_status
 
 Events = Iterator[Any]
@@ -37,14 +39,17 @@ class StepOp:
     def compute(self, context: dg.OpExecutionContext, parcels: Sequence[Parcel]) -> Events:
         """A fault that the user can mend is shown as a message, not a traceback."""
         run = None
+        is_the_specs_fault = False
         try:
             self._refuse_other_config(context)
             run = self.pipeline.run_of(context)
             yield from self._take_step(context, run, parcels)
-        except OutdatedError as error:
-            message = f"{error} Launch {self.pipeline.job_name} for that day, which brings every asset up to date."
-        except Exception as error:
+        except OutdatedError as outdated:
+            message = f"{outdated} Launch {self.pipeline.job_name} for that day, which brings every asset up to date."
+        except Exception as raised:
+            error = _real_cause(run, raised)
             message = without_secrets(str(error))
+            is_the_specs_fault = isinstance(error, SpecError | UnfitHistoryError)
             if run and isinstance(error, RefusedError):
                 yield from asset_checks.evaluations(self.pipeline, context, run.day, error.checks)
             if run and self._is_the_days_failure(context, run):
@@ -54,7 +59,7 @@ class StepOp:
         else:
             return
         # Raised out here, since Dagster would log the error that it replaces.
-        raise dg.Failure(message)
+        raise dg.Failure(message, SPECS_FAULT if is_the_specs_fault else None)
 
     def _take_step(self, context: dg.OpExecutionContext, run: Run, parcels: Sequence[Parcel]) -> Events:
         result = self.step.work(run, *self._inputs(context, run, parcels))
@@ -83,6 +88,7 @@ class StepOp:
         refuse_blocked(ending.checks)
         if self._is_materialized(context):
             made = ending.materialize()
+            look_at_fence(run.store.folder)  # or its preview could bring an erased entity into Dagster's history
             link = console_link(
                 run.spec, run.store.location, run.day, "/review" if self.asset.asset == "clusters" else ""
             )
@@ -99,7 +105,7 @@ class StepOp:
 
     def _refuse_other_config(self, context: dg.OpExecutionContext) -> None:
         """A publication says which spec made it, so a run cannot have settings of its own."""
-        if self.settings and context.op_config != self.settings:
+        if self.settings and _without_empties(context.op_config) != _without_empties(self.settings):
             raise MergeError(
                 f"this run's config for {self.step.name} is not the spec's. To change it, edit the spec and reload the "
                 "definitions. Then launch with the default config."
@@ -118,3 +124,22 @@ class StepOp:
     def _has_reader(self, context: dg.OpExecutionContext) -> bool:
         next_asset = {"clusters": "golden", "golden": "published"}.get(self.asset.asset, "clusters")
         return self.pipeline.key(next_asset) in context.job_def.asset_layer.selected_asset_keys
+
+
+def _without_empties(config: Any) -> Any:
+    """The Launchpad leaves out of its default config every key that has nothing under it."""
+    if isinstance(config, list):
+        return [_without_empties(item) for item in config]
+    if isinstance(config, dict):
+        return {key: kept for key, value in config.items() if (kept := _without_empties(value)) not in (None, {})}
+    return config
+
+
+def _real_cause(run: Run | None, error: Exception) -> Exception:
+    """An erasure deletes files that a run needs."""
+    try:
+        if run:
+            look_at_fence(run.store.folder)
+    except MergeError as erased:
+        return erased
+    return error

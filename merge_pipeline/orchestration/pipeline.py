@@ -13,9 +13,10 @@ from merge_pipeline.days.run import Run, open_run
 from merge_pipeline.errors import MergeError
 from merge_pipeline.inputs.fingerprints import spec_version
 from merge_pipeline.orchestration.handover import Handover
+from merge_pipeline.orchestration.killed_runs import marked_alive
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec, load_spec
-from merge_pipeline.store.store import Store
+from merge_pipeline.store.store import Store, history_folder
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Pipeline:
     store_location: str
     is_mounted: bool = True  # in a project that has the assets which sources name
     given_partitions: dg.TimeWindowPartitionsDefinition | None = None  # that project's own
+    fault: str = ""  # why no run of these definitions can go ahead. See as_loaded.py
 
     def store(self) -> Store:
         return Store(self.store_location, self.spec.name)
@@ -80,8 +82,8 @@ class Pipeline:
     @cached_property
     def resources(self) -> dict[str, dg.ResourceDefinition]:
         @dg.resource(description=f"The day of {self.spec.name} that is being merged.")
-        def runs() -> Iterator[OpenRuns]:
-            with contextlib.ExitStack() as closing:
+        def runs(context: dg.InitResourceContext) -> Iterator[OpenRuns]:
+            with self.marked_alive(context.run.run_id if context.run else ""), contextlib.ExitStack() as closing:
                 yield (opened := OpenRuns(closing))
                 opened.by_day.clear()
 
@@ -92,8 +94,13 @@ class Pipeline:
 
         return {self.name("run"): runs, self.name("handover"): handover}
 
+    def marked_alive(self, run_id: str) -> contextlib.AbstractContextManager[None]:
+        return marked_alive(history_folder(self.spec, self.store_location), run_id)
+
     def run_of(self, context: dg.OpExecutionContext) -> Run:
         """It is opened by a process's first op, and closed after its last."""
+        if self.fault:
+            raise MergeError(self.fault)
         runs: OpenRuns = getattr(context.resources, self.name("run"))
         day = self._day_of(context)
         if day not in runs.by_day:

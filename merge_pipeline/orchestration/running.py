@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import dagster as dg
 
 UNTIL_TAG = ".dagster/merge_pipeline_until"  # the last day of a run's series. The prefix hides it in the UI
+SPECS_FAULT = {"the fault is in": "the spec"}  # as the metadata of a failure
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
@@ -16,12 +17,21 @@ def run_days(
     tags: Mapping[str, str],
     until: dt.date | None,
 ) -> Iterator[tuple[dt.date, str | None]]:
-    """Each day as it ends, with the reason if it failed."""
+    """Each day as it ends, with the reason if it failed. A fault of the spec ends the series."""
     for day in days:
         own_tags = {**tags, UNTIL_TAG: str(until or day)}
         result = job.execute_in_process(_QUIET, instance, str(day), raise_on_error=False, tags=own_tags)
-        reasons = [_reason(event) for event in result.get_step_failure_events()]
-        yield day, None if result.success else "\n".join(dict.fromkeys(reasons)) or "the run was interrupted."
+        failures = result.get_step_failure_events()
+        reason = "\n".join(dict.fromkeys(map(_reason, failures))) or "the run was interrupted."
+        is_final = day != (until or day) and any(map(_is_the_specs_fault, failures))
+        yield day, None if result.success else reason + "\nThe remaining days were not tried." * is_final
+        if is_final:
+            return
+
+
+def _is_the_specs_fault(event: dg.DagsterEvent) -> bool:
+    data = event.step_failure_data.user_failure_data
+    return bool(data and SPECS_FAULT.keys() <= data.metadata.keys())
 
 
 def _reason(event: dg.DagsterEvent) -> str:

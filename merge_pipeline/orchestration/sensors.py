@@ -13,9 +13,10 @@ from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.orchestration import history, upstream
 from merge_pipeline.orchestration.jobs import scheduled_day
 from merge_pipeline.orchestration.pipeline import Pipeline
-from merge_pipeline.orchestration.status_check import show_status
+from merge_pipeline.orchestration.status_check import STILL_READING, show_status
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.upkeep.checksums import note_checksums
 from merge_pipeline.upkeep.remembered import tried_statuses
 from merge_pipeline.upkeep.status import statuses
 
@@ -34,19 +35,24 @@ def sensors(pipeline: Pipeline) -> list[dg.SensorDefinition]:
 
 
 def rebuild_late(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor: str | None) -> dg.SensorResult:
+    if instance and (history.earlier_rebuild(pipeline, instance) or history.is_between_days(pipeline, instance)):
+        return dg.SensorResult(skip_reason="Waiting for other runs.")
+    being_built = history.days_being_built(pipeline, instance) if instance else set()
     inputs = Inputs(pipeline.spec, pipeline.store(), pipeline.spec.last_day())
     # A file counts as complete when it is the same at two ticks in a row.
     pending = inputs.pending_files()
     seen_before = json.loads(cursor or "[]")
     growing_since = min((date for stamp, date in pending.items() if stamp not in seen_before), default=dt.date.max)
     days = [day for day in pipeline.tried_days() if day < growing_since]
-    found = tried_statuses(inputs.up_to(max(days, default=dt.date.min)), days).values()
+    if not note_checksums(inputs, until := max(days, default=dt.date.min)):
+        return dg.SensorResult(skip_reason=STILL_READING, cursor=json.dumps(list(pending)))
+    found = tried_statuses(inputs.up_to(until), days).values()
     run_keys = {status.day: status.retry_key for status in found if status.retry_key}
     if instance and (unseen := upstream.unseen(pipeline, instance, inputs)):
         # One run takes the partitions in. The later days then show as out of date, if they are.
         for day in [day for day in days if day >= min(unseen)][:1]:
             run_keys[day] = fingerprint(day, [one for date, one in unseen.items() if date <= day])
-    requests = _requests(instance, run_keys)
+    requests = _requests(instance, {day: key for day, key in run_keys.items() if str(day) not in being_built})
     waiting = "Waiting to see whether new files have stopped growing." if growing_since < dt.date.max else None
     skip_reason = None if requests else waiting or "No late or corrected file."
     return dg.SensorResult(requests, skip_reason, cursor=json.dumps(list(pending)))

@@ -10,12 +10,15 @@ from merge_pipeline.orchestration import asset_checks, history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.quality.results import CheckResult
 from merge_pipeline.records import Record, fingerprint
+from merge_pipeline.upkeep.checksums import note_checksums
 from merge_pipeline.upkeep.damage import Inspection
 from merge_pipeline.upkeep.remembered import tried_statuses
 from merge_pipeline.upkeep.status import DayStatus, statuses
 from merge_pipeline.wording import counted
 
 SECONDS_BETWEEN_INSPECTIONS = 600
+REPORTS_A_TICK = 50  # Dagster gives a tick a minute
+STILL_READING = "Still looking at files that were touched."
 
 
 class Cursor(Record):
@@ -29,6 +32,8 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
     days = pipeline.tried_days()
     before = Cursor.model_validate_json(cursor or "{}")
     inputs = Inputs(pipeline.spec, pipeline.store(), max(days, default=dt.date.min))
+    if not note_checksums(inputs, inputs.horizon):
+        return dg.SensorResult(skip_reason=STILL_READING)
     found = tried_statuses(inputs, days)
     after = _inspected(inputs, found, before)
     unseen = upstream.unseen(pipeline, instance, inputs) if instance else {}
@@ -36,9 +41,13 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
     shown = history.shown_results(instance, check) if instance else {}
     being_built = history.days_being_built(pipeline, instance) if instance else set()
 
-    reported = {}
-    changed = {}
-    for basis, status in found.items():
+    if shown is None:  # Then it shows what was last reported, as far as we can know.
+        shown = {str(day): False for day in before.reported}
+
+    to_rebuild = []
+    reported = dict(before.reported)
+    changed: dict[dt.date, CheckResult] = {}
+    for basis, status in reversed(found.items()):  # the latest days first, since they matter most
         day = status.day
         # Dagster itself shows the days that are running, or that were only begun.
         if str(day) in being_built or status.state == "missing":
@@ -48,16 +57,22 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
         elif unseen and day >= min(unseen) and not status.needs_run:
             status = DayStatus(day, "out of date", unseen[min(unseen)].change)
         result = asset_checks.up_to_date(pipeline, status)
-        if not result.passed:
-            reported[day] = fingerprint(result.message)
-        has_new_reason = day in reported and reported[day] != before.reported.get(day)
-        if has_new_reason or shown.get(str(day), True) != result.passed:
+        to_rebuild += [] if result.passed else [day]
+        reason = None if result.passed else fingerprint(result.message)
+        is_news = (reason and reason != reported.get(day)) or shown.get(str(day), True) != result.passed
+        if is_news and len(changed) == REPORTS_A_TICK:
+            continue
+        if is_news:
             changed[day] = result
+        if reason:
+            reported[day] = reason
+        else:
+            reported.pop(day, None)
     if instance and changed:
         _report(pipeline, instance, changed)
-    listed = f"{counted(len(reported), 'day')} to rebuild: {_in_ranges(list(reported))}."
+    listed = f"{counted(len(to_rebuild), 'day')} to rebuild: {_in_ranges(sorted(to_rebuild))}."
     return dg.SensorResult(
-        skip_reason=listed if reported else "All are up to date.",
+        skip_reason=listed if to_rebuild else "All are up to date.",
         cursor=after.model_copy(update={"reported": reported}).model_dump_json(),
     )
 
@@ -74,7 +89,7 @@ def _report(pipeline: Pipeline, instance: dg.DagsterInstance, results: dict[dt.d
         instance.report_dagster_event(dg.DagsterEvent(kind.value, job.name, event_specific_data=evaluation), run.run_id)
 
     log(dg.DagsterEventType.RUN_START)
-    for day, result in results.items():
+    for day, result in sorted(results.items()):
         log(dg.DagsterEventType.ASSET_CHECK_EVALUATION, asset_checks.evaluation(pipeline, instance, day, result))
     log(dg.DagsterEventType.RUN_SUCCESS)
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 import dagster as dg
 import pyarrow as pa
-from dagster._core.execution.plan.outputs import StepOutputHandle
 
 from merge_pipeline.columns.frames import from_frame
 from merge_pipeline.days.run import Run
@@ -19,6 +18,7 @@ from merge_pipeline.errors import MergeError, OutdatedError
 from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.inputs.fetch import UpstreamAsset, unseen_partitions
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.private import private
 from merge_pipeline.spec import Source
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
@@ -100,9 +100,10 @@ def _load(context: dg.OpExecutionContext, key: dg.AssetKey, partition: str | Non
     """`load_asset_value` starts the IO manager anew, so it would not find what this run holds in memory."""
     step_context = context.get_step_execution_context()
     layer = context.job_def.asset_layer
-    if key in layer.selected_asset_keys and partition in (None, context.run.tags.get("dagster/partition")):
+    is_of_this_run = key in layer.selected_asset_keys and partition in (None, context.run.tags.get("dagster/partition"))
+    if is_of_this_run and (as_handle := private("StepOutputHandle")):
         output = layer.get_op_output_handle(key)
-        handle = StepOutputHandle(str(output.node_handle), output.output_name)
+        handle = as_handle(str(output.node_handle), output.output_name)
         manager = step_context.get_io_manager(handle)
         if isinstance(manager, dg.InMemoryIOManager):
             return manager.values[tuple(step_context.get_output_context(handle).get_identifier())]

@@ -31,8 +31,8 @@ def inside_folder(source: Source, name: str) -> str:
 
 def is_input(base: Path, path: str, file: Path) -> bool:
     """Whether a local file, which need not exist yet, would be read as one of those at a source's path."""
-    pattern = os.path.normpath(base / pattern_of(path))
-    return bool(re.fullmatch(as_regex(pattern) + "(/.*)?", os.path.abspath(file)))
+    pattern = Path(os.path.normpath(base / pattern_of(path))).as_posix()
+    return bool(re.fullmatch(as_regex(pattern) + "(/.*)?", Path(os.path.abspath(file)).as_posix()))
 
 
 def could_match(source: Source, name: str) -> bool:
@@ -41,8 +41,9 @@ def could_match(source: Source, name: str) -> bool:
 
 
 def pattern_of(path: str | None) -> str:
-    """The path with each part of a date as {Y}, {m} and so on."""
-    return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), path or "")
+    """The path with each part of a date as {Y}, {m} and so on, and with slashes where Windows has backslashes."""
+    with_slashes = (path or "").replace(os.sep, "/")
+    return DATE_IN_PATH.sub(lambda found: re.sub("%(.)", r"{\1}", found[1] or "%Y-%m-%d"), with_slashes)
 
 
 def as_regex(pattern: str) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import datetime as dt
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -82,27 +83,42 @@ def written_paths(file: Path) -> list[str]:
 
 def load_specs(path: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
     """One spec, or a folder's. At least one is sound, and the errors of the others come with them."""
-    specs, broken = _load_folder(path) if path.is_dir() else ([load_spec(path)], {})
+    specs, errors = try_specs(path)
     if not specs:
-        raise MergeError("\n".join(map(str, broken.values())))
-    return specs, broken
+        raise as_one(errors)
+    return list(specs.values()), errors
 
 
-def _load_folder(folder: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
-    specs: dict[str, Spec] = {}
-    broken: dict[Path, MergeError] = {}
-    for file in sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")]):
+def try_specs(path: Path) -> tuple[dict[Path, Spec], dict[Path, MergeError]]:
+    specs: dict[Path, Spec] = {}
+    errors: dict[Path, MergeError] = {}
+    for file in sorted([*path.glob("[!.]*.yaml"), *path.glob("[!.]*.yml")]) if path.is_dir() else [path]:
         try:
-            if file.stem in ("dagster", "workspace") or isinstance(read_document(file).data or [], list):
+            if file != path and (
+                file.stem in ("dagster", "workspace") or isinstance(read_document(file).data or [], list)
+            ):
                 continue
             spec = load_spec(file)
-            if specs.setdefault(spec.name, spec) is not spec:
+            if spec.name in [other.name for other in specs.values()]:
                 raise SpecError([spec.problem(("name",), f"another spec here is called '{spec.name}'. Rename one.")])
+            specs[file] = spec
         except MergeError as error:
-            broken[file] = error
-    if not specs and not broken:
-        raise MergeError(f"{folder} holds no spec. Put a .yaml file there, or name another folder.")
-    return list(specs.values()), broken
+            errors[file] = error
+    if not specs and not errors:
+        raise MergeError(f"{path} holds no spec. Put a .yaml file there, or name another folder.")
+    return specs, errors
+
+
+def as_one(errors: dict[Path, MergeError]) -> MergeError:
+    return next(iter(errors.values())) if len(errors) == 1 else MergeError("\n".join(map(str, errors.values())))
+
+
+def outline_only(written: dict[str, Any], file: Path) -> Spec:
+    """A spec from what another process read. It lacks its maps and overrides, so it can be described but not run."""
+    spec = Spec.model_validate(written)
+    spec._folder = file.absolute().parent
+    spec._map_files = defaultdict(bytes)
+    return spec
 
 
 def as_day(given: dt.date | str) -> dt.date:

@@ -4,7 +4,7 @@ import datetime as dt
 import zoneinfo
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import pydantic
 from pydantic import PositiveInt
@@ -44,6 +44,10 @@ class Schedule(Model):
     def time(self) -> dt.time:
         hour, minute = self.at.split(":")
         return dt.time(int(hour), int(minute))
+
+    @property
+    def cron(self) -> str:
+        return f"{self.time.minute} {self.time.hour} * * *"
 
 
 class Publish(Model):
@@ -160,6 +164,11 @@ class Spec(Model):
     def file(self) -> Path | None:
         """None for a spec that was given as a dict."""
         return self._file
+
+    @property
+    def written(self) -> dict[str, Any]:
+        """As plain data, with what a definition file gave."""
+        return self._document.data
 
     @property
     def is_scheduled(self) -> bool:

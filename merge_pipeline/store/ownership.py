@@ -6,6 +6,7 @@ from pathlib import Path
 from merge_pipeline.errors import MergeError
 from merge_pipeline.reading.feed import find_files
 from merge_pipeline.records import Record, fingerprint
+from merge_pipeline.relative_paths import relative_path
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.records import StoreFormat
 from merge_pipeline.store.store import Store
@@ -42,12 +43,14 @@ def adopt(spec: Spec, store: Store) -> None:
 def _as_owner(spec: Spec, store: Store, dropped: list[str]) -> Owner:
     file = spec.file and spec.file.resolve()
     if file and store.folder.is_local:
-        file = Path(os.path.relpath(file, os.path.realpath(store.folder.root)))
+        file = Path(relative_path(file, os.path.realpath(store.folder.root)))
     paths = [source.path for source in spec.sources if source.path]
     return Owner(
-        file=str(file) if file else None,
+        file=file.as_posix() if file else None,
         inputs=fingerprint([(source.path, source.query, source.url, source.asset) for source in spec.sources]),
-        has_relative_paths=any(not ("://" in path or path.startswith(("/", "~", "${"))) for path in paths),
+        has_relative_paths=any(
+            not ("://" in path or os.path.isabs(path) or path.startswith(("/", "~", "${"))) for path in paths
+        ),
         sources=[source.name for source in spec.sources],
         dropped=dropped,
     )

@@ -22,8 +22,10 @@ class Backlog:
 
     def still_needs(self, day: dt.date) -> bool:
         """Rebuilding one day can show that the effect of a corrected file has died out before the next."""
-        if day in self._current or self._statuses[day].state != "out of date":
+        if day in self._current or self._statuses[day].state == "damaged":
             return day not in self._current
+        if self._statuses[day].state != "out of date":  # Another run may have built it meanwhile.
+            return next(statuses(Inputs(self.spec, self.store, day), [day])).needs_run
         rest = [other for other in self.days[self.days.index(day) :] if self._statuses[other].state == "out of date"]
         for status in statuses(Inputs(self.spec, self.store, max(rest)), rest):
             if status.needs_run:

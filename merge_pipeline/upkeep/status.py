@@ -72,7 +72,8 @@ def _status(
         return DayStatus(day, "failed", f"{failure and failure.message} The spec or a file has changed since.", key)
     reasons = [*changes_since(inputs, manifest.clusters, day), *_unfinished(inputs, manifest)]
     if not reasons:
-        return DayStatus(day, "current")
+        # Dagster goes on showing a failure whose cause has gone, until the day is run again.
+        return DayStatus(day, "current", retry_key=key if failure else None)
     has_other_files = inputs.with_other_files(manifest.clusters.sources, day)
     return DayStatus(day, "out of date", "; ".join(reasons), key if has_other_files else None)
 

@@ -1,5 +1,6 @@
 """The loops against plain Python and Arrow."""
 
+import os
 import random
 import subprocess
 import sys
@@ -121,3 +122,24 @@ from merge_pipeline.columns.loops import loop
 exec("def total(numbers): return numbers.sum()")
 print(loop(total)(numpy.ones(50_000, int)))"""
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "50000\n"
+
+
+def test_a_damaged_or_stale_cache_is_compiled_again(tmp_path):
+    (tmp_path / "adding.py").write_text("""
+import numpy, constants
+from merge_pipeline.columns.loops import loop
+@loop
+def total(numbers): return numbers.sum() + constants.MORE
+print(total(numpy.ones(50_000, int)), total(numpy.ones(50_000)))""")
+
+    def totals(more, rivals=1):
+        (tmp_path / "constants.py").write_text(f"MORE = {more}")
+        command, environment = [sys.executable, "-B", "-c", "import adding"], os.environ | {"NUMBA_CACHE_DIR": "cache"}
+        runs = [subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE) for _ in range(rivals)]
+        return {run.communicate()[0].decode().strip() for run in runs}
+
+    assert totals(1, rivals=3) == {"50001 50001.0"}
+    assert totals(2) == {"50002 50002.0"}
+    for file in (files := list(tmp_path.rglob("*.nbi"))):
+        file.write_bytes(file.read_bytes()[:40])
+    assert (len(files), totals(2)) == (4, {"50002 50002.0"})

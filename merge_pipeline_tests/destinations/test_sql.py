@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from merge_pipeline import MergeError
+from merge_pipeline.destinations import sql, sql_turns
 from merge_pipeline.destinations.sql import publish_to_sql
 from merge_pipeline.destinations.sql_tables import TableLayout, add_column_sql, wanted_table
 from merge_pipeline.spec import Spec
@@ -319,3 +320,28 @@ def test_the_names_of_tables_come_from_the_environment(project, database, monkey
     project.run(1)
     send(project, 1)
     assert execute(database, "select vin from cars_test") == [("V1",)]
+
+
+@pytest.mark.parametrize("database", ["mariadb"], indirect=True)
+def test_a_turn_that_does_not_come_is_not_taken(project, database, monkeypatch):
+    monkeypatch.setattr(sql_turns, "WAIT_SECONDS", 0)
+    project.define(publish={"url": URL, "table": "cars_in_turn"}).feed("a", 1, "V1,,1")
+    project.run(1)
+    with database.connect() as rival:
+        sql_turns.take_turns(rival, project.spec.publish)
+        with pytest.raises(MergeError, match="another run has been writing there"):
+            send(project, 1)
+    assert send(project, 1) == 1
+
+
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_rivals_take_turns_where_there_is_no_lock_and_no_primary_key(project, database, monkeypatch):
+    """PostgreSQL stands in for Snowflake."""
+    for module in (sql, sql_turns):
+        monkeypatch.setattr(module, "WITH_OWN_LOCKS", set())
+    project.define(publish={"url": URL, "crosswalk": "ids"}).feed("a", 1, *(f"V{n},,1" for n in range(2000)))
+    project.run(1)
+    send(project, 1)
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda _: send(project, 1), range(12)))
+    assert execute(database, "select count(*) from ids") == [(2000,)]

@@ -8,6 +8,7 @@ import pytest
 
 from merge_pipeline import MergeError, build_definitions
 from merge_pipeline.matching import ids
+from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline_tests.helpers import ROOT
 from merge_pipeline_tests.orchestration.launching import failure, materialize
 
@@ -123,17 +124,36 @@ def test_a_broken_spec_is_shown_and_spares_the_others(project):
         build_definitions(project.folder)
 
 
-def test_a_launch_after_a_typo_names_the_typo(project, monkeypatch):
-    from merge_pipeline.orchestration.definitions import defs
+@pytest.mark.parametrize("typo", ["merg: {}", "merge: {match_on: [[vin]"], ids=["a key", "not YAML"])
+def test_a_broken_spec_keeps_its_names_and_fails_at_its_time(project, instance, typo):
+    project.write("other.yaml", f'name: vans\nschedule: "07:30"\ntimezone: Europe/Oslo\n{typo}\n')
+    defs = build_definitions(project.folder)
+    schedule = defs.resolve_schedule_def("vans_schedule")
+    assert (schedule.cron_schedule, schedule.execution_timezone) == ("30 7 * * *", "Europe/Oslo")
+    assert schedule.default_status == dg.DefaultScheduleStatus.RUNNING
+    assert "other.yaml:" in defs.resolve_asset_graph().get(dg.AssetKey(["vans", "golden"])).description
+    result = defs.resolve_job_def(schedule.job_name).execute_in_process(instance=instance, raise_on_error=False)
+    assert "other.yaml:" in failure(result)[1]
+    ticked = defs.resolve_sensor_def("vans_status").evaluate_tick(dg.build_sensor_context(instance, definitions=defs))
+    assert len(ticked.run_requests) == 1
 
-    project.write("other.yaml", "name: other\nmerg: {}\n")
-    monkeypatch.setenv("MERGE_PIPELINE_SPECS", str(project.folder))
-    repository = defs().get_repository_def()
-    assert repository.get_maybe_subset_job_def("cars_daily").name == "cars_daily"
-    with pytest.raises(MergeError, match="Did you mean 'merge'"):
-        repository.get_maybe_subset_job_def("other_daily")
-    with pytest.raises(MergeError, match="Did you mean 'merge'"):
-        repository.get_maybe_subset_job_def("__ASSET_JOB", asset_selection={dg.AssetKey(["other", "golden"])})
+
+def test_a_broken_copy_of_a_spec_takes_none_of_its_names(project):
+    project.write("z.yaml", project.spec_file.read_text())
+    jobs = {job.name for job in build_definitions(project.folder).resolve_all_job_defs()}
+    assert jobs >= {"cars_daily", "broken_z_yaml_daily"}
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Set `optional: [may_email]` in a_b/{date}.csv.", "Set `optional: [may_email]` in a_b/{date}.csv."),
+        ("such as '***' or <img>", "such as `'***'` or `<img>`"),
+        ("![x](http://a.example) `open", "`![x](http://a.example)` `'open`"),
+    ],
+)
+def test_a_message_reads_well_as_markdown_and_as_it_is(text, shown):
+    assert as_markdown(text) == shown
 
 
 def test_no_built_in_check_can_lose_its_name_to_a_declared_one(project):

@@ -1,7 +1,6 @@
 """status, run --outdated, the sensor, withdraw and prune."""
 
 import os
-import random
 import shutil
 
 import dagster as dg
@@ -9,7 +8,6 @@ import pytest
 
 from merge_pipeline import MergeError, build_definitions
 from merge_pipeline.store.folder import Folder
-from merge_pipeline_tests.people import People
 from merge_pipeline_tests.project import date
 
 
@@ -166,15 +164,15 @@ def test_a_days_reads_do_not_grow_with_history(project, monkeypatch):
 
 class TestAPrunedDayThatIsRunAgain:
     def test_has_the_ids_that_it_had(self, project):
-        people = People(random.Random(5), 10)
-        people.define(project, retain=2)
-        for source, day in people.files:
-            people.send(project, source, day)
+        """The order's id goes on with the car, and the order gets another."""
+        project.define("ab", retain=1).feed("a", 1, ",O1,1")
+        project.feed("b", 2, "V1,O1,2")
+        project.feed("b", 3, "V1,O9,3")
         published = {}
-        for day in range(1, 11):
+        for day in (1, 2, 3, 4, 5):
             project.run(day)
             published[day] = project.table(day, "crosswalk")
-        for day in (4, 6, 2, 8, 9, 10):
+        for day in (1, 3, 2):
             project.run(day)
             assert project.table(day, "crosswalk") == published[day], day
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import os
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from merge_pipeline.store.folder import SCRATCH, Folder
 
 try:
     import dask
+    import dask.system
     import distributed
     from dask.utils import funcname
 except ImportError:
@@ -50,7 +50,7 @@ class Workers:
         if address == "dask":
             self._open.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": _WORKER_ENVIRONMENT}))
             address = distributed.LocalCluster(
-                n_workers=self.settings.workers or os.cpu_count(),
+                n_workers=self.settings.workers or dask.system.CPU_COUNT,  # which heeds a container's limit
                 threads_per_worker=1,
                 memory_limit=self.settings.worker_memory or "auto",
                 host="127.0.0.1",

@@ -1,0 +1,96 @@
+"""What stands in for a spec that has errors. It has the pipeline's names, and all of it fails with those errors."""
+
+import contextlib
+import re
+import zoneinfo
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+import pydantic
+
+from merge_pipeline.errors import MergeError
+from merge_pipeline.orchestration.metadata import as_markdown
+from merge_pipeline.records import Record, fingerprint
+from merge_pipeline.spec.document import read_document
+from merge_pipeline.spec.models import Schedule
+
+BROKEN = "broken_specs"
+
+
+class Remains(Record):
+    """As much of the spec as can still be read."""
+
+    file: str
+    name: str
+    cron: str
+    timezone: str
+    is_scheduled: bool
+
+
+def remains_of(file: Path, taken_names: Collection[str]) -> Remains:
+    written = _top_level(file)
+    name = str(written.get("name"))
+    is_its_own = re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) and "name" in written and name not in taken_names
+    schedule = Schedule()
+    with contextlib.suppress(pydantic.ValidationError):
+        schedule = Schedule.model_validate(written.get("schedule"))
+    return Remains(
+        file=file.name,
+        name=name if is_its_own else f"broken_{_as_name(file.name)}",
+        cron=schedule.cron,
+        timezone=zone if (zone := str(written.get("timezone"))) in zoneinfo.available_timezones() else "UTC",
+        is_scheduled="schedule" in written,
+    )
+
+
+def stand_in(remains: Remains, error: str) -> dg.Definitions:
+    name = remains.name
+    description = "".join(f"{as_markdown(line)}\n\n" for line in error.splitlines())
+    description += "Correct the spec, then reload the definitions."
+    keys = {BROKEN: _as_name(remains.file), name: "golden"}
+
+    @dg.multi_asset(
+        name=f"{name}_has_errors",
+        specs=[dg.AssetSpec([group, key], group_name=group, description=description) for group, key in keys.items()],
+        can_subset=True,
+    )
+    def broken() -> Any:
+        raise dg.Failure(error, allow_retries=False)
+
+    job = dg.define_asset_job(f"{name}_daily", [broken], description=description, executor_def=dg.in_process_executor)
+    schedule = dg.ScheduleDefinition(
+        name=f"{name}_schedule",
+        job=job,
+        cron_schedule=remains.cron,
+        execution_timezone=remains.timezone,
+        default_status=dg.DefaultScheduleStatus.RUNNING if remains.is_scheduled else dg.DefaultScheduleStatus.STOPPED,
+    )
+
+    def turn_it_red() -> dg.RunRequest:
+        return dg.RunRequest(run_key=fingerprint(error))
+
+    def fail() -> None:
+        raise dg.Failure(error)
+
+    def sensor(kind: str, look: Any, is_on: bool) -> dg.SensorDefinition:
+        status = dg.DefaultSensorStatus.RUNNING if is_on else dg.DefaultSensorStatus.STOPPED
+        return dg.SensorDefinition(f"{name}_{kind}", evaluation_fn=look, job=job, default_status=status)
+
+    sensors = [sensor("status", turn_it_red, True), sensor("late_files", fail, remains.is_scheduled)]
+    return dg.Definitions([broken], [schedule], [*sensors, sensor("missed_days", fail, True)], [job])
+
+
+def _top_level(file: Path) -> dict[str, Any]:
+    """Even of a file that is not valid YAML, whose settings mostly still stand on lines of their own."""
+    with contextlib.suppress(MergeError):
+        if isinstance(data := read_document(file).data, dict):
+            return data
+    with contextlib.suppress(OSError):
+        return dict(re.findall(r"""(?m)^(\w+): *["']?([^\s"'#]*)""", file.read_text("utf-8-sig", errors="replace")))
+    return {}
+
+
+def _as_name(text: str) -> str:
+    return re.sub(r"\W", "_", text, flags=re.ASCII)
