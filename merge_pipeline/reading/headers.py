@@ -1,8 +1,13 @@
 """Which column of a file is which field."""
 
 import functools
+import re
 from collections.abc import Collection, Iterable, Sequence
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.members.layout import fields_in
 from merge_pipeline.reading.raw import RawTable
@@ -146,13 +151,21 @@ def require_columns(
             f"{', '.join(headers[:20])[:300]}. Map one under `columns`, or set `header_row` or `separator`. "
             + _NO_HEADER
         )
-    if source.path and is_in_doubt:
+    if source.path and is_in_doubt and not (set(found) <= set(earlier) or _has_words_above_numbers(raw.table)):
         raise MergeError(
             f"{where}: the spec names none of the columns, so this line may be a row: {', '.join(headers[:20])[:300]}. "
             f"If it is the header, set `header_row: {raw.header_line}`. {_NO_HEADER}"
         )
     if source.ignore and not found:
         raise MergeError(f"{where}: source '{source.name}' ignores every column, so no row is left. Ignore fewer.")
+
+
+def _has_words_above_numbers(table: pa.Table) -> bool:
+    """`name,zip` above `Ann,60630` is no row: it has no digit, where every row has one in the same column."""
+    if not all(re.fullmatch(r"\D+", header) for header in table.column_names):
+        return False
+    texts = (as_text(column).fill_null("") for column in table.columns)
+    return any(pc.all(pc.match_substring_regex(text, r"\d")).as_py() for text in texts)
 
 
 def _find(source: Source, wanted: str, headers: Sequence[str]) -> list[int]:

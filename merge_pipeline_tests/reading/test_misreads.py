@@ -150,6 +150,14 @@ def test_a_file_without_a_header_says_so(project, content, settings):
     assert ("V1",) in run(project, content, header_row="none", columns={"vin": "column_1"}).values(1, "vin")
 
 
+def test_a_header_that_the_spec_does_not_name_needs_no_setting_above_numbers(project):
+    assert run(project, "name,zip\nAnn,60630\n", optional="vin").values(1, "name") == [("Ann",)]
+    project.write("a/2026-03-02.csv", "name,zip\nAnn,\n")
+    assert project.run(2).golden_rows == 1
+    with pytest.raises(MergeError, match="this line may be a row: Ann, red"):
+        run(project, "Ann,red\nBob,blue\n", optional="vin")
+
+
 @pytest.mark.parametrize(
     ("content", "needs_a_setting"),
     [
