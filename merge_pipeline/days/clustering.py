@@ -87,7 +87,8 @@ def _with_published_ids(
         opened.append((record, Succession(Keyed(spec, _comparable(spec, folder, record)), new, with_same_files)))
         return opened[-1][1]
 
-    kept = nearby.pruned_ids
+    kept = nearby.pruned.ids if nearby.pruned else None
+    inputs = {source.source: source.inputs for source in sources}
     near = Neighbours(
         same_day=published(nearby.same_day),
         earlier=published(nearby.earlier),
@@ -95,6 +96,7 @@ def _with_published_ids(
         last=lambda: published(nearby.last),
         is_last_outdated=nearby.is_last_outdated,
         pruned=read_rows(folder, kept) if kept and all(map(folder.is_sound, kept.files())) else None,
+        is_pruned_outdated=bool(nearby.pruned and nearby.pruned.inputs != inputs),
     )
     return keep_ids(new, near, day)
 

@@ -14,8 +14,7 @@ from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.inputs.fingerprints import following_version
 from merge_pipeline.inputs.stage_versions import draft_version
 from merge_pipeline.store.mending import sound_clusters
-from merge_pipeline.store.records import ClustersDay, Draft, Manifest
-from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.records import ClustersDay, Draft, Manifest, Pruned
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Nearby:
     later: ClustersDay | None
     last: ClustersDay | None
     is_last_outdated: bool
-    pruned_ids: RowSet | None
+    pruned: Pruned | None
 
 
 # Matches a day, and gives it its ids. None, if it has no row.
@@ -119,7 +118,7 @@ class _Days:
             later=self._record(later),
             last=of_last,
             is_last_outdated=bool(last and of_last and self.inputs.with_other_files(of_last.sources, last)),
-            pruned_ids=pruned.ids if day in self.pruned and (pruned := self.store.pruned(day)) else None,
+            pruned=self.store.pruned(day) if day in self.pruned else None,
         )
 
     def _draft(self, day: dt.date) -> ClustersDay | None:

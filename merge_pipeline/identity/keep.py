@@ -35,6 +35,7 @@ class Neighbours:
     last: Callable[[], Succession | None]  # the last published day from this one on. It has the ids that people hold
     is_last_outdated: bool
     pruned: pa.Table | None  # see pruned.py
+    is_pruned_outdated: bool
 
 
 def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
@@ -103,7 +104,9 @@ class _Taking:
     def accept_kept(self, ids: Hashes) -> None:
         clusters = np.flatnonzero(ids)
         if last := self.near.last():
-            clusters = clusters[~_has_gone_to_another(last, ids[clusters], clusters)]
+            # With other files, a cluster that mints the same id as before need not be the same entity.
+            is_anothers = knows_as_another if self.near.is_pruned_outdated else _has_gone_to_another
+            clusters = clusters[~is_anothers(last, ids[clusters], clusters)]
         self.ids[clusters] = ids[clusters]
         self.has_id[clusters] = True
 

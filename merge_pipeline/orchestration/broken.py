@@ -56,7 +56,7 @@ def stand_in(remains: Remains, error: str) -> dg.Definitions:
         specs=[dg.AssetSpec([group, key], group_name=group, description=description) for group, key in keys.items()],
         can_subset=True,
     )
-    def broken() -> Any:
+    def broken():  # type: ignore[no-untyped-def]  # Dagster reads an annotation as the types of the outputs
         raise dg.Failure(error, allow_retries=False)
 
     job = dg.define_asset_job(f"{name}_daily", [broken], description=description, executor_def=dg.in_process_executor)

@@ -161,11 +161,14 @@ def require_columns(
 
 
 def _has_words_above_numbers(table: pa.Table) -> bool:
-    """`name,zip` above `Ann,60630` is no row: it has no digit, where every row has one in the same column."""
-    if not all(re.fullmatch(r"\D+", header) for header in table.column_names):
-        return False
-    texts = (as_text(column).fill_null("") for column in table.columns)
-    return any(pc.all(pc.match_substring_regex(text, r"\d")).as_py() for text in texts)
+    """`name,zip` above `Ann,60630` is no row, since it has no digit in the columns where every row has one."""
+    above_numbers = [
+        header
+        for header, column in zip(table.column_names, table.columns, strict=True)
+        if header.strip() and pc.all(pc.match_substring_regex(as_text(column), r"\d|^\s*$")).as_py()
+        if pc.any(pc.match_substring_regex(as_text(column), r"\d")).as_py()
+    ]
+    return bool(above_numbers) and not re.search(r"\d", "".join(above_numbers))
 
 
 def _find(source: Source, wanted: str, headers: Sequence[str]) -> list[int]:

@@ -199,6 +199,7 @@ class Pruned(Record):
     day: dt.date
     audit_files: list[str]
     ids: RowSet | None = None  # each entity's, beside the id that it minted, for when the day is run again
+    inputs: dict[str, str] = {}  # by source, the fingerprint of the files that those ids came from
 
 
 class Failure(Record):

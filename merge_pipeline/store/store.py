@@ -134,7 +134,8 @@ class Store:
             file.write(page.encode())
 
     def retire(self, manifest: Manifest, ids: RowSet | None) -> None:
-        pruned = Pruned(day=manifest.day, audit_files=manifest.audit_files, ids=ids)
+        inputs = {source.source: source.inputs for source in manifest.clusters.sources}
+        pruned = Pruned(day=manifest.day, audit_files=manifest.audit_files, ids=ids, inputs=inputs)
         self.folder.write(f"pruned/{manifest.day}.json", pruned)
         self.folder.delete(golden_file(manifest.day))
         self.folder.delete(f"manifests/{manifest.day}.json")

@@ -62,7 +62,7 @@ def test_a_query_without_the_date_is_live(project, stock, monkeypatch):
 
 def test_publishing_replaces_the_day_and_adds_columns(project, database):
     fields = {"price": "decimal", "at": "timestamp", "sold": "boolean"}
-    project.define(fields=fields, publish={"url": URL, "table": 'golden "cars"'})
+    project.define({"a": {"optional": ["at", "sold"]}}, fields=fields, publish={"url": URL, "table": 'golden "cars"'})
     hostile = "x'); drop table y; --"
     project.feed("a", 1, f"V1,{hostile},1.5,2026-03-01 10:00,yes", header="vin,von,price,at,sold")
     project.feed("a", 2, "V1,,2.125,red", header="vin,von,price,select")

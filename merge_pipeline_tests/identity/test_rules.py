@@ -519,8 +519,26 @@ class TestLateFiles:
     def test_and_the_others_earlier_days_take_its_new_id_when_they_are_run_again(self, disputed):
         assert disputed.run(2) == {"B": "mail"}
 
+    def test_even_if_they_have_been_pruned(self, disputed):
+        disputed.run(4)
+        disputed.project.cli("prune", "--before", date(4), "--yes")
+        assert disputed.run(2) == {"B": "mail"}
+
+    @pytest.mark.parametrize("forget_after", [None, 0], ids=["is still there", "has left"])
+    def test_a_pruned_day_whose_file_is_corrected_gives_no_id_of_anothers_to_one_that(self, story, forget_after):
+        story.of("mail", mail={"forget_after": forget_after})
+        for keys in ("- s7", "- s7", "v2 s7", "v2 s7"):
+            assert story.then(mail=keys) == {"A": "mail"}
+        story.project.cli("prune", "--before", date(4), "--yes")
+        story.send(2, mail="v1 s7")
+        story.run(4)
+        assert story.run(2) == {"B": "mail"}
+
     def test_a_rerun_keeps_an_id_whose_rows_all_went_to_a_part_that_was_split_off(self, story):
         story.then(crm="1 ann", mail="ann")
         story.then(crm="8 ann", mail="ann")
         assert story.then(crm="8 new", mail="ann") == {"A": "crm8", "B": "crm1 mail"}
+        assert story.run(1) == {"A": "crm1 mail"}
+        story.run(4)
+        story.project.cli("prune", "--before", date(4), "--yes")
         assert story.run(1) == {"A": "crm1 mail"}

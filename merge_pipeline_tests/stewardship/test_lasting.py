@@ -283,7 +283,7 @@ class TestRowsThatWereSeen:
         assert [linked.run(day).golden_rows for day in (2, 1)] == [2, 2]
 
     def test_six_identical_rows_are_linked_together(self, project, steward):
-        project.define({"a": {"optional": ["vin"]}}, {"match_on": [["vin"]]}, overrides=OVERRIDES)
+        project.define({"a": {"optional": ["vin"], "header_row": 1}}, {"match_on": [["vin"]]}, overrides=OVERRIDES)
         project.feed("a", 1, *["Pine,Oak Avenue"] * 6, "Pine School,Oak Avenue", header="name,street")
         project.run(1)
         ids = project.ids(1, "name")
@@ -372,7 +372,7 @@ class TestRowsThatWereSeen:
         assert (kinds(people, 4), people.ids(4, "name")["Ann"]) == (["lapsed"], people.ids(2, "name")["Ann"])
 
     def test_a_keyless_row_that_returns_after_a_gap_is_listed(self, project, steward):
-        project.define({"a": {"optional": ["code"]}}, {"match_on": [["code"]]}, overrides=OVERRIDES)
+        project.define({"a": {"optional": ["code"], "header_row": 1}}, {"match_on": [["code"]]}, overrides=OVERRIDES)
         for day, rows in enumerate([["Ann,Oslo,yes", "Bob,Bonn,no"], ["Bob,Bonn,no"], ["Ann,Oslo,yes"]], 1):
             project.feed("a", day, *rows, header="name,town,consent")
         project.run(1)
