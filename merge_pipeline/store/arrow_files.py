@@ -84,7 +84,9 @@ class ArrowRows:
     @contextlib.contextmanager
     def _reader(self, columns: Collection[str] | None = None) -> Iterator[pa.ipc.RecordBatchFileReader]:
         with self.folder.open(self.name) as file:
-            yield pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=self._chosen(columns)))
+            is_small = 0 < (size_in(self.name) or 0) < _READ_ONCE_BYTES  # then threads cost more than they save
+            options = pa.ipc.IpcReadOptions(included_fields=self._chosen(columns), use_threads=not is_small)
+            yield pa.ipc.open_file(file, options=options)
 
     def _chosen(self, columns: Collection[str] | None) -> list[int] | None:
         """Where none of `columns` is there, the first stands in, so that rows can still be counted."""
