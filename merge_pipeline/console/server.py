@@ -24,7 +24,7 @@ def build_console(specs: Path, store: StoreLocation, access: Access, dagster_url
     loaded, broken = load_specs(specs)
     app = Starlette(
         routes=[*api.ROUTES, *pages.ROUTES],
-        middleware=[Middleware(Guard, access)],
+        middleware=[Middleware(Guard, access=access)],
         exception_handlers=dict.fromkeys([MergeError, OSError, HTTPException], _as_message),
     )
     desks = {spec.name: Desk(spec, store) for spec in loaded}

@@ -131,9 +131,11 @@ def date_in(times: pa.Array, zone: str) -> pa.Array:
 def _split(iso: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The times that have no offset, and those that have one."""
     iso = pc.replace_substring_regex(iso, r"(\.\d{6})\d+", r"\1")
-    times = _parse(iso, "ISO8601", utc=True).cast(TIMESTAMP)
     has_offset = pc.match_substring_regex(iso, r":.*(Z|[+-]\d\d:?\d\d)$")
-    return only(times, pc.invert(has_offset)).cast(pa.timestamp("us")), only(times, has_offset)
+    # They are parsed apart, since pandas 2.2 gives a time without an offset that of the time before it.
+    local = _parse(only(iso, pc.invert(has_offset)), "ISO8601", utc=True)
+    absolute = _parse(only(iso, has_offset), "ISO8601", utc=True)
+    return local.cast(TIMESTAMP).cast(pa.timestamp("us")), absolute.cast(TIMESTAMP)
 
 
 def _parse(text: pa.Array, form: str, utc: bool) -> pa.Array:

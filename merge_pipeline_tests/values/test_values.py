@@ -212,3 +212,8 @@ def test_a_source_in_another_time_zone():
     spec = ON_K | {"fields": {"x": "timestamp"}, "sources": [{"name": "a", "timezone": "America/New_York"}]}
     times = [row["x"].strftime("%H:%M %Z") for row in records(merge(spec | {"timezone": "Asia/Tokyo"}, a=rows).golden)]
     assert times == ["16:00 UTC", "05:30 UTC", "07:00 UTC", "11:00 UTC"]
+
+
+def test_a_time_takes_no_offset_from_the_row_above():
+    rows = [{"k": "K1", "x": "2026-03-04T12:00+01:00"}, {"k": "K2", "x": "2026-03-04 12:00"}]
+    assert [time.hour for time in merge(ON_K | {"fields": {"x": "timestamp"}}, a=rows).golden["x"]] == [11, 12]
