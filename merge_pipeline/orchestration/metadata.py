@@ -71,7 +71,8 @@ def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
         else {}
     )
     report = {
-        "summary": dg.MetadataValue.md(summary(manifest)),
+        # A sentence on each line, since the table below makes the cell wider than the page.
+        "summary": dg.MetadataValue.md(summary(manifest).replace(". ", ".\n\n")),
         "report": dg.MetadataValue.path(run.store.folder.shown(report_file(run.day))),
     }
     return report | path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)
