@@ -156,12 +156,15 @@ class SourceBuilder:
         )
         next_day = last + dt.timedelta(1)
         failed = "; ".join(f"{check.name}: {check.message}" for check in refusal.checks if check.blocks)
+        without_filter = f"`before: {{{next_day}: {{filter: {{}}}}}}`"
+        if_filtered = f" If the filter tests it, set {without_filter} instead." * bool(self.source.filter)
         raise UnfitHistoryError(
             f"{name}'s snapshot of {snapshot.date} has been accepted, and the spec would now refuse it. The run has "
             f"stopped, so that no row or id is lost. The cause: {failed or refusal.message}\n"
             f"The accepted snapshots reach up to {last}. Undo the edit, or choose one of these:\n"
-            f"- If old files lack a column, list its field under the source's `optional`.\n"
-            f"- If they need other settings, give the source `before: {{{next_day}: {{...}}}}` with those.\n"
+            f"- If old files lack a column, list its field under the source's `optional`.{if_filtered}\n"
+            f"- If they need other settings, give the source `before: {{{next_day}: {{...}}}}` with those. If the feed "
+            "changed sooner, name that day.\n"
             f"- If a check is meant for new files only, give it `from: {next_day}`.\n"
             f"- To go on without the snapshot: merge-pipeline withdraw SPEC {name} --date {snapshot.date}"
         )

@@ -16,7 +16,7 @@ from merge_pipeline.erasing.in_copies import Found, KeptTable, search_copies
 from merge_pipeline.erasing.records import is_member, own_records, published
 from merge_pipeline.erasing.sealing import SourceRows, erasure_of, hashes_of
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching.clusters import id_text, parse_ids
+from merge_pipeline.matching.clusters import Outcome, id_text, parse_ids
 from merge_pipeline.matching.overrides import find_members
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import BORN, FILE, ORIGIN, ROW, SNAPSHOT
@@ -43,6 +43,7 @@ def find_entity(spec: Spec, store: Store, query: Mapping[str, str]) -> Entity | 
     golden_id = _published_id(spec, store, query)
     own = own_records(spec, store, _with_ancestors(store, golden_id) if golden_id else [])
     members, last_day = published_members(store, own.ids)
+    members += _left_on_pruned_days(store, own.ids)
     rows = members or _rows_in_copies(spec, store, query)
     if not rows:
         return None
@@ -72,10 +73,25 @@ def published_members(store: Store, ids: Sequence[str]) -> tuple[SourceRows, dt.
     last_day = None
     for day, clusters in published(store) if ids else ():
         if len(rows := np.flatnonzero(is_member(clusters, ids))):
-            tables = clusters.members.take(rows).sources.items()
-            members += [(source, plain_table(arrays.read_all(table))) for source, table in tables if table.num_rows]
+            members += _as_tables(clusters.members, rows)
             last_day = day
     return members, last_day
+
+
+def _left_on_pruned_days(store: Store, ids: Sequence[str]) -> SourceRows:
+    """Rows that were split from the entity before the oldest published day. Only their id remembers that now."""
+    if not ids:
+        return []
+    _, oldest = next(published(store))
+    is_split_off = np.isin(oldest.memory.split_from, parse_ids(ids))[oldest.cluster]
+    was_there = oldest.members.numbers(BORN) < oldest.memory.split_on[oldest.cluster]
+    is_its = is_split_off & was_there & ~Outcome.are_taken_out(oldest.outcome)
+    return _as_tables(oldest.members, np.flatnonzero(is_its))
+
+
+def _as_tables(members: Members, chosen: Ints) -> SourceRows:
+    tables = members.take(chosen).sources.items() if len(chosen) else ()
+    return [(source, plain_table(arrays.read_all(table))) for source, table in tables if table.num_rows]
 
 
 def _published_id(spec: Spec, store: Store, query: Mapping[str, str]) -> str | None:

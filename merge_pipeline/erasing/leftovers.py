@@ -1,6 +1,8 @@
 """Searching the store for an entity once it has been erased. Each finding says where it is left, and what to do."""
 
+import contextlib
 import datetime as dt
+import itertools
 import re
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -16,12 +18,14 @@ from merge_pipeline.columns.text import as_text
 from merge_pipeline.erasing.in_copies import KeptTable, kept_files
 from merge_pipeline.erasing.mentions import Mentions
 from merge_pipeline.erasing.records import is_member, published
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import AmbiguousError, MergeError
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.reading.headers import assign_fields, require_columns
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.store.store import Store, history_folder
+from merge_pipeline.values.column import clean_column
+from merge_pipeline.values.convert import Spelling
 
 Values = Mapping[str, Collection[str]]  # by field, the entity's own
 _SHORTEST_TELLING = 6
@@ -78,10 +82,22 @@ def _may_hold(table: KeptTable, erasure: Erasure, values: Values, keys: Values) 
     try:
         require_columns(table.spec, table.source, raw, fields, ())
     except MergeError:
+        if _has_a_key_in_any_column(table, erasure):
+            return True
         sought = [value for field in sorted(values, key=lambda field: field not in keys) for value in values[field]]
         return not sought or _has_any(raw.table, sought)
     has_them = (*fields, *table.source.compute)
     return _has_any(raw.table, [value for field in keys if field not in has_them for value in keys[field]])
+
+
+def _has_a_key_in_any_column(table: KeptTable, erasure: Erasure) -> bool:
+    """This finds a key in another spelling too, such as an address with a +tag."""
+    for field, column in itertools.product(_key_fields(erasure), table.raw.table.columns):
+        with contextlib.suppress(MergeError, AmbiguousError):
+            as_that_key = clean_column(as_text(column), table.spec.field(field), True, Spelling()).values
+            if erased_in_rows(table.spec, table.source.name, pa.table({field: as_that_key}), [erasure]).any():
+                return True
+    return False
 
 
 def _has_any(table: pa.Table, values: list[str]) -> bool:

@@ -1,10 +1,11 @@
-"""Columns that go or empty from one full snapshot to the next.
+"""Columns that go or empty from one snapshot to the next.
 
     email,may_email        email,MayMail
     ann@example.org,no     ann@example.org,no
 
 Taken as it is, the second file would publish Ann without her opt-out. So a likely renaming is refused, and so is a
-match field that has emptied. Any other column that goes or empties is a warning.
+match field that has emptied. Any other column that goes or empties is a warning. A feed of changes is never
+refused for this.
 """
 
 import datetime as dt
@@ -42,8 +43,10 @@ def why_misshapen(
     return None
 
 
-def columns_remain(counts: SnapshotCounts, earlier: Earlier | None) -> Finding:
+def columns_remain(source: Source, counts: SnapshotCounts, earlier: Earlier | None) -> Finding:
     lost = _lost(counts, earlier) if earlier else {}
+    if source.sends_changes:  # The few rows that have changed may well leave a column empty.
+        lost = {field: count for field, count in lost.items() if field not in counts.filled}
     sentences = [
         f"{field} {'is empty' if field in counts.filled else 'has gone'}, and it had {counted(count, 'value')}."
         for field, count in lost.items()

@@ -66,15 +66,16 @@ def snapshot_checks(source: Source) -> list[Check[SnapshotSubject]]:
             Check(source.name, "not_cut_off", "The file does not stop in the middle of a row.", not_cut_off, True)
         )
     if not source.sends_changes:
-        checks += [
-            Check(source.name, "most_rows_remain", "It has not lost unusually many rows.", rows_remain),
+        checks.append(Check(source.name, "most_rows_remain", "It has not lost unusually many rows.", rows_remain))
+    if not source.partial:
+        checks.append(
             Check(
                 source.name,
                 "columns_remain",
                 "No column that had values has gone or emptied.",
-                lambda subject: columns_remain(subject.counts, subject.earlier),
-            ),
-        ]
+                lambda subject: columns_remain(source, subject.counts, subject.earlier),
+            )
+        )
     return checks
 
 

@@ -12,6 +12,7 @@ from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.members.layout import fields_in
 from merge_pipeline.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.inputs import fields_tested
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.scalars import snake_case
 
@@ -140,9 +141,11 @@ def require_columns(
     headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
     for field, column in missing:
         if not source.may_lack(field) and field not in source.constants:
+            is_left_out = set(_find(source, column, raw.table.column_names)) & set(raw.left_out)
+            cause = "It was ignored when the store made its copy." if is_left_out else suggest(column, headers)
+            remedy = _remedy_for_missing(source, field)
             raise MergeError(
-                f"{where}: the column '{column}' is missing. {suggest(column, headers)} "
-                f"If source '{source.name}' may lack it, set `optional: [{field}]`.{f' {_NO_HEADER}' * is_in_doubt}"
+                f"{where}: the column '{column}' is missing. {cause} {remedy}{f' {_NO_HEADER}' * is_in_doubt}"
             )
     given = {*found, *source.constants, *source.compute}
     if source.path and not any(field in given or source.may_lack(field) for field in spec.merge.compared_fields):
@@ -158,6 +161,16 @@ def require_columns(
         )
     if source.ignore and not found:
         raise MergeError(f"{where}: source '{source.name}' ignores every column, so no row is left. Ignore fewer.")
+
+
+def _remedy_for_missing(source: Source, field: str) -> str:
+    """With `optional`, rows would lose a key that was only renamed, or all fail a filter that tests the field."""
+    renamed = "If it was renamed, map the new name under `columns`, and the old one under `before`."
+    if field in fields_tested(source.filter):
+        return (
+            f"{renamed} If old files lack it, they need `filter: {{}}` under `before`, or all their rows would leave."
+        )
+    return f"{renamed} If source '{source.name}' may lack it, set `optional: [{field}]`."
 
 
 def _has_words_above_numbers(table: pa.Table) -> bool:

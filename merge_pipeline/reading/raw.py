@@ -24,7 +24,7 @@ class RawTable:
     size: int = 0  # for text, in bytes
     lacks_final_newline: bool = False
     date: dt.date | None = None  # of its snapshot
-    # For a piece of a file: by column and spelling, a value from anywhere in the file that fits only that spelling.
+    # By column and spelling, a value that fits only that one. It stands for a row of another piece, or an erased one.
     witnesses: Mapping[tuple[int, str], str] = field(default_factory=dict)
     left_out: Sequence[int] = ()  # columns that were emptied, since the spec ignored them
     erased: int = 0  # rows that were emptied

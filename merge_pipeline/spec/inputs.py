@@ -183,6 +183,14 @@ class EarlierSettings(SourceSettings):
 
     keeps_nulls = True
 
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        """Here a key without a value is not left out. It gives those days the default."""
+        if not isinstance(written, dict):
+            return written
+        defaults = {name: field.default for name, field in cls.model_fields.items()}
+        return {key: defaults.get(key) if value is None else value for key, value in written.items()}
+
     def applied_to(self, source: "Source") -> "Source":
         """A list or a mapping adds to the source's own, and an empty one clears it. Any other value replaces it."""
         changed = {key: getattr(self, key) for key in self.model_fields_set}

@@ -126,6 +126,11 @@ def _settle(
     return read[shown.pop()]
 
 
+def made_up_witness(way: str) -> str:
+    """One that is nobody's value."""
+    return {dates.DAY_FIRST: "31/12/2000", dates.MONTH_FIRST: "12/31/2000", ".": "1,000,000", ",": "1.000.000"}[way]
+
+
 def witnesses(column: pa.ChunkedArray, field: Field) -> dict[str, str]:
     """For each way of writing the field's type, a value that can be read only in that way."""
     if field.type not in (*_TO_NUMBER, *_TO_TIME):

@@ -53,8 +53,12 @@ class TestAColumnThatGoes:
         shutil.rmtree(renamed.folder / "a")
         assert renamed.define("a", EMAIL).run(3).golden_rows == 2
 
-    def test_a_feed_of_changes_may_send_any_columns(self, renamed):
-        assert not renamed.define({"a": {"mode": "changes", "id": "email"}}, EMAIL).run(3).failed_checks()
+    def test_in_a_feed_of_changes_it_is_a_warning_unless_that_is_partial(self, renamed):
+        changes = {"mode": "changes", "id": "email"}
+        assert list(warnings(renamed.define({"a": changes}, EMAIL).run(3))) == ["columns_remain"]
+        renamed.feed("a", 4, "ann@,", header="email,MayMail")
+        assert not warnings(renamed.run(4))
+        assert not warnings(renamed.define({"a": changes | {"partial": True}}, EMAIL).run(3))
 
     @pytest.mark.parametrize(
         ("header", "row", "said"), [("email", "ann@", "has gone"), ("email,x", "ann@,", "is empty")]
@@ -126,11 +130,14 @@ class TestEarlierSettings:
         assert project.values(3, "vin", "von", "price", "color") == expected
         assert not {"secret", "owner"} & set(project.table(3)[0])
 
-    def test_an_empty_one_clears_a_setting(self, project):
+    @pytest.mark.parametrize("nothing", [{}, None])
+    def test_an_empty_one_clears_a_setting(self, project, nothing):
         source = {
             "columns": {"price": "Cost"},
             "header_row": 2,
-            "before": {"2026-03-02": {"columns": {}, "header_row": None}},
+            "footer_rows": 1,
+            "filter": "false",
+            "before": {"2026-03-02": {"columns": nothing, "filter": nothing, "header_row": None, "footer_rows": None}},
         }
         project.define({"a": source}).feed("a", 1, "V1,O1,1")
         project.run(1)
@@ -183,6 +190,22 @@ class TestWhatWasAccepted:
                 two_days.run(day)
         assert STOPS in two_days.cli("plan").stderr
         assert status(two_days.define(end_date="2026-03-03")) == ["current", "current", "missing"]
+
+    @pytest.mark.parametrize("test", [{"status": "new"}, "status = 'new'"])
+    def test_the_advice_on_a_filter_that_old_files_cannot_pass_keeps_their_rows(self, two_days, test):
+        two_days.feed("a", 3, "V1,O1,1,new", header="vin,von,price,status")
+        with pytest.raises(MergeError, match="If the filter tests it") as error:
+            two_days.define({"a": {"filter": test}}).run(3)
+        before = {str(day): one for day, one in advice(error, "before")["before"].items()}
+        two_days.define({"a": {"filter": test, "before": before}}).run(3)
+        assert two_days.ids(3) == two_days.ids(2)
+
+    def test_a_column_that_was_ignored_is_in_no_copy(self, project):
+        project.define({"a": {"ignore": "price"}}).feed("a", 1, "V1,O1,1")
+        project.run(1)
+        shutil.rmtree(project.folder / "a")
+        with pytest.raises(MergeError, match=r"'price' is missing\. It was ignored when the store made its copy"):
+            project.define({"a": {"columns": {"cost": "price"}}}).run(1)
 
     def test_withdrawing_it_is_a_way_on(self, two_days):
         ids = two_days.ids(2)

@@ -59,12 +59,14 @@ class TestSnapshotsThatTheSpecNoLongerReads:
         project.define({"a": {"optional": "email"}}, PEOPLE)
         assert "the copy of a/2026-03-01.csv" in erase(project, "email=zoe@example.org").stderr
 
-    def test_a_source_that_has_left_the_spec_is_searched_too(self, project):
-        project.define({"a": {}, "b": {"columns": {"email": "Mail"}}}, PEOPLE)
+    @pytest.mark.parametrize("address", ["zoe@example.org", "zoe+shop@example.org"])
+    def test_a_source_that_has_left_the_spec_is_searched_too(self, project, address):
+        fields = {"email": {"normalize": "email"}}
+        project.define({"a": {}, "b": {"columns": {"email": "Mail"}}}, PEOPLE, fields=fields)
         project.feed("a", 1, "zoe@example.org,,", "ida@example.org,,", header="email,phone,name")
-        project.feed("b", 1, "zoe@example.org,Quixley", header="Mail,name")
+        project.feed("b", 1, f"{address},Quixley", header="Mail,name")
         project.run(1)
-        project.define("a", PEOPLE)
+        project.define("a", PEOPLE, fields=fields)
         assert erase(project, "email=ida@example.org").exit_code == 0
         assert "you can delete" in erase(project, "email=zoe@example.org").stderr
         shutil.rmtree(project.store_location / "cars" / "snapshots" / "b")
@@ -278,3 +280,33 @@ class TestOtherPeople:
         assert project.ids(1)["V1"] != project.ids(2)["V1"]
         assert_erased(project, project.ids(2)["V1"])
         assert [project.values(day, "vin") for day in (1, 2)] == [[("V2",)]] * 2
+
+
+@pytest.mark.parametrize("retain", [{}, {"retain": 1}], ids=["all days", "pruned"])
+def test_a_row_that_stayed_with_her_old_address_is_not_passed_over(project, retain):
+    project.define({"a": {"id": "cid"}, "b": {}}, PEOPLE, **retain)
+    project.feed("a", 1, "1,old@example.org,,Zoe", "2,ida@example.org,,Ida", header=CRM)
+    project.feed("b", 1, "old@example.org,Quixley", header="email,town")
+    project.feed("a", 2, "1,zoe@example.org,,Zoe", "2,ida@example.org,,Ida", header=CRM)
+    project.run(1, 2, 3, 4)
+    ids = project.ids(4, "email")
+    result = erase(project, "email=zoe@example.org")
+    assert (result.exit_code, f"in {ids['old@example.org']}" in result.stderr) == (1, True)
+    assert_erased(project, ids["old@example.org"], traces=("Quixley", "old@example.org"))
+    assert project.ids(4, "email") == {"ida@example.org": ids["ida@example.org"]}
+
+
+@pytest.mark.parametrize(
+    ("kind", "hers", "his", "read"),
+    [("date", "25/03/1980", "03/04/1990", "1990-04-03"), ("decimal", '"7.719,25"', '"1,234"', "1.234")],
+)
+def test_her_row_still_shows_how_a_column_is_written(project, kind, hers, his, read):
+    project.define("a", PEOPLE, fields={"x": kind})
+    for day in (1, 2):
+        project.feed("a", day, f"zoe@example.org,,{hers}", f"bob@example.org,,{his}", header="email,phone,x")
+    project.run(1)
+    assert_erased(project, "email=zoe@example.org", traces=(hers.strip('"'),))
+    project.run(2)
+    shutil.rmtree(project.folder / "a")
+    project.define({"a": {"constants": {"read": "again"}}}, PEOPLE, fields={"x": kind}).run(2)
+    assert [str(x) for (x,) in project.values(2, "x")] == [read]

@@ -91,7 +91,7 @@ def _clean(
     tables = intake.dated(pieces.read_piece(intake, piece))
     own = find_witnesses(intake.spec, intake.source, tables[0]) if piece.is_part else {}
     try:
-        tables = [dataclasses.replace(raw, witnesses=witnesses) for raw in tables]
+        tables = [dataclasses.replace(raw, witnesses={**raw.witnesses, **witnesses}) for raw in tables]
         kept = [intake.blanked(raw) for raw in tables]
         cleaned = clean(intake.spec, intake.source, kept, earlier)
     except MergeError as error:
