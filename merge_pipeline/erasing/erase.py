@@ -19,7 +19,7 @@ from merge_pipeline.erasing.in_copies import erase_from_copies
 from merge_pipeline.erasing.in_dagster import erase_from_history
 from merge_pipeline.erasing.in_publications import Rewriter
 from merge_pipeline.erasing.in_sql import erase_from_sql
-from merge_pipeline.erasing.leftovers import left_in_store
+from merge_pipeline.erasing.leftovers import keys_in_removed_sources, left_in_store
 from merge_pipeline.erasing.mentions import Mentions, own_values
 from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Spec
@@ -84,7 +84,7 @@ def _carry_out(spec: Spec, store: Store, entity: Entity, query: Query) -> Outcom
     erasure = entity.erasure
     erasures = store.erasures()
     values = own_values(store, entity)
-    mentions = Mentions(set(erasure.golden_ids).union(*values.values()))
+    mentions = Mentions(set(erasure.golden_ids).union(*values.values(), keys_in_removed_sources(spec, store, erasure)))
     erase_from_history(history_folder(spec, store.location), mentions)
     for day in store.days_in("days"):
         if failure := store.noted(day, "failure", Failure):

@@ -21,7 +21,7 @@ from merge_pipeline.erasing.records import is_member, published
 from merge_pipeline.errors import AmbiguousError, MergeError
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.reading.headers import assign_fields, require_columns
-from merge_pipeline.spec import Spec
+from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.store.store import Store, history_folder
 from merge_pipeline.values.column import clean_column
@@ -60,11 +60,10 @@ def _in_publications(spec: Spec, store: Store, erasure: Erasure) -> Iterator[str
 
 
 def _in_copies(spec: Spec, store: Store, erasure: Erasure, values: Values, keys: Values) -> Iterator[str]:
-    in_spec = {source.name for source in spec.sources}
     for file in kept_files(spec, store):
         name = file.intake.source.name
         remedy = f"Give {name} the settings that read it, under `before`"
-        if name not in in_spec:
+        if _has_left(spec, file.intake.source):
             remedy = f"Its source has left the spec, so you can delete {store.folder.shown(file.intake.prefix)}"
         try:
             if any(_may_hold(table, erasure, values, keys) for table in file.tables()):
@@ -82,22 +81,36 @@ def _may_hold(table: KeptTable, erasure: Erasure, values: Values, keys: Values) 
     try:
         require_columns(table.spec, table.source, raw, fields, ())
     except MergeError:
-        if _has_a_key_in_any_column(table, erasure):
-            return True
         sought = [value for field in sorted(values, key=lambda field: field not in keys) for value in values[field]]
-        return not sought or _has_any(raw.table, sought)
+        return not sought or _has_any(raw.table, sought) or bool(_keys_in_any_column(table, erasure))
+    if _has_left(table.spec, table.source) and _keys_in_any_column(table, erasure):
+        return True
     has_them = (*fields, *table.source.compute)
     return _has_any(raw.table, [value for field in keys if field not in has_them for value in keys[field]])
 
 
-def _has_a_key_in_any_column(table: KeptTable, erasure: Erasure) -> bool:
+def keys_in_removed_sources(spec: Spec, store: Store, erasure: Erasure) -> set[str]:
+    """As they are spelt there. The UI's history may still show those rows."""
+    found: set[str] = set()
+    for file in (file for file in kept_files(spec, store) if _has_left(spec, file.intake.source)):
+        with contextlib.suppress(MergeError):
+            found.update(*(_keys_in_any_column(table, erasure) for table in file.tables()))
+    return found
+
+
+def _keys_in_any_column(table: KeptTable, erasure: Erasure) -> set[str]:
     """This finds a key in another spelling too, such as an address with a +tag."""
-    for field, column in itertools.product(_key_fields(erasure), table.raw.table.columns):
+    found: set[str] = set()
+    for field, column in itertools.product(_key_fields(erasure), map(as_text, table.raw.table.columns)):
         with contextlib.suppress(MergeError, AmbiguousError):
-            as_that_key = clean_column(as_text(column), table.spec.field(field), True, Spelling()).values
-            if erased_in_rows(table.spec, table.source.name, pa.table({field: as_that_key}), [erasure]).any():
-                return True
-    return False
+            as_that_key = pa.table({field: clean_column(column, table.spec.field(field), True, Spelling()).values})
+            is_its = erased_in_rows(table.spec, table.source.name, as_that_key, [erasure])
+            found.update(column.filter(is_its).drop_null().to_pylist())
+    return found
+
+
+def _has_left(spec: Spec, source: Source) -> bool:
+    return all(one.name != source.name for one in spec.sources)
 
 
 def _has_any(table: pa.Table, values: list[str]) -> bool:

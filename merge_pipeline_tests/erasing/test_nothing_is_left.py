@@ -65,8 +65,9 @@ class TestSnapshotsThatTheSpecNoLongerReads:
         project.define({"a": {}, "b": {"columns": {"email": "Mail"}}}, PEOPLE, fields=fields)
         project.feed("a", 1, "zoe@example.org,,", "ida@example.org,,", header="email,phone,name")
         project.feed("b", 1, f"{address},Quixley", header="Mail,name")
+        assert project.cli("run", "--date", date(1)).exit_code == 0  # which leaves a preview in the UI's history
+        project.define("a", PEOPLE, fields=fields).cli("adopt")
         project.run(1)
-        project.define("a", PEOPLE, fields=fields)
         assert erase(project, "email=ida@example.org").exit_code == 0
         assert "you can delete" in erase(project, "email=zoe@example.org").stderr
         shutil.rmtree(project.store_location / "cars" / "snapshots" / "b")
