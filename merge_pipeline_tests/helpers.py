@@ -36,7 +36,9 @@ def merge(spec, date=DAY, **sources):
 
 
 def records(frame):
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")
+    cells = frame.astype(object).to_numpy(copy=True)
+    cells[pd.isna(cells)] = None
+    return [dict(zip(frame.columns, row, strict=True)) for row in cells]
 
 
 def by_members(result):

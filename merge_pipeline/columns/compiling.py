@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import extending
 from numba.core import cgutils
@@ -28,16 +29,24 @@ _compiling = threading.Lock()
 def compiled(function: Any, inner_functions: Iterable[Callable[..., Any]]) -> Callable[..., Any]:
     for inner in inner_functions:
         extending.register_jitable(inner)
-    by_signature: dict[tuple[Any, ...], Callable[..., Any]] = {}
+    by_types: dict[tuple[object, ...], Callable[..., Any]] = {}
 
     def run(*arguments: Any) -> Any:
-        signature = tuple(map(numba.typeof, arguments))
-        if signature not in by_signature:
+        given = tuple(map(_type_of, arguments))
+        if given not in by_types:
             with _compiling:
-                by_signature[signature] = _compile(function, signature)
-        return by_signature[signature](*arguments)
+                by_types[given] = _compile(function, tuple(map(numba.typeof, arguments)))
+        return by_types[given](*arguments)
 
     return run
+
+
+def _type_of(argument: Any) -> object:
+    """For a short array, `numba.typeof` takes longer than the loop."""
+    if not isinstance(argument, np.ndarray):
+        return numba.typeof(argument)
+    flags = argument.flags
+    return argument.dtype, argument.ndim, flags.c_contiguous, flags.f_contiguous, flags.writeable, flags.aligned
 
 
 def _compile(function: types.FunctionType, signature: tuple[Any, ...]) -> Callable[..., Any]:

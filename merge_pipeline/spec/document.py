@@ -1,5 +1,6 @@
 """A YAML file as plain data that remembers its lines. Scalars stay the text that the user typed."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -60,8 +61,7 @@ def read_document(path: Path) -> Document:
     document = Document(str(path))
     try:
         content = read_bytes(path)
-        _refuse_deep_nesting(content, document)
-        root = yaml.compose(content, Loader=yaml.BaseLoader)
+        root = _parsed(content, document.name)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         _refuse_odd_space(content, line, document)
@@ -82,13 +82,15 @@ def _refuse_odd_space(content: bytes, up_to: int, document: Document) -> None:
             raise SpecError([Problem(document.name, number, _ODD_SPACE_PROBLEM)])
 
 
-def _refuse_deep_nesting(content: bytes, document: Document) -> None:
+@functools.lru_cache(8)  # Sensors and the console load a spec again and again, and PyYAML is slow.
+def _parsed(content: bytes, name: str) -> yaml.Node | None:
     depth = 0
     for event in yaml.parse(content, Loader=yaml.BaseLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else 0
-            raise SpecError([Problem(document.name, line, f"nested over {MAX_DEPTH} deep.")])
+            raise SpecError([Problem(name, line, f"nested over {MAX_DEPTH} deep.")])
+    return yaml.compose(content, Loader=yaml.BaseLoader)
 
 
 def _plain(node: yaml.Node, location: Location, document: Document) -> Any:
