@@ -22,9 +22,10 @@ from merge_pipeline.carrying.row_keys import encode_keys
 from merge_pipeline.carrying.steady import steady_partners
 from merge_pipeline.carrying.versions import newest_versions
 from merge_pipeline.cleaning.rejects import REJECTS
-from merge_pipeline.columns import arrays, groups, subsets
+from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import (
     NONE,
+    Ints,
     Mask,
     Rows,
     day_number,
@@ -85,7 +86,7 @@ def apply_snapshot(
 
     partner = steady_partners(spec, source, before.rows, before.departed, new)
     has_steady_rows = (partner != NONE).any()
-    unsteady = subsets.without_slots(before.rows, partner) if has_steady_rows else arrays.read_all(before.rows)
+    unsteady = _without(before.rows, partner) if has_steady_rows else arrays.read_all(before.rows)
     # On Dask this has been done already, since a shard does not have all the rows.
     if not arrays.has_column(new, FOLLOWS) and is_keyless(spec, source, unsteady).any():
         new = with_columns(new, {FOLLOWS: follow_keyless(spec, source, before.rows, new)})
@@ -184,6 +185,10 @@ def _first_state(spec: Spec, source: Source, day: dt.date, new: pa.Table) -> Car
     rows = with_dates(_staying(new))
     rows = with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)})
     return dataclasses.replace(state, rows=_in_member_order(rows))
+
+
+def _without(rows: Rows, unwanted: Ints) -> pa.Table:
+    return rows.take(np.flatnonzero(~groups.marked(unwanted, rows.num_rows)))
 
 
 def _staying(new: pa.Table) -> pa.Table:

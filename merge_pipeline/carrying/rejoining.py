@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, subsets
+from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import NONE, Ints, Rows, day_numbers, plain, raw_numbers, whole, with_columns
 from merge_pipeline.columns.taking import take, take_numbers
 from merge_pipeline.columns.widen import column_or_nulls, stack
@@ -18,7 +18,7 @@ def rejoin(spec: Spec, carried: Rows, new: pa.Table, partner: Ints, unsteady: pa
     unsteady_rows = np.flatnonzero(partner == NONE)
 
     def identity(name: str) -> pa.Array:
-        numbers = take_numbers(raw_numbers(whole(subsets.by_slot(carried, name))), partner)
+        numbers = take_numbers(raw_numbers(whole(carried.column(name))), partner)
         if name == FIRST_SEEN:
             days = numbers.view(np.int32)
             np.minimum(days, day_numbers(new[LAST_SEEN]), out=days)

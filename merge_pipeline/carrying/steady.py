@@ -18,12 +18,13 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, encoding, groups, subsets
+from merge_pipeline.columns import arrays, encoding
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
 from merge_pipeline.columns.hashing import are_equal, hash_values, mix
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import as_text, visible
+from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members import keys
 from merge_pipeline.members.layout import LEAVES
 from merge_pipeline.spec import Source, Spec
@@ -37,13 +38,13 @@ _IN_DOUBT = -2  # the partner of a row that cannot be steady
 class _KeyField:
     """In the form in which it is compared."""
 
-    carried: pa.Array  # by slot
+    carried: pa.Array
     new: pa.Array
-    hashes: Hashes  # of the carried rows' slots, then the departed rows, then the new ones. An empty value has 0
+    hashes: Hashes  # of the carried rows, then the departed rows, then the new ones. An empty value has 0
 
 
 def steady_partners(spec: Spec, source: Source, carried: Rows, departed: pa.Table, new: pa.Table) -> Ints:
-    """For each new row, the slot of the carried row that it steadily goes on from, or NONE."""
+    """For each new row, the carried row that it steadily goes on from, or NONE."""
     partner = np.full(new.num_rows, NONE, np.int32)
     tables = (carried, departed, new)
     fields_by_key = _fields_of_each_key(spec, source)
@@ -57,7 +58,7 @@ def steady_partners(spec: Spec, source: Source, carried: Rows, departed: pa.Tabl
         zip(parts, in_parallel(lambda part: _key_field(spec, tables, *part), parts, len(partner)), strict=True)
     )
     for first in in_parallel(lambda key: _first_holders([fields[part] for part in key]), fields_by_key, len(partner)):
-        _suggest_partners(first, partner, subsets.slot_count(carried))
+        _suggest_partners(first, partner, carried.num_rows)
 
     partner[(partner == _IN_DOUBT) | arrays.flags(new, LEAVES)] = NONE
     for is_same in in_parallel(lambda field: _equals_partners_value(field, partner), fields.values(), len(partner)):
@@ -85,15 +86,13 @@ def _has_one_value_and_type(name: str, tables: Sequence[Rows]) -> bool:
 
 def _key_field(spec: Spec, tables: Sequence[Rows], name: str, use: _Use) -> _KeyField:
     def compared(rows: Rows) -> pa.Array:
-        column = whole(subsets.by_slot(rows, name))
+        column = whole(column_or_nulls(rows, name))
         if use == "tier":
             return by_distinct(column, lambda values: keys.comparable(values, spec.field(name)))
         return visible(as_text(column)) if use == "id" else as_text(column).fill_null("")
 
     carried, departed, new = map(compared, tables)
     hashes = np.concatenate([hash_values(text) for text in (carried, departed, new)])
-    if (slots := subsets.slots(tables[0])) is not None:
-        hashes[: len(carried)] *= groups.marked(slots, len(carried))  # an unused slot holds no key
     return _KeyField(carried, new, hashes)
 
 
@@ -113,7 +112,7 @@ def _equals_partners_value(field: _KeyField, partner: Ints) -> Mask:
 
 
 @loop
-def _suggest_partners(first: Ints, partner: Ints, slot_count: int) -> None:
+def _suggest_partners(first: Ints, partner: Ints, carried_count: int) -> None:
     """Pair a new row with a carried one if they alone hold this key. If another key says otherwise, it is in doubt."""
     first_new = len(first) - len(partner)
     has_new_holder = np.zeros(len(first), np.bool_)
@@ -127,5 +126,7 @@ def _suggest_partners(first: Ints, partner: Ints, slot_count: int) -> None:
     for new in range(len(partner)):
         holder = first[first_new + new]
         if holder != NONE:
-            fits = holder < slot_count and not is_crowded[holder] and (partner[new] == NONE or partner[new] == holder)
+            fits = (
+                holder < carried_count and not is_crowded[holder] and (partner[new] == NONE or partner[new] == holder)
+            )
             partner[new] = holder if fits else _IN_DOUBT

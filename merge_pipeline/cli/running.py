@@ -40,8 +40,7 @@ def run(
             click.echo("Every day is current.")
             return
 
-    with store.checking_ahead(days[0]):  # while Dagster is imported, which keeps only one core busy
-        from merge_pipeline.cli.progress import run_with_progress
+    from merge_pipeline.cli.progress import run_with_progress
 
-        if not run_with_progress(spec, store, days, backlog.still_needs if backlog else None):
-            raise click.exceptions.Exit(1)
+    if not run_with_progress(spec, store, days, backlog.still_needs if backlog else None):
+        raise click.exceptions.Exit(1)

@@ -20,21 +20,16 @@ from merge_pipeline.columns.arrays import NONE, TEXT, Hashes, Ints, Mask, filled
 from merge_pipeline.columns.groups import renumber, size
 from merge_pipeline.columns.hashing import are_equal, hash_values
 from merge_pipeline.columns.loops import inner, loop
-from merge_pipeline.columns.taking import take, take_numbers
 
 FITS_IN_CACHE = 100_000  # values. Arrow's own hash table is quick enough for so few
 _PILE_BITS = 8
 _PILES = 1 << _PILE_BITS
 
 
-def encode(column: pa.Array | NDArray[Any], rows: Ints | None = None) -> Ints:
-    """Equal values get equal codes, from 0 in order of appearance. An empty value gets NONE.
-
-    With `rows`, it is as if those had been taken from the column first.
-    """
+def encode(column: pa.Array | NDArray[Any]) -> Ints:
+    """Equal values get equal codes, from 0 in order of appearance. An empty value gets NONE."""
     array = pa.array(column) if isinstance(column, np.ndarray) else whole(column)
     if len(array) < FITS_IN_CACHE or not (array.type == TEXT or pa.types.is_integer(array.type)):
-        array = array if rows is None else take(array, rows)
         if pa.types.is_null(array.type):
             return np.full(len(array), NONE, np.int32)
         return pc.dictionary_encode(array).indices.fill_null(NONE).to_numpy()
@@ -42,9 +37,8 @@ def encode(column: pa.Array | NDArray[Any], rows: Ints | None = None) -> Ints:
         first = _first_with_same_text(array)
     else:
         first = first_with_same_number(array.fill_null(0).to_numpy().astype(np.uint64, copy=False), filled(array))
-    codes = first if rows is None else take_numbers(first, rows, NONE)
-    _count_distinct(codes, np.full(len(array) + 1, NONE, np.int32))
-    return codes
+    _count_distinct(first)
+    return first
 
 
 def combine(codes: Sequence[Ints] | Ints) -> Ints:
@@ -148,12 +142,12 @@ def _pick_up(pile: Ints, is_filled: Mask, top: Ints, dealt: Ints, in_order: Ints
 
 
 @loop
-def _count_distinct(codes: Ints, code_of_row: Ints) -> None:
-    """Turn first rows into codes, in place. `code_of_row` has a spare last entry, for NONE."""
+def _count_distinct(codes: Ints) -> None:
+    """Turn first rows into codes, in place. A first row comes before its repeats, so it has its code by then."""
     count = 0
     for row in range(len(codes)):
-        first = codes[row]
-        if first != NONE and code_of_row[first] == NONE:
-            code_of_row[first] = count
+        if codes[row] == row:
+            codes[row] = count
             count += 1
-        codes[row] = code_of_row[first]
+        elif codes[row] != NONE:
+            codes[row] = codes[codes[row]]

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, in_parallel, raw_numbers, spans, whole
 from merge_pipeline.columns.loops import inner, loop
-from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import as_text, raw_bytes
 
 _WORD_BYTES = 8
+_PAIRS_AT_ONCE = 256
 
 
 def mix(hashes: Hashes, more: Hashes | Ints | int) -> Hashes:
@@ -62,7 +62,7 @@ def are_equal(text: pa.Array, rows: Ints, other_text: pa.Array, other_rows: Ints
     """For pairs of rows, whether they hold the same text. Arrow would copy both sides first."""
     data, offsets = raw_bytes(text)
     other_data, other_offsets = raw_bytes(other_text)
-    texts = (_words(data), offsets, other_data, _words(other_data), other_offsets)
+    texts = (_words(data), offsets, _words(other_data), other_offsets)
     is_equal = np.empty(len(rows), bool)
 
     def compare(span: slice) -> None:
@@ -150,24 +150,25 @@ def _compare_texts(
     other_rows: Ints,
     words: Hashes,
     offsets: Ints,
-    other_data: Ints,
     other_words: Hashes,
     other_offsets: Ints,
     is_equal: Mask,
 ) -> None:
-    last = len(rows) - 1
-    for pair in range(len(rows)):
-        prefetch(other_offsets, other_rows[min(pair + 2 * AHEAD, last)])
-        coming = other_rows[min(pair + AHEAD, last)]
-        prefetch(other_data, other_offsets[coming])
-        prefetch(other_data, other_offsets[coming + 1] - 1)
-        start = offsets[rows[pair]]
-        stop = offsets[rows[pair] + 1]
-        other_start = other_offsets[other_rows[pair]]
-        other_stop = other_offsets[other_rows[pair] + 1]
-        equal = stop - start == other_stop - other_start
-        while equal and start < stop:
-            equal = _word(words, start, stop) == _word(other_words, other_start, other_stop)
-            start += _WORD_BYTES
-            other_start += _WORD_BYTES
-        is_equal[pair] = equal
+    for first in range(0, len(rows), _PAIRS_AT_ONCE):
+        batch = range(first, min(first + _PAIRS_AT_ONCE, len(rows)))
+        # This loop has no branch, so the processor fetches many of the texts from memory at once.
+        for pair in batch:
+            word = _word(words, offsets[rows[pair]], offsets[rows[pair] + 1])
+            other = other_rows[pair]
+            is_equal[pair] = word == _word(other_words, other_offsets[other], other_offsets[other + 1])
+        for pair in batch:
+            start = offsets[rows[pair]]
+            stop = offsets[rows[pair] + 1]
+            other_start = other_offsets[other_rows[pair]]
+            other_stop = other_offsets[other_rows[pair] + 1]
+            equal = is_equal[pair] and stop - start == other_stop - other_start
+            while equal and start + _WORD_BYTES < stop:
+                start += _WORD_BYTES
+                other_start += _WORD_BYTES
+                equal = _word(words, start, stop) == _word(other_words, other_start, other_stop)
+            is_equal[pair] = equal

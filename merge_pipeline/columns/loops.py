@@ -42,18 +42,6 @@ def loop(function: Callable[P, R]) -> Callable[P, R]:
     return run
 
 
-@functools.cache
-def load_numba_ahead() -> None:
-    """For when much work is coming. Numba takes half a second to load, and Arrow can work on meanwhile."""
-
-    def load() -> None:
-        with _lock:
-            nothing = _compiled(_do_nothing)
-        nothing()
-
-    threading.Thread(target=load).start()
-
-
 def inner(function: Callable[P, R]) -> Callable[P, R]:
     """Marks a function that loops call."""
     _inner_functions.append(function)
@@ -65,7 +53,3 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     from merge_pipeline.columns.compiling import compiled
 
     return compiled(function, (_inner_functions.pop() for _ in range(len(_inner_functions))))
-
-
-def _do_nothing() -> None:
-    """Most of Numba is loaded only when a first function is called."""

@@ -1,4 +1,4 @@
-"""Taking rows from a column. Arrow branches on every null, which makes it several times slower than these loops."""
+"""Taking rows from a column or a table, where a row may be NONE."""
 
 from collections.abc import Callable
 
@@ -7,43 +7,24 @@ import pyarrow as pa
 
 from merge_pipeline.columns.arrays import (
     NONE,
-    TEXT,
     Ints,
     Mask,
     as_int32,
-    filled,
     in_parallel,
     nulls_where_negative,
-    raw_numbers,
     spans,
     whole,
 )
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.prefetching import AHEAD, prefetch
-from merge_pipeline.columns.text import raw_bytes
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 
 _WORTH_A_LOOP = 20_000  # rows
 _ROWS_PER_WANTED_ROW = 10  # from here on, the wanted rows count as few
-_WORD_BYTES = 8
 
 
 def take(column: pa.Array | pa.ChunkedArray, rows: Ints) -> pa.Array:
     """A row of NONE gives null."""
-    column = whole(column)
-    if len(rows) < _WORTH_A_LOOP or column.null_count == len(column):
-        return column.take(nulls_where_negative(rows))
-    if pa.types.is_dictionary(column.type):
-        return pa.DictionaryArray.from_arrays(take(column.indices, rows), column.dictionary, safe=False)
-    is_number = pa.types.is_primitive(column.type) and column.type.bit_width in (32, 64)
-    if not is_number and column.type != TEXT:
-        return column.take(nulls_where_negative(rows))
-
-    rows = as_int32(rows)
-    is_filled = take_flags(filled(column), rows) if column.null_count else rows != NONE
-    validity = None if is_filled.all() else pa.py_buffer(np.packbits(is_filled, bitorder="little"))
-    buffers = _numbers(column, rows, is_filled) if is_number else _texts(column, rows, is_filled)
-    return pa.Array.from_buffers(column.type, len(rows), [validity, *buffers])
+    return whole(column).take(nulls_where_negative(rows))
 
 
 def take_numbers(numbers: np.ndarray, rows: Ints, of_none: int = 0) -> np.ndarray:
@@ -100,34 +81,6 @@ def take_flags(flags: Mask, rows: Ints) -> Mask:
     return taken
 
 
-def _new(count: int, kind: str) -> tuple[pa.Buffer, np.ndarray]:
-    """From Arrow's pool, which has the memory of earlier columns at hand."""
-    buffer = pa.allocate_buffer(count * np.dtype(kind).itemsize)
-    return buffer, np.frombuffer(buffer, kind)
-
-
-def _numbers(column: pa.Array, rows: Ints, is_filled: Mask) -> list[pa.Buffer]:
-    numbers = raw_numbers(column)
-    buffer, taken = _new(len(rows), numbers.dtype.str)
-    _take_zeroing_nulls(rows, is_filled, numbers, taken)
-    return [buffer]
-
-
-def _texts(column: pa.Array, rows: Ints, is_filled: Mask) -> list[pa.Buffer]:
-    data, offsets = raw_bytes(column)
-    offsets_buffer, new_offsets = _new(len(rows) + 1, "i8")
-    _, starts = _new(len(rows), "i8")
-    _measure_texts(rows, is_filled, offsets, starts, new_offsets)
-    size = int(new_offsets[-1])
-    data_buffer, new_data = _new(size + _WORD_BYTES, "u1")
-    _copy_texts(starts, new_offsets, data, _unaligned_words(data), new_data, _unaligned_words(new_data))
-    return [offsets_buffer, data_buffer.slice(0, size)]
-
-
-def _unaligned_words(data: Ints) -> Ints:
-    return np.ndarray(max(len(data) - _WORD_BYTES + 1, 0), np.uint64, data.data, strides=(1,))
-
-
 @loop
 def _take_bits(rows: Ints, bits: Ints, taken: Mask) -> None:
     for i in range(len(rows)):
@@ -135,42 +88,7 @@ def _take_bits(rows: Ints, bits: Ints, taken: Mask) -> None:
 
 
 @loop
-def _take_zeroing_nulls(rows: Ints, is_filled: Mask, numbers: Ints, taken: Ints) -> None:
-    """A null gets 0, so that no other row's value lies hidden under it."""
-    for i in range(len(rows)):
-        taken[i] = numbers[rows[i]] * is_filled[i]
-
-
-@loop
 def _take_with_default(rows: Ints, numbers: Ints, of_none: int, taken: Ints) -> None:
     for i in range(len(rows)):
         number = numbers[max(rows[i], 0)]
         taken[i] = of_none if rows[i] == NONE else number
-
-
-@loop
-def _measure_texts(rows: Ints, is_filled: Mask, offsets: Ints, starts: Ints, new_offsets: Ints) -> None:
-    new_offsets[0] = size = 0
-    for i in range(len(rows)):
-        prefetch(offsets, rows[min(i + 2 * AHEAD, len(rows) - 1)])
-        starts[i] = offsets[rows[i]]
-        size += (offsets[rows[i] + 1] - starts[i]) * is_filled[i]
-        new_offsets[i + 1] = size
-
-
-@loop
-def _copy_texts(starts: Ints, new_offsets: Ints, data: Ints, words: Ints, new_data: Ints, new_words: Ints) -> None:
-    """Eight bytes at a time. What is copied beyond a text's end is overwritten by the next."""
-    for i in range(len(starts)):
-        prefetch(data, starts[min(i + AHEAD, len(starts) - 1)])
-        source = starts[i]
-        target = new_offsets[i]
-        stop = new_offsets[i + 1]
-        while target < stop and source < len(words):
-            new_words[target] = words[source]
-            source += _WORD_BYTES
-            target += _WORD_BYTES
-        while target < stop:  # no word starts in the last seven bytes
-            new_data[target] = data[source]
-            source += 1
-            target += 1

@@ -18,7 +18,6 @@ import numpy as np
 from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.steps import Steps, Tracker
@@ -243,7 +242,6 @@ def _summarize(cluster: Ints, part: Ints, age: Ints, summary: Ints) -> None:
         noted[_LOWEST_PART] = noted[_LEAST_AGE] = _BEYOND_ANY
         noted[_HIGHEST_PART] = NONE
     for member in range(len(cluster)):
-        prefetch(summary, 3 * cluster[min(member + AHEAD, len(cluster) - 1)])
         noted = summary[cluster[member]]
         noted[_LOWEST_PART] = min(noted[_LOWEST_PART], part[member])
         noted[_HIGHEST_PART] = max(noted[_HIGHEST_PART], part[member])

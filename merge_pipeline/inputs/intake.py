@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from merge_pipeline.cleaning.blanking import blanked
 from merge_pipeline.cleaning.clean import CleanSnapshot, clean
 from merge_pipeline.cleaning.erased import Erasure
-from merge_pipeline.columns.loops import load_numba_ahead
 from merge_pipeline.errors import DamageError, MergeError, TransientError
 from merge_pipeline.inputs.history import SnapshotFile
 from merge_pipeline.reading.formats.limits import refuse_oversized
@@ -22,8 +21,6 @@ from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store import copies
 from merge_pipeline.store.copies import Copy
 from merge_pipeline.store.folder import Folder
-
-_LARGE_FILE_BYTES = 10 << 20
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,6 @@ class Intake:
 
     def take_in(self, file: SnapshotFile, earlier_fields: Collection[str]) -> tuple[CleanSnapshot, Copy]:
         """The copy is made of the very bytes that were read, and is kept only if they could be cleaned."""
-        if file.original and file.original.size > _LARGE_FILE_BYTES:
-            load_numba_ahead()
         content, tables = self.read(file)
         kept = [self.blanked(raw) for raw in tables]
         clean_file = functools.partial(clean, self.spec, self.source, kept, earlier_fields)

@@ -15,7 +15,6 @@ import numpy as np
 
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.matching.member_keys import MemberKeys
 
 NEVER = np.iinfo(np.int32).max  # the giver of a key that no row has, which is later than any arrival
@@ -92,7 +91,6 @@ def _take_on_row_keys(
     target: Ints, members: Ints, arrival: Ints, member_code: Ints, target_code: Ints, target_giver: Ints
 ) -> None:
     for row in range(len(target)):
-        prefetch(member_code, members[min(row + AHEAD, len(target) - 1)])
         code = member_code[members[row]]
         if code != NONE and arrival[row] < target_giver[target[row]]:
             target_code[target[row]] = code

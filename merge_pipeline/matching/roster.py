@@ -27,12 +27,6 @@ class Roster:
         self.member, self.cluster = groups.sort_by(cluster)
 
     @cached_property
-    def slot(self) -> Ints:
-        """Where the member's values lie in `Members.by_slot`."""
-        slots = self._members.slots
-        return self.member if slots is None else take_numbers(slots, self.member)
-
-    @cached_property
     def source(self) -> Ints:
         source = np.zeros(len(self.member), np.int16)
         for start in self._members.starts[1:-1].tolist():

@@ -19,7 +19,6 @@ from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.evidence import evidence_table
@@ -192,7 +191,6 @@ def _list_pairs(
     """`leaders` gets each cluster's first member beside its source."""
     count = 0
     for member in range(len(cluster)):
-        prefetch(leaders, 2 * cluster[min(member + AHEAD, len(cluster) - 1)])
         leader = leaders[cluster[member]]
         if leader[0] == NONE:
             leader[0] = member
@@ -214,9 +212,6 @@ def _draw(other: Ints, source_pair: Ints, origin: arrays.Hashes, highest_hash: a
 @loop
 def _compare(first: Ints, other: Ints, numbers: Ints, is_filled: Mask, levels: Ints) -> None:
     for pair in range(len(first)):
-        coming = first[min(pair + AHEAD, len(first) - 1)]
-        prefetch(numbers, coming)
-        prefetch(is_filled, coming)
         ours = first[pair]
         theirs = other[pair]
         level = EQUAL if numbers[ours] == numbers[theirs] else _UNKNOWN

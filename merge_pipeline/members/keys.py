@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import encoding
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
-from merge_pipeline.columns.taking import take, take_numbers
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, join, rewrite, visible
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.members.layout import fields_in
@@ -34,16 +34,15 @@ def comparable(column: pa.Array, field: Field, composed: bool = False) -> pa.Arr
     return text if field.case_sensitive else fold_case(text)
 
 
-def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf, rows: Ints | None = None) -> dict[str, Ints]:
-    """For each field, a code that is equal where the keys are, and -1 where it is empty. By default, of every row."""
+def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> dict[str, Ints]:
+    """For each field, a code that is equal where the keys are, and -1 where it is empty."""
 
     def codes(name: str) -> Ints:
         column = column_of(name)
         if not pa.types.is_dictionary(column.type):
-            return encoding.encode(comparable(column, spec.field(name)), rows)
+            return encoding.encode(comparable(column, spec.field(name)))
         of_distinct = encoding.encode(comparable(column.dictionary, spec.field(name)))
-        indices = column.indices if rows is None else take(column.indices, rows)
-        return take_numbers(of_distinct, indices.fill_null(NONE).to_numpy(), NONE)
+        return take_numbers(of_distinct, column.indices.fill_null(NONE).to_numpy(), NONE)
 
     return dict(zip(fields, in_parallel(codes, fields), strict=True))
 

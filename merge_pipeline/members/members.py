@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, lookup, subsets
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
-from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.members.followed import Followed
-from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, ORIGIN, SIGHTING, SOURCE, fields_in
+from merge_pipeline.members.layout import BORN, BORN_AT, LAST_SEEN, ORIGIN, SOURCE, fields_in
 from merge_pipeline.members.moves import MOVES
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
@@ -43,31 +42,7 @@ class Members:
         self.fields = list(dict.fromkeys(name for rows in sources.values() for name in fields_in(rows.schema.names)))
 
     def column(self, name: str) -> pa.Array:
-        if name not in SIGHTING and self._has_one_type(name) and self.slots is not None:
-            return take(self.by_slot(name), self.slots)
         return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
-
-    def by_slot(self, field: str) -> pa.Array:
-        """A field's values as they lie, which spares putting them in member order. `slots` says whose each is."""
-        if self._has_one_type(field) or self.slots is None:
-            return stack([subsets.by_slot(rows, field) for rows in self.sources.values()])
-        # The values then choose the type, and one in an unused slot must have no say.
-        member = np.full(sum(map(subsets.slot_count, self.sources.values())), NONE, np.int32)
-        member[self.slots] = np.arange(self.count, dtype=np.int32)
-        return take(self.column(field), member)
-
-    @cached_property
-    def slots(self) -> Ints | None:
-        """For each member. None if each lies where it is read."""
-        own = [subsets.slots(rows) for rows in self.sources.values()]
-        if all(slots is None for slots in own):
-            return None
-        of_all = np.empty(self.count, np.int32)
-        start = 0
-        for rows, span, slots in zip(self.sources.values(), self.spans.values(), own, strict=True):
-            np.add(np.arange(rows.num_rows, dtype=np.int32) if slots is None else slots, start, out=of_all[span])
-            start += subsets.slot_count(rows)
-        return of_all
 
     def type_of(self, name: str) -> pa.DataType:
         """Values are looked at only where the sources disagree."""
@@ -77,9 +52,6 @@ class Members:
     def stored_types(self, name: str) -> set[pa.DataType]:
         holders = (rows for rows in self.sources.values() if arrays.has_column(rows, name))
         return {arrays.value_type(rows.schema.field(name).type) for rows in holders}
-
-    def _has_one_type(self, name: str) -> bool:
-        return len(self.stored_types(name) - {pa.null()}) <= 1
 
     def numbers(self, name: str) -> np.ndarray:
         """One of our own columns, which are never null. Dates come as day numbers."""

@@ -6,7 +6,6 @@ import stat
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -26,7 +25,6 @@ T = TypeVar("T")
 SCRATCH = "tmp"
 SMALL_BYTES = 1 << 18
 Info = dict[str, Any]  # as fsspec gives it
-_checked_ahead: dict[str, Future[bool]] = {}  # by path, whether a file has its seal. Each answer is used once
 
 
 class Folder:
@@ -64,10 +62,8 @@ class Folder:
 
     def is_sound(self, name: str) -> bool:
         """Whether the file is there and, if it is sealed, still has the content that it is named for."""
-        if name not in self._sound:
-            checked = _checked_ahead.pop(self.path(name), None)
-            if (checked and checked.result() and self.exists(name)) or self._has_its_seal(name):
-                self._sound.add(name)
+        if name not in self._sound and self._has_its_seal(name):
+            self._sound.add(name)
         return name in self._sound
 
     def _has_its_seal(self, name: str) -> bool:
@@ -79,18 +75,6 @@ class Folder:
                     self._small.update({name: content} if content and not self.is_local else {})
                     return True
         return False
-
-    @contextlib.contextmanager
-    def checking_ahead(self, names: Iterable[str]) -> Iterator[None]:
-        """Hash large files on a thread. Within the block, any `Folder` of this process can take up the answers."""
-        background = ThreadPoolExecutor(1)
-        for name in (name for name in names if (size_in(name) or 0) > SMALL_BYTES):
-            _checked_ahead[self.path(name)] = background.submit(self._has_its_seal, name)
-        try:
-            yield
-        finally:
-            _checked_ahead.clear()
-            background.shutdown(cancel_futures=True)
 
     def vouch_for(self, names: Iterable[str]) -> None:
         """For files that another process has just written or checked for this run, which need not be hashed again."""

@@ -19,7 +19,6 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.columns.subsets import Slotted
 from merge_pipeline.columns.taking import take, take_from_parts
 from merge_pipeline.columns.widen import stack_chunks
 from merge_pipeline.members.layout import ROW, SIGHTING
@@ -47,7 +46,7 @@ class RowSet(Record):
         return {*filter(None, [self.index_file]), *(segment.file for segment in self.segments)}
 
 
-class StoredRows(Slotted):
+class StoredRows:
     """A row set, read a column or a few rows at a time. Repetitive text may come as a dictionary."""
 
     def __init__(self, folder: Folder, rows: RowSet) -> None:
@@ -57,7 +56,6 @@ class StoredRows(Slotted):
         self._index = ArrowRows(folder, rows.index_file or "")
         self._segments = [ArrowRows(folder, segment.file) for segment in rows.segments]
         self._starts = np.cumsum([0, *(segment.rows for segment in rows.segments)])
-        self.slot_count = int(self._starts[-1])
         self._sums: dict[str, list[int]] = {}
 
     def __getstate__(self) -> dict[str, object]:
@@ -67,23 +65,15 @@ class StoredRows(Slotted):
     def _slots(self) -> Ints | None:
         """None where the rows lie just as they are read, as on a first day."""
         slots = self._summed(SLOT)
-        return None if len(slots) == self.slot_count and (slots[1:] > slots[:-1]).all() else slots
+        return None if len(slots) == self._starts[-1] and (slots[1:] > slots[:-1]).all() else slots
 
     def column(self, name: str) -> pa.ChunkedArray:
         if not self.num_rows:
             return pa.chunked_array([], self.schema.field(name).type)
         if name in SIGHTING:
             return pa.chunked_array([self._summed(name)]) if name in AS_STEPS else self._index.column(name)
-        values = self.by_slot(name)
+        values = stack_chunks([self._conformed(segment, name) for segment in self._segments])
         return values if self._slots is None else pa.chunked_array([take(values, self._slots)])
-
-    def slots(self) -> Ints | None:
-        return self._slots if self.num_rows else None
-
-    def by_slot(self, name: str) -> pa.ChunkedArray:
-        if not self.num_rows:
-            return pa.chunked_array([], self.schema.field(name).type)
-        return stack_chunks([self._conformed(segment, name) for segment in self._segments])
 
     def select(self, names: list[str]) -> "StoredRows":
         view = object.__new__(StoredRows)

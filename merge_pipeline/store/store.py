@@ -1,6 +1,5 @@
 """One spec's part of a store."""
 
-import contextlib
 import datetime as dt
 import os
 import re
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from merge_pipeline.cleaning.erased import Erasure, Erasures
-from merge_pipeline.errors import DamageError, MergeError
+from merge_pipeline.errors import MergeError
 from merge_pipeline.records import Record
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.fence import ERASURES
@@ -100,15 +99,6 @@ class Store:
     def manifest_before(self, day: dt.date) -> Manifest | None:
         earlier = [other for other in self.published_days() if other < day]
         return self.manifest(earlier[-1]) if earlier else None
-
-    def checking_ahead(self, day: dt.date) -> contextlib.AbstractContextManager[None]:
-        """Check the files from which a run of this day will go on, beside other work."""
-        names: list[str] = []
-        with contextlib.suppress(DamageError):  # which is for the run to report
-            if self.folder.is_local and (before := self.manifest_before(day)):
-                names = [name for source in before.clusters.sources for name in source.files()]
-                names += before.clusters.files() - set(names)
-        return self.folder.checking_ahead(names)
 
     def manifest_after(self, day: dt.date) -> Manifest | None:
         later = [other for other in self.published_days() if other > day]

@@ -69,7 +69,7 @@ def select_masters(spec: Spec, clusters: Clusters, day: dt.date) -> Masters:
     named += [field for _, field in spec.computed_from()]
     named += [field for override in spec.overrides_on(day) for field in override.set or ()]
     fields = tuple(dict.fromkeys([*spec.merge.compared_fields, *clusters.members.fields, *named]))
-    column_of = functools.partial(_member_column, clusters, functools.partial(_by_slot, spec, clusters))
+    column_of = functools.partial(_member_column, spec, clusters)
 
     verdicts = np.full(clusters.members.count, REMAINS, np.uint8)
     narrow(verdicts, master_rules(spec.merge), MASTER_RULES, _as_candidates(spec, day, fields, clusters, column_of))
@@ -109,11 +109,10 @@ def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
 def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     spec = masters.spec
     clusters = masters.clusters
-    by_slot = functools.cache(functools.partial(_by_slot, spec, clusters))
-    column_of = functools.cache(functools.partial(_member_column, clusters, by_slot))
+    column_of = functools.cache(functools.partial(_member_column, spec, clusters))
     as_candidates = _as_candidates(spec, masters.day, policy.fields, clusters, column_of, is_master)
-    has_value = np.logical_or.reduce([arrays.filled(by_slot(field)) for field in policy.fields])
-    has_value = take_flags(has_value, clusters.roster.slot)
+    has_value = np.logical_or.reduce([arrays.filled(column_of(field)) for field in policy.fields])
+    has_value = take_flags(has_value, clusters.roster.member)
     verdicts = _first_verdicts(masters, policy, has_value, is_master)
 
     if policy.aggregate:
@@ -127,7 +126,7 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     rules = policy.rules[:-1] if policy.rules[-1].name == "priority" else policy.rules
     narrow(verdicts, rules, COLUMN_RULES, as_candidates)
     winner = choose_first(verdicts, clusters)
-    return Decided(policy, {field: take(by_slot(field), winner) for field in policy.fields}, verdicts)
+    return Decided(policy, {field: take(column_of(field), winner) for field in policy.fields}, verdicts)
 
 
 def _first_verdicts(masters: Masters, policy: Policy, has_value: Mask, is_master: Mask) -> Verdicts:
@@ -162,13 +161,8 @@ def _as_candidates(
     return candidates
 
 
-def _member_column(clusters: Clusters, by_slot: Callable[[str], pa.Array], field: str) -> pa.Array:
-    slots = clusters.members.slots
-    return by_slot(field) if slots is None else take(by_slot(field), slots)
-
-
-def _by_slot(spec: Spec, clusters: Clusters, field: str) -> pa.Array:
-    column = clusters.members.by_slot(field)
+def _member_column(spec: Spec, clusters: Clusters, field: str) -> pa.Array:
+    column = clusters.members.column(field)
     if pa.types.is_null(column.type):
         return pa.nulls(len(column), ARROW_TYPES.get(spec.field(field).type or "", TEXT))
     return column

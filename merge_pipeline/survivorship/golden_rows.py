@@ -13,7 +13,7 @@ from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.survivorship.overrides import setting
 from merge_pipeline.survivorship.recipe import Recipe
 from merge_pipeline.survivorship.seen_dates import seen_date_names, seen_dates
-from merge_pipeline.survivorship.verdicts import winning_slots
+from merge_pipeline.survivorship.verdicts import winners
 
 _FEW = 30
 
@@ -45,7 +45,7 @@ class GoldenRows:
         if self.own_values is not None and self.recipe.is_derived(name):
             return self.own_values.column(name)
         verdicts = self.verdicts.column(self.recipe.rules_of(name).fields[0]).to_numpy()
-        values = take(self.clusters.members.by_slot(name), winning_slots(verdicts, self.clusters))
+        values = take(self.clusters.members.column(name), winners(verdicts, self.clusters))
         kind = self.schema.field(name).type
         values = values if arrays.value_type(values.type) == kind else as_type(values, kind)
         if self.own_values is not None and (overridden := list(setting(self.clusters.overrides, name))):

@@ -55,16 +55,16 @@ def remaining(verdicts: Verdicts) -> Ints:
 
 
 def choose_first(verdicts: Verdicts, clusters: Clusters) -> Ints:
-    """The first remaining member of each cluster wins. Gives the same as `winning_slots`."""
+    """The first remaining member of each cluster wins. Gives the same as `winners`."""
     winner = np.full(clusters.count + 1, NONE, np.int32)
-    _let_first_win(verdicts, clusters.roster.cluster, clusters.roster.slot, winner)
+    _let_first_win(verdicts, clusters.roster.cluster, clusters.roster.member, winner)
     return winner[:-1]
 
 
-def winning_slots(verdicts: Verdicts, clusters: Clusters) -> Ints:
-    """For each cluster, the slot of the member that won, or NONE."""
+def winners(verdicts: Verdicts, clusters: Clusters) -> Ints:
+    """For each cluster, the member that won, or NONE."""
     winner = np.full(clusters.count + 1, NONE, np.int32)
-    _list_winners(verdicts, clusters.roster.cluster, clusters.roster.slot, winner)
+    _list_winners(verdicts, clusters.roster.cluster, clusters.roster.member, winner)
     return winner[:-1]
 
 
@@ -85,7 +85,7 @@ def _drop_outscored(
 
 
 @loop
-def _let_first_win(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) -> None:
+def _let_first_win(verdicts: Verdicts, cluster: Ints, member: Ints, winner: Ints) -> None:
     """Losers are written to a spare last entry, which is quicker than a branch that cannot be predicted."""
     spare = np.uint32(len(winner) - 1)
     last_decided = NONE
@@ -93,12 +93,12 @@ def _let_first_win(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) 
         remains = verdicts[place] == REMAINS
         wins = remains & (cluster[place] != last_decided)
         verdicts[place] += wins * (WON - REMAINS)  # which turns REMAINS into WON without a branch
-        winner[np.uint32(cluster[place]) if wins else spare] = slot[place]
+        winner[np.uint32(cluster[place]) if wins else spare] = member[place]
         last_decided = cluster[place] if remains else last_decided
 
 
 @loop
-def _list_winners(verdicts: Verdicts, cluster: Ints, slot: Ints, winner: Ints) -> None:
+def _list_winners(verdicts: Verdicts, cluster: Ints, member: Ints, winner: Ints) -> None:
     spare = len(winner) - 1
     for place in range(len(verdicts)):
-        winner[cluster[place] if verdicts[place] == WON else spare] = slot[place]
+        winner[cluster[place] if verdicts[place] == WON else spare] = member[place]
