@@ -7,8 +7,8 @@ import time
 import urllib.request
 from pathlib import Path
 
-from merge_pipeline.console.guard import Access
-from merge_pipeline.console.server import build_console, serve
+from merge_pipeline.stewardship.console.guard import Access
+from merge_pipeline.stewardship.console.server import build_console, serve
 
 
 def time_pages(spec: Path, store: Path, golden_id: str, vin: str) -> None:

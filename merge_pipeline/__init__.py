@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 from merge_pipeline.errors import MergeError, SpecError
 
 if TYPE_CHECKING:
-    from merge_pipeline.frames import MergeResult, merge
+    from merge_pipeline.api import explain, match_record, open_publication, read_table, resolve_id
     from merge_pipeline.orchestration.build import build_definitions
     from merge_pipeline.orchestration.component import MergePipelineComponent
-    from merge_pipeline.publications.publication import Publication
-    from merge_pipeline.published import explain, match_record, open_publication, read_table, resolve_id
+    from merge_pipeline.pipeline.in_memory import MergeResult, merge
+    from merge_pipeline.store.publication import Publication
     from merge_pipeline.survivorship.candidates import Candidates
 
 __all__ = [
@@ -31,15 +31,15 @@ __all__ = [
 _MODULES = {
     "Candidates": "survivorship.candidates",
     "MergePipelineComponent": "orchestration.component",
-    "MergeResult": "frames",
-    "Publication": "publications.publication",
+    "MergeResult": "pipeline.in_memory",
+    "Publication": "store.publication",
     "build_definitions": "orchestration.build",
-    "explain": "published",
-    "match_record": "published",
-    "merge": "frames",
-    "open_publication": "published",
-    "read_table": "published",
-    "resolve_id": "published",
+    "explain": "api",
+    "match_record": "api",
+    "merge": "pipeline.in_memory",
+    "open_publication": "api",
+    "read_table": "api",
+    "resolve_id": "api",
 }
 
 

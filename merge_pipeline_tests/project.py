@@ -9,11 +9,10 @@ from click.testing import CliRunner
 
 from merge_pipeline import read_table
 from merge_pipeline.cli import main
-from merge_pipeline.days.run import open_run
-from merge_pipeline.days.stages import build_day, publish_day
+from merge_pipeline.pipeline.day import build_day
+from merge_pipeline.pipeline.run import open_run
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
-from merge_pipeline.upkeep.prune import apply_retention
 from merge_pipeline_tests.helpers import records
 
 
@@ -26,11 +25,9 @@ def cli(*arguments):
 
 
 def run_day(spec, store, day):
-    """The steps of the Dagster job, without the second that Dagster takes."""
+    """The steps that Dagster's ops take, without the second that Dagster needs."""
     with open_run(spec, store, day) as run:
-        manifest = publish_day(run, build_day(run))
-        apply_retention(spec, store, day)
-        return manifest
+        return build_day(run).commit()
 
 
 class Project:

@@ -7,8 +7,8 @@ import threading
 import requests
 import uvicorn
 
-from merge_pipeline.console.guard import Access
-from merge_pipeline.console.server import build_console
+from merge_pipeline.stewardship.console.guard import Access
+from merge_pipeline.stewardship.console.server import build_console
 
 SIGNED = {"reason": "I asked", "author": "a steward"}
 

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from merge_pipeline.console.desk import Desk
 from merge_pipeline.errors import ConflictError
+from merge_pipeline.stewardship.console.desk import Desk
 from merge_pipeline.stewardship.deciding import Request
 from merge_pipeline_tests.helpers import seeds
 from merge_pipeline_tests.people import FIELDS, People

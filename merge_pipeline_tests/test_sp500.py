@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from merge_pipeline.columns.arrays import plain_table
-from merge_pipeline.publications.publication import Publication
 from merge_pipeline.spec import load_spec
+from merge_pipeline.store.publication import Publication
 from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.helpers import DATA, THOROUGH, needs_data, one_in
 from merge_pipeline_tests.project import cli, run_day

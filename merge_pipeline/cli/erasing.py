@@ -10,8 +10,8 @@ from merge_pipeline.cli.common import open_spec, printable, spec_argument, store
 from merge_pipeline.errors import MergeError
 
 if TYPE_CHECKING:
-    from merge_pipeline.erasing.erase import Outcome
-    from merge_pipeline.erasing.find import Entity
+    from merge_pipeline.stewardship.erasing.erase import Outcome
+    from merge_pipeline.stewardship.erasing.find import Entity
     from merge_pipeline.store.store import Store
 
 
@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 @store_option
 def erase(spec_file: Path, query: tuple[str, ...], yes: bool, store_location: str | None) -> None:
     """Remove an entity from every day, for good. Shows it, and asks."""
-    from merge_pipeline.erasing.erase import erase, erase_again, erasures_of
-    from merge_pipeline.erasing.find import find_entity
-    from merge_pipeline.publications.explain import parse_query
+    from merge_pipeline.stewardship.erasing.erase import erase, erase_again, erasures_of
+    from merge_pipeline.stewardship.erasing.find import find_entity
+    from merge_pipeline.store.explain import parse_query
 
     spec, store = open_spec(spec_file, store_location)
     selector = parse_query(query)
@@ -50,7 +50,7 @@ def erase(spec_file: Path, query: tuple[str, ...], yes: bool, store_location: st
 
 def _show(store: "Store", entity: "Entity") -> None:
     from merge_pipeline.cli.explanation import print_entity
-    from merge_pipeline.publications.publication import Publication
+    from merge_pipeline.store.publication import Publication
     from merge_pipeline.wording import counted
 
     if entity.golden_id:

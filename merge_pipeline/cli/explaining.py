@@ -21,7 +21,7 @@ from merge_pipeline.cli.common import (
 from merge_pipeline.errors import MergeError
 
 if TYPE_CHECKING:
-    from merge_pipeline.publications.publication import Publication
+    from merge_pipeline.store.publication import Publication
 
 
 @click.command()
@@ -35,8 +35,8 @@ def explain(
     spec: str, query: tuple[str, ...], day: dt.date | None, history: bool, as_json: bool, store_location: str | None
 ) -> None:
     """Show an entity's members, and why each value won."""
-    from merge_pipeline.publications.explain import parse_query
-    from merge_pipeline.published import open_publication
+    from merge_pipeline.api import open_publication
+    from merge_pipeline.store.explain import parse_query
 
     entities = open_publication(spec, day, store_location).entities(parse_query(query), history)
     if as_json:
@@ -56,7 +56,7 @@ def plan(spec_file: Path, day: dt.date | None, store_location: str | None) -> No
     """Show what the spec, as it is now, would change of a published day. Publishes nothing."""
     from rich.console import Console
 
-    from merge_pipeline.reporting.plan import plan
+    from merge_pipeline.pipeline.plan import plan
 
     spec, store = open_spec(spec_file, store_location)
     warn_of_stray_overrides(spec)
@@ -88,10 +88,10 @@ def plan(spec_file: Path, day: dt.date | None, store_location: str | None) -> No
 @store_option
 def report(spec: str, day: dt.date | None, output: Path | None, store_location: str | None) -> None:
     """Write a day as one self-contained HTML page."""
+    from merge_pipeline.api import open_publication
     from merge_pipeline.destinations.files import replacing
-    from merge_pipeline.published import open_publication
-    from merge_pipeline.reporting.overview import summary
-    from merge_pipeline.reporting.report import render_report
+    from merge_pipeline.stewardship.report.overview import summary
+    from merge_pipeline.stewardship.report.report import render_report
 
     publication = open_publication(spec, day, store_location)
     output = output or Path(f"{publication.store.name}-{publication.day}.html")
@@ -100,7 +100,7 @@ def report(spec: str, day: dt.date | None, output: Path | None, store_location: 
     notice = _why_not_current(spec, publication)
     with replacing(output, publication.store.folder.file_mode) as partial:
         page = render_report(
-            publication.store, publication.manifest, publication.merged.clusters, notice, with_overrides=True
+            publication.store, publication.manifest, publication.merged.clusters, notice, is_brief=False
         )
         partial.write_text(page, encoding="utf-8")
     click.echo(printable("\n".join(filter(None, [summary(publication.manifest), notice, f"Wrote {output}."]))))
@@ -108,9 +108,9 @@ def report(spec: str, day: dt.date | None, output: Path | None, store_location: 
 
 def _why_not_current(spec_file: str, publication: "Publication") -> str:
     """Nothing, where there is only a store's folder to go by, or a spec that cannot be read."""
-    from merge_pipeline.inputs.day_inputs import Inputs
+    from merge_pipeline.pipeline.dependencies import Inputs
+    from merge_pipeline.pipeline.status import status_of
     from merge_pipeline.spec import load_spec
-    from merge_pipeline.upkeep.status import status_of
 
     with contextlib.suppress(MergeError):
         if Path(spec_file).is_file():

@@ -11,9 +11,9 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn
 
 from merge_pipeline.cli.common import printable
 from merge_pipeline.orchestration.launch import run_days
+from merge_pipeline.records import paths
+from merge_pipeline.records.days import Manifest
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.golden_file import golden_file
-from merge_pipeline.store.records import Manifest
 from merge_pipeline.store.store import Store
 from merge_pipeline.wording import counted
 
@@ -49,7 +49,8 @@ def run_with_progress(
     def has_its_turn(day: dt.date) -> bool:
         if is_needed and not is_needed(day):
             passed_over.append(day)
-        return day not in passed_over[-1:]
+            return False
+        return True
 
     if store.is_new:
         console.print(f"Starting a new store in {store.folder.location}.")
@@ -76,7 +77,7 @@ def run_with_progress(
     if passed_over:
         console.print(f"That left {counted(len(passed_over), 'other day')} current.")
     if published and published[-1].recipe.has_golden_file:
-        console.print(f"Golden table: {store.folder.shown(golden_file(published[-1].day))}")
+        console.print(f"Golden table: {store.folder.shown(paths.golden(published[-1].day))}")
     return len(published) == tried
 
 

@@ -35,10 +35,10 @@ def export(
     store_location: str | None,
 ) -> None:
     """Write one of a day's tables to a file."""
+    from merge_pipeline.api import find_store
     from merge_pipeline.destinations.files import write_file
-    from merge_pipeline.publications.explain import parse_query
-    from merge_pipeline.publications.publication import published_table
-    from merge_pipeline.published import find_store
+    from merge_pipeline.store.explain import parse_query
+    from merge_pipeline.store.publication import published_table
     from merge_pipeline.wording import counted
 
     store = find_store(spec, store_location)
@@ -53,7 +53,7 @@ def export(
 
 
 def _is_an_input(spec: str, output: Path) -> bool:
-    from merge_pipeline.reading.paths import is_input
+    from merge_pipeline.sources.reading.paths import is_input
     from merge_pipeline.spec.load import written_paths
 
     return Path(spec).is_file() and any(
@@ -68,7 +68,7 @@ def _is_an_input(spec: str, output: Path) -> bool:
 @store_option
 def resolve(spec: str, golden_id: str, day: dt.date | None, store_location: str | None) -> None:
     """Print the id that an entity has now, following any merges."""
-    from merge_pipeline.published import resolve_id
+    from merge_pipeline.api import resolve_id
 
     survivor = resolve_id(spec, golden_id, day, store_location)
     if not survivor:

@@ -38,8 +38,8 @@ def console(
     specs: Path | None, store_location: str | None, host: str, port: int, read_only: bool, dagster_url: str | None
 ) -> None:
     """Serve the pages on which stewards look entities up and decide."""
-    from merge_pipeline.console import server
-    from merge_pipeline.console.guard import SECRET_VARIABLE, SHORTEST_SECRET, Access, is_loopback
+    from merge_pipeline.stewardship.console import server
+    from merge_pipeline.stewardship.console.guard import SECRET_VARIABLE, SHORTEST_SECRET, Access, is_loopback
 
     secret = os.environ.get(SECRET_VARIABLE) or None
     if (secret or not is_loopback(host)) and len(secret or "") < SHORTEST_SECRET:

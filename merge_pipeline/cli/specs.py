@@ -31,7 +31,7 @@ def import_sdf(file: Path, name: str | None) -> None:
 @store_option
 def validate(spec_file: Path, store_location: str | None) -> None:
     """Check a spec, and its fields and expressions against each source's newest file."""
-    from merge_pipeline.inputs.named_fields import validate_on_files
+    from merge_pipeline.pipeline.validating import validate_on_files
 
     spec, store = open_spec(spec_file, store_location)
     unseen = validate_on_files(spec, store)
@@ -47,7 +47,7 @@ def validate(spec_file: Path, store_location: str | None) -> None:
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), default="spec.yaml", show_default=True)
 def init(files: tuple[Path, ...], output: Path) -> None:
     """Profile some files, and write a first spec for them."""
-    from merge_pipeline.drafting.first_spec import first_spec
+    from merge_pipeline.cli.drafting.first_spec import first_spec
 
     if output.exists():
         raise MergeError(f"{output} exists already. Name another file with --output.")

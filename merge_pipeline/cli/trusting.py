@@ -11,6 +11,7 @@ import click
 from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
 from merge_pipeline.errors import MergeError
 from merge_pipeline.relative_paths import relative_path
+from merge_pipeline.store.merges import models_of
 
 TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -31,9 +32,9 @@ def evaluate(
     spec_file: Path, files: tuple[Path, ...], day: dt.date | None, as_json: bool, store_location: str | None
 ) -> None:
     """Score a published day's clusters or golden values against a truth file."""
-    from merge_pipeline.publications.publication import Publication
-    from merge_pipeline.trust.evaluate import score_clusters, score_values
-    from merge_pipeline.trust.truth import ENTITY, true_entities, verified_values
+    from merge_pipeline.stewardship.trust.evaluate import score_clusters, score_values
+    from merge_pipeline.stewardship.trust.truth import ENTITY, true_entities, verified_values
+    from merge_pipeline.store.publication import Publication
 
     spec, store = open_spec(spec_file, store_location)
     merged = Publication.open(store, day).merged
@@ -77,8 +78,8 @@ def learn(
 
 
 def _freeze(spec_file: Path, model: Path, day: dt.date | None, store_location: str | None) -> None:
-    from merge_pipeline.drafting.model_text import model_text
-    from merge_pipeline.published import find_store
+    from merge_pipeline.api import find_store
+    from merge_pipeline.cli.drafting.spec_text import model_text
     from merge_pipeline.spec.weights import load_models
 
     manifest = find_store(spec_file, store_location).require_manifest(day)
@@ -89,16 +90,16 @@ def _freeze(spec_file: Path, model: Path, day: dt.date | None, store_location: s
             load_models(model)
     except MergeError:
         raise MergeError(f"{model} exists, and is not a model. Name another file.") from None
-    model.write_text(model_text(manifest.clusters.models, manifest.day), encoding="utf-8")
+    model.write_text(model_text(models_of(manifest.clusters), manifest.day), encoding="utf-8")
     beside_the_spec = relative_path(model, spec_file.absolute().parent)
     click.echo(f"Wrote the weights of {manifest.day} to {model}. Add `model: {beside_the_spec}` to the tier.")
 
 
 def _print_rules(spec_file: Path, file: Path, day: dt.date | None, store_location: str | None) -> None:
-    from merge_pipeline.publications.publication import Publication
     from merge_pipeline.spec.document import inline
-    from merge_pipeline.trust.learn import FOLDS, learn
-    from merge_pipeline.trust.truth import verified_values
+    from merge_pipeline.stewardship.trust.learn import FOLDS, learn
+    from merge_pipeline.stewardship.trust.truth import verified_values
+    from merge_pipeline.store.publication import Publication
 
     spec, store = open_spec(spec_file, store_location)
     publication = Publication.open(store, day)
@@ -126,7 +127,7 @@ def _print_rules(spec_file: Path, file: Path, day: dt.date | None, store_locatio
 
 
 def _truth(spec: "Spec", file: Path, merged: "Merged") -> "pa.Table":
-    from merge_pipeline.trust.truth import read_truth
+    from merge_pipeline.stewardship.trust.truth import read_truth
 
     truth = read_truth(spec, file, merged.recipe.fields)
     for sentence in truth.left_out:

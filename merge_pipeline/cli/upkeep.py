@@ -19,9 +19,9 @@ COLOURS = {"current": "green", "failed": "red", "damaged": "red", "out of date":
 @store_option
 def status(spec_file: Path, verify: bool, store_location: str | None) -> None:
     """Show each day as current, missing, failed, out of date or damaged, and why."""
-    from merge_pipeline.inputs.day_inputs import Inputs
-    from merge_pipeline.upkeep.damage import Inspection
-    from merge_pipeline.upkeep.status import statuses
+    from merge_pipeline.pipeline.dependencies import Inputs
+    from merge_pipeline.pipeline.status import statuses
+    from merge_pipeline.store.damage import Inspection
 
     spec, store = open_spec(spec_file, store_location)
     days = list(statuses(Inputs(spec, store, spec.last_day()), spec.days(), Inspection(spec, store, verify)))
@@ -48,7 +48,7 @@ def status(spec_file: Path, verify: bool, store_location: str | None) -> None:
 @store_option
 def withdraw(spec_file: Path, source: str, day: dt.date, undo: bool, store_location: str | None) -> None:
     """Take a source's bad snapshot out of history."""
-    from merge_pipeline.upkeep.withdraw import restore, withdraw
+    from merge_pipeline.pipeline.withdraw import restore, withdraw
 
     spec, store = open_spec(spec_file, store_location)
     if undo:
@@ -81,8 +81,8 @@ def prune(spec_file: Path, before: dt.date | None, spare_hours: float, yes: bool
     """Free old days and leftovers. Shows what would go, and asks."""
     from rich.filesize import decimal
 
+    from merge_pipeline.pipeline.prune import plan_pruning, prune
     from merge_pipeline.store.ownership import claim
-    from merge_pipeline.upkeep.prune import plan_pruning, prune
 
     spec, store = open_spec(spec_file, store_location)
     pruning = plan_pruning(spec, store, before, spare_hours)

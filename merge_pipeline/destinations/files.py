@@ -17,9 +17,9 @@ import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import TEXT, is_text, plain_table, with_columns
-from merge_pipeline.columns.parquet_settings import parquet_settings
 from merge_pipeline.columns.text import as_text, join, without_exponent
 from merge_pipeline.errors import MergeError
+from merge_pipeline.store.golden_file import parquet_settings
 
 EXCEL_ROWS = 1_048_575
 EXCEL_COLUMNS = 16_384

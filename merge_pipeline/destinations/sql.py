@@ -18,12 +18,12 @@ from merge_pipeline.destinations.sql_tables import (
 )
 from merge_pipeline.destinations.sql_turns import WITH_OWN_LOCKS, take_turns
 from merge_pipeline.errors import MergeError
-from merge_pipeline.inputs.fingerprints import target_version
-from merge_pipeline.publications.publication import Publication
-from merge_pipeline.reading.database import connect
+from merge_pipeline.records import paths
+from merge_pipeline.records.days import SqlNote
+from merge_pipeline.sources.reading.database import connect
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import Publish
-from merge_pipeline.store.records import Sent
+from merge_pipeline.store.publication import Publication
 from merge_pipeline.store.store import Store
 
 
@@ -49,7 +49,7 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
             if lacks_key:
                 add_primary_key(connection, layout, table)
         connection.commit()
-        store.note(day, "sent", Sent(id=publication.manifest.id, target=target_version(target)))
+        store.folder.write(paths.sql_note(day), SqlNote(id=publication.manifest.id, target=target.version))
     return publication.manifest.golden_rows
 
 
@@ -70,4 +70,4 @@ def _rows_for(layout: TableLayout, publication: Publication) -> pa.Table:
 
 def _next_day(store: Store, day: dt.date) -> dt.date | None:
     """A pruned day is still in the history."""
-    return min((other for other in (*store.published_days(), *store.days_in("pruned")) if other > day), default=None)
+    return min((other for other in (*store.published_days(), *store.pruned_days()) if other > day), default=None)

@@ -22,7 +22,7 @@ from merge_pipeline.columns.arrays import with_columns
 from merge_pipeline.destinations.sql_loading import day_in, load
 from merge_pipeline.destinations.sql_tables import VERSION_COLUMN
 from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.publications.history import versions_of
+from merge_pipeline.store.history import versions_of
 from merge_pipeline.survivorship.merged import Merged
 
 # Days are ordinals here, so that "for ever" can be compared.

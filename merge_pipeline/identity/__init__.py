@@ -1,7 +1,7 @@
 """Keeping golden ids: following rows and clusters from one merge to another, so that an id stays with its entity.
 
     same_rows.py    which row is which
-    steps.py        which of an entity's rows count
+    tracking.py     which of an entity's rows count
     succession.py   which cluster the entity goes on in
     keep.py         which id each cluster takes, and disputes.py which it may not
     memory.py       what the next day must be told

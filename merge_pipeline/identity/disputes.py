@@ -22,9 +22,9 @@ def ties(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = Fals
     entity = known.old.find(ids)
     is_tied = (take_numbers(known.successor, entity, NONE) == clusters) & (not only_by_id)
     if len(unsure := np.flatnonzero(~is_tied & (entity != NONE))):
-        steps = known.counting(entity[unsure])
-        steps = steps.where(known.is_known_by_id(steps) if only_by_id else known.vouches(steps))
-        is_tied[unsure] = pairs.are_among(entity[unsure], clusters[unsure], steps.entity, steps.part)
+        tracked = known.counting(entity[unsure])
+        tracked = tracked.where(known.is_known_by_id(tracked) if only_by_id else known.vouches(tracked))
+        is_tied[unsure] = pairs.are_among(entity[unsure], clusters[unsure], tracked.entity, tracked.part)
     return is_tied
 
 
@@ -32,7 +32,7 @@ def has_only_followed(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
     """Whether the id's entity has rows in the cluster, and they have all just stayed with a key that moved."""
     entity = known.old.find(ids)
     is_asked = groups.marked(entity[entity != NONE], known.old.count)
-    every, own = known.tracker.steps(is_asked), known.tracker.not_following(is_asked)
+    every, own = known.tracker.tracked(is_asked), known.tracker.not_following(is_asked)
     has_rows = pairs.are_among(entity, clusters, every.entity, every.part)
     return has_rows & ~pairs.are_among(entity, clusters, own.entity, own.part)
 

@@ -3,6 +3,8 @@
 An id is looked for in the same day's last publication, or in what was kept when that was pruned. Then it is looked for
 in the day before, and then in a later day. A cluster that none of them knows keeps the id that it minted. If that one
 is in use, as after a split, it gets a hash of it.
+
+All that is kept of a pruned day's clusters: which id each had. A cluster is known again by the id that it mints.
 """
 
 import dataclasses
@@ -20,9 +22,9 @@ from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.identity.disputes import has_lost, has_only_followed, has_the_same_key, knows_as_another, ties
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.memory import remember
-from merge_pipeline.identity.pruned import kept_ids
 from merge_pipeline.identity.succession import Succession
-from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.clusters import Clusters, mint_ids
+from merge_pipeline.records.tables import ORIGIN
 
 
 @dataclass(frozen=True)
@@ -154,3 +156,15 @@ class _Taking:
                 is_in_doubt[is_in_doubt] = ~(has_the_same_key(known, *asked) | ties(known, *asked, only_by_id=True))
             is_anothers |= is_in_doubt
         return is_anothers
+
+
+def ids_to_keep(clusters: Clusters) -> pa.Table:
+    """In an order that is the same from day to day, so that the days can share their rows."""
+    minted = mint_ids(clusters.members, clusters.cluster, clusters.members.age())
+    in_order = np.argsort(minted)
+    return pa.table({ORIGIN: minted[in_order], "id": clusters.ids[in_order]})
+
+
+def kept_ids(kept: pa.Table, minted: Hashes) -> Hashes:
+    """For each cluster, or 0."""
+    return take_numbers(kept["id"].to_numpy(), lookup.index_in(minted, kept[ORIGIN].to_numpy()))

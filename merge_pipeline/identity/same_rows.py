@@ -5,13 +5,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from merge_pipeline.carrying.likeness import FEWEST_VALUES, bare_hashes
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.members.layout import FILE, ROW, SNAPSHOT, SOURCE
-from merge_pipeline.members.members import Members
+from merge_pipeline.records.tables import FILE, ROW, SNAPSHOT, SOURCE
+from merge_pipeline.sources.carrying.likeness import FEWEST_VALUES, bare_hashes
+from merge_pipeline.sources.members import Members
 
 
 def same_rows(old: Keyed, new: Keyed, with_same_files: Collection[str] = ()) -> Ints:

@@ -14,15 +14,18 @@ from collections.abc import Collection
 from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
 
 from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.identity.steps import Steps, Tracker
-from merge_pipeline.members.members import AGE_DAY_SHIFT, day_of_age, source_of_age
-from merge_pipeline.members.moves import latest_move
+from merge_pipeline.identity.tracking import TrackedRows, Tracker
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.sources.members import AGE_DAY_SHIFT, day_of_age, source_of_age
+from merge_pipeline.sources.moved_keys import latest_move
+from merge_pipeline.spec import Spec
 
 _BEYOND_ANY = np.iinfo(np.int64).max
 _NO_DAY = np.iinfo(np.int32).max
@@ -44,10 +47,10 @@ class Succession:
         self.successor, self.seniority = self._of_whole_entities()
         self.is_in_doubt = self.successor == NONE
         if self.is_in_doubt.any():
-            steps = self.tracker.counting(self._not_following)
+            tracked = self.tracker.counting(self._not_following)
             # The retired ids go first, since a live one does not follow a part that has its own id again.
-            self._decide(~self.is_live, steps.where(~self.is_live[steps.entity]))
-            self._decide(self.is_live & self.is_in_doubt, steps.where(self.is_live[steps.entity]))
+            self._decide(~self.is_live, tracked.where(~self.is_live[tracked.entity]))
+            self._decide(self.is_live & self.is_in_doubt, tracked.where(self.is_live[tracked.entity]))
         # An id that was made for a split is no older than the split, whatever its rows are.
         np.maximum(self.seniority, np.left_shift(self.old.split_on, AGE_DAY_SHIFT, dtype=np.int64), out=self.seniority)
 
@@ -61,22 +64,22 @@ class Succession:
         """For each new cluster, the entity that some of its rows have left, or NONE."""
         if not (self.is_in_doubt & self.is_live).any():
             return np.full(self.new.clusters.count, NONE, np.int32)
-        steps = self._not_following
-        steps = steps.where(self.is_live[steps.entity] & (steps.part != self.successor[steps.entity]))
-        return groups.first(steps.part, steps.entity, self.new.clusters.count)
+        tracked = self._not_following
+        tracked = tracked.where(self.is_live[tracked.entity] & (tracked.part != self.successor[tracked.entity]))
+        return groups.first(tracked.part, tracked.entity, self.new.clusters.count)
 
-    def counting(self, entities: Ints) -> Steps:
+    def counting(self, entities: Ints) -> TrackedRows:
         return self.tracker.counting(self.tracker.not_following(groups.marked(entities, self.old.count)))
 
-    def is_known_by_id(self, steps: Steps) -> Mask:
-        return self.new.has_id[steps.now] & (not self.is_permanent)
+    def is_known_by_id(self, tracked: TrackedRows) -> Mask:
+        return self.new.has_id[tracked.now] & (not self.is_permanent)
 
-    def vouches(self, steps: Steps) -> Mask:
+    def vouches(self, tracked: TrackedRows) -> Mask:
         """A row with only a lower key says nothing of a cluster that has another first-tier key."""
-        return (steps.key != 0) | self.is_known_by_id(steps) | ~self._has_another_key(steps)
+        return (tracked.key != 0) | self.is_known_by_id(tracked) | ~self._has_another_key(tracked)
 
     @cached_property
-    def _not_following(self) -> Steps:
+    def _not_following(self) -> TrackedRows:
         return self.tracker.not_following(self.is_in_doubt)
 
     def _of_whole_entities(self) -> tuple[Ints, Ints]:
@@ -107,59 +110,59 @@ class Succession:
         key = self.old.merge.of_members(0)
         return np.flatnonzero((key != 0) & (key != self.new.of_members(0)[now]) & self.new.has_id[now])
 
-    def _decide(self, is_chosen: Mask, steps: Steps) -> None:
+    def _decide(self, is_chosen: Mask, tracked: TrackedRows) -> None:
         if not is_chosen.any():
             return
         holders = self._new_holders(np.flatnonzero(is_chosen & (self.is_live | self.is_gone)), self.old.key, tier=0)
-        with_own_ids = self._parts_with_their_own_ids(steps)
-        steps = steps.where(~pairs.are_among(steps.entity, steps.part, *with_own_ids))
+        with_own_ids = self._parts_with_their_own_ids(tracked)
+        tracked = tracked.where(~pairs.are_among(tracked.entity, tracked.part, *with_own_ids))
         is_open = ~pairs.are_among(*holders, *with_own_ids)
         for successor in (
-            self._with_the_lead(steps),
-            self._with_the_key(steps, (holders[0][is_open], holders[1][is_open])),
-            self._with_the_oldest_row(steps),
-            self._with_a_lower_key(is_chosen & self.is_live & ~groups.marked(steps.entity, self.old.count)),
+            self._with_the_lead(tracked),
+            self._with_the_key(tracked, (holders[0][is_open], holders[1][is_open])),
+            self._with_the_oldest_row(tracked),
+            self._with_a_lower_key(is_chosen & self.is_live & ~groups.marked(tracked.entity, self.old.count)),
         ):
             np.copyto(self.successor, successor, where=self.successor == NONE)
 
-    def _parts_with_their_own_ids(self, steps: Steps) -> tuple[Ints, Ints]:
+    def _parts_with_their_own_ids(self, tracked: TrackedRows) -> tuple[Ints, Ints]:
         """When a merge comes apart, the id stays with the rows that it had before. Gives entities and their parts."""
         old = self.old
         merged = np.flatnonzero(old.is_merged & (self.successor != NONE))
         # The last day on which a part's own id was seen, and the earliest such day among an entity's parts.
         own_id_seen = groups.least(self.successor[merged], old.key_seen[merged], self.new.clusters.count, _NO_DAY)
-        before = groups.least(steps.entity, own_id_seen[steps.part], old.count, _NO_DAY)[steps.entity]
-        has_own_id = (own_id_seen[steps.part] != _NO_DAY) & self.is_live[steps.entity]
+        before = groups.least(tracked.entity, own_id_seen[tracked.part], old.count, _NO_DAY)[tracked.entity]
+        has_own_id = (own_id_seen[tracked.part] != _NO_DAY) & self.is_live[tracked.entity]
 
-        is_own = ~np.isin(steps.now, self.tracker.absent_row[old.is_merged[old.entity_of_absent]])
-        is_own &= (day_of_age(steps.age) <= before) & self.vouches(steps)
-        is_own &= ~(self._has_another_key(steps) & self.is_permanent)
-        has_own_id &= groups.among(steps.entity, steps.entity[is_own])
-        has_own_id &= ~pairs.are_among(steps.entity, steps.part, steps.entity[is_own], steps.part[is_own])
-        return steps.entity[has_own_id], steps.part[has_own_id]
+        is_own = ~np.isin(tracked.now, self.tracker.absent_row[old.is_merged[old.entity_of_absent]])
+        is_own &= (day_of_age(tracked.age) <= before) & self.vouches(tracked)
+        is_own &= ~(self._has_another_key(tracked) & self.is_permanent)
+        has_own_id &= groups.among(tracked.entity, tracked.entity[is_own])
+        has_own_id &= ~pairs.are_among(tracked.entity, tracked.part, tracked.entity[is_own], tracked.part[is_own])
+        return tracked.entity[has_own_id], tracked.part[has_own_id]
 
-    def _with_the_lead(self, steps: Steps) -> Ints:
+    def _with_the_lead(self, tracked: TrackedRows) -> Ints:
         """A source's id outranks a key, unless the lead was probably filed under the wrong one."""
         count = self.old.count
-        leads = steps.where(self.tracker.leads(steps))
+        leads = tracked.where(self.tracker.leads(tracked))
         has_changed_its_key = (leads.key != 0) & (leads.key != self.new.of_members(0)[leads.now])
         leads = leads.where(has_changed_its_key & self.is_known_by_id(leads))
         part = np.full(count, NONE, np.int32)
         part[leads.entity] = leads.part
 
-        is_elsewhere = (part[steps.entity] != NONE) & (part[steps.entity] != steps.part)
-        left_behind = steps.where(is_elsewhere & self.new.is_sent[steps.now])
+        is_elsewhere = (part[tracked.entity] != NONE) & (part[tracked.entity] != tracked.part)
+        left_behind = tracked.where(is_elsewhere & self.new.is_sent[tracked.now])
         is_older = self._filed_on(left_behind) < self._known_since(leads)[left_behind.entity]
         part[left_behind.entity[is_older]] = NONE
         leaving = leads.where(groups.among(leads.entity, left_behind.entity))
         part[leaving.entity[self._enters_another_entity(leaving)]] = NONE
         return part
 
-    def _filed_on(self, steps: Steps) -> Ints:
+    def _filed_on(self, tracked: TrackedRows) -> Ints:
         """A row that was there before its key moved has been this entity's only since."""
-        return np.maximum(day_of_age(steps.age), latest_move(self.tracker.moves, steps.best_key, steps.last_seen))
+        return np.maximum(day_of_age(tracked.age), latest_move(self.tracker.moves, tracked.best_key, tracked.last_seen))
 
-    def _known_since(self, leads: Steps) -> Ints:
+    def _known_since(self, leads: TrackedRows) -> Ints:
         """For each entity, the day on which its lead's source first had a row for it, even one that is gone."""
         old = self.old
         source = np.full(old.count, NONE)
@@ -170,7 +173,7 @@ class Succession:
         is_of_source = source_of_age(age) == source[entity]
         return groups.least(entity[is_of_source], day_of_age(age[is_of_source]), old.count, _BEYOND_ANY)
 
-    def _enters_another_entity(self, leads: Steps) -> Mask:
+    def _enters_another_entity(self, leads: TrackedRows) -> Mask:
         """Whether each lead's cluster has the lead of another entity, which was not split from its own."""
         if not len(leads.entity):
             return np.zeros(0, bool)
@@ -198,19 +201,19 @@ class Succession:
         stays = ~self.tracker.has_moved(key[entities], self.old.key_seen[entities], last_seen)
         return entities[stays], self.new.clusters.cluster[members[stays]]
 
-    def _with_the_key(self, steps: Steps, holders: Holders) -> Ints:
+    def _with_the_key(self, tracked: TrackedRows, holders: Holders) -> Ints:
         """The part that has the first-tier key. Failing that any cluster with it, unless a row is known by its id."""
-        key = self.old.key[steps.entity]
-        has_key = (key != 0) & (self.new.of_members(0)[steps.now] == key)
-        has_key |= pairs.are_among(steps.entity, steps.part, *holders)
-        part = self._part_of_oldest(steps.where(has_key))
+        key = self.old.key[tracked.entity]
+        has_key = (key != 0) & (self.new.of_members(0)[tracked.now] == key)
+        has_key |= pairs.are_among(tracked.entity, tracked.part, *holders)
+        part = self._part_of_oldest(tracked.where(has_key))
 
         outside = groups.first(*holders, self.old.count)
-        outside[steps.entity[self.is_known_by_id(steps)]] = NONE
+        outside[tracked.entity[self.is_known_by_id(tracked)]] = NONE
         return np.where(part != NONE, part, outside)
 
-    def _with_the_oldest_row(self, steps: Steps) -> Ints:
-        return self._part_of_oldest(steps.where(self.vouches(steps)))
+    def _with_the_oldest_row(self, tracked: TrackedRows) -> Ints:
+        return self._part_of_oldest(tracked.where(self.vouches(tracked)))
 
     def _with_a_lower_key(self, is_chosen: Mask) -> Ints:
         """For an entity that never had a first-tier key, and of which no row counts any more."""
@@ -226,13 +229,13 @@ class Succession:
             is_lost &= key == 0
         return part
 
-    def _has_another_key(self, steps: Steps) -> Mask:
-        ours = self.old.key[steps.entity]
-        theirs = self.new.first_key[steps.part]
+    def _has_another_key(self, tracked: TrackedRows) -> Mask:
+        ours = self.old.key[tracked.entity]
+        theirs = self.new.first_key[tracked.part]
         return (ours != 0) & (theirs != 0) & (ours != theirs) & bool(self.new.spec.merge.decisive_tiers(1))
 
-    def _part_of_oldest(self, steps: Steps) -> Ints:
-        return take_numbers(steps.part, groups.argmin(steps.entity, steps.age, self.old.count), NONE)
+    def _part_of_oldest(self, tracked: TrackedRows) -> Ints:
+        return take_numbers(tracked.part, groups.argmin(tracked.entity, tracked.age, self.old.count), NONE)
 
 
 @loop
@@ -246,3 +249,11 @@ def _summarize(cluster: Ints, part: Ints, age: Ints, summary: Ints) -> None:
         noted[_LOWEST_PART] = min(noted[_LOWEST_PART], part[member])
         noted[_HIGHEST_PART] = max(noted[_HIGHEST_PART], part[member])
         noted[_LEAST_AGE] = min(noted[_LEAST_AGE], age[member])
+
+
+def retired_ids(spec: Spec, old: Clusters, new: Clusters) -> pa.Table:
+    """The survivor is null where the entity is gone."""
+    gone = np.flatnonzero(lookup.locate(old.ids, new.ids) < 0)
+    successor = Succession(Keyed(spec, old), Keyed(spec, new)).successor[gone] if len(gone) else gone
+    survivors = pa.array(np.append(new.ids, np.uint64(0))[successor], mask=successor < 0)
+    return pa.table({"id": old.ids[gone], "survivor": survivors})

@@ -1,1 +1,1 @@
-"""From members to clusters. Start at matcher.py, and go on with wave.py and claims.py."""
+"""From members to clusters. Start at matcher.py, which lists the steps."""

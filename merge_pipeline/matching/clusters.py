@@ -1,6 +1,16 @@
-"""What matching gives: a cluster for each member, and an id for each cluster."""
+"""What matching gives: a cluster for each member, and an id for each cluster.
 
-import datetime as dt
+Members listed cluster by cluster, and in member order within each.
+
+    place     0  1  2  3
+    member    0  2  1  3
+    cluster   0  0  1  1
+
+Jumping about in memory costs far more than arithmetic. In this order, a cluster's values are read in sequence.
+
+A cluster's new id is the origin of its oldest member. `identity` replaces it with any published id.
+"""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
@@ -11,13 +21,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, Rows, read_all, with_columns
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, Rows, both, read_all, with_columns
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.matching.evidence import EVIDENCE, evidence_within
-from merge_pipeline.matching.roster import Roster
-from merge_pipeline.members.layout import ORIGIN
-from merge_pipeline.members.members import Members
-from merge_pipeline.records import Record
+from merge_pipeline.columns.taking import take_numbers
+from merge_pipeline.matching.evidence import evidence_within
+from merge_pipeline.records.decisions import AppliedOverride
+from merge_pipeline.records.tables import ABSENT, EVIDENCE, SOURCE
+from merge_pipeline.sources.members import Members
 from merge_pipeline.spec.weights import TierModel
 
 
@@ -48,44 +58,7 @@ class Outcome(IntEnum):
         return (outcome == Outcome.SEPARATED.value) | (outcome == Outcome.RELINKED.value)
 
 
-class AppliedOverride(Record):
-    """An override, as it came out on one day."""
-
-    action: str
-    place: str
-    reason: str
-    author: str | None
-    problem: str | None
-    clusters: list[int]  # those that it is applied to
-    values: dict[str, str | None]
-    master: int | None  # the pinned member's place in its cluster
-    fingerprint: str = ""
-    has_served: bool = False  # whether what it names is gone, which is no problem
-    lapse: str | None = None  # why `review` lists it
-    lapse_of: str | None = None  # what that item is `on`
-    lapsed_on: dt.date | None = None
-
-    @property
-    def note(self) -> str:
-        return f"{self.reason} ({self.author})" if self.author else self.reason
-
-    def within(self, chosen: Ints) -> "AppliedOverride":
-        """For a merge of only these clusters, which are in rising order."""
-        places = np.searchsorted(chosen, np.array(self.clusters, chosen.dtype)).tolist()
-        kept = [
-            at for at, cluster in zip(places, self.clusters, strict=True) if at < len(chosen) and chosen[at] == cluster
-        ]
-        return self.model_copy(update={"clusters": kept})
-
-
 NEVER = -(1 << 20)  # a day number before any date
-# A row for each member that has left, or whose id is retired. `first_key` is its entity's, and `tying_key` is its own
-# best key. They are hashes, as in identity/keyed.py.
-ABSENT = pa.schema(
-    dict.fromkeys([ORIGIN, "id", "first_key"], pa.uint64())
-    | {"held_first_key": pa.bool_(), "tying_key": pa.uint64(), "last_seen": pa.int32(), "age": pa.int64()}
-    | {"split_on": pa.int32(), "is_merged": pa.bool_()}
-)
 
 
 @dataclass(frozen=True)
@@ -109,6 +82,31 @@ class IdMemory:
         return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "absent"}
 
 
+class ByCluster:
+    """Every array has an entry for each place."""
+
+    def __init__(self, members: Members, cluster: Ints) -> None:
+        self._members = members
+        self.member, self.cluster = groups.sort_by(cluster)
+
+    @cached_property
+    def source(self) -> Ints:
+        source = np.zeros(len(self.member), np.int16)
+        for start in self._members.starts[1:-1].tolist():
+            source += self.member >= start
+        return source
+
+    @cached_property
+    def source_names(self) -> pa.DictionaryArray:
+        if self._members.stored_types(SOURCE):
+            return self._members.source_names.take(self.member)
+        return arrays.labels(self._members.sources, self.source)
+
+    @cached_property
+    def last_seen(self) -> Ints:
+        return take_numbers(self._members.last_seen, self.member)
+
+
 @dataclass(frozen=True)
 class Clusters:
     members: Members
@@ -128,8 +126,8 @@ class Clusters:
         return self.remembered or IdMemory.blank(self.count)
 
     @cached_property
-    def roster(self) -> Roster:
-        return Roster(self.members, self.cluster)
+    def by_cluster(self) -> ByCluster:
+        return ByCluster(self.members, self.cluster)
 
     @property
     def count(self) -> int:
@@ -196,3 +194,20 @@ def flow_by_source(clusters: Clusters, tiers: Sequence[str]) -> dict[str, dict[s
         others = {o.label: int(np.count_nonzero(outcome == o.value)) for o in shown}
         flows[name] = {f"joined on {label}": count for label, count in zip(tiers, joined, strict=True)} | others
     return flows
+
+
+@dataclass(frozen=True)
+class Numbered:
+    cluster: Ints  # for each member
+    ids: Hashes  # for each cluster
+
+
+def number_clusters(members: Members, placed_in: Ints) -> Numbered:
+    """From 0, in the order of their first members."""
+    cluster, age = both(lambda: groups.renumber(placed_in)[0], members.age)
+    return Numbered(cluster, mint_ids(members, cluster, age))
+
+
+def mint_ids(members: Members, cluster: Ints, age: Ints) -> Hashes:
+    oldest, origin = both(lambda: groups.argmin(cluster, age, groups.size(cluster)), lambda: members.origin)
+    return take_numbers(origin, oldest)

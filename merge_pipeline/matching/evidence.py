@@ -7,11 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays, lookup
-from merge_pipeline.columns.arrays import NONE, TEXT, Ints
-
-EVIDENCE = pa.schema(
-    {"member": pa.int32(), "other": pa.int32(), "part": pa.dictionary(pa.int32(), TEXT), "bits": pa.float32()}
-)
+from merge_pipeline.columns.arrays import NONE, Ints
+from merge_pipeline.records.tables import EVIDENCE
 
 
 def evidence_table(member: Ints, other: Ints, parts: Mapping[str, np.ndarray]) -> pa.Table:

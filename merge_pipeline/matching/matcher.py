@@ -7,8 +7,7 @@
 
 A *member* is a row of a source. A *tier* is a set of key fields, such as [vin], and tier 0 is the highest. A row's
 *best tier* is the highest for which it has every field. Sources arrive in priority order, each in waves: first its rows
-whose best tier is 0, and so on. Then come the similarity tiers and the stewards' links. Each of these is a step, and an
-op in Dagster.
+whose best tier is 0, and so on. Then come the similarity tiers and the stewards' links. Each of these is a step.
 """
 
 import datetime as dt
@@ -19,20 +18,19 @@ import pyarrow as pa
 
 from merge_pipeline.columns.arrays import both
 from merge_pipeline.matching import summaries
-from merge_pipeline.matching.aliases import match_aliases
-from merge_pipeline.matching.bridges import link_bridges
-from merge_pipeline.matching.claims import claim_groups, close_wave
-from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.matching.freshest import choose_freshest
-from merge_pipeline.matching.ids import number_clusters
+from merge_pipeline.matching.clusters import Clusters, number_clusters
+from merge_pipeline.matching.exact.bridges import link_bridges
+from merge_pipeline.matching.exact.claims import claim_groups, close_wave
+from merge_pipeline.matching.exact.member_keys import encode_member_keys
+from merge_pipeline.matching.exact.options import choose_freshest, match_aliases
+from merge_pipeline.matching.exact.wave import Wave, group_wave
 from merge_pipeline.matching.linking import link, take_out
-from merge_pipeline.matching.member_keys import encode_member_keys
 from merge_pipeline.matching.placement import Placement
-from merge_pipeline.matching.reviewing import finish_review
-from merge_pipeline.matching.wave import Wave, group_wave
-from merge_pipeline.members.members import Members
+from merge_pipeline.matching.review.finding import finish_review
+from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
-from merge_pipeline.spec.tiers import SimilarTier
+from merge_pipeline.spec.merge import SimilarTier
+from merge_pipeline.steps import Context, Step, in_a_row, run_steps
 
 
 @dataclass(frozen=True)
@@ -43,57 +41,46 @@ class Matching:
     wave: Wave | None = None  # the one that the step worked on
 
 
-@dataclass(frozen=True)
-class MatchStep:
-    name: str
-    description: str
-    settings: dict[str, object]  # its part of the spec
-    take: Callable[[Matching], Matching]
-    summary: Callable[[Matching], str]  # of what it did
-
-
 def match(spec: Spec, members: Members, day: dt.date) -> Clusters:
     """The clusters, with newly minted ids."""
-    matching = start_matching(spec, members, day)
-    for step in match_steps(spec):
-        matching = step.take(matching)
-    return finish_matching(matching)
+    return run_steps(matching_steps(spec), Context(spec, day), members)
 
 
-def start_matching(spec: Spec, members: Members, day: dt.date) -> Matching:
-    return Matching(Placement(spec, members, day, encode_member_keys(spec, members, day)))
-
-
-def match_steps(spec: Spec) -> Iterator[MatchStep]:
+def matching_steps(spec: Spec) -> list[Step]:
+    """From `Members` to `Clusters`."""
+    key_fields = {name: spec.field(name).model_dump(exclude_defaults=True) for name in spec.merge.compared_fields}
+    steps = [
+        Step(
+            "encode_keys",
+            "Bring each key to the form that is compared.",
+            start_matching,
+            summary=lambda matching: summaries.of_keys(matching.placement),
+            settings={"fields": key_fields},
+        )
+    ]
     for source in range(len(spec.sources)):
-        for tier in range(len(spec.merge.tiers)):
-            yield from wave_steps(spec, source, tier)
+        steps += source_steps(spec, source)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
-        yield _similar_step(similar, number)
+        steps.append(_similar_step(similar, number))
     if spec.overrides:
-        yield _link_step(spec.overrides)
+        steps.append(_link_step(spec.overrides))
+    description = "Number the clusters, and list what a person should look at."
+    steps.append(Step("list_for_review", description, _finish_matching, summary=summaries.of_clusters))
+    return in_a_row(steps)
 
 
-def finish_matching(matching: Matching) -> Clusters:
-    placement = matching.placement
-    placement.place_keyless()
-
-    members = placement.members
-    numbered, review_items = both(lambda: number_clusters(members, placement.cluster), lambda: finish_review(placement))
-    return Clusters(
-        members,
-        cluster=numbered.cluster,
-        tier=placement.tier,
-        outcome=placement.outcome,
-        score=placement.score,
-        review_items=review_items,
-        ids=numbered.ids,
-        evidence=pa.concat_tables(placement.evidence),
-        models=placement.models,
+def start_matching(context: Context, members: Members) -> Matching:
+    return Matching(
+        Placement(context.spec, members, context.day, encode_member_keys(context.spec, members, context.day))
     )
 
 
-def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
+def source_steps(spec: Spec, source: int) -> list[Step]:
+    """Those that place one source's rows by their keys."""
+    return [step for tier in range(len(spec.merge.tiers)) for step in _wave_steps(spec, source, tier)]
+
+
+def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[Step]:
     merge = spec.merge
     source_name = spec.sources[source].name
     fields = merge.tiers[tier].fields
@@ -109,8 +96,8 @@ def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
         opens: bool = False,
         closes: bool = False,
         in_words: Callable[[str, Wave], str] = summaries.of_wave,
-    ) -> MatchStep:
-        def take(matching: Matching) -> Matching:
+    ) -> Step:
+        def take(context: Context, matching: Matching) -> Matching:
             wave = group_wave(matching.placement, source, tier) if opens else matching.wave
             assert wave
             work(wave)
@@ -123,7 +110,7 @@ def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
             return in_words(source_name, matching.wave)
 
         settings = {"source": source_name, **merge.tiers[tier].model_dump(), setting: getattr(merge, setting)}
-        return MatchStep(f"{source_name}_{name}", description, settings, take, summary)
+        return Step(f"{source_name}_{name}", description, take, summary=summary, settings=settings)
 
     # The last step that can place a group also closes the wave.
     is_last = not (has_aliases or has_freshest)
@@ -141,35 +128,54 @@ def wave_steps(spec: Spec, source: int, tier: int) -> Iterator[MatchStep]:
         yield step(f"{key}_bridges", description, "link_bridges", link_bridges, in_words=summaries.of_bridges)
 
 
-def _similar_step(tier: SimilarTier, number: int) -> MatchStep:
-    def take(matching: Matching) -> Matching:
-        from merge_pipeline.matching.similar_tier import match_similar
+def _similar_step(tier: SimilarTier, number: int) -> Step:
+    def take(context: Context, matching: Matching) -> Matching:
+        from merge_pipeline.matching.similar.tier import match_similar
 
         matching.placement.place_keyless()
         match_similar(matching.placement, tier, number)
         return Matching(matching.placement)
 
     how = f"score {tier.threshold} or more" if tier.threshold else "are more likely one entity than not, judged"
-    return MatchStep(
+    return Step(
         "_".join(["similar", *tier.fields[:3]]),
         f"Join clusters that {how} on `{', '.join(tier.fields)}`.",
-        tier.model_dump(by_alias=True, exclude_none=True),
         take,
-        lambda matching: summaries.of_similar(matching.placement, number),
+        summary=lambda matching: summaries.of_similar(matching.placement, number),
+        settings=tier.model_dump(by_alias=True, exclude_none=True),
     )
 
 
-def _link_step(overrides_file: str) -> MatchStep:
-    def take(matching: Matching) -> Matching:
+def _link_step(overrides_file: str) -> Step:
+    def take(context: Context, matching: Matching) -> Matching:
         matching.placement.place_keyless()
         take_out(matching.placement)
         link(matching.placement)
         return Matching(matching.placement)
 
-    return MatchStep(
+    return Step(
         "take_out_and_link",
         "Apply the overrides that steer matching.",
-        {"overrides": overrides_file},
         take,
-        lambda matching: summaries.of_links(matching.placement),
+        summary=lambda matching: summaries.of_links(matching.placement),
+        settings={"overrides": overrides_file},
+    )
+
+
+def _finish_matching(context: Context, matching: Matching) -> Clusters:
+    placement = matching.placement
+    placement.place_keyless()
+
+    members = placement.members
+    numbered, review_items = both(lambda: number_clusters(members, placement.cluster), lambda: finish_review(placement))
+    return Clusters(
+        members,
+        cluster=numbered.cluster,
+        tier=placement.tier,
+        outcome=placement.outcome,
+        score=placement.score,
+        review_items=review_items,
+        ids=numbered.ids,
+        evidence=pa.concat_tables(placement.evidence),
+        models=placement.models,
     )

@@ -8,8 +8,8 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, end_to_end
-from merge_pipeline.members.members import Members
-from merge_pipeline.members.named import named_rows
+from merge_pipeline.matching.selecting import named_rows
+from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 
 

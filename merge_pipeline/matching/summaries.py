@@ -3,9 +3,9 @@
 import numpy as np
 
 from merge_pipeline.columns.arrays import NONE
-from merge_pipeline.matching.clusters import Outcome
+from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.exact.wave import Wave
 from merge_pipeline.matching.placement import Placement
-from merge_pipeline.matching.wave import Wave
 from merge_pipeline.wording import counted
 
 _PLACED = {
@@ -14,6 +14,10 @@ _PLACED = {
     Outcome.FRESHEST: "went where the key was seen last",
     Outcome.AMBIGUOUS: "had no single match",
 }
+
+
+def of_keys(placement: Placement) -> str:
+    return f"Prepared the keys of {counted(placement.members.count, 'row')}."
 
 
 def of_wave(source: str, wave: Wave) -> str:
@@ -41,3 +45,7 @@ def of_links(placement: Placement) -> str:
     linked = int(np.count_nonzero(Outcome.are_linked(placement.outcome)))
     separated = int(np.count_nonzero(placement.outcome == Outcome.SEPARATED))
     return f"The overrides linked {counted(linked, 'row')} and separated {separated:,}."
+
+
+def of_clusters(clusters: Clusters) -> str:
+    return f"Made {counted(clusters.count, 'cluster')} of {counted(clusters.members.count, 'row')}."

@@ -7,13 +7,13 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.days.checking import checks_of
 from merge_pipeline.orchestration.links import console_link, page_of_check
 from merge_pipeline.orchestration.metadata import as_markdown, table_value
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.private import private
-from merge_pipeline.quality.results import CheckResult
-from merge_pipeline.upkeep.status import DayStatus
+from merge_pipeline.pipeline.checking import checks_of
+from merge_pipeline.pipeline.status import DayStatus
+from merge_pipeline.records.checks import CheckResult
 
 UP_TO_DATE = "up_to_date"
 

@@ -8,32 +8,34 @@ import dagster as dg
 
 from merge_pipeline.orchestration import upstream
 from merge_pipeline.orchestration.asset_checks import check_specs
-from merge_pipeline.orchestration.handover import Parcel
+from merge_pipeline.orchestration.handover import Handoff
+from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline.orchestration.ops import StepOp
 from merge_pipeline.orchestration.pipeline import Pipeline
-from merge_pipeline.orchestration.steps import AssetSteps, Step
+from merge_pipeline.pipeline.day import Asset
+from merge_pipeline.steps import Step, last_read_by
 
 _CONFIG_TYPES = {str: dg.String, bool: dg.Bool, int: dg.Int, float: dg.Float}
 
 
-def source_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
+def source_asset(pipeline: Pipeline, asset: Asset) -> dg.AssetsDefinition:
     """Not a graph, since a graph's inputs cannot be plain dependencies."""
     [step] = asset.steps
     out = dg.AssetOut(
-        key=pipeline.key(asset.asset),
-        description=asset.description,
-        code_version=asset.code_version,
+        key=pipeline.key(asset.name),
+        description=as_markdown(asset.description),
+        code_version=asset.version,
         io_manager_key=pipeline.name("handover"),
         is_required=False,
     )
 
     @dg.multi_asset(
-        name=pipeline.name("", asset.asset),
+        name=pipeline.name("", asset.name),
         outs={"result": out},
-        deps=upstream.dependencies(pipeline, pipeline.spec.source(asset.asset)),
+        deps=upstream.dependencies(pipeline, pipeline.spec.source(asset.name)),
         group_name=pipeline.spec.name,
         partitions_def=pipeline.partitions,
-        check_specs=check_specs(pipeline, asset.asset),
+        check_specs=check_specs(pipeline, asset.name),
         required_resource_keys={pipeline.name("run")},
         can_subset=True,
     )
@@ -43,8 +45,8 @@ def source_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
     return read
 
 
-def graph_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
-    checks = check_specs(pipeline, asset.asset)
+def graph_asset(pipeline: Pipeline, asset: Asset) -> dg.AssetsDefinition:
+    checks = check_specs(pipeline, asset.name)
     check_names = [check.get_python_identifier() for check in checks]
     first = asset.steps[0]
     last = asset.steps[-1]
@@ -58,9 +60,11 @@ def graph_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
         return dict(zip(["result", *check_names], outputs, strict=True))
 
     keys = map(pipeline.key, asset.upstream)
-    out = dg.AssetOut(key=pipeline.key(asset.asset), description=asset.description, code_version=asset.code_version)
+    out = dg.AssetOut(
+        key=pipeline.key(asset.name), description=as_markdown(asset.description), code_version=asset.version
+    )
     return dg.graph_multi_asset(
-        name=pipeline.name("", asset.asset),
+        name=pipeline.name("", asset.name),
         ins={name: dg.AssetIn(key, dagster_type=dg.Nothing) for name, key in zip(_inputs(first), keys, strict=True)},
         outs={"result": out},
         check_specs=checks,
@@ -70,9 +74,9 @@ def graph_asset(pipeline: Pipeline, asset: AssetSteps) -> dg.AssetsDefinition:
     )(compose)
 
 
-def _op(pipeline: Pipeline, asset: AssetSteps, step: Step, check_names: list[str]) -> Any:
+def _op(pipeline: Pipeline, asset: Asset, step: Step, check_names: list[str]) -> Any:
     step_op = StepOp(pipeline, asset, step)
-    last_read = asset.last_read_by(step)
+    last_read = last_read_by(step, asset.steps)
     inputs = _inputs(step)
     ins = {
         input_name: dg.In(metadata={"step": name, "is_last_reader": name in last_read})
@@ -85,15 +89,15 @@ def _op(pipeline: Pipeline, asset: AssetSteps, step: Step, check_names: list[str
 
     @dg.op(
         name=pipeline.name(step.name),
-        description=step.description,
+        description=as_markdown(step.description),
         config_schema={name: _config_field(value) for name, value in step_op.settings.items()},
         ins=ins,
         out={"result": result} | {name: dg.Out(dg.Nothing, is_required=False) for name in check_names},
         required_resource_keys=set(pipeline.resources),
-        code_version=asset.code_version,
+        code_version=asset.version,
     )
-    def compute(context: dg.OpExecutionContext, **parcels: Parcel) -> Iterator[Any]:
-        yield from step_op.compute(context, [parcels[name] for name in inputs if name in parcels])
+    def compute(context: dg.OpExecutionContext, **handoffs: Handoff) -> Iterator[Any]:
+        yield from step_op.compute(context, [handoffs[name] for name in inputs if name in handoffs])
 
     # The graph's name has the prefix already, and the UI cuts long names short.
     return compute.alias(compute.name.removeprefix(pipeline.name("")))

@@ -8,22 +8,20 @@ from pathlib import Path
 
 import dagster as dg
 
-from merge_pipeline.days.checking import checks_of
 from merge_pipeline.errors import MergeError
 from merge_pipeline.orchestration import jobs
 from merge_pipeline.orchestration.as_loaded import RELOAD, Loaded, LoadedSpec, as_first_loaded
 from merge_pipeline.orchestration.assets import graph_asset, source_asset
 from merge_pipeline.orchestration.broken import remains_of, stand_in
-from merge_pipeline.orchestration.cluster_steps import cluster_steps
-from merge_pipeline.orchestration.end_steps import published_steps, source_steps
-from merge_pipeline.orchestration.golden_steps import golden_steps
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.sensors import sensors
-from merge_pipeline.orchestration.steps import AssetSteps
 from merge_pipeline.orchestration.upstream import is_daily
+from merge_pipeline.pipeline.checking import checks_of
+from merge_pipeline.pipeline.day import day_assets
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec, load_spec
 from merge_pipeline.spec.load import SpecLike, as_one, outline_only, try_specs
+from merge_pipeline.stewardship.report.report import render_report
 from merge_pipeline.store.store import StoreLocation, store_location
 
 log = logging.getLogger(__name__)
@@ -86,8 +84,8 @@ def _as_loaded(specs: dict[Path, Spec], errors: dict[Path, MergeError]) -> Loade
 def _outline(spec: Spec) -> str:
     """What a run's plan and config are checked against."""
     steps = [
-        (asset.asset, step.name, step.after, [(name, type(value).__name__) for name, value in step.settings.items()])
-        for asset in _asset_steps(spec)
+        (asset.name, step.name, step.after, [(name, type(value).__name__) for name, value in step.settings.items()])
+        for asset in day_assets(spec)
         for step in asset.steps
     ]
     checked = [*(source.name for source in spec.sources), "clusters", "golden"]
@@ -115,13 +113,5 @@ def _of_pipeline(pipeline: Pipeline) -> dg.Definitions:
 
 
 def _assets(pipeline: Pipeline) -> list[dg.AssetsDefinition]:
-    return [(graph_asset if one.upstream else source_asset)(pipeline, one) for one in _asset_steps(pipeline.spec)]
-
-
-def _asset_steps(spec: Spec) -> list[AssetSteps]:
-    return [
-        *(source_steps(spec, source) for source in spec.sources),
-        cluster_steps(spec),
-        golden_steps(spec),
-        *([published_steps(spec, spec.publish)] if spec.publish else []),
-    ]
+    assets = day_assets(pipeline.spec, render_report)
+    return [(graph_asset if one.upstream else source_asset)(pipeline, one) for one in assets]

@@ -1,7 +1,7 @@
 """The IO manager through which one op's result reaches the next.
 
 A result stays in memory if the process runs several ops, and otherwise goes through the store's scratch folder. It
-reaches only ops of the same run and the same spec. Any other op gets an empty parcel, and must make its input anew.
+reaches only ops of the same run and the same spec. Any other op gets an empty handoff, and must make its input anew.
 """
 
 import contextlib
@@ -11,10 +11,11 @@ from typing import IO, TYPE_CHECKING, Any
 
 import dagster as dg
 
+from merge_pipeline.api import read_table
 from merge_pipeline.errors import MergeError
-from merge_pipeline.published import read_table
+from merge_pipeline.records import paths
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.folder import SCRATCH, Folder
+from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.store import Store
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ _SUFFIX = ".handover"
 
 
 @dataclass
-class Parcel:
+class Handoff:
     """Dagster holds on to outputs until a run ends, so a large result is taken out as soon as it has arrived."""
 
     step: str
@@ -43,7 +44,7 @@ class Handover(dg.IOManager):
         self.version = version
         self.in_memory: dict[str, Any] = {}
 
-    def handle_output(self, context: dg.OutputContext, obj: Parcel) -> None:
+    def handle_output(self, context: dg.OutputContext, obj: Handoff) -> None:
         if (content := obj.take()) is None:
             return
         if _runs_several_ops(context.step_context):
@@ -60,16 +61,16 @@ class Handover(dg.IOManager):
             return self._table(context)
         return self.receive(context.step_context, **context.definition_metadata)
 
-    def receive(self, context: "StepExecutionContext", step: str, is_last_reader: bool) -> Parcel:
+    def receive(self, context: "StepExecutionContext", step: str, is_last_reader: bool) -> Handoff:
         if _runs_several_ops(context):
-            return Parcel(step, self.in_memory.pop(step, None) if is_last_reader else self.in_memory.get(step))
-        parcel = Parcel(step)
+            return Handoff(step, self.in_memory.pop(step, None) if is_last_reader else self.in_memory.get(step))
+        handoff = Handoff(step)
         folder = self._folder()
         with contextlib.suppress(FileNotFoundError), folder.fs.open(folder.path(self._file(context, step))) as file:
-            parcel.content = _Unpickler(file, {"spec": self.spec, "folder": folder}).load()
+            handoff.content = _Unpickler(file, {"spec": self.spec, "folder": folder}).load()
         if is_last_reader:
             folder.delete(self._file(context, step))
-        return parcel
+        return handoff
 
     def _table(self, context: dg.InputContext) -> Any:
         """For the user's own assets: a day's table, or those of several days by their dates."""
@@ -84,7 +85,7 @@ class Handover(dg.IOManager):
         return Store(self.store_location, self.spec.name).folder
 
     def _file(self, context: "StepExecutionContext", step: str) -> str:
-        return f"{SCRATCH}/{context.run_id}.{self.version}.{step}{_SUFFIX}"
+        return paths.scratch(f"{context.run_id}.{self.version}.{step}{_SUFFIX}")
 
 
 def _runs_several_ops(context: "StepExecutionContext") -> bool:
@@ -94,11 +95,11 @@ def _runs_several_ops(context: "StepExecutionContext") -> bool:
 
 def _delete_leftovers(folder: Folder, instance: dg.DagsterInstance) -> None:
     """A run that failed or was killed leaves the results that no op came to take."""
-    names = [name for name in folder.names(SCRATCH) if name.endswith(_SUFFIX)]
+    names = [name for name in folder.names(paths.SCRATCH) if name.endswith(_SUFFIX)]
     runs = {run_id: instance.get_run_by_id(run_id) for run_id in {name.partition(".")[0] for name in names}}
     for name in names:
         if (run := runs[name.partition(".")[0]]) and run.is_finished:
-            folder.delete(f"{SCRATCH}/{name}")
+            folder.delete(paths.scratch(name))
 
 
 class _Pickler(pickle.Pickler):

@@ -10,7 +10,7 @@ import dagster as dg
 from merge_pipeline.orchestration import history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.running import run_days
-from merge_pipeline.upkeep.backlog import Backlog
+from merge_pipeline.pipeline.status import Backlog
 from merge_pipeline.wording import counted
 
 

@@ -1,4 +1,7 @@
-"""What the UI shows of a materialization. Users' values go into table entries, which are never parsed as Markdown."""
+"""What the UI shows of a materialization. Users' values go into table entries, which are never parsed as Markdown.
+
+A data version is a fingerprint of an asset's rows, so it changes when they do, and only then.
+"""
 
 import re
 import warnings
@@ -8,14 +11,16 @@ from typing import Any
 import dagster as dg
 import numpy as np
 
-from merge_pipeline.days.run import Run
-from merge_pipeline.members.layout import LAST_SEEN, ROW, fields_in
-from merge_pipeline.quality.results import SAMPLE_ROWS, Preview, preview
-from merge_pipeline.reporting.overview import summary
-from merge_pipeline.store.golden_file import golden_file
+from merge_pipeline.pipeline.run import Run
+from merge_pipeline.quality.results import SAMPLE_ROWS, preview
+from merge_pipeline.records import fingerprint, paths
+from merge_pipeline.records.checks import Preview
+from merge_pipeline.records.days import ClustersDay, Manifest
+from merge_pipeline.records.sources import SourceDay
+from merge_pipeline.records.tables import LAST_SEEN, ROW, fields_in
+from merge_pipeline.stewardship.report.overview import summary
 from merge_pipeline.store.merges import source_rows
-from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay
-from merge_pipeline.store.store import report_file
+from merge_pipeline.store.store import Store
 
 
 def as_markdown(text: str) -> str:
@@ -33,7 +38,20 @@ def table_value(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
         return dg.MetadataValue.table([dg.TableRecord(dict(row)) for row in rows], schema)
 
 
-def of_source(run: Run, built: SourceDay) -> dict[str, Any]:
+def describe(run: Run, record: SourceDay | ClustersDay | Manifest | tuple[Manifest, int]) -> tuple[str, dict[str, Any]]:
+    """The data version and the metadata of what an asset has committed."""
+    if isinstance(record, SourceDay):
+        return _version_of_source(record), _of_source(run, record)
+    if isinstance(record, ClustersDay):
+        return _version_of_clusters(record), _of_clusters(record)
+    if isinstance(record, Manifest):
+        return _version_of_golden(run.store, record), _of_golden(run, record)
+    manifest, rows = record
+    table = run.spec.publish and run.spec.publish.label
+    return _version_of_golden(run.store, manifest), {"dagster/table_name": table, "dagster/partition_row_count": rows}
+
+
+def _of_source(run: Run, built: SourceDay) -> dict[str, Any]:
     if not built.state:
         return _row_count(0)
     head = source_rows(run.store.folder, built).take(np.arange(min(built.row_count, SAMPLE_ROWS)))
@@ -49,13 +67,13 @@ def of_source(run: Run, built: SourceDay) -> dict[str, Any]:
     }
 
 
-def of_clusters(built: ClustersDay) -> dict[str, Any]:
+def _of_clusters(built: ClustersDay) -> dict[str, Any]:
     flows = [{"source": source, "rows": sum(flow.values())} | flow for source, flow in built.flows.items()]
     described = _described(built.member_count, built.preview)
     return {"clusters": built.count, "matches by source and tier": table_value(flows)} | described
 
 
-def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
+def _of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
     fields = [
         {
             "field": field,
@@ -66,14 +84,14 @@ def of_golden(run: Run, manifest: Manifest) -> dict[str, Any]:
         for field, count in manifest.filled.items()
     ]
     path = (
-        {"path": dg.MetadataValue.path(run.store.folder.shown(golden_file(run.day)))}
+        {"path": dg.MetadataValue.path(run.store.folder.shown(paths.golden(run.day)))}
         if manifest.recipe.has_golden_file
         else {}
     )
     report = {
         # A sentence on each line, since the table below makes the cell wider than the page.
         "summary": dg.MetadataValue.md(summary(manifest).replace(". ", ".\n\n")),
-        "report": dg.MetadataValue.path(run.store.folder.shown(report_file(run.day))),
+        "report": dg.MetadataValue.path(run.store.folder.shown(paths.report(run.day))),
     }
     return report | path | {"fields": table_value(fields)} | _described(manifest.golden_rows, manifest.preview)
 
@@ -85,3 +103,22 @@ def _row_count(count: int) -> dict[str, Any]:
 def _described(count: int, shown: Preview) -> dict[str, Any]:
     schema = dg.TableSchema([dg.TableColumn(name, kind) for name, kind in shown.types.items()])
     return _row_count(count) | {"dagster/column_schema": schema, "preview": table_value(shown.rows)}
+
+
+def _version_of_source(source: SourceDay) -> str:
+    return fingerprint(source.rows and source.rows.content, source.state and source.state.moves.content)
+
+
+def _version_of_clusters(clusters: ClustersDay) -> str:
+    """Files are named by their content."""
+    overrides = [(one.clusters, one.values, one.master) for one in clusters.applied_overrides]
+    return fingerprint(
+        [_version_of_source(source) for source in clusters.sources], clusters.file, clusters.ids_file, overrides
+    )
+
+
+def _version_of_golden(store: Store, manifest: Manifest) -> str:
+    note = store.golden_note(manifest)
+    if note and note.checksum:
+        return fingerprint(note.checksum)
+    return fingerprint(_version_of_clusters(manifest.clusters), manifest.verdicts_file, manifest.values_file)

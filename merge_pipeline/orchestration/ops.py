@@ -8,19 +8,20 @@ from typing import Any
 
 import dagster as dg
 
-from merge_pipeline.days.resuming import have_files_changed
-from merge_pipeline.days.run import Run, record_failure
-from merge_pipeline.days.stages import RefusedError, refuse_blocked
 from merge_pipeline.errors import MergeError, OutdatedError, SpecError, UnfitHistoryError
-from merge_pipeline.orchestration import asset_checks, upstream
-from merge_pipeline.orchestration.handover import Handover, Parcel
+from merge_pipeline.orchestration import asset_checks, metadata, upstream
+from merge_pipeline.orchestration.handover import Handoff, Handover
 from merge_pipeline.orchestration.links import console_link
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.running import SPECS_FAULT
-from merge_pipeline.orchestration.steps import AssetSteps, Ending, Step, as_input
+from merge_pipeline.pipeline.day import Asset, Ending, as_input
+from merge_pipeline.pipeline.resuming import have_files_changed
+from merge_pipeline.pipeline.run import Run, record_failure
+from merge_pipeline.pipeline.watching import remember_status
+from merge_pipeline.quality.results import RefusedError, refuse_blocked
 from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.steps import Step, results_of
 from merge_pipeline.store.fence import look_at_fence
-from merge_pipeline.upkeep.remembered import remember_status
 
 Events = Iterator[Any]
 
@@ -28,7 +29,7 @@ Events = Iterator[Any]
 @dataclass(frozen=True)
 class StepOp:
     pipeline: Pipeline
-    asset: AssetSteps
+    asset: Asset
     step: Step
 
     @property
@@ -36,14 +37,14 @@ class StepOp:
         """As Dagster's config has them, with lists for tuples."""
         return json.loads(json.dumps(self.step.settings, default=str))
 
-    def compute(self, context: dg.OpExecutionContext, parcels: Sequence[Parcel]) -> Events:
+    def compute(self, context: dg.OpExecutionContext, handoffs: Sequence[Handoff]) -> Events:
         """A fault that the user can mend is shown as a message, not a traceback."""
         run = None
         is_the_specs_fault = False
         try:
             self._refuse_other_config(context)
             run = self.pipeline.run_of(context)
-            yield from self._take_step(context, run, parcels)
+            yield from self._take_step(context, run, handoffs)
         except OutdatedError as outdated:
             message = f"{outdated} Launch {self.pipeline.job_name} for that day, which brings every asset up to date."
         except Exception as raised:
@@ -61,45 +62,46 @@ class StepOp:
         # Raised out here, since Dagster would log the error that it replaces.
         raise dg.Failure(message, SPECS_FAULT if is_the_specs_fault else None)
 
-    def _take_step(self, context: dg.OpExecutionContext, run: Run, parcels: Sequence[Parcel]) -> Events:
-        result = self.step.work(run, *self._inputs(context, run, parcels))
+    def _take_step(self, context: dg.OpExecutionContext, run: Run, handoffs: Sequence[Handoff]) -> Events:
+        result = self.step.work(run, *self._inputs(context, run, handoffs))
         if isinstance(result, Ending):
             yield from self._end(context, run, result)
             return
         summary = {"summary": self.step.summary(result)} if self.step.summary else {}
-        output = dg.Output(Parcel(self.step.name, result), metadata=summary)
+        output = dg.Output(Handoff(self.step.name, result), metadata=summary)
         del result
         yield output
 
-    def _inputs(self, context: dg.OpExecutionContext, run: Run, parcels: Sequence[Parcel]) -> list[Any]:
+    def _inputs(self, context: dg.OpExecutionContext, run: Run, handoffs: Sequence[Handoff]) -> list[Any]:
         if not self.asset.upstream:
-            return [upstream.of_source(self.pipeline, context, run.spec.source(self.asset.asset))]
+            return [upstream.of_source(self.pipeline, context, run.spec.source(self.asset.name))]
         if self.step is self.asset.steps[0]:
             handover: Handover = getattr(context.resources, self.pipeline.name("handover"))
-            parcels = [handover.receive(context.get_step_execution_context(), name, True) for name in self.step.after]
-        inputs = [parcel.take() for parcel in parcels]
+            handoffs = [handover.receive(context.get_step_execution_context(), name, True) for name in self.step.after]
+        inputs = [handoff.take() for handoff in handoffs]
         if all(one is not None for one in inputs):
             return inputs
         upstream.refuse_unseen_partitions(self.pipeline, context.instance, run)
-        return self.asset.make_inputs(self.step, run)
+        # The run begins in the middle, as a re-execution does, so the steps before this one are taken again.
+        noted = self.asset.noted(run)
+        return noted if self.step is self.asset.steps[0] else results_of(self.step.after, self.asset.steps, run, noted)
 
     def _end(self, context: dg.OpExecutionContext, run: Run, ending: Ending) -> Events:
         """Checks come after the materialization, or the UI would show them as those of the one before."""
         refuse_blocked(ending.checks)
         if self._is_materialized(context):
-            made = ending.materialize()
+            record = ending.commit()
+            version, shown = metadata.describe(run, record)
             look_at_fence(run.store.folder)  # or its preview could bring an erased entity into Dagster's history
             link = console_link(
-                run.spec, run.store.location, run.day, "/review" if self.asset.asset == "clusters" else ""
+                run.spec, run.store.location, run.day, "/review" if self.asset.name == "clusters" else ""
             )
-            parcel = Parcel(as_input(self.asset.asset), made.record if self._has_reader(context) else None)
+            handoff = Handoff(as_input(self.asset.name), record if self._has_reader(context) else None)
             with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-                output = dg.Output(
-                    parcel, metadata=link | made.metadata, data_version=dg.DataVersion(made.data_version)
-                )
+                output = dg.Output(handoff, metadata=link | shown, data_version=dg.DataVersion(version))
             yield output
         checks = list(ending.checks)
-        if self.asset.asset == self.pipeline.last_asset:
+        if self.asset.name == self.pipeline.last_asset:
             checks.append(asset_checks.up_to_date(self.pipeline, remember_status(run.inputs, run.day)))
         yield from asset_checks.results(self.pipeline, context, run.day, checks)
 
@@ -119,11 +121,11 @@ class StepOp:
             return False
 
     def _is_materialized(self, context: dg.OpExecutionContext) -> bool:
-        return self.pipeline.key(self.asset.asset) in context.selected_asset_keys
+        return self.pipeline.key(self.asset.name) in context.selected_asset_keys
 
     def _has_reader(self, context: dg.OpExecutionContext) -> bool:
-        next_asset = {"clusters": "golden", "golden": "published"}.get(self.asset.asset, "clusters")
-        return self.pipeline.key(next_asset) in context.job_def.asset_layer.selected_asset_keys
+        next_asset = {"clusters": "golden", "golden": "published", "published": ""}.get(self.asset.name, "clusters")
+        return bool(next_asset) and self.pipeline.key(next_asset) in context.job_def.asset_layer.selected_asset_keys
 
 
 def _without_empties(config: Any) -> Any:

@@ -9,11 +9,11 @@ from functools import cached_property
 
 import dagster as dg
 
-from merge_pipeline.days.run import Run, open_run
 from merge_pipeline.errors import MergeError
-from merge_pipeline.inputs.fingerprints import spec_version
 from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.orchestration.killed_runs import marked_alive
+from merge_pipeline.pipeline.fingerprints import spec_version
+from merge_pipeline.pipeline.run import Run, open_run
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec, load_spec
 from merge_pipeline.store.store import Store, history_folder

@@ -9,16 +9,15 @@ from collections.abc import Callable
 import dagster as dg
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.orchestration import history, upstream
 from merge_pipeline.orchestration.jobs import scheduled_day
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.status_check import STILL_READING, show_status
+from merge_pipeline.pipeline.dependencies import Inputs
+from merge_pipeline.pipeline.status import statuses
+from merge_pipeline.pipeline.watching import note_checksums, tried_statuses
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.environment import without_secrets
-from merge_pipeline.upkeep.checksums import note_checksums
-from merge_pipeline.upkeep.remembered import tried_statuses
-from merge_pipeline.upkeep.status import statuses
 
 # The first days that are rebuilt often show that the others are current after all.
 DAYS_A_TICK = 20
@@ -71,7 +70,7 @@ def build_missed(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor
     first = min([dt.date.fromisoformat(now["first"]), *store.tried_days()[:1]])
     # The schedule gets the first chance at its latest day.
     last = due if before.get("due") == now["due"] else due - dt.timedelta(1)
-    built = {*store.published_days(), *store.days_in("pruned")}
+    built = {*store.published_days(), *store.pruned_days()}
     days = [day for day in pipeline.days() if first <= day <= last and day not in built]
     found = statuses(Inputs(pipeline.spec, store, max(days, default=dt.date.min)), days)
     missed = {one.day: f"{pipeline.spec.name} missed {one.day}" for one in found if one.state == "missing"}

@@ -5,15 +5,14 @@ import time
 
 import dagster as dg
 
-from merge_pipeline.inputs.day_inputs import Inputs
 from merge_pipeline.orchestration import asset_checks, history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
-from merge_pipeline.quality.results import CheckResult
+from merge_pipeline.pipeline.dependencies import Inputs
+from merge_pipeline.pipeline.status import DayStatus, statuses
+from merge_pipeline.pipeline.watching import note_checksums, tried_statuses
 from merge_pipeline.records import Record, fingerprint
-from merge_pipeline.upkeep.checksums import note_checksums
-from merge_pipeline.upkeep.damage import Inspection
-from merge_pipeline.upkeep.remembered import tried_statuses
-from merge_pipeline.upkeep.status import DayStatus, statuses
+from merge_pipeline.records.checks import CheckResult
+from merge_pipeline.store.damage import Inspection
 from merge_pipeline.wording import counted
 
 SECONDS_BETWEEN_INSPECTIONS = 600

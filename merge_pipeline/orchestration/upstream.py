@@ -13,12 +13,12 @@ import dagster as dg
 import pyarrow as pa
 
 from merge_pipeline.columns.frames import from_frame
-from merge_pipeline.days.run import Run
 from merge_pipeline.errors import MergeError, OutdatedError
-from merge_pipeline.inputs.day_inputs import Inputs
-from merge_pipeline.inputs.fetch import UpstreamAsset, unseen_partitions
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.private import private
+from merge_pipeline.pipeline.dependencies import Inputs
+from merge_pipeline.pipeline.run import Run
+from merge_pipeline.pipeline.snapshots.fetch import UpstreamAsset, unseen_partitions
 from merge_pipeline.spec import Source
 
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")

@@ -13,15 +13,16 @@ from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, Rows, filled, has_column, mask, whole
 from merge_pipeline.columns.widen import Column, column_or_nulls
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.members import keys
-from merge_pipeline.members.layout import FILE, LAST_SEEN, ROW, fields_in
 from merge_pipeline.quality.merged import ClustersSubject, repeated_rows
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
+from merge_pipeline.records.checks import Earlier
+from merge_pipeline.records.tables import FILE, LAST_SEEN, ROW, fields_in
+from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.checks import Condition, DeclaredCheck
+from merge_pipeline.spec.conditions import satisfies
+from merge_pipeline.spec.expressions.computing import as_test, on_rows
 from merge_pipeline.survivorship.computed import golden_column
-from merge_pipeline.values.computing import as_test, on_rows
-from merge_pipeline.values.conditions import satisfies
 from merge_pipeline.wording import counted
 
 

@@ -13,11 +13,11 @@ from merge_pipeline.columns.arrays import Ints, filled, only
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.errors import suggest
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.matching.review_items import count_by_kind
-from merge_pipeline.matching.review_table import review_table
-from merge_pipeline.members import keys
-from merge_pipeline.members.moves import NO_MOVE, latest_move
+from merge_pipeline.matching.review.items import count_by_kind
+from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.moved_keys import NO_MOVE, latest_move
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.computed import computed_rejects
 from merge_pipeline.survivorship.merged import Merged

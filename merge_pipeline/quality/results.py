@@ -1,6 +1,5 @@
 """What a check is, and what it finds."""
 
-import datetime as dt
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -10,41 +9,13 @@ import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Rows, is_text, with_columns
 from merge_pipeline.columns.text import as_text
-from merge_pipeline.members.keys import masked
-from merge_pipeline.records import Record
+from merge_pipeline.errors import MergeError
+from merge_pipeline.records.checks import CheckResult, Preview, Sample
+from merge_pipeline.sources.keys import masked
 from merge_pipeline.spec import Spec
 
 Subject = TypeVar("Subject")
 SAMPLE_ROWS = 10
-Sample = list[dict[str, str]]
-
-
-class CheckResult(Record):
-    asset: str
-    name: str
-    blocking: bool
-    passed: bool
-    message: str
-    failing: int
-    sample: Sample
-
-    @property
-    def blocks(self) -> bool:
-        return self.blocking and not self.passed
-
-
-class Earlier(Record):
-    """What a table is compared with: the day before's golden table, or a source's previous accepted snapshot."""
-
-    day: dt.date
-    rows: int
-    filled: dict[str, int]
-    size_if_it_ended_a_line: int = 0  # of a snapshot's text files, in bytes
-    filled_before: dict[str, int] = {}  # for a snapshot without rows: of the last one that had any
-
-    @property
-    def last_filled(self) -> dict[str, int]:
-        return self.filled if self.rows else self.filled_before
 
 
 @dataclass(frozen=True)
@@ -77,11 +48,6 @@ class Check(Generic[Subject]):
         )
 
 
-class Preview(Record):
-    types: dict[str, str]
-    rows: Sample
-
-
 def preview(spec: Spec, rows: Rows) -> Preview:
     head = rows.take(np.arange(min(rows.num_rows, SAMPLE_ROWS)))
     types = {field.name: "text" if is_text(field.type) else str(field.type) for field in head.schema}
@@ -99,3 +65,16 @@ def sample(spec: Spec, table: pa.Table) -> Sample:
 def describe_blocking(results: Iterable[CheckResult]) -> str | None:
     blocked = [f"{result.asset}: {result.name}: {result.message}" for result in results if result.blocks]
     return "a blocking check failed, so nothing was published.\n" + "\n".join(blocked) if blocked else None
+
+
+class RefusedError(MergeError):
+    """A blocking check failed, or the day's own snapshot was refused."""
+
+    def __init__(self, message: str, checks: list[CheckResult]) -> None:
+        super().__init__(message)
+        self.checks = checks
+
+
+def refuse_blocked(results: list[CheckResult]) -> None:
+    if message := describe_blocking(results):
+        raise RefusedError(message, results)

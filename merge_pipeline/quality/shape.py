@@ -10,9 +10,10 @@ refused for this.
 
 import datetime as dt
 
-from merge_pipeline.cleaning.clean import SnapshotCounts
-from merge_pipeline.quality.results import Earlier, Finding
-from merge_pipeline.reading.paths import path_on
+from merge_pipeline.quality.results import Finding
+from merge_pipeline.records.checks import Earlier
+from merge_pipeline.records.sources import SnapshotCounts
+from merge_pipeline.sources.reading.paths import path_on
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.wording import counted
 

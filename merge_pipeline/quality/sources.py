@@ -1,24 +1,38 @@
-"""The checks that every source gets."""
+"""The checks that a source gets without asking."""
 
 import datetime as dt
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.cleaning.clean import SnapshotCounts
-from merge_pipeline.columns.arrays import with_columns
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Earlier, Finding
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import TEXT, with_columns
+from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.fields.spelling import Spelling
+from merge_pipeline.quality.declared import TableSubject
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
 from merge_pipeline.quality.shape import columns_remain
-from merge_pipeline.reading.paths import path_on
+from merge_pipeline.records.checks import Earlier
+from merge_pipeline.records.sources import SnapshotCounts
+from merge_pipeline.records.tables import DELETED, FILE, LEAVES, ROW
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.cleaning.column import clean_column
+from merge_pipeline.sources.reading.maps import replacements
+from merge_pipeline.sources.reading.paths import path_on
 from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.expressions.syntax import names_in
 from merge_pipeline.wording import counted
 
 ENOUGH_VALUES = 10
 NOTABLE_LOSS = 0.1
 FAR_MORE = 2  # times the largest loss so far
+_VALUES_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -167,3 +181,65 @@ def _shown(spec: Spec, rejects: pa.Table) -> pa.Table:
     head = rejects.slice(0, SAMPLE_ROWS)
     values = [spec.shown(row["field"] or "", row["value"]) for row in head.to_pylist()]
     return with_columns(head, {"value": pa.array(values, pa.string())})
+
+
+def deletion_checks(source: Source) -> list[Check[TableSubject]]:
+    check = Check(source.name, "deletions_apply", "Each deletion says which row leaves.", deletions_apply)
+    return [check] if not source.sends_changes and any(period.deleted_when for period in source.periods) else []
+
+
+def deletions_apply(table: TableSubject) -> Finding:
+    spec = table.spec
+    source = spec.source(table.asset)
+    deletions = np.flatnonzero(arrays.mask(table.column(DELETED)))
+    if not len(deletions):
+        return Finding(True, "The snapshot has no deletion.")
+    deleted = table.rows.take(deletions)
+    hashes = [keys.hashes_in(spec, fields, deleted) for fields in spec.row_keys(source)]
+    names_no_row = ~functools.reduce(np.logical_or, hashes, np.zeros(len(deletions), bool))
+    is_live_too = np.zeros(len(deletions), bool)
+    if source.id:
+        live_ids = keys.key_hashes(spec, [source.id], table.column)[~arrays.mask(table.column(LEAVES))]
+        is_live_too = (hashes[0] != 0) & np.isin(hashes[0], live_ids)
+
+    faults = {"without an id or a key": names_no_row, f"whose {source.id} is also in a row that stays": is_live_too}
+    found = [f"{counted(int(rows.sum()), 'deletion')} {what}" for what, rows in faults.items() if rows.any()]
+    if not found:
+        return Finding(True, "Each deletion says which row leaves.")
+    failing = deleted.filter(names_no_row | is_live_too)
+    # The result is kept with the snapshot, so it has no value that might be made private later.
+    places = pa.table({name[1:]: column_or_nulls(failing[:SAMPLE_ROWS], name) for name in (FILE, ROW)})
+    return Finding(False, f"Nothing left for {' and '.join(found)}. Correct the file.", failing.num_rows, places)
+
+
+def map_checks(source: Source) -> list[Check[TableSubject]]:
+    check = Check(source.name, "values_mapped", "Each map's file has every value of its field.", values_mapped)
+    return [check] if _checked_files(source) else []
+
+
+def values_mapped(table: TableSubject) -> Finding:
+    """A value that is already what others become lacks nothing."""
+    spec = table.spec
+    source = table.spec.source(table.asset).on(table.date)
+    sentences = []
+    lacking = []
+    for field, file in _checked_files(source).items():
+        results = pa.array(replacements(spec, source, field).values(), TEXT)
+        known = as_text(clean_column(results, spec.field(field), False, Spelling(spec.timezone, ".")).values)
+        values = as_text(table.column(field)).drop_null()
+        counts = pc.value_counts(values.filter(pc.invert(pc.is_in(values, known)))).to_pylist()
+        found = [
+            (spec.shown(field, one["values"]), one["counts"]) for one in sorted(counts, key=lambda one: -one["counts"])
+        ]
+        lacking += [{"field": field, "value": value, "rows": count} for value, count in found]
+        if found:
+            named = ", ".join(value[:80] for value, _ in found[:_VALUES_NAMED]) + ", ..." * (len(found) > _VALUES_NAMED)
+            sentences.append(f"{file} lacks {counted(len(found), 'value')} of {field}: {named}.")
+    message = " ".join(sentences) or "The maps have every value."
+    return Finding(not lacking, message, len(lacking), pa.Table.from_pylist(lacking) if lacking else None)
+
+
+def _checked_files(source: Source) -> dict[str, str]:
+    """What a map gave can no longer be seen in a field that is then computed from itself."""
+    reworked = [field for field, sql in source.compute.items() if field in names_in(sql)]
+    return {field: file for field, file in source.map_files.items() if field not in reworked}

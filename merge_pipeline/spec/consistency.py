@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
+from merge_pipeline.records.recipe import AGGREGATES
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.functions import find_function
-from merge_pipeline.spec.merge import Merge
+from merge_pipeline.spec.merge import Merge, SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import Override
-from merge_pipeline.spec.rules import AGGREGATES, Rule
+from merge_pipeline.spec.rules import Rule
 from merge_pipeline.spec.scalars import DATE_IN_PATH
-from merge_pipeline.spec.tiers import SimilarTier
 
 Faults = Iterator[tuple[Location, str]]
 _ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")
@@ -135,7 +135,7 @@ def _computed(spec: Spec) -> Faults:
 
 def _fields(spec: Spec) -> Faults:
     for name, field in spec.fields.items():
-        if field.check_digit and field.type != "vin":
+        if field.check_digit and not field.kind.has_check_digit:
             yield ("fields", name, "check_digit"), "only a VIN has a check digit. Add `type: vin`."
         if field.phone_region and "phone" not in field.normalize:
             yield ("fields", name, "phone_region"), "it is used by `normalize: phone`. Add that."

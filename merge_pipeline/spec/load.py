@@ -16,11 +16,11 @@ from merge_pipeline.spec import consistency
 from merge_pipeline.spec.base import describe
 from merge_pipeline.spec.definition import Definition
 from merge_pipeline.spec.document import Document, Location, read_document
-from merge_pipeline.spec.inputs import Field
+from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import load_overrides
 from merge_pipeline.spec.scalars import snake_case
-from merge_pipeline.spec.tiers import SimilarTier
+from merge_pipeline.spec.sources import Field
 from merge_pipeline.spec.weights import load_models
 
 SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]

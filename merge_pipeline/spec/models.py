@@ -10,12 +10,12 @@ import pydantic
 from pydantic import PositiveInt
 
 from merge_pipeline.errors import MergeError, Problem, suggest
-from merge_pipeline.expressions.syntax import names_in
+from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import DeclaredCheck
 from merge_pipeline.spec.document import Document, Location
-from merge_pipeline.spec.expressions import Expression
-from merge_pipeline.spec.inputs import Field, Source
+from merge_pipeline.spec.expressions.syntax import names_in
+from merge_pipeline.spec.expressions.written import Expression
 from merge_pipeline.spec.merge import Merge
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.scalars import (
@@ -29,6 +29,7 @@ from merge_pipeline.spec.scalars import (
     Url,
     Zone,
 )
+from merge_pipeline.spec.sources import Field, Source
 from merge_pipeline.spec.weights import TierModel
 
 MASK = "***"
@@ -75,6 +76,10 @@ class Publish(Model):
     @property
     def label(self) -> str:
         return ", ".join(self.tables.values())
+
+    @property
+    def version(self) -> str:
+        return fingerprint(self.url, self.in_schema, self.tables)
 
 
 class Retention(Model):

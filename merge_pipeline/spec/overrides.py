@@ -4,36 +4,26 @@ import datetime as dt
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import pydantic
 
 from merge_pipeline.errors import Problem, SpecError
-from merge_pipeline.expressions.syntax import parse
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.base import Model, describe
 from merge_pipeline.spec.document import read_document
-from merge_pipeline.spec.expressions import ItemExpression
+from merge_pipeline.spec.expressions.syntax import parse
+from merge_pipeline.spec.expressions.written import ItemExpression
+from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import Day, Name, Some, Text
 
 # Rows by their values, where null means empty. `source` and `golden_id` narrow them further.
 Selector = Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)]
-ReviewKind = Literal[
-    "lapsed",
-    "ambiguous",
-    "conflict",
-    "bridge",
-    "suspect",
-    "vetoed",
-    "close_rival",
-    "near_miss",
-    "oversized_block",
-    "key_corrected",
-    "key_moved",
-    "key_disagreement",
-]
+if TYPE_CHECKING:
+    KindName = str
+else:
+    KindName = Literal[tuple(REVIEW_KINDS)]
 STEERING = ("link", "keep_apart", "separate", "take_out")  # these change the clusters
-REASON_TO_REPLACE = "SAY WHY"
 NOT_FIELDS = ("source", "golden_id")
 ACTIONS = ("set", "link", "keep_apart", "separate", "take_out", "master", "dismiss")
 
@@ -45,7 +35,7 @@ def values_in(selector: Mapping[str, str | None], with_empty: bool = False) -> l
 
 
 def _real_reason(reason: str) -> str:
-    if reason.strip().upper() in ("", REASON_TO_REPLACE):
+    if not reason.strip():
         raise ValueError("the reason is still to be written. Say why, for whoever reads this later.")
     return reason
 
@@ -57,7 +47,7 @@ class Override(Model):
     separate: Some[Selector] | None = None
     take_out: Some[Selector] | None = None
     master: Selector | None = None
-    dismiss: ReviewKind | None = None
+    dismiss: KindName | None = None
     where: Selector | None = None
     # Two other ways for `dismiss` to say which items, and one to narrow any of the three:
     rows: Annotated[tuple[Selector, ...], pydantic.Field(min_length=1)] | None = None

@@ -79,7 +79,6 @@ FORMS = {
     "count": Form(COLUMN),
     "collect": Form(COLUMN),
 }
-AGGREGATES = ("sum", "mean", "count", "collect")
 
 
 @dataclass(frozen=True)

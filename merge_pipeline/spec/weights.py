@@ -6,11 +6,11 @@ from typing import Annotated, Self
 import pydantic
 
 from merge_pipeline.errors import SpecError
+from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.spec.base import Model, describe
 from merge_pipeline.spec.document import read_document
 from merge_pipeline.spec.scalars import Name
 
-LEVELS = ("different", "remote", "distant", "partly alike", "alike", "close", "nearly equal", "equal")
 Bits = Annotated[float, pydantic.Field(allow_inf_nan=False)]
 
 

@@ -9,12 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.errors import MergeError
-from merge_pipeline.stewardship.items import Item, Row
+from merge_pipeline.spec.review_kinds import CONFLICT, Asks
 from merge_pipeline.stewardship.naming import Names
+from merge_pipeline.stewardship.queue import Item, Row
 
 Entry = dict[str, Any]  # an override as it is written, without its reason
 _MOST_CHOICES_OF_A_KIND = 6
@@ -36,19 +34,19 @@ LEAVE = Choice("dismiss", "Right as it is", None, (), dismisses=True)
 
 def choices(item: Item) -> list[Choice]:
     """An item whose rows are not all shown can only be closed."""
-    if not item.is_whole or item.kind == "oversized_block":
+    if not item.is_whole or item.kind.asks is Asks.NOTHING:
         return [LEAVE]
     if len(item.entities) == 1:
         return [*_of_one_entity(item), LEAVE]
     offered = _of_several_entities(item)
-    if item.kind == "lapsed":  # it is about the earlier decision, which no new one answers by itself
+    if item.kind.asks is Asks.STILL_RIGHT:  # it is about the earlier decision, which no new one answers by itself
         offered = [dataclasses.replace(choice, dismisses=True) for choice in offered]
     return [choice for choice in offered if choice.action != "link" or not item.keeps_apart(choice.rows)]
 
 
 def _of_several_entities(item: Item) -> list[Choice]:
     entities = [min(rows, key=_how_passing) for rows in item.entities]
-    if item.kind == "conflict" and len(placed := [row for row in entities if not row.is_ambiguous]) > 1:
+    if item.kind is CONFLICT and len(placed := [row for row in entities if not row.is_ambiguous]) > 1:
         entities = placed  # the others have an item of their own
     if len(entities) > 2:
         return [*_of_many_entities(item, entities), Choice("different", "All different", "keep_apart", entities), LEAVE]
@@ -59,10 +57,6 @@ def _of_several_entities(item: Item) -> list[Choice]:
         same = f"{both} are the same"
         different = f"{both} are different"
     return [Choice("same", same, "link", entities), Choice("different", different, "keep_apart", entities)]
-
-
-def members_named(item: Item) -> Ints:
-    return item.members if len(item.members) <= _MOST_ROWS_LISTED else np.array([row.member for row in item.rows])
 
 
 def taking_out(leaving: Sequence[int], staying: Sequence[int], names: Names) -> Entry:
@@ -83,14 +77,14 @@ def entries(item: Item, choice: Choice, names: Names, seen: dt.date) -> list[Ent
     elif choice.action:
         found.append({choice.action: [names.of_entity(member, meant) for member in meant]})
     if choice.dismisses:
-        found.append({"dismiss": item.kind, "tier": item.on} | _which_item(item, names))
+        found.append({"dismiss": item.kind.name, "tier": item.on} | _which_item(item, names))
     return [entry | {"seen": seen} for entry in found]
 
 
 def _of_many_entities(item: Item, entities: list[Row]) -> Iterator[Choice]:
     sides = [[row for row in entities if row.is_ambiguous == side] for side in (True, False)]
     lone = next((side[0] for side in sides if len(side) == 1), None)
-    if lone and item.kind == "ambiguous":
+    if lone and item.kind.asks is Asks.WHICH_ENTITY:
         for other in [row for row in entities if row is not lone][:_MOST_CHOICES_OF_A_KIND]:
             label = f"{lone.name} belongs to {_known_as(other, lone)}"
             yield Choice(f"belongs-{other.member}", label, "link", [lone, other], dismisses=True)
@@ -109,13 +103,15 @@ def _how_passing(row: Row) -> list[bool]:
 
 def _of_one_entity(item: Item) -> Iterator[Choice]:
     """Rows that agree leave together. The largest party stays. If the largest tie, any may be taken out."""
-    if item.kind not in ("key_disagreement", "suspect"):
+    if item.kind.asks is not Asks.ONE_ENTITY:
         return
     parties: dict[object, list[Row]] = {}
     for row in item.rows:
-        same = row.compared[item.on] if item.kind == "key_disagreement" else (row.source, *row.unmasked.values())
+        same = row.compared[item.on] if item.on in row.compared else (row.source, *row.unmasked.values())
         parties.setdefault(same, []).append(row)
     largest, *others = sorted(parties.values(), key=len, reverse=True)
+    if not others:
+        return
     for rows in (others if len(largest) > len(others[0]) else [largest, *others])[:_MOST_CHOICES_OF_A_KIND]:
         yield Choice(
             f"take_out-{rows[0].member}", f"Take out {' and '.join(row.name for row in rows)}", "take_out", rows

@@ -10,7 +10,7 @@ from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.errors import ConflictError
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.linking import as_pairs
-from merge_pipeline.matching.overrides import named_by
+from merge_pipeline.matching.selecting import named_by
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import STEERING, Override
 from merge_pipeline.stewardship.choices import Entry

@@ -13,16 +13,17 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.matching.overrides import find_members
-from merge_pipeline.members import keys
-from merge_pipeline.members.layout import MISSING
-from merge_pipeline.publications.publication import Publication
+from merge_pipeline.matching.selecting import find_members
+from merge_pipeline.records.tables import MISSING
+from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.conditions import read_as
+from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import Some
 from merge_pipeline.stewardship.choices import LEAVE, MOST_ROWS_STAYING, Choice, Entry, choices, entries, taking_out
-from merge_pipeline.stewardship.items import KINDS_WORST_FIRST, Item, Queue
 from merge_pipeline.stewardship.naming import Names, Selector
-from merge_pipeline.values.conditions import read_as
+from merge_pipeline.stewardship.queue import Item, Queue
+from merge_pipeline.store.publication import Publication
 
 MOST_ITEMS_AT_ONCE = 1000  # that each need an override of their own
 MOST_ROWS_DECIDED = 200  # of one item
@@ -95,7 +96,7 @@ def on_all_that_meet(queue: Queue, day: dt.date, numbers: Ints, when: str, key: 
     """To leave them as they are is a rule, which closes such items on later days too."""
     if key != "dismiss":
         return on_items(queue, day, numbers, key)
-    return [{"dismiss": KINDS_WORST_FIRST[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
+    return [{"dismiss": list(REVIEW_KINDS)[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
 
 
 def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:
@@ -145,7 +146,7 @@ def _most_lasting(publication: Publication, members: Ints) -> int:
 def _choice(item: Item, key: str) -> Choice:
     offered = {choice.key: choice for choice in [*choices(item), LEAVE]}
     if key not in offered:
-        raise MergeError(f"'{key}' cannot be said of item {item.number}, a {item.kind}. {suggest(key, offered)}")
+        raise MergeError(f"'{key}' cannot be said of item {item.number}, a {item.kind.name}. {suggest(key, offered)}")
     return offered[key]
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection
 
-from merge_pipeline.publications.explain import Json
+from merge_pipeline.records.recipe import Recipe
 from merge_pipeline.spec.models import MASK
-from merge_pipeline.survivorship.recipe import Recipe
+from merge_pipeline.store.explain import Json
 
 
 def masked_values(values: Json, private: Collection[str]) -> Json:

@@ -19,12 +19,11 @@ from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.members import keys
-from merge_pipeline.members.named import is_certain
-from merge_pipeline.members.selection import select
+from merge_pipeline.matching.selecting import is_certain, select
+from merge_pipeline.records.recipe import Recipe
+from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import NOT_FIELDS, values_in
-from merge_pipeline.survivorship.recipe import Recipe
 
 Selector = dict[str, str | None]
 _MOST_VALUES_TO_TELL_BY = 6

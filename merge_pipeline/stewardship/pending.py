@@ -4,14 +4,15 @@ import numpy as np
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, Mask, end_to_end
-from merge_pipeline.inputs.fingerprints import overrides_version
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.matching.dismissing import OF_ONE_ENTITY, dismissed_by, entities_in_question, is_of_kind
-from merge_pipeline.matching.overrides import named_by
+from merge_pipeline.matching.review.dismissing import dismissed_by, entities_in_question, is_of_kind
+from merge_pipeline.matching.selecting import named_by
+from merge_pipeline.pipeline.fingerprints import overrides_version
+from merge_pipeline.records.days import Manifest
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
-from merge_pipeline.stewardship.items import Queue
-from merge_pipeline.store.records import Manifest
+from merge_pipeline.spec.review_kinds import LAPSED, Asks, kinds_that_ask
+from merge_pipeline.stewardship.queue import Queue
 
 
 def pending_overrides(spec: Spec, manifest: Manifest) -> list[Override]:
@@ -43,9 +44,9 @@ def _settles(spec: Spec, clusters: Clusters, override: Override, named: Ints) ->
     count = groups.size(item)
     has_named_row = groups.marked(item[np.isin(clusters.review_items["member"].to_numpy(), named)], count)
     if override.set:
-        return has_named_row & np.logical_or.reduce([is_of_kind(clusters, ["lapsed"], name) for name in override.set])
+        return has_named_row & np.logical_or.reduce([is_of_kind(clusters, [LAPSED], name) for name in override.set])
     if override.separate or override.take_out:
-        return has_named_row & is_of_kind(clusters, OF_ONE_ENTITY)
+        return has_named_row & is_of_kind(clusters, kinds_that_ask(Asks.ONE_ENTITY))
     # A link or a keep_apart settles an item if it names all its entities.
     item, cluster = entities_in_question(clusters)
     has_others = groups.marked(item[~np.isin(cluster, clusters.cluster[named])], count)

@@ -12,16 +12,15 @@ import numpy as np
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.columns.text import texts
-from merge_pipeline.decisions.news import by_the_rules
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.linking import as_pairs
-from merge_pipeline.matching.overrides import named_by
-from merge_pipeline.members.named import named_rows
-from merge_pipeline.publications.publication import Publication
+from merge_pipeline.matching.selecting import named_by, named_rows
+from merge_pipeline.pipeline.decisions.news import by_the_rules
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.stewardship.choices import Entry
 from merge_pipeline.stewardship.pending import pending_overrides
+from merge_pipeline.store.publication import Publication
 
 
 def with_replaced_values(spec: Spec, publication: Publication, entries: Sequence[Entry]) -> list[Entry]:

@@ -16,14 +16,14 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Ints, Mask
+from merge_pipeline.columns.lists import flattened
 from merge_pipeline.columns.substrings import contains
 from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, own_bytes, visible
-from merge_pipeline.members.layout import fields_in
+from merge_pipeline.fields.normalize import without_accents
+from merge_pipeline.records.decisions import setting
+from merge_pipeline.records.tables import fields_in, others_column
 from merge_pipeline.survivorship.merged import Merged
-from merge_pipeline.survivorship.overrides import setting
-from merge_pipeline.values.lists import flattened, others_column
-from merge_pipeline.values.normalize import without_accents
 
 _MOST_WORDS = 8
 _NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")

@@ -1,6 +1,5 @@
 """The store's own tables, as compressed Arrow files."""
 
-import base64
 import contextlib
 import itertools
 from collections.abc import Collection, Iterable, Iterator
@@ -10,29 +9,14 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns.arrays import Ints, value_type, whole, without_unused_values
+from merge_pipeline.columns.arrays import Ints, whole, without_unused_values
 from merge_pipeline.columns.taking import take_from_parts, take_table
-from merge_pipeline.records import Record
+from merge_pipeline.store.checksums import size_in
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.seals import size_in
 
 BATCH_ROWS = 1 << 18
 _READ_ONCE_BYTES = 1 << 20
 _SMALL_COLUMN_BYTES = 16 << 10
-
-
-class StoredSchema(Record):
-    """Names and types, in Arrow's own encoding."""
-
-    encoded: str
-
-    @classmethod
-    def of(cls, schema: pa.Schema) -> "StoredSchema":
-        plain = pa.schema((field.name, value_type(field.type)) for field in schema)
-        return cls(encoded=base64.b64encode(plain.serialize()).decode())
-
-    def load(self) -> pa.Schema:
-        return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(self.encoded)))
 
 
 def put_table(folder: Folder, prefix: str, kind: str, table: pa.Table) -> str:

@@ -13,28 +13,14 @@ from typing import IO, TypeVar
 import pyarrow as pa
 
 from merge_pipeline.columns.widen import stack_tables
-from merge_pipeline.reading.raw import RawTable
-from merge_pipeline.records import Record
+from merge_pipeline.fields.spelling import made_up_example
+from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.values.convert import made_up_witness
 
 T = TypeVar("T")
 _PACKED_ALREADY = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
 _BLOCK = 8 << 20
-
-
-class Copy(Record):
-    """Its names are relative to the source's folder, which can therefore be renamed."""
-
-    sha256: str  # of the original
-    whole: str | None = None
-    tables: list[str] = []
-
-    @property
-    def files(self) -> list[str]:
-        """There is none for a file that could not be read."""
-        return [self.whole] if self.whole else self.tables
 
 
 def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
@@ -66,7 +52,7 @@ def put_raw(folder: Folder, prefix: str, raw: RawTable) -> str:
         if raw.numbers and not pa.chunked_array([numbers := raw.numbers(i)]).equals(column):
             columns[f"{i} as numbers"] = numbers
     about = {name: getattr(raw, name) for name in RawTable.DESCRIBED_BY}
-    about |= {"headers": raw.table.column_names, "not_data": list(raw.not_data.items()), "ways": list(raw.witnesses)}
+    about |= {"headers": raw.table.column_names, "not_data": list(raw.not_data.items()), "ways": list(raw.examples)}
     table = pa.table(columns, metadata={"about": json.dumps(about)})
     return put_table(folder, f"{prefix}/files", ".table", table).removeprefix(f"{prefix}/")
 
@@ -95,7 +81,7 @@ def _joined(pieces: list[pa.Table]) -> RawTable:
     return dataclasses.replace(
         raw,
         not_data=not_data,
-        witnesses={(i, way): made_up_witness(way) for about in abouts for i, way in about.get("ways", ())},
+        examples={(i, way): made_up_example(way) for about in abouts for i, way in about.get("ways", ())},
         size=sum(about["size"] for about in abouts),
         erased=sum(about["erased"] for about in abouts),
         numbers=lambda i: table[f"{i} as numbers" if f"{i} as numbers" in names else str(i)],

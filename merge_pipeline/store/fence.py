@@ -15,10 +15,9 @@ import functools
 from collections.abc import Iterator
 
 from merge_pipeline.errors import TransientError
-from merge_pipeline.reading.file_systems import stamp_in
-from merge_pipeline.store.folder import SCRATCH, Folder
-
-ERASURES = "erased.json"
+from merge_pipeline.records import paths
+from merge_pipeline.sources.reading.file_systems import stamp_in
+from merge_pipeline.store.folder import Folder
 
 
 @contextlib.contextmanager
@@ -41,7 +40,7 @@ def look_at_fence(folder: Folder) -> None:
 
 def clear_scratch(folder: Folder) -> None:
     """The second half of an erasure's part, once it has written erased.json."""
-    for name in folder.everything(SCRATCH):
+    for name in folder.everything(paths.SCRATCH):
         folder.delete(name)
 
 
@@ -52,5 +51,5 @@ def _refuse_after_erasure(stamp: str | None, folder: Folder) -> None:
 
 def _stamp(folder: Folder) -> str | None:
     with contextlib.suppress(FileNotFoundError):
-        return stamp_in(folder.fs.info(folder.path(ERASURES)))
+        return stamp_in(folder.fs.info(folder.path(paths.ERASURES)))
     return None

@@ -16,13 +16,12 @@ from fsspec.implementations.local import LocalFileSystem
 
 from merge_pipeline.columns.arrays import both
 from merge_pipeline.errors import DamageError
-from merge_pipeline.reading.file_systems import file_system
-from merge_pipeline.records import Record
-from merge_pipeline.store.seals import seal_in, seal_of, size_in
+from merge_pipeline.records import Record, paths
+from merge_pipeline.sources.reading.file_systems import file_system
+from merge_pipeline.store.checksums import checksum_in, checksum_of, size_in
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
-SCRATCH = "tmp"
 SMALL_BYTES = 1 << 18
 Info = dict[str, Any]  # as fsspec gives it
 
@@ -34,7 +33,7 @@ class Folder:
         self.is_local = isinstance(self.fs, LocalFileSystem)
         self.guard: Callable[[Folder], None] | None = None  # raises, if nothing more may be written. See fence.py
         self._sound: set[str] = set()
-        self._small: dict[str, bytes] = {}  # small sealed files that were read, to spare an object store the requests
+        self._small: dict[str, bytes] = {}  # small files that were checked, to spare an object store the requests
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_small": {}}
@@ -50,28 +49,28 @@ class Folder:
 
     def names(self, folder: str) -> list[str]:
         try:
-            paths = os.listdir(self.path(folder)) if self.is_local else self.fs.ls(self.path(folder), detail=False)
+            listed = os.listdir(self.path(folder)) if self.is_local else self.fs.ls(self.path(folder), detail=False)
         except FileNotFoundError:
             return []
         # Some tools mark a folder in an object store with an empty object of its own name.
-        return sorted(name for path in paths if path != self.path(folder) and (name := path.rpartition("/")[2]))
+        return sorted(name for path in listed if path != self.path(folder) and (name := path.rpartition("/")[2]))
 
     def everything(self, folder: str = "") -> dict[str, Info]:
         found = self.fs.find(self.path(folder).rstrip("/"), detail=True)
         return {path.removeprefix(f"{self.root}/"): info for path, info in found.items() if not path.endswith("/")}
 
     def is_sound(self, name: str) -> bool:
-        """Whether the file is there and, if it is sealed, still has the content that it is named for."""
-        if name not in self._sound and self._has_its_seal(name):
+        """Whether the file is there and, if its name has a checksum, still has that content."""
+        if name not in self._sound and self._has_its_checksum(name):
             self._sound.add(name)
         return name in self._sound
 
-    def _has_its_seal(self, name: str) -> bool:
-        seal = seal_in(name)
+    def _has_its_checksum(self, name: str) -> bool:
+        checksum = checksum_in(name)
         with contextlib.suppress(FileNotFoundError):
-            content = self.read_bytes(name) if seal and (size_in(name) or 0) <= SMALL_BYTES else None
+            content = self.read_bytes(name) if checksum and (size_in(name) or 0) <= SMALL_BYTES else None
             with self._open(name) if content is None else pa.BufferReader(content) as file:
-                if not seal or seal_of(file) == seal:
+                if not checksum or checksum_of(file) == checksum:
                     self._small.update({name: content} if content and not self.is_local else {})
                     return True
         return False
@@ -90,7 +89,7 @@ class Folder:
         if not self.is_local:
             return self.fs.open(self.path(name), "rb", cache_type="none")
         # Scratch tables are not compressed, so they can be used where they lie.
-        return pa.memory_map(self.path(name)) if name.startswith(f"{SCRATCH}/") else pa.OSFile(self.path(name))
+        return pa.memory_map(self.path(name)) if paths.is_in(name, paths.SCRATCH) else pa.OSFile(self.path(name))
 
     def read_bytes(self, name: str) -> bytes:
         return self.fs.cat_file(self.path(name))
@@ -105,8 +104,8 @@ class Folder:
 
     def damaged_record(self, name: str) -> DamageError:
         otherwise = {
-            "manifests": ", or delete it and run its day again",
-            "snapshots": ". If that day's input files are still there, you can delete it instead",
+            paths.MANIFESTS: ", or delete it and run its day again",
+            paths.SNAPSHOTS: ". If that day's input files are still there, you can delete it instead",
         }
         remedy = f"Restore it from a backup{otherwise.get(name.partition('/')[0], '')}."
         return DamageError(f"{self.shown(name)} is damaged. {remedy}")
@@ -129,7 +128,7 @@ class Folder:
             self._move_in(file, name)
 
     def put(self, folder: str, suffix: str, write: Callable[[IO[bytes]], object]) -> str:
-        """Write a sealed file, and give its name. The same content is stored once, and writing it again mends it."""
+        """Write a file, named by its checksum. The same content is stored once, and writing it again mends it."""
         with self._scratch_file() as file:
             write(file)
             return self._keep(file, f"{folder}/{self.finish(file)}{suffix}")
@@ -140,31 +139,31 @@ class Folder:
         """As `put`, while other work is done. If that fails, the file is not kept."""
         with self._scratch_file() as file:
 
-            def write_and_seal() -> str:
+            def write_and_finish() -> str:
                 write(file)
                 return self.finish(file)
 
-            result, seal = both(work, write_and_seal)
-            return result, self._keep(file, f"{folder}/{seal}{suffix}")
+            result, checksum = both(work, write_and_finish)
+            return result, self._keep(file, f"{folder}/{checksum}{suffix}")
 
-    def _keep(self, file: IO[bytes], sealed_name: str) -> str:
-        self._move_in(file, sealed_name)
-        self._sound.add(sealed_name)
-        return sealed_name
+    def _keep(self, file: IO[bytes], name: str) -> str:
+        self._move_in(file, name)
+        self._sound.add(name)
+        return name
 
     def finish(self, file: IO[bytes]) -> str:
-        """The seal of a file that has been written. A large one is hashed while the disk takes it."""
+        """The checksum of a file that has been written. A large one is hashed while the disk takes it."""
         is_large = file.tell() > SMALL_BYTES
         file.seek(0)
         if self.is_local and is_large:
-            return both(lambda: seal_of(file), lambda: os.fsync(file.fileno()))[0]
-        return seal_of(file)
+            return both(lambda: checksum_of(file), lambda: os.fsync(file.fileno()))[0]
+        return checksum_of(file)
 
     def delete(self, name: str) -> None:
         self._sound.discard(name)
         with contextlib.suppress(FileNotFoundError):
             self.fs.rm_file(self.path(name))
-        if self.is_local and name.count("/") == 2 and name.startswith(("golden/", "days/", "publications/")):
+        if self.is_local and name.count("/") == 2 and paths.is_in(name, paths.GOLDEN, paths.NOTES, paths.PUBLICATIONS):
             with contextlib.suppress(OSError):
                 os.rmdir(os.path.dirname(self.path(name)))
 
@@ -198,7 +197,7 @@ class Folder:
 
     @contextlib.contextmanager
     def _scratch_file(self) -> Iterator[IO[bytes]]:
-        folder = Path(self.root, SCRATCH) if self.is_local else Path(tempfile.gettempdir())
+        folder = Path(self.root, paths.SCRATCH) if self.is_local else Path(tempfile.gettempdir())
         folder.mkdir(parents=True, exist_ok=True)
         path = folder / uuid.uuid4().hex
         mode = self.file_mode if self.is_local else 0o600
@@ -210,7 +209,7 @@ class Folder:
 
     def _move_in(self, file: IO[bytes], name: str) -> None:
         file.flush()
-        if self.is_local and not name.startswith(f"{SCRATCH}/"):  # which need not outlast a power cut
+        if self.is_local and not paths.is_in(name, paths.SCRATCH):  # which need not outlast a power cut
             os.fsync(file.fileno())
         file.close()  # Windows renames no file that is open
         if self.guard:
@@ -220,3 +219,30 @@ class Folder:
             os.replace(file.name, self.path(name))
         else:
             self.fs.put_file(file.name, self.path(name))
+
+
+class Overlay(Folder):
+    """Writes go to a scratch folder. Reads fall through to the store."""
+
+    def __init__(self, base: Folder) -> None:
+        self.base = base
+        self._scratch = paths.scratch(uuid.uuid4().hex)
+        super().__init__(f"{base.location}/{self._scratch}")
+
+    def exists(self, name: str) -> bool:
+        return super().exists(name) or self.base.exists(name)
+
+    def names(self, folder: str) -> list[str]:
+        return sorted({*super().names(folder), *self.base.names(folder)})
+
+    def _open(self, name: str) -> IO[bytes]:
+        return super()._open(name) if super().exists(name) else self.base._open(name)
+
+    def read_bytes(self, name: str) -> bytes:
+        return super().read_bytes(name) if super().exists(name) else self.base.read_bytes(name)
+
+    def restrict_to_readers_of(self, mode: int, group: int) -> None:
+        super().restrict_to_readers_of(0, group)
+
+    def discard(self) -> None:
+        self.base.delete_folder(self._scratch)

@@ -1,8 +1,7 @@
 """The golden table as a Parquet file, for anyone to read. We never read it back, so no edit of it can harm a day."""
 
 import contextlib
-import datetime as dt
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,16 +9,21 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import Rows, ahead, read_all
-from merge_pipeline.columns.parquet_settings import parquet_settings
 from merge_pipeline.store.arrow_files import BATCH_ROWS
-from merge_pipeline.survivorship.golden_rows import GoldenRows
+from merge_pipeline.survivorship.merged import GoldenRows
 
 # Readers of several days take the first file's type and round to it, so decimals are stored at a steady scale.
 STEADY_SCALES = (9, 18)
 
 
-def golden_file(day: dt.date) -> str:
-    return f"golden/date={day}/data.parquet"
+def parquet_settings(schema: pa.Schema) -> dict[str, Any]:
+    return {
+        "store_schema": False,
+        "write_statistics": False,  # rows are in no useful order, so they would skip nothing
+        "dictionary_pagesize_limit": 1 << 16,  # a column of keys soon gives up
+        "write_batch_size": 1 << 14,
+        "compression": {name: "none" if name == "golden_id" else "snappy" for name in schema.names},  # ids are random
+    }
 
 
 def write_golden(file: IO[bytes], golden: Rows) -> None:

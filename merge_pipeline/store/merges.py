@@ -7,25 +7,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.carrying.apply import Carried
-from merge_pipeline.cleaning.rejects import REJECTS
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Rows, whole
 from merge_pipeline.matching.clusters import Clusters, IdMemory
-from merge_pipeline.matching.evidence import EVIDENCE
-from merge_pipeline.members.followed import Followed
-from merge_pipeline.members.members import Members
-from merge_pipeline.members.moves import MOVES, combine_moves
+from merge_pipeline.records import paths
+from merge_pipeline.records.days import ClustersDay, Manifest
+from merge_pipeline.records.decisions import Followed, setting
+from merge_pipeline.records.sources import SourceDay, State
+from merge_pipeline.records.tables import EVIDENCE, MOVES, REJECTS, RowSet
+from merge_pipeline.sources.carrying.apply import Carried
+from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.moved_keys import combine_moves
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.weights import TierModel
 from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, put_table
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.records import ClustersDay, Manifest, SourceDay, State
-from merge_pipeline.store.row_sets import RowSet, StoredRows
+from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.store.row_writing import put_rows
-from merge_pipeline.survivorship.golden_rows import GoldenRows
-from merge_pipeline.survivorship.merged import Merged
-from merge_pipeline.survivorship.overrides import setting
-
-PUBLICATIONS = "publications"
+from merge_pipeline.survivorship.merged import GoldenRows, Merged
 
 
 def read_rows(folder: Folder, rows: RowSet) -> pa.Table:
@@ -64,11 +63,11 @@ def write_clusters(folder: Folder, clusters: Clusters, base: ClustersDay | None)
     memory = clusters.memory
     evidence = arrays.read_all(clusters.evidence)
     return {
-        "file": put_table(folder, PUBLICATIONS, ".clusters", pa.table(placed)),
+        "file": put_table(folder, paths.PUBLICATIONS, ".clusters", pa.table(placed)),
         "ids_file": write_ids(folder, clusters.ids, memory),
-        "absent": put_rows(folder, PUBLICATIONS, arrays.read_all(memory.absent), base.absent if base else None),
-        "review_file": put_table(folder, PUBLICATIONS, ".review", clusters.review_items),
-        "evidence_file": put_table(folder, PUBLICATIONS, ".evidence", evidence) if evidence.num_rows else None,
+        "absent": put_rows(folder, paths.PUBLICATIONS, arrays.read_all(memory.absent), base.absent if base else None),
+        "review_file": put_table(folder, paths.PUBLICATIONS, ".review", clusters.review_items),
+        "evidence_file": put_table(folder, paths.PUBLICATIONS, ".evidence", evidence) if evidence.num_rows else None,
     }
 
 
@@ -76,7 +75,7 @@ def write_ids(folder: Folder, ids: np.ndarray, memory: IdMemory) -> str:
     """A column that has nothing to say is left out."""
     blank = IdMemory.blank(1).columns()
     columns = {name: column for name, column in memory.columns().items() if (column != blank[name]).any()}
-    return put_table(folder, PUBLICATIONS, ".ids", pa.table({"id": ids} | columns))
+    return put_table(folder, paths.PUBLICATIONS, ".ids", pa.table({"id": ids} | columns))
 
 
 def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
@@ -91,11 +90,11 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
     members = read_members(folder, record.sources, record.followed)
     evidence = ArrowRows(folder, record.evidence_file) if record.evidence_file else EVIDENCE.empty_table()
     placed = (of_members["cluster"], of_members["tier"], of_members["outcome"], of_members["score"])
-    return Clusters(members, *placed, review_items, ids, record.applied_overrides, memory, evidence, record.models)
+    return Clusters(members, *placed, review_items, ids, record.applied_overrides, memory, evidence, models_of(record))
 
 
 def write_verdicts(folder: Folder, verdicts: Rows) -> str:
-    return put_table(folder, PUBLICATIONS, ".verdicts", arrays.read_all(verdicts))
+    return put_table(folder, paths.PUBLICATIONS, ".verdicts", arrays.read_all(verdicts))
 
 
 def write_own_values(folder: Folder, merged: Merged) -> str | None:
@@ -107,7 +106,7 @@ def write_own_values(folder: Folder, merged: Merged) -> str | None:
         elif overridden := list(setting(merged.clusters.overrides, field)):
             is_overridden = groups.marked(np.array(overridden), merged.clusters.count)
             columns[field] = arrays.only(arrays.plain(merged.golden.column(field)), is_overridden)
-    return put_table(folder, PUBLICATIONS, ".values", pa.table(columns)) if columns else None
+    return put_table(folder, paths.PUBLICATIONS, ".values", pa.table(columns)) if columns else None
 
 
 def read_merged(folder: Folder, manifest: Manifest) -> Merged:
@@ -116,3 +115,12 @@ def read_merged(folder: Folder, manifest: Manifest) -> Merged:
     own_values = ArrowRows(folder, manifest.values_file) if manifest.values_file else None
     golden = GoldenRows(clusters, verdicts, manifest.recipe, manifest.golden_columns.load(), own_values)
     return Merged(clusters, golden, verdicts, manifest.recipe)
+
+
+def spec_of_keys(record: ClustersDay) -> Spec:
+    """The part of its spec that says how the day's keys compare."""
+    return Spec.model_validate(record.key_spec)
+
+
+def models_of(record: ClustersDay) -> list[TierModel]:
+    return [TierModel.model_validate(model) for model in record.models]

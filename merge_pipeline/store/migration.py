@@ -19,21 +19,20 @@ from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import DamageError, MergeError
-from merge_pipeline.matching.clusters import ABSENT, Clusters, IdMemory, id_text
-from merge_pipeline.members.layout import MISSING, SNAPSHOT
-from merge_pipeline.members.moves import KEY, MOVES
-from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_table
-from merge_pipeline.store.copies import Copy, put_whole
+from merge_pipeline.matching.clusters import Clusters, IdMemory, id_text
+from merge_pipeline.records import paths
+from merge_pipeline.records.days import FORMAT, ClustersDay, GoldenNote, Manifest, Pruned, StoreFormat
+from merge_pipeline.records.recipe import Recipe
+from merge_pipeline.records.sources import Copy
+from merge_pipeline.records.tables import ABSENT, KEY, MISSING, MOVES, SNAPSHOT, RowSet, StoredSchema
+from merge_pipeline.store.arrow_files import ArrowRows, put_table
+from merge_pipeline.store.checksums import checksum_of
+from merge_pipeline.store.copies import put_whole
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.merges import PUBLICATIONS, read_clusters, write_ids, write_own_values
-from merge_pipeline.store.records import FORMAT, ClustersDay, Exposed, Manifest, Pruned, StoreFormat
-from merge_pipeline.store.row_sets import RowSet
+from merge_pipeline.store.merges import read_clusters, write_ids, write_own_values
 from merge_pipeline.store.row_writing import put_rows
-from merge_pipeline.store.seals import seal_of
 from merge_pipeline.store.snapshots import Entry, Snapshots
-from merge_pipeline.survivorship.golden_rows import GoldenRows
-from merge_pipeline.survivorship.merged import Merged
-from merge_pipeline.survivorship.recipe import Recipe
+from merge_pipeline.survivorship.merged import GoldenRows, Merged
 
 log = logging.getLogger(__name__)
 Json = dict[str, Any]
@@ -46,7 +45,7 @@ _OLD_FILE = re.compile(
 def migrate(folder: Folder) -> None:
     try:
         with folder.lock("migration"):
-            if folder.read("format.json", StoreFormat) != StoreFormat():
+            if folder.read(paths.STORE_FORMAT, StoreFormat) != StoreFormat():
                 _migrate(folder)
     except PermissionError as error:
         raise MergeError(
@@ -57,7 +56,7 @@ def migrate(folder: Folder) -> None:
 def _migrate(folder: Folder) -> None:
     log.warning("migrating %s to store format %s", folder.location, FORMAT)
     # From here on, the older version refuses the store.
-    folder.write("format.json", StoreFormat(is_migrating=True))
+    folder.write(paths.STORE_FORMAT, StoreFormat(is_migrating=True))
     for source in folder.names("snapshots"):
         _migrate_snapshots(Snapshots(folder, source))
     for name, old in _records(folder, "pruned"):
@@ -78,7 +77,7 @@ def _migrate(folder: Folder) -> None:
                 ) from None
     for name in filter(_OLD_FILE.fullmatch, folder.everything()):
         folder.delete(name)
-    folder.write("format.json", StoreFormat())
+    folder.write(paths.STORE_FORMAT, StoreFormat())
 
 
 def _records(folder: Folder, prefix: str) -> Iterator[tuple[str, Json]]:
@@ -112,7 +111,7 @@ def _copy(kept: Snapshots, sha256: str) -> Copy:
     """A copy that was damaged stays known as one: it gets the name that it should have had."""
     name = f"{kept.prefix}/files/{sha256}"
     with contextlib.suppress(DamageError), kept.folder.open(name) as file:
-        if seal_of(file).startswith(sha256[:32]):
+        if checksum_of(file).startswith(sha256[:32]):
             file.seek(0)
             return Copy(sha256=sha256, whole=put_whole(kept.folder, kept.prefix, file))
     return Copy(sha256=sha256, whole=f"files/{sha256[:32]}-0.raw")
@@ -122,7 +121,7 @@ def _manifest(folder: Folder, old: Json, previous: dict[str, RowSet]) -> Manifes
     recipe = Recipe.model_validate(old["recipe"])
     record = _clusters(folder, old["clusters"], recipe, previous)
     clusters = read_clusters(folder, record)
-    verdicts_file = _put_again(folder, PUBLICATIONS, ".verdicts", old["verdicts_file"])
+    verdicts_file = _put_again(folder, paths.PUBLICATIONS, ".verdicts", old["verdicts_file"])
     verdicts = ArrowRows(folder, verdicts_file)
     golden: arrays.Rows = GoldenRows(clusters, verdicts, recipe)
     if old["golden_file"]:
@@ -142,10 +141,10 @@ def _manifest(folder: Folder, old: Json, previous: dict[str, RowSet]) -> Manifes
         "audit_files": _audit_files(folder, old),
     }
     manifest = Manifest.model_validate(old | new)
-    note = f"days/{manifest.day}/exposed.json"
-    if old["golden_file"] and (exposed := folder.read_cached(note, Exposed)) and exposed.id == manifest.id:
+    note = paths.golden_note(manifest.day)
+    if old["golden_file"] and (noted := folder.read_cached(note, GoldenNote)) and noted.id == manifest.id:
         with folder.open(old["golden_file"]) as file:
-            folder.write(note, Exposed(id=manifest.id, seal=seal_of(file)))
+            folder.write(note, GoldenNote(id=manifest.id, checksum=checksum_of(file)))
     return manifest
 
 
@@ -163,10 +162,10 @@ def _clusters(folder: Folder, old: Json, recipe: Recipe, previous: dict[str, Row
         },
         "erasures": 0,
         "sources": [_source(folder, source, previous) for source in old["sources"]],
-        "file": _put_again(folder, PUBLICATIONS, ".clusters", old["file"]),
+        "file": _put_again(folder, paths.PUBLICATIONS, ".clusters", old["file"]),
         "ids_file": write_ids(folder, ids, IdMemory.blank(len(ids))),
-        "absent": put_rows(folder, PUBLICATIONS, ABSENT.empty_table(), None),
-        "doubts_file": _put_again(folder, PUBLICATIONS, ".review", old["doubts_file"]),
+        "absent": put_rows(folder, paths.PUBLICATIONS, ABSENT.empty_table(), None),
+        "doubts_file": _put_again(folder, paths.PUBLICATIONS, ".review", old["doubts_file"]),
     }
     return ClustersDay.model_validate(old | new)
 
@@ -174,7 +173,7 @@ def _clusters(folder: Folder, old: Json, recipe: Recipe, previous: dict[str, Row
 def _source(folder: Folder, old: Json, previous: dict[str, RowSet]) -> Json:
     if not (state := old["state"]):
         return old | {"content": ""}
-    prefix = f"state/{old['source']}"
+    prefix = paths.states(old["source"])
     rows = ArrowRows(folder, state["file"]).read()
     if not old["is_undated"]:
         rows = arrays.with_columns(
@@ -210,7 +209,7 @@ def _golden(folder: Folder, name: str, scales: dict[str, int], clusters: Cluster
 
 
 def _audit_files(folder: Folder, old: Json) -> list[str]:
-    return [_put_again(folder, "audit", "", name) for name in old["audit_files"]]
+    return [_put_again(folder, paths.AUDIT, "", name) for name in old["audit_files"]]
 
 
 def _put_again(folder: Folder, prefix: str, kind: str, name: str) -> str:

@@ -4,52 +4,44 @@ import os
 from pathlib import Path
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.reading.feed import find_files
-from merge_pipeline.records import Record, fingerprint
+from merge_pipeline.records import fingerprint, paths
+from merge_pipeline.records.days import Owner, StoreFormat
 from merge_pipeline.relative_paths import relative_path
+from merge_pipeline.sources.reading.feed import find_files
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.records import StoreFormat
 from merge_pipeline.store.store import Store
-
-
-class Owner(Record):
-    file: str | None  # relative to a store on a disk, so that the two can be moved together
-    inputs: str  # fingerprint of the sources' paths and queries, as written
-    has_relative_paths: bool
-    sources: list[str]
-    dropped: list[str] = []  # sources that were taken out of the spec on purpose
 
 
 def claim(spec: Spec, store: Store) -> None:
     """Called before a spec writes to the store."""
     if store.is_new:
-        store.folder.write("format.json", StoreFormat())
-    owner = store.folder.read_cached("owner.json", Owner)
+        store.folder.write(paths.STORE_FORMAT, StoreFormat())
+    owner = store.folder.read_cached(paths.OWNER, Owner)
     ours = _as_owner(spec, store, owner.dropped if owner else [])
     if ours != owner:
         if owner:
             _refuse_a_rival(spec, store, owner, ours)
         _refuse_an_orphan(spec, store, owner)
-        store.folder.write("owner.json", ours)
+        store.folder.write(paths.OWNER, ours)
 
 
 def adopt(spec: Spec, store: Store) -> None:
     """Make the spec the owner, and take any source that it lacks as dropped on purpose."""
     if store.is_new:
         raise MergeError(f"there is no store in {store.folder.location}. Check --store.")
-    store.folder.write("owner.json", _as_owner(spec, store, _orphans(spec, store)))
+    store.folder.write(paths.OWNER, _as_owner(spec, store, _orphans(spec, store)))
 
 
 def _as_owner(spec: Spec, store: Store, dropped: list[str]) -> Owner:
     file = spec.file and spec.file.resolve()
     if file and store.folder.is_local:
         file = Path(relative_path(file, os.path.realpath(store.folder.root)))
-    paths = [source.path for source in spec.sources if source.path]
+    patterns = [source.path for source in spec.sources if source.path]
     return Owner(
         file=file.as_posix() if file else None,
         inputs=fingerprint([(source.path, source.query, source.url, source.asset) for source in spec.sources]),
         has_relative_paths=any(
-            not ("://" in path or os.path.isabs(path) or path.startswith(("/", "~", "${"))) for path in paths
+            not ("://" in path or os.path.isabs(path) or path.startswith(("/", "~", "${"))) for path in patterns
         ),
         sources=[source.name for source in spec.sources],
         dropped=dropped,
@@ -77,13 +69,13 @@ def _refuse_a_rival(spec: Spec, store: Store, owner: Owner, ours: Owner) -> None
 
 def _refuse_an_orphan(spec: Spec, store: Store, owner: Owner | None) -> None:
     """A source that goes while another comes was probably renamed, and its history is filed under the old name."""
-    known = owner.sources if owner else store.folder.names("snapshots")
+    known = owner.sources if owner else store.source_names()
     newcomers = [source for source in spec.sources if source.name not in known and not store.snapshots(source.name).log]
     orphans = [name for name in _orphans(spec, store) if not owner or name not in owner.dropped]
     for orphan in orphans if newcomers else ():
         dates = store.snapshots(orphan).log.keys()
         if not any(source.path and dates <= find_files(spec.folder, source).keys() for source in newcomers):
-            folder = store.folder.shown("snapshots")
+            folder = store.folder.shown(paths.SNAPSHOTS)
             raise MergeError(
                 f"the store has the history of a source '{orphan}', which the spec no longer has, and none of "
                 f"'{newcomers[0].name}'. If it was renamed, carry its history over: move "
@@ -94,4 +86,4 @@ def _refuse_an_orphan(spec: Spec, store: Store, owner: Owner | None) -> None:
 
 def _orphans(spec: Spec, store: Store) -> list[str]:
     names = {source.name for source in spec.sources}
-    return [name for name in store.folder.names("snapshots") if name not in names and store.snapshots(name).log]
+    return [name for name in store.source_names() if name not in names and store.snapshots(name).log]

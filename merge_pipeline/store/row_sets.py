@@ -21,29 +21,12 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.taking import take, take_from_parts
 from merge_pipeline.columns.widen import stack_chunks
-from merge_pipeline.members.layout import ROW, SIGHTING
-from merge_pipeline.records import Record
-from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, StoredSchema
+from merge_pipeline.records.tables import ROW, WHERE_SEEN, RowSet
+from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows
 from merge_pipeline.store.folder import Folder
 
 SLOT = "_place"  # as the files call it
 AS_STEPS = (SLOT, ROW)  # these mostly rise by one, so their differences compress to nearly nothing
-
-
-class Segment(Record):
-    file: str
-    rows: int
-
-
-class RowSet(Record):
-    count: int
-    columns: StoredSchema
-    content: str  # a fingerprint of the rows, however they are stored
-    index_file: str | None = None
-    segments: list[Segment] = []
-
-    def files(self) -> set[str]:
-        return {*filter(None, [self.index_file]), *(segment.file for segment in self.segments)}
 
 
 class StoredRows:
@@ -70,7 +53,7 @@ class StoredRows:
     def column(self, name: str) -> pa.ChunkedArray:
         if not self.num_rows:
             return pa.chunked_array([], self.schema.field(name).type)
-        if name in SIGHTING:
+        if name in WHERE_SEEN:
             return pa.chunked_array([self._summed(name)]) if name in AS_STEPS else self._index.column(name)
         values = stack_chunks([self._conformed(segment, name) for segment in self._segments])
         return values if self._slots is None else pa.chunked_array([take(values, self._slots)])
@@ -118,18 +101,18 @@ class StoredRows:
         names = [name for name in self.schema.names if columns is None or name in columns] or self.schema.names[:1]
         if not len(slots):
             return self.schema.empty_table().select(names)
-        values = [name for name in names if name not in SIGHTING]
+        values = [name for name in names if name not in WHERE_SEEN]
 
         def from_segment(segment: int, some: Ints) -> pa.Table:
             table = self._segments[segment].take(some, values)
             return pa.table({name: self._conformed(table, name) for name in values})
 
         stored = take_from_parts(slots, self._starts, from_segment) if values else pa.table({})
-        sighted = [name for name in names if name in SIGHTING and name not in AS_STEPS]
-        index = from_index(sighted) if sighted else pa.table({})
+        in_the_index = [name for name in names if name in WHERE_SEEN and name not in AS_STEPS]
+        index = from_index(in_the_index) if in_the_index else pa.table({})
 
         def column(name: str) -> pa.ChunkedArray | Ints:
-            return summed(name) if name in AS_STEPS else index[name] if name in SIGHTING else stored[name]
+            return summed(name) if name in AS_STEPS else index[name] if name in WHERE_SEEN else stored[name]
 
         return pa.table(list(map(column, names)), names)
 

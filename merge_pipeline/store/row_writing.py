@@ -15,10 +15,10 @@ from merge_pipeline.columns.hashing import add_cell_hashes
 from merge_pipeline.columns.subsets import Subset
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.columns.widen import stack, stack_tables
-from merge_pipeline.members.layout import BORN_AT, FILE, ORIGIN, SIGHTING
-from merge_pipeline.store.arrow_files import ArrowRows, StoredSchema, put_stream, put_table
+from merge_pipeline.records.tables import BORN_AT, FILE, ORIGIN, WHERE_SEEN, RowSet, Segment, StoredSchema
+from merge_pipeline.store.arrow_files import ArrowRows, put_stream, put_table
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.row_sets import AS_STEPS, SLOT, RowSet, Segment
+from merge_pipeline.store.row_sets import AS_STEPS, SLOT
 
 # Reading a day opens every segment, so there are few, and none is mostly dead rows. Both are kept so by moving a
 # segment's live rows into the day's new one.
@@ -102,7 +102,7 @@ def _put_segment(folder: Folder, prefix: str, tables: Iterable[pa.Table], least_
 
 
 def _values(table: Rows, hashes: Hashes) -> pa.Table:
-    values = arrays.read_columns(table, [name for name in table.schema.names if name not in SIGHTING])
+    values = arrays.read_columns(table, [name for name in table.schema.names if name not in WHERE_SEEN])
     return with_columns(values, {_HASH: hashes})
 
 
@@ -120,7 +120,7 @@ def _hashes(rows: Rows) -> tuple[Hashes, Hashes]:
         content = of_content[span]
         for name, column in zip(table.column_names, table[span].columns, strict=True):
             if name != BORN_AT:
-                add_cell_hashes(content if name in SIGHTING else values, name, column)
+                add_cell_hashes(content if name in WHERE_SEEN else values, name, column)
         content += values
         # A row that is put into an old file shifts every position after it, and that breaks no tie otherwise.
         if arrays.has_column(table, BORN_AT):
@@ -131,7 +131,7 @@ def _hashes(rows: Rows) -> tuple[Hashes, Hashes]:
 
 
 def _index_columns(table: Rows, known_by: str) -> pa.Table:
-    index = arrays.read_columns(table, [name for name in table.schema.names if name in (*SIGHTING, known_by)])
+    index = arrays.read_columns(table, [name for name in table.schema.names if name in (*WHERE_SEEN, known_by)])
     return (
         with_columns(index, {FILE: pc.dictionary_encode(whole(index[FILE]))}) if FILE in index.schema.names else index
     )

@@ -15,17 +15,13 @@ from functools import cached_property
 from typing import Literal, cast
 
 from merge_pipeline.errors import TransientError
-from merge_pipeline.records import Record
-from merge_pipeline.store.copies import Copy
+from merge_pipeline.records import Record, paths
+from merge_pipeline.records.sources import Contents, Copy
 from merge_pipeline.store.folder import Folder
 
 # A version is "removed" if it was never accepted and its owner has deleted it. It counts again if it comes back.
 Status = Literal["kept", "refused", "withdrawn", "removed"]
 _ENTRY = re.compile(r"([\d-]{10})_(\d+)_(\w+)_(\w+)_(kept|refused|withdrawn|removed)\.json")
-
-
-class Contents(Record):
-    files: dict[str, Copy]  # by name
 
 
 @dataclass(frozen=True, order=True)
@@ -44,7 +40,7 @@ class Entry:
 class Snapshots:
     def __init__(self, folder: Folder, source: str) -> None:
         self.folder = folder
-        self.prefix = f"snapshots/{source}"
+        self.prefix = paths.snapshots(source)
 
     @cached_property
     def log(self) -> dict[dt.date, list[Entry]]:
@@ -94,3 +90,35 @@ class Snapshots:
 
     def rewrite(self, entry: Entry, files: Mapping[str, Copy]) -> None:
         self.folder.write(f"{self.prefix}/{entry.name}", Contents(files=dict(files)))
+
+
+class ResultFiles:
+    """What came of each snapshot, in a small file whose name says what went in and what came out.
+
+        state/orders/<key>_<outcome>.json
+
+    So one listing follows a history of any length. pipeline/snapshots/timeline.py makes the keys and the outcomes.
+    """
+
+    def __init__(self, folder: Folder, source: str) -> None:
+        self.folder = folder
+        self.source = source
+
+    @cached_property
+    def outcomes(self) -> dict[str, str]:
+        """By key."""
+        stems = (name.rpartition("/")[2].removesuffix(".json") for name in self.names())
+        return {key: outcome for key, _, outcome in (stem.partition("_") for stem in stems)}
+
+    def names(self) -> list[str]:
+        prefix = paths.states(self.source)
+        return [f"{prefix}/{name}" for name in self.folder.names(prefix) if paths.is_record(name)]
+
+    def name(self, key: str, outcome: str) -> str:
+        return f"{paths.states(self.source)}/{key}_{outcome}.json"
+
+    def write(self, key: str, outcome: str, record: Record) -> None:
+        self.folder.write(self.name(key, outcome), record)
+        if (before := self.outcomes.get(key, outcome)) != outcome:
+            self.folder.delete(self.name(key, before))
+        self.outcomes[key] = outcome

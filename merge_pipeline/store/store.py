@@ -3,22 +3,20 @@
 import datetime as dt
 import os
 import re
+from fnmatch import fnmatch
 from pathlib import Path
-from typing import TypeVar
 
-from merge_pipeline.cleaning.erased import Erasure, Erasures
 from merge_pipeline.errors import MergeError
-from merge_pipeline.records import Record
+from merge_pipeline.records import paths
+from merge_pipeline.records.days import FORMAT, ClustersDay, Failure, GoldenNote, Manifest, Pruned, StoreFormat
+from merge_pipeline.records.erasures import Erasure, Erasures
+from merge_pipeline.records.sources import SourceDay
+from merge_pipeline.records.tables import RowSet
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.fence import ERASURES
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.golden_file import golden_file
 from merge_pipeline.store.migration import migrate
-from merge_pipeline.store.records import FORMAT, Manifest, Pruned, StoreFormat
-from merge_pipeline.store.row_sets import RowSet
 from merge_pipeline.store.snapshots import Snapshots
 
-R = TypeVar("R", bound=Record)
 StoreLocation = str | os.PathLike[str] | None
 
 
@@ -36,16 +34,12 @@ def history_folder(spec: Spec, location: str) -> Path:
     return (spec.folder / "merge-store" if "://" in location else Path(location)) / ".dagster"
 
 
-def report_file(day: dt.date) -> str:
-    return f"reports/{day}.html"
-
-
 class Store:
     def __init__(self, location: str, name: str) -> None:
         self.location = location
         self.name = name
         self.folder = Folder(f"{location}/{name}")
-        found = self.folder.read("format.json", StoreFormat)
+        found = self.folder.read(paths.STORE_FORMAT, StoreFormat)
         if found and found.format > FORMAT:
             raise MergeError(
                 f"{self.folder.location} has store format {found.format}, and this version of merge-pipeline knows "
@@ -56,7 +50,7 @@ class Store:
 
     @property
     def is_new(self) -> bool:
-        return not self.folder.exists("format.json")
+        return not self.folder.exists(paths.STORE_FORMAT)
 
     def restrict_to_readers_of(self, spec: Spec, mode: int, group: int) -> None:
         """Shut out whoever could not read an input of this mode and group. Dagster's history has samples of it too."""
@@ -68,33 +62,45 @@ class Store:
         return Snapshots(self.folder, source)
 
     def erasures(self) -> list[Erasure]:
-        return (self.folder.read(ERASURES, Erasures) or Erasures()).erasures
+        return (self.folder.read(paths.ERASURES, Erasures) or Erasures()).erasures
 
-    def note(self, day: dt.date, name: str, record: Record) -> None:
-        """Leave a record for the day's later steps, which may be another run's."""
-        self.folder.write(f"days/{day}/{name}.json", record)
+    def source_names(self) -> list[str]:
+        """Those with a snapshot, even if the spec no longer has them."""
+        return self.folder.names(paths.SNAPSHOTS)
 
-    def noted(self, day: dt.date, name: str, kind: type[R]) -> R | None:
-        return self.folder.read_cached(f"days/{day}/{name}.json", kind)
+    def failure(self, day: dt.date) -> Failure | None:
+        return self.folder.read_cached(paths.failure(day), Failure)
 
-    def forget(self, day: dt.date, name: str) -> None:
-        self.folder.delete(f"days/{day}/{name}.json")
+    def golden_note(self, manifest: Manifest) -> GoldenNote | None:
+        """None if the publication's golden file has not been put in place."""
+        note = self.folder.read_cached(paths.golden_note(manifest.day), GoldenNote)
+        return note if note and note.id == manifest.id else None
+
+    def notes_with_files(self, day: dt.date) -> list[SourceDay | ClustersDay]:
+        """What the day's sources and clusters were when they were last built."""
+        names = (f"{paths.notes(day)}/{name}" for name in self.folder.names(paths.notes(day)))
+        is_of_a_source = paths.source_note(day, "*")
+        sources = [self.folder.read_cached(name, SourceDay) for name in names if fnmatch(name, is_of_a_source)]
+        return [one for one in (*sources, self.folder.read_cached(paths.clusters_note(day), ClustersDay)) if one]
 
     def days_in(self, folder: str) -> list[dt.date]:
         names = (name for name in self.folder.names(folder) if re.fullmatch(r"\d{4}-\d\d-\d\d(\.json)?", name))
         return [dt.date.fromisoformat(name[:10]) for name in names]
 
     def published_days(self) -> list[dt.date]:
-        return self.days_in("manifests")
+        return self.days_in(paths.MANIFESTS)
+
+    def pruned_days(self) -> list[dt.date]:
+        return self.days_in(paths.PRUNED)
 
     def tried_days(self) -> list[dt.date]:
-        return sorted({*self.days_in("days"), *self.published_days()})
+        return sorted({*self.days_in(paths.NOTES), *self.published_days()})
 
     def manifest(self, day: dt.date) -> Manifest | None:
-        return self.folder.read(f"manifests/{day}.json", Manifest)
+        return self.folder.read(paths.manifest(day), Manifest)
 
     def pruned(self, day: dt.date) -> Pruned | None:
-        return self.folder.read(f"pruned/{day}.json", Pruned)
+        return self.folder.read(paths.pruned(day), Pruned)
 
     def manifest_before(self, day: dt.date) -> Manifest | None:
         earlier = [other for other in self.published_days() if other < day]
@@ -117,15 +123,15 @@ class Store:
 
     def switch_to(self, manifest: Manifest) -> None:
         """The one write by which a day is published."""
-        self.folder.write(f"manifests/{manifest.day}.json", manifest)
+        self.folder.write(paths.manifest(manifest.day), manifest)
 
     def keep_report(self, day: dt.date, page: str) -> None:
-        with self.folder.create(report_file(day)) as file:
+        with self.folder.create(paths.report(day)) as file:
             file.write(page.encode())
 
     def retire(self, manifest: Manifest, ids: RowSet | None) -> None:
         inputs = {source.source: source.inputs for source in manifest.clusters.sources}
         pruned = Pruned(day=manifest.day, audit_files=manifest.audit_files, ids=ids, inputs=inputs)
-        self.folder.write(f"pruned/{manifest.day}.json", pruned)
-        self.folder.delete(golden_file(manifest.day))
-        self.folder.delete(f"manifests/{manifest.day}.json")
+        self.folder.write(paths.pruned(manifest.day), pruned)
+        self.folder.delete(paths.golden(manifest.day))
+        self.folder.delete(paths.manifest(manifest.day))

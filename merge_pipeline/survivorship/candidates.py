@@ -23,18 +23,18 @@ class Candidates:
     fields: tuple[str, ...]
     """The fields being decided. When choosing the master, all of them."""
     clusters: Clusters
-    places: Ints  # in the roster
+    places: Ints  # in `Clusters.by_cluster`
     cluster: Ints
     """A number that is equal for candidates of the same cluster."""
     member_column: Callable[[str], pa.Array]
-    is_master: Mask | None = None  # for each place in the roster
+    is_master: Mask | None = None  # for each place in `Clusters.by_cluster`
 
     def __len__(self) -> int:
         return len(self.places)
 
     @cached_property
     def rows(self) -> Ints:
-        return self.clusters.roster.member.take(self.places)
+        return self.clusters.by_cluster.member.take(self.places)
 
     def column(self, field: str) -> pa.Array:
         known = [*self.clusters.members.fields, *(name for _, name in self.spec.field_uses())]
@@ -53,8 +53,8 @@ class Candidates:
 
     @property
     def source(self) -> pa.Array:
-        return arrays.plain(self.clusters.roster.source_names.take(self.places))
+        return arrays.plain(self.clusters.by_cluster.source_names.take(self.places))
 
     @property
     def last_seen(self) -> pa.Array:
-        return arrays.dates(self.clusters.roster.last_seen.take(self.places))
+        return arrays.dates(self.clusters.by_cluster.last_seen.take(self.places))

@@ -18,7 +18,7 @@ from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import Succession
 from merge_pipeline.matching.clusters import Clusters, id_text
-from merge_pipeline.members.layout import MISSING
+from merge_pipeline.records.tables import MISSING
 from merge_pipeline.spec import Spec
 from merge_pipeline.survivorship.lineage import field_lineage
 from merge_pipeline.survivorship.merged import Merged

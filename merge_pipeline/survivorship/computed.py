@@ -6,17 +6,17 @@ import functools
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.cleaning.rejects import of_file, rejected_values
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, Rows
+from merge_pipeline.columns.lists import is_list
 from merge_pipeline.columns.widen import Column, column_or_nulls
 from merge_pipeline.errors import AmbiguousError, SpecError
+from merge_pipeline.fields.spelling import Spelling
+from merge_pipeline.sources.cleaning.column import REASONS, Cleaned, clean_column
+from merge_pipeline.sources.cleaning.rejects import of_file, rejected_values
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.expressions.computing import for_field, on_rows
 from merge_pipeline.survivorship.merged import Merged
-from merge_pipeline.values.column import REASONS, Cleaned, clean_column
-from merge_pipeline.values.computing import for_field, on_rows
-from merge_pipeline.values.convert import Spelling
-from merge_pipeline.values.lists import is_list
 
 
 def reason_column(field: str) -> str:
@@ -51,7 +51,7 @@ def computed_rejects(merged: Merged) -> pa.Table:
     clusters = merged.clusters
     rejects = []
     for field, sql in merged.recipe.computed.items():
-        first_places = groups.renumber(clusters.roster.cluster)[1]
+        first_places = groups.renumber(clusters.by_cluster.cluster)[1]
         reason = merged.verdicts.column(reason_column(field)).to_numpy()[first_places]
         rejects.append(rejected_values(field, arrays.labels([sql], np.zeros(len(reason), np.int32)), reason))
     return of_file("golden", None, rejects)

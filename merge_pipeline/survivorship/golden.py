@@ -9,20 +9,17 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import TEXT, Ints, Mask
+from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.columns.taking import take, take_flags
 from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.records.recipe import MASTER, FieldRules, Recipe
 from merge_pipeline.spec import Spec
-from merge_pipeline.survivorship.aggregates import aggregate
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.computed import compute, reason_column
-from merge_pipeline.survivorship.golden_rows import GoldenRows, golden_table
-from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.merged import GoldenRows, Merged, golden_table, seen_date_names
 from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
-from merge_pipeline.survivorship.recipe import MASTER, FieldRules, Recipe
-from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES
-from merge_pipeline.survivorship.seen_dates import seen_date_names
+from merge_pipeline.survivorship.rules import COLUMN_RULES, MASTER_RULES, aggregate
 from merge_pipeline.survivorship.verdicts import (
     EMPTY,
     REMAINS,
@@ -33,7 +30,6 @@ from merge_pipeline.survivorship.verdicts import (
     narrow,
     remaining,
 )
-from merge_pipeline.values.convert import ARROW_TYPES
 
 
 @dataclass(frozen=True)
@@ -57,11 +53,6 @@ class Decided:
     policy: Policy
     columns: dict[str, pa.Array]
     verdicts: Verdicts
-
-
-def choose_values(spec: Spec, clusters: Clusters, day: dt.date) -> Merged:
-    masters = select_masters(spec, clusters, day)
-    return assemble(masters, decide_fields(masters, masters.policies()))
 
 
 def select_masters(spec: Spec, clusters: Clusters, day: dt.date) -> Masters:
@@ -102,7 +93,7 @@ def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
     golden, reasons = compute(spec, masters.day, golden_table(clusters, fields))
     golden = golden.select(["golden_id", *recipe.fields, *seen_date_names(clusters)])
     by_field |= {field: np.full(clusters.members.count, EMPTY, np.uint8) for field in reasons if field not in fields}
-    by_field |= {reason_column(field): reason[clusters.roster.cluster] for field, reason in reasons.items()}
+    by_field |= {reason_column(field): reason[clusters.by_cluster.cluster] for field, reason in reasons.items()}
     return Merged(clusters, golden, pa.table(dict(sorted(by_field.items()))), recipe)
 
 
@@ -112,7 +103,7 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
     column_of = functools.cache(functools.partial(_member_column, spec, clusters))
     as_candidates = _as_candidates(spec, masters.day, policy.fields, clusters, column_of, is_master)
     has_value = np.logical_or.reduce([arrays.filled(column_of(field)) for field in policy.fields])
-    has_value = take_flags(has_value, clusters.roster.member)
+    has_value = take_flags(has_value, clusters.by_cluster.member)
     verdicts = _first_verdicts(masters, policy, has_value, is_master)
 
     if policy.aggregate:
@@ -131,16 +122,16 @@ def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
 
 def _first_verdicts(masters: Masters, policy: Policy, has_value: Mask, is_master: Mask) -> Verdicts:
     """Who is a candidate before any rule has run."""
-    roster = masters.clusters.roster
+    by_cluster = masters.clusters.by_cluster
     is_candidate = has_value
     if policy.keep_empty or policy.rules[0].name == "from_master":
         sources = masters.clusters.members.sources.values()
         by_source = np.array([any(arrays.has_column(rows, field) for field in policy.fields) for rows in sources])
-        has_column = by_source.take(roster.source)
+        has_column = by_source.take(by_cluster.source)
         is_candidate = has_column if policy.keep_empty else has_value | (has_column & is_master)
     if not policy.evict_stale:
         return is_candidate * np.uint8(REMAINS)
-    is_fresh = roster.last_seen == arrays.day_number(masters.day)
+    is_fresh = by_cluster.last_seen == arrays.day_number(masters.day)
     return is_candidate * (is_fresh * np.uint8(REMAINS) + ~is_fresh * np.uint8(STALE))
 
 
@@ -152,10 +143,10 @@ def _as_candidates(
     column_of: Callable[[str], pa.Array],
     is_master: Mask | None = None,
 ) -> Callable[[Ints], Candidates]:
-    """From places in the roster to what a rule is shown."""
+    """From places in `Clusters.by_cluster` to what a rule is shown."""
 
     def candidates(places: Ints) -> Candidates:
-        cluster = clusters.roster.cluster.take(places)
+        cluster = clusters.by_cluster.cluster.take(places)
         return Candidates(spec, day, fields, clusters, places, cluster, column_of, is_master)
 
     return candidates
@@ -164,7 +155,7 @@ def _as_candidates(
 def _member_column(spec: Spec, clusters: Clusters, field: str) -> pa.Array:
     column = clusters.members.column(field)
     if pa.types.is_null(column.type):
-        return pa.nulls(len(column), ARROW_TYPES.get(spec.field(field).type or "", TEXT))
+        return pa.nulls(len(column), spec.field(field).kind.arrow_type)
     return column
 
 

@@ -9,12 +9,11 @@ from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.members.layout import FILE, ROW
-from merge_pipeline.spec.rules import AGGREGATES
-from merge_pipeline.survivorship.crosswalk import source_ids
-from merge_pipeline.survivorship.merged import Merged
-from merge_pipeline.survivorship.overrides import reasons, setting
-from merge_pipeline.survivorship.recipe import FieldRules
+from merge_pipeline.records.decisions import setting
+from merge_pipeline.records.recipe import AGGREGATES, FieldRules
+from merge_pipeline.records.tables import FILE, ROW
+from merge_pipeline.survivorship.merged import Merged, source_ids
+from merge_pipeline.survivorship.overrides import reasons
 from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, REMAINS, STALE, WON, Verdicts
 
 
@@ -27,21 +26,23 @@ def field_lineage(merged: Merged, field: str, wanted: Ints | None = None) -> pa.
     clusters = merged.clusters
     verdict = merged.verdict(field)
     members = clusters.members
-    roster = clusters.roster
+    by_cluster = clusters.by_cluster
     overridden = np.array(list(setting(clusters.overrides, field)), np.int32)
     if wanted is None:
         is_wanted = arrays.filled(merged.golden.column(field)).copy()
         is_wanted[overridden] = True  # even where the override clears the value
         wanted = np.flatnonzero(is_wanted)
     winners = np.flatnonzero(
-        (verdict == WON) & groups.among(roster.cluster, wanted) & ~groups.among(roster.cluster, overridden)
+        (verdict == WON) & groups.among(by_cluster.cluster, wanted) & ~groups.among(by_cluster.cluster, overridden)
     )
-    unsourced = wanted[~groups.among(wanted, roster.cluster[winners])]  # an override, a count of zero, a computed value
-    cluster = np.concatenate([roster.cluster[winners], unsourced])
+    unsourced = wanted[
+        ~groups.among(wanted, by_cluster.cluster[winners])
+    ]  # an override, a count of zero, a computed value
+    cluster = np.concatenate([by_cluster.cluster[winners], unsourced])
     order = np.argsort(cluster, kind="stable")
     cluster = cluster[order]
-    member = np.concatenate([roster.member[winners], np.full(len(unsourced), -1)])[order]
-    decided_by = deciding_rule(merged.recipe.rules_of(field), roster.cluster, verdict, clusters.count)
+    member = np.concatenate([by_cluster.member[winners], np.full(len(unsourced), -1)])[order]
+    decided_by = deciding_rule(merged.recipe.rules_of(field), by_cluster.cluster, verdict, clusters.count)
     rule = pc.if_else(
         groups.among(cluster, overridden), pa.scalar("override", TEXT), arrays.plain(decided_by.take(cluster))
     )
@@ -89,13 +90,13 @@ def deciding_rule(field_rules: FieldRules, cluster: Ints, verdict: Verdicts, cou
 
 def wins_by_source(merged: Merged, field: str, has_value: Mask) -> dict[str, int]:
     """How many golden values of the field each source gave, or had a share in."""
-    roster = merged.clusters.roster
-    names = roster.source_names.dictionary.to_pylist()
+    by_cluster = merged.clusters.by_cluster
+    names = by_cluster.source_names.dictionary.to_pylist()
     has_value = has_value.copy()
     has_value[list(setting(merged.clusters.overrides, field))] = False
     wins = np.zeros(len(names), np.int64)
     winners = np.flatnonzero(merged.verdict(field) == WON)
-    _count_wins(winners, roster.cluster, roster.source_names.indices.to_numpy(), has_value, wins)
+    _count_wins(winners, by_cluster.cluster, by_cluster.source_names.indices.to_numpy(), has_value, wins)
     return {name: count for name, count in zip(names, wins.tolist(), strict=True) if count}
 
 

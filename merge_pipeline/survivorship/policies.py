@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from merge_pipeline.records.recipe import AGGREGATES, FieldRules
 from merge_pipeline.spec import Merge, Rule
-from merge_pipeline.spec.rules import AGGREGATES
-from merge_pipeline.survivorship.recipe import FieldRules
 
 PRIORITY = (Rule("priority"),)
 

@@ -10,15 +10,20 @@ from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import Ints, by_distinct, filled
+from merge_pipeline.columns.lists import items_of, with_others
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.text import as_text
-from merge_pipeline.members.layout import SEEN_AT
+from merge_pipeline.columns.widen import decimal_type
+from merge_pipeline.errors import MergeError
+from merge_pipeline.records.tables import SEEN_AT, others_column
+from merge_pipeline.spec.conditions import place_in, require_declared
+from merge_pipeline.spec.functions import find_function
 from merge_pipeline.spec.rules import Equals, Ranking, Vote
 from merge_pipeline.survivorship.candidates import Candidates
-from merge_pipeline.survivorship.python_rule import call_python_rule
-from merge_pipeline.values.conditions import place_in, require_declared
 
 _FIELDS_AT_ONCE = 4
 Scores: TypeAlias = NDArray[Any] | pa.Array
+MEAN_PLACES = 9
 
 
 def priority(candidates: Candidates) -> Scores:
@@ -41,7 +46,7 @@ def weighted_vote(candidates: Candidates, vote: Vote) -> Scores:
     weights = _by_source(candidates, vote.weights, vote.default_weight).astype(np.float64)
     if vote.half_life:
         # Counted from the cluster's newest value, which ranks alike and keeps old ones from all rounding to nothing.
-        seen = candidates.clusters.roster.last_seen[candidates.places]
+        seen = candidates.clusters.by_cluster.last_seen[candidates.places]
         newest = groups.greatest(candidates.cluster, seen, candidates.clusters.count, np.iinfo(np.int32).min)
         weights *= 0.5 ** ((newest[candidates.cluster] - seen) / vote.half_life)
     pairs = encoding.combine([candidates.cluster, _value_codes(candidates)])
@@ -105,6 +110,24 @@ def rank(candidates: Candidates, ranking: Ranking) -> Scores:
     return arrays.only(pc.negate(place), filled(candidates.compact_column(ranking.column)))
 
 
+def call_python_rule(candidates: Candidates, name: str) -> pa.Array:
+    function = find_function(name, candidates.spec.folder)
+    try:
+        result = function(candidates)
+    except Exception as error:
+        raise MergeError(f"the rule {name} failed: {type(error).__name__}: {error}") from error
+    try:
+        scores = arrays.plain(result if isinstance(result, pa.Array | pa.ChunkedArray) else pa.array(result))
+    except (pa.ArrowException, TypeError):
+        scores = None
+    if scores is None or len(scores) != len(candidates) or pa.types.is_nested(scores.type):
+        raise MergeError(
+            f"the rule {name} must return an array with one score for each of its {len(candidates):,} candidates, "
+            f"but it gave {type(result).__name__ if scores is None else f'{len(scores):,} of {scores.type}'}."
+        )
+    return arrays.only(scores, pc.invert(pc.is_nan(scores))) if pa.types.is_floating(scores.type) else scores
+
+
 COLUMN_RULES: dict[str, Callable[..., Scores]] = {
     "priority": priority,
     "latest": latest,
@@ -151,7 +174,7 @@ def _by_last_seen(candidates: Candidates, sign: int) -> Scores:
     """The best date stays. On it, a time of day loses to a better one, and a plain date loses to neither."""
     clusters = candidates.clusters
     cluster = candidates.cluster
-    date = sign * clusters.roster.last_seen.take(candidates.places)
+    date = sign * clusters.by_cluster.last_seen.take(candidates.places)
     if not clusters.members.stored_types(SEEN_AT):
         return date
     stays = date == groups.greatest(cluster, date, clusters.count, np.iinfo(np.int32).min)[cluster]
@@ -163,7 +186,7 @@ def _by_last_seen(candidates: Candidates, sign: int) -> Scores:
 
 
 def _by_source(candidates: Candidates, values: Mapping[str, float], default: float) -> NDArray[Any]:
-    names = candidates.clusters.roster.source_names
+    names = candidates.clusters.by_cluster.source_names
     return np.array([values.get(name, default) for name in names.dictionary.to_pylist()])[
         names.indices.to_numpy()[candidates.places]
     ]
@@ -201,3 +224,45 @@ def _frequency(candidates: Candidates, codes: Ints) -> Ints:
 
 def _place_in(candidates: Candidates, field: str, written: Sequence[str]) -> pa.Array:
     return place_in(candidates.spec, field, candidates.compact_column(field), written)
+
+
+def aggregate(name: str, candidates: Candidates) -> pa.Array:
+    count = candidates.clusters.count
+    values = candidates.values
+    if name == "count":
+        return pa.array(np.bincount(candidates.cluster, minlength=count))
+    if name == "collect":
+        which, values = _with_other_values(candidates)
+        collected = encoding.lists(candidates.cluster[which], values, count)
+        return arrays.only(collected, pc.greater(pc.list_value_length(collected), 0))
+    field = candidates.fields[0]
+    require_declared(candidates.spec, field, values, "added by a rule")
+    if not arrays.is_number(values.type):
+        if not len(values):
+            return pa.nulls(count)
+        raise MergeError(f"'{name}' needs numbers, but '{field}' is not one. Declare it integer, decimal or float.")
+    totals = pa.table({"cluster": candidates.cluster, "value": values.cast(_roomy(name, values.type))})
+    totals = totals.group_by("cluster", use_threads=False).aggregate([("value", name)])
+    position = groups.first(totals["cluster"].to_numpy(), np.arange(totals.num_rows), count)
+    result = take(arrays.whole(totals[f"value_{name}"]), position)
+    try:
+        return result.cast(pa.int64()) if name == "sum" and pa.types.is_integer(values.type) else result
+    except pa.ArrowInvalid:
+        raise MergeError(f"a sum of '{field}' is too large for an integer. Declare it decimal.") from None
+
+
+def _with_other_values(candidates: Candidates) -> tuple[Ints, pa.Array]:
+    """Every value of every candidate, beside the candidate's position."""
+    others = candidates.clusters.members.column(others_column(candidates.fields[0]))
+    if others.null_count == len(others):
+        return items_of(candidates.values)
+    return with_others(candidates.values, others.take(candidates.rows))
+
+
+def _roomy(name: str, kind: pa.DataType) -> pa.DataType:
+    """A type in which the arithmetic neither wraps around nor rounds early."""
+    if pa.types.is_integer(kind) and name == "sum":
+        return pa.decimal128(38, 0)
+    if pa.types.is_decimal(kind) and kind.bit_width == 128:
+        return decimal_type(1, max(kind.scale, MEAN_PLACES) if name == "mean" else kind.scale)
+    return kind

@@ -19,7 +19,7 @@ from merge_pipeline.spec import Rule
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.rules import Scores, ordinal
 
-Verdicts = NDArray[np.uint8]  # for each place in the roster
+Verdicts = NDArray[np.uint8]  # for each place in `Clusters.by_cluster`
 
 # In the order in which members drop out, so that a cluster's highest losing verdict is the one that decided.
 EMPTY = 0
@@ -57,14 +57,14 @@ def remaining(verdicts: Verdicts) -> Ints:
 def choose_first(verdicts: Verdicts, clusters: Clusters) -> Ints:
     """The first remaining member of each cluster wins. Gives the same as `winners`."""
     winner = np.full(clusters.count + 1, NONE, np.int32)
-    _let_first_win(verdicts, clusters.roster.cluster, clusters.roster.member, winner)
+    _let_first_win(verdicts, clusters.by_cluster.cluster, clusters.by_cluster.member, winner)
     return winner[:-1]
 
 
 def winners(verdicts: Verdicts, clusters: Clusters) -> Ints:
     """For each cluster, the member that won, or NONE."""
     winner = np.full(clusters.count + 1, NONE, np.int32)
-    _list_winners(verdicts, clusters.roster.cluster, clusters.roster.member, winner)
+    _list_winners(verdicts, clusters.by_cluster.cluster, clusters.by_cluster.member, winner)
     return winner[:-1]
 
 

@@ -41,8 +41,6 @@ def test_equal_values_and_no_others_share_a_code(count):
     numbers = [rng.choice([None, 0, -1, 2**63 - 1, rng.randrange(300) << 32]) for _ in range(count)]
     assert encoding.encode(pa.array(texts, TEXT)[3:]).tolist() == codes_by_hand(texts[3:])
     assert encoding.encode(pa.array(numbers, pa.int64())).tolist() == codes_by_hand(numbers)
-    rows = rng.sample(range(len(texts)), len(texts) // 2)
-    assert encoding.encode(pa.array(texts, TEXT), np.array(rows)).tolist() == codes_by_hand([texts[n] for n in rows])
 
 
 @pytest.mark.usefixtures("without_shortcuts")

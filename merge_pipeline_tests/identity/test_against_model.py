@@ -6,8 +6,8 @@ import random
 import pytest
 
 from merge_pipeline.columns.arrays import day_number
-from merge_pipeline.inputs.day_inputs import Inputs
-from merge_pipeline.members import keys
+from merge_pipeline.pipeline.dependencies import Inputs
+from merge_pipeline.sources import keys
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline_tests.helpers import seeds
 from merge_pipeline_tests.identity import model

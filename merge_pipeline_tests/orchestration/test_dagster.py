@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from merge_pipeline import MergeError, build_definitions
-from merge_pipeline.matching import ids
 from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline_tests.helpers import ROOT
 from merge_pipeline_tests.orchestration.launching import failure, materialize
@@ -80,7 +79,7 @@ def test_a_failed_blocking_check_leaves_the_last_publication(project, instance, 
     project.feed("a", 1, "V1,,1")
     project.run(1)
     project.feed("a", 1, "V2,,2", "V3,,3")
-    monkeypatch.setattr(ids, "mint_ids", lambda *_: np.ones(2, np.uint64))
+    monkeypatch.setattr("merge_pipeline.matching.clusters.mint_ids", lambda *_: np.ones(2, np.uint64))
     result = materialize(project, instance, 1)
     assert "golden_ids_unique" in failure(result)[1]
     assert dg.AssetKey(["cars", "golden"]) not in [

@@ -7,11 +7,11 @@ import sys
 import dagster as dg
 import pytest
 
-from merge_pipeline.inputs import history as snapshots
 from merge_pipeline.orchestration import links, private, status_check
 from merge_pipeline.orchestration.instance import open_instance
 from merge_pipeline.orchestration.killed_runs import marked_alive
-from merge_pipeline.upkeep import checksums
+from merge_pipeline.pipeline import watching
+from merge_pipeline.pipeline.snapshots import history as snapshots
 from merge_pipeline_tests.orchestration.launching import definitions, failure, materialize, requested, tick
 from merge_pipeline_tests.orchestration.test_sensors import shown_as_failed
 from merge_pipeline_tests.project import date
@@ -115,7 +115,7 @@ class TestATickHasBoundedWork:
             os.utime(file, (1, 1))
         hashed, sha256 = [], snapshots._sha256
         monkeypatch.setattr(snapshots, "_sha256", lambda file: hashed.append(file.name) or sha256(file))
-        monkeypatch.setattr(checksums, "SECONDS_A_TICK", 0)
+        monkeypatch.setattr(watching, "SECONDS_A_TICK", 0)
         defs = definitions(outdated)
         said = [(tick(defs, instance, "status").skip_message, len(hashed)) for _ in range(5)]
         assert said[0] == (status_check.STILL_READING, 1)

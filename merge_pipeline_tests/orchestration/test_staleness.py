@@ -2,7 +2,7 @@
 
 import pytest
 
-from merge_pipeline.orchestration import golden_steps
+from merge_pipeline.pipeline import day
 from merge_pipeline_tests.orchestration.launching import definitions, failure, launch, materialize, requested, tick
 
 BLOCKING = {"golden": [{"not_null": "price", "blocking": True}]}
@@ -80,7 +80,9 @@ def test_a_re_execution_says_that_the_file_was_mended_and_the_sensor_rebuilds(pr
     assert requested(tick(defs, instance, "late_files", tick(defs, instance, "late_files").cursor)) == [1]
 
 
-@pytest.mark.parametrize("work", ["decide_fields", "assemble", "publish_day"])
+@pytest.mark.parametrize(
+    "work", ["survivorship.choosing.decide_fields", "survivorship.choosing.assemble", "pipeline.day.publish_day"]
+)
 @pytest.mark.parametrize("mishap", [OSError("the disk is full"), KeyboardInterrupt()])
 def test_a_failed_or_terminated_run_can_be_re_executed(project, instance, monkeypatch, work, mishap):
     def fail(*_):
@@ -88,7 +90,7 @@ def test_a_failed_or_terminated_run_can_be_re_executed(project, instance, monkey
 
     project.define("a", {"coalesce": {"use_latest": ["price"]}}).feed("a", 1, "V1,,1")
     with monkeypatch.context() as broken:
-        broken.setattr(golden_steps, work, fail)
+        broken.setattr(f"merge_pipeline.{work}", fail)
         stopped = launch(project, instance)
     assert not stopped.success
     again = launch(project, instance, after=stopped)
@@ -101,13 +103,13 @@ def test_a_file_that_changes_during_a_failing_run_gets_its_own_try(project, inst
     project.define(checks=BLOCKING).feed("a", 1, "V1,,1")
     project.run(1)
     project.feed("a", 1, "V1,,1", "V2,,")
-    check_day = golden_steps.check_day
+    check_golden = day.check_golden
 
     def mend_the_file_first(*arguments):
         project.feed("a", 1, "V1,,1", "V2,,22")
-        return check_day(*arguments)
+        return check_golden(*arguments)
 
-    monkeypatch.setattr(golden_steps, "check_day", mend_the_file_first)
+    monkeypatch.setattr(day, "check_golden", mend_the_file_first)
     assert not launch(project, instance).success
     defs = definitions(project)
     assert requested(tick(defs, instance, "late_files", tick(defs, instance, "late_files").cursor)) == [1]

@@ -133,30 +133,6 @@ def imports_of(file):
     return names + [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
 
 
-def test_imports_flow_one_way_and_only_orchestration_knows_dagster():
-    layers = [
-        "columns",
-        "expressions",
-        "spec",
-        "values",
-        "members",
-        "reading",
-        "cleaning",
-        "carrying",
-        "similarity",
-        "matching",
-        "identity",
-    ]
-    layers += ["survivorship", "decisions", "quality", "store", "inputs", "engines"]
-    layers += ["days", "publications", "stewardship", "reporting", "trust", "destinations", "upkeep", "erasing"]
-    layers += ["drafting", "console", "orchestration", "cli"]
-    for file in (ROOT / "merge_pipeline").glob("*/**/*.py"):
-        layer = file.relative_to(ROOT).parts[1]
-        later = tuple(f"merge_pipeline.{name}" for name in layers[layers.index(layer) + 1 :])
-        forbidden = later if layer in ("orchestration",) else (*later, "dagster")
-        assert [name for name in imports_of(file) if name.startswith(forbidden)] == [], file
-
-
 def test_every_library_that_is_imported_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = [

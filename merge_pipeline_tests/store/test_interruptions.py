@@ -13,8 +13,9 @@ import sys
 import pytest
 
 from merge_pipeline import MergeError
-from merge_pipeline.days.run import open_run
-from merge_pipeline.days.stages import build_day, publish_day
+from merge_pipeline.pipeline.day import build_day
+from merge_pipeline.pipeline.run import open_run
+from merge_pipeline.records import paths
 from merge_pipeline.spec import load_spec
 from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.helpers import promise_one_in
@@ -28,7 +29,9 @@ OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
 @pytest.fixture
 def processes():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__name__, "merge_pipeline.erasing.erase", "merge_pipeline.cli.explanation"])
+    context.set_forkserver_preload(
+        [__name__, "merge_pipeline.stewardship.erasing.erase", "merge_pipeline.cli.explanation"]
+    )
     return context
 
 
@@ -154,11 +157,11 @@ def test_rival_runs_of_one_day(corrected, processes):
 )
 def test_a_run_does_not_publish_over_what_happened_since_it_matched(corrected, rival, message):
     with open_run(corrected.spec, corrected.store, date(1)) as run:
-        day = build_day(run)
-        run.store.forget(date(1), "clusters")  # as when another run of the day has noted its own
+        ending = build_day(run)
+        run.store.folder.delete(paths.clusters_note(date(1)))  # as when another run of the day has noted its own
         assert corrected.cli(*rival).exit_code == 0
         with pytest.raises(MergeError, match=message):
-            publish_day(run, day)
+            ending.commit()
     assert whole_day(corrected) == OLD
 
 

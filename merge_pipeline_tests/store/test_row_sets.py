@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns.arrays import TEXT
-from merge_pipeline.members.layout import ORIGIN, ROW
-from merge_pipeline.members.members import Members
+from merge_pipeline.records.tables import ORIGIN, ROW
+from merge_pipeline.sources.members import Members
 from merge_pipeline.store.arrow_files import BATCH_ROWS
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.row_sets import StoredRows

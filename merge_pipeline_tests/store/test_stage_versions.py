@@ -7,9 +7,9 @@ import random
 import pytest
 
 from merge_pipeline import MergeError
-from merge_pipeline.inputs.stage_versions import OF_DRAFTS, OF_STATES
-from merge_pipeline.reading.read import read_file
+from merge_pipeline.pipeline.stage_versions import OF_DRAFTS, OF_STATES
 from merge_pipeline.records import fingerprint
+from merge_pipeline.sources.reading.read import read_file
 from merge_pipeline.spec import Source
 from merge_pipeline_tests.helpers import merge, records
 from merge_pipeline_tests.project import Project

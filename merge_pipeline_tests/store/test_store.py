@@ -12,13 +12,13 @@ import pytest
 
 import merge_pipeline
 from merge_pipeline import MergeError
-from merge_pipeline.inputs import stage_versions
-from merge_pipeline.inputs.intake import Intake
+from merge_pipeline.fields.types import numbers
+from merge_pipeline.pipeline import stage_versions
+from merge_pipeline.pipeline.snapshots.reader import SnapshotReader
 from merge_pipeline.store.folder import SMALL_BYTES
-from merge_pipeline.values import numbers
+from merge_pipeline_tests.pipeline.test_upkeep import status
 from merge_pipeline_tests.project import cli, date
 from merge_pipeline_tests.unpacking import files_with
-from merge_pipeline_tests.upkeep.test_upkeep import status
 
 
 @pytest.fixture
@@ -32,8 +32,10 @@ def two_days(project):
 
 @pytest.fixture
 def files_read(monkeypatch):
-    names, read = [], Intake.take_in
-    monkeypatch.setattr(Intake, "take_in", lambda self, file, *more: names.append(file.name) or read(self, file, *more))
+    names, read = [], SnapshotReader.read_and_clean
+    monkeypatch.setattr(
+        SnapshotReader, "read_and_clean", lambda self, file, *more: names.append(file.name) or read(self, file, *more)
+    )
     return names
 
 

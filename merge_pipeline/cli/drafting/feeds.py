@@ -1,0 +1,188 @@
+"""From a heap of files to feeds. Files are one feed if they differ only in their date, or split one table."""
+
+import datetime as dt
+import fnmatch
+import itertools
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.cli.drafting.profile import Column
+from merge_pipeline.columns.widen import stack
+from merge_pipeline.errors import MergeError
+from merge_pipeline.fields.spelling import Spelling
+from merge_pipeline.relative_paths import relative_path
+from merge_pipeline.sources.reading.feed import InputFile, find_files
+from merge_pipeline.sources.reading.raw import RawTable
+from merge_pipeline.sources.reading.read import read_file
+from merge_pipeline.spec import Source
+from merge_pipeline.spec.consistency import RESERVED_SOURCE_NAMES
+from merge_pipeline.spec.scalars import snake_case
+
+_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d([-_./]?)(?:0[1-9]|1[0-2])\1[0-3]\d(?!\d)")
+_WORD = re.compile(r"\{.*?\}|[^\W_]+|.")
+_DATA = r"^[-+$(]?\d[\d\s.,:/()-]*$|^\S+@\S+$"  # a number, a date or an address, as no header is
+_WIDEST_LONE_ROW = 100
+_SHARED_BY_PARTS = 0.05
+
+
+@dataclass(eq=False)
+class Feed:
+    path: str
+    first_day: dt.date | None
+    tables: list[RawTable]  # of the day that was looked at
+    has_header: bool
+    name: str = ""
+    id: Column | None = None
+    columns: list[Column] = field(init=False)
+
+    def __post_init__(self) -> None:
+        headers = self.tables[0].table.column_names
+        spelling = Spelling(plain_is_point=self.tables[0].plain_is_point)
+        columns: dict[str, Column] = {}
+        for i, header in enumerate(headers):
+            name = snake_case(header) or f"column_{i + 1}"
+            if name in columns or name in ("golden_id", "first_seen") or name.endswith("_last_seen"):
+                name = f"{name}_{i + 1}"
+            parts = [raw.table.column(i if raw is self.tables[0] or not header else header) for raw in self.tables]
+            columns[name] = Column(header, name, pa.chunked_array([stack(parts)]), spelling)
+        self.columns = list(columns.values())
+
+    @property
+    def row_count(self) -> int:
+        return sum(raw.table.num_rows for raw in self.tables)
+
+    @property
+    def headers(self) -> frozenset[str]:
+        return frozenset(self.tables[0].table.column_names)
+
+
+def find_feeds(files: Sequence[Path], folder: Path, say: Callable[[str], None]) -> list[Feed]:
+    by_headers: dict[frozenset[str], list[Feed]] = {}
+    patterns = list(dict.fromkeys(_pattern(file, folder) for file in files))
+    for pattern in patterns:
+        if feed := _look_at(pattern, folder):
+            by_headers.setdefault(feed.headers, []).append(feed)
+        else:
+            say(f"Left out {pattern}, which has no rows.")
+    if not by_headers:
+        raise MergeError("none of the files has any rows to look at.")
+    feeds = [feed for alike in by_headers.values() for feed in _put_together(alike, folder)]
+    for feed in feeds:
+        feed.name = _name_for(feed.path, [other.name for other in feeds])
+    return feeds
+
+
+def identifier(text: str, otherwise: str) -> str:
+    name = re.sub(r"^[^a-z]+|[^a-z0-9_]", "", snake_case(text))[:40].rstrip("_")
+    return name if name and name not in RESERVED_SOURCE_NAMES else otherwise
+
+
+def _pattern(file: Path, folder: Path) -> str:
+    def token(found: re.Match[str]) -> str:
+        return "{date}" if found[1] == "-" else f"{{date:%Y{found[1]}%m{found[1]}%d}}"
+
+    return _DATE.sub(token, relative_path(file, folder))
+
+
+def _look_at(pattern: str, folder: Path) -> Feed | None:
+    """At the day with the most in it, since the newest file may be empty, or hold only changes."""
+    found = find_files(folder, source := Source(name="feed", path=pattern))
+    if not found:
+        raise MergeError(f"{pattern}: there is no file to look at.")
+    files = found[max(found, key=lambda day: (sum(file.size for file in found[day]), day))]
+    tables = _read(source, files)
+    if lacks_header := bool(tables) and _is_a_record(tables[0].table):
+        tables = _read(source.model_copy(update={"header_row": 0}), files)
+    for raw in tables:
+        for header in (one for one in raw.table.column_names if one.strip() and raw.table.column_names.count(one) > 1):
+            raise MergeError(f"{raw.at_header()}: the header '{header}' is repeated. Rename one of them.")
+    if tables and tables[0].table.num_rows == 1 and tables[0].table.num_columns > _WIDEST_LONE_ROW:
+        raise MergeError(
+            f"{tables[0].name}: reads as one row of {tables[0].table.num_columns:,} columns. If it is a JSON "
+            "object with an entry for each row, save the entries as a list."
+        )
+    tables = [raw for raw in tables if set(raw.table.column_names) == set(tables[0].table.column_names)]
+    return Feed(pattern, None if source.is_live else min(found), tables, not lacks_header) if tables else None
+
+
+def _read(source: Source, files: Sequence[InputFile]) -> list[RawTable]:
+    tables: list[RawTable] = []
+    for file in (file for file in files if file.size):
+        with file.open() as stream:
+            tables += read_file(source, file.name, stream.read())
+    return [raw for raw in tables if any(column.null_count < len(column) for column in raw.table.columns)]
+
+
+def _is_a_record(table: pa.Table) -> bool:
+    """Whether what was taken for the header looks like the rows below it. A word above numbers shows that it is not."""
+    like_its_values = 0
+    for header, column in zip(table.column_names, table[:1000].columns, strict=True):
+        values = Column(header, "", column, Spelling())
+        is_data = values.share_like(_DATA) > 0.9
+        if is_data and re.search(r"^\D+$", header) and not re.search(_DATA, header) and header != "\\N":
+            return False
+        like_its_values += bool(is_data and re.search(_DATA, header)) or header in values.sample.to_pylist()
+    return like_its_values > 0
+
+
+def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
+    """Of feeds with the same columns, those that share no rows and that one wildcard covers are parts of one."""
+    if len(alike) == 1:
+        yield alike[0]
+        return
+    words = [_WORD.findall(feed.path) for feed in alike]
+    start = _common_start(words)
+    end = _common_start([one[::-1] for one in words])[::-1]
+    end = end[max(len(start) + len(end) - min(map(len, words)), 0) :]
+    middles = ["".join(one[len(start) : len(one) - len(end)]) for one in words]
+    path = "".join([*start, "/".join("*" * (middles[0].count("/") + 1)), *end])
+    if _are_parts(alike) and _covers_just(path, alike, folder):
+        first_day = min((feed.first_day for feed in alike if feed.first_day), default=None)
+        yield Feed(path, first_day, [raw for feed in alike for raw in feed.tables], alike[0].has_header)
+        return
+    for place in (len(start), -len(end) - 1):  # by the first word in which their names differ, or else by the last
+        by_word: dict[str, list[Feed]] = {}
+        for feed, own in zip(alike, words, strict=True):
+            by_word.setdefault(own[place] if place < len(own) else "", []).append(feed)
+        if 1 < len(by_word) < len(alike):
+            yield from itertools.chain.from_iterable(_put_together(some, folder) for some in by_word.values())
+            return
+    yield from alike
+
+
+def _common_start(words: list[list[str]]) -> list[str]:
+    return [some[0] for some in itertools.takewhile(lambda some: len(set(some)) == 1, zip(*words, strict=False))]
+
+
+def _are_parts(alike: list[Feed]) -> bool:
+    """Two systems that describe the same things share keys, and the parts of one table do not."""
+    candidates = [one for one in max(alike, key=lambda feed: feed.row_count).columns if one.could_be_key]
+    keys = [one.field for one in candidates if one.is_plainly_a_key] or [
+        one.field for one in candidates if not one.is_amount
+    ]
+    shares = []
+    for name in keys:
+        columns = [one for feed in alike for one in feed.columns if one.field == name and not one.is_counter]
+        if every := [column.distinct_keys for column in columns if len(column.distinct_keys)]:
+            shares.append(1 - len(pc.unique(stack(every))) / sum(map(len, every)))
+    return bool(shares) and max(shares) <= _SHARED_BY_PARTS
+
+
+def _covers_just(path: str, alike: list[Feed], folder: Path) -> bool:
+    """It may also take in files that were not named, if they are empty."""
+    if any(not fnmatch.fnmatchcase(feed.path, path.replace("[", "[[]")) for feed in alike):
+        return False
+    found = itertools.chain(*find_files(folder, Source(name="feed", path=path)).values())
+    return {_pattern(folder / file.name, folder) for file in found if file.size} == {feed.path for feed in alike}
+
+
+def _name_for(path: str, taken: list[str]) -> str:
+    words = [identifier(re.sub(r"\{.*?\}|\..*|\*", " ", part), "") for part in reversed(path.split("/"))]
+    words = [word for word in words if word]
+    with_folder = ["_".join(reversed(words[:2]))[:60]] if words else []
+    return next((name for name in (*words, *with_folder) if name not in taken), f"source_{sum(map(bool, taken)) + 1}")

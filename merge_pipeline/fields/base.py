@@ -1,0 +1,113 @@
+"""What a type of field knows. Each method takes a whole column, and a type overrides only those that it must.
+
+written    parse    key_form    display
+" v1 "     "v1"     "V1"        "v1"        as text
+"1,200"    1200     "1200"      "1200"      as an integer
+"""
+
+import functools
+import unicodedata
+from typing import ClassVar, Literal, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import TEXT, Floats, Ints, Mask, is_number
+from merge_pipeline.columns.text import as_text, fold_case, is_ascii, rewrite, texts
+from merge_pipeline.fields.comparing import TYPOS, Values, level_of
+from merge_pipeline.fields.placeholders import is_placeholder
+from merge_pipeline.fields.spelling import Spelling
+
+TYPES: dict[str, type["FieldType"]] = {}  # by name
+_TYPE_NAMES = {
+    "float": pa.types.is_floating,
+    "decimal": is_number,
+    "boolean": pa.types.is_boolean,
+    "date": pa.types.is_date,
+    "timestamp": pa.types.is_timestamp,
+}
+
+
+class Settings(Protocol):
+    """What a spec says of one field, as far as a type may need it. `spec.Field` is this."""
+
+    case_sensitive: bool | None
+    check_digit: bool
+    date_format: str | None
+    century_start: int | None
+    decimal_mark: Literal[".", ","] | None
+
+
+class FieldType:
+    name: ClassVar[str]  # as a spec writes it
+    arrow_type: ClassVar[pa.DataType] = TEXT
+    is_permanent = False  # whether a value names one entity for life, unless the spec says otherwise
+    is_free_text = False  # whether any value fits, and keeps its invisible characters
+    is_numeric = False
+    is_exact = True  # whether a key such as 1.23E+15 must have lost digits
+    has_check_digit = False
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            TYPES[cls.name] = cls
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    @property
+    def is_text(self) -> bool:
+        return self.arrow_type == TEXT
+
+    def parse(self, values: pa.Array, spelling: Spelling) -> pa.Array:
+        """From trimmed text, or a typed source's own values. One that does not fit becomes null, and is rejected."""
+        return self.tidy(as_text(values))
+
+    def tidy(self, text: pa.Array) -> pa.Array:
+        """Text in the type's usual form, whether it fits or not. A value that a person searches for gets this too."""
+        return text
+
+    def readings(self, text: pa.Array) -> dict[str, pa.Array]:
+        """For a type that is written in several ways: each way's reading of the values that depend on it."""
+        return {}
+
+    def is_placeholder(self, values: pa.Array) -> Mask:
+        """Whether each is what people type where they have no key. A spec's `placeholders` replace this."""
+        return is_placeholder(values)
+
+    def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
+        """The form in which keys are equal. `composed` keeps an accented letter one character, for counting edits."""
+        if not is_ascii(text):
+            text = pc.utf8_normalize(text, "NFD")
+            text = rewrite(text, functools.partial(unicodedata.normalize, "NFC")) if composed else text
+        return text if self.settings.case_sensitive else fold_case(text)
+
+    def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
+        """For pairs of different values, from 0 to 1. `measure` is how the tier wants spellings compared."""
+        return values.spelled_alike(ours, theirs, measure)
+
+    def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
+        """The same in a few steps, for a tier that learns a weight for each. It is an index into LEVELS."""
+        return level_of(self.similarity(values, ours, theirs, TYPOS))
+
+    def display(self, values: pa.Array | pa.ChunkedArray) -> list[str | None]:
+        """As `explain`, the report and the console show them."""
+        return texts(values)
+
+
+class Amount(FieldType):
+    """Numbers and times, which are alike when they are near."""
+
+    def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
+        return values.spelled_alike(ours, theirs, measure) if values.amounts is None else values.near(ours, theirs)
+
+    def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
+        if values.amounts is None:
+            return values.levels_of_words(ours, theirs)
+        levels = values.levels_of_amounts(ours, theirs)
+        return np.maximum(levels, values.levels_of_words(ours, theirs)) if values.may_be_mistyped else levels
+
+
+def type_name(kind: pa.DataType) -> str | None:
+    """The type in which to read a value that is compared with a column of this kind. None for text."""
+    return next((name for name, test in _TYPE_NAMES.items() if test(kind)), None)

@@ -1,0 +1,126 @@
+"""The ways in which two values can be alike. A field's type chooses among them.
+
+Katherine   Katharine    spelled alike: 0.89, since one letter in nine differs
+Berg, Ann   Ann Berg     the same words
+100         900          near: 0.11
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from rapidfuzz import distance, process
+
+from merge_pipeline.columns import arrays
+from merge_pipeline.columns.arrays import Floats, Ints
+from merge_pipeline.columns.text import rewrite
+from merge_pipeline.fields.tokens import Vectors, tokens_of
+
+LEVELS = ("different", "remote", "distant", "partly alike", "alike", "close", "nearly equal", "equal")
+MEASURES: dict[str, Any] = {
+    "levenshtein": distance.Levenshtein.normalized_similarity,
+    "damerau_levenshtein": distance.OSA.normalized_similarity,
+    "indel": distance.Indel.normalized_similarity,
+    "jaro_winkler": distance.JaroWinkler.normalized_similarity,
+    "token_sort": distance.Levenshtein.normalized_similarity,
+}
+TYPOS = "damerau_levenshtein"  # the measure of a tier that learns its weights
+# Where each level after the first begins. For text, by similarity; for amounts, by the share of values not between.
+_BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
+_BY_NEARNESS = np.array([0.6, 0.8, 0.9, 0.96, 0.99, 0.997])
+_SHORTEST_CODE = 5  # digits. A whole number or a date of so many may be mistyped, as text is
+_WORTH_THREADS = 20_000  # pairs
+_SECONDS_IN_A_DAY = 86_400
+_DAYS_TO_NOTHING = 365
+
+
+@dataclass(frozen=True)
+class Values:
+    """A field's distinct values. Each comparison takes pairs of positions among them."""
+
+    values: pa.Array
+    texts: pa.Array  # in the form in which keys are compared
+    counts: Ints  # of the rows that have each
+
+    def spelled_alike(self, ours: Ints, theirs: Ints, measure: str) -> Floats:
+        strings = self._with_sorted_words if measure == "token_sort" else self.strings
+        workers = -1 if len(ours) > _WORTH_THREADS else 1
+        sides = (strings[side].tolist() for side in (ours, theirs))
+        return process.cpdist(*sides, scorer=MEASURES[measure], dtype=np.float32, workers=workers)
+
+    def near(self, ours: Ints, theirs: Ints) -> Floats:
+        """Numbers by their ratio. Two dates lose it all over a year."""
+        amounts = np.asarray(self.amounts)
+        scale = _DAYS_TO_NOTHING if self.is_time else np.maximum(np.abs(amounts[ours]), np.abs(amounts[theirs]))
+        with np.errstate(invalid="ignore", over="ignore"):  # an infinite amount
+            return np.fmax(1 - np.abs(amounts[ours] - amounts[theirs]) / scale, 0)
+
+    def levels_of_words(self, ours: Ints, theirs: Ints) -> Ints:
+        similarity = self.spelled_alike(ours, theirs, TYPOS)
+        if self.has_several_words:  # then words may be missing, or in another order
+            similarity = np.maximum(similarity, self._vectors.cosine(ours, theirs))
+        return level_of(similarity)
+
+    def levels_of_amounts(self, ours: Ints, theirs: Ints) -> Ints:
+        return np.searchsorted(_BY_NEARNESS, 1 - np.abs(self._ranks[ours] - self._ranks[theirs]), "right")
+
+    @cached_property
+    def strings(self) -> NDArray[np.object_]:
+        return self.texts.to_numpy(zero_copy_only=False)
+
+    @property
+    def is_time(self) -> bool:
+        return pa.types.is_date(self.values.type) or pa.types.is_timestamp(self.values.type)
+
+    @cached_property
+    def amounts(self) -> Floats | None:
+        """Numbers as they are, and times in days. None for any other type."""
+        if self.is_time:
+            seconds = self.values.cast(pa.timestamp("s", getattr(self.values.type, "tz", None)), safe=False)
+            return seconds.cast(pa.int64()).to_numpy() / _SECONDS_IN_A_DAY
+        return self.values.cast(pa.float64(), safe=False).to_numpy() if arrays.is_number(self.values.type) else None
+
+    @cached_property
+    def mean_words(self) -> float:
+        if self.amounts is not None or not len(self.texts):
+            return 1
+        return float(np.average(pc.count_substring(self.texts, " ").to_numpy() + 1, weights=self.counts))
+
+    @property
+    def has_several_words(self) -> bool:
+        return self.mean_words > 1.5
+
+    @cached_property
+    def is_short(self) -> bool:
+        return (pc.max(pc.utf8_length(self.texts)).as_py() or 0) < _SHORTEST_CODE
+
+    @cached_property
+    def may_be_mistyped(self) -> bool:
+        if self.amounts is None or self.is_time:
+            return True
+        return bool((self.amounts % 1 == 0).all() and np.median(np.abs(self.amounts)) >= 10 ** (_SHORTEST_CODE - 1))
+
+    @cached_property
+    def _ranks(self) -> Floats:
+        """For each value, the share of rows below its middle."""
+        in_order = np.argsort(np.asarray(self.amounts), kind="stable")
+        ranks = np.empty(len(in_order))
+        ranks[in_order] = (np.cumsum(self.counts[in_order]) - self.counts[in_order] / 2) / self.counts.sum()
+        return ranks
+
+    @cached_property
+    def _vectors(self) -> Vectors:
+        return Vectors(tokens_of(self.texts))
+
+    @cached_property
+    def _with_sorted_words(self) -> NDArray[np.object_]:
+        in_order = rewrite(self.texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
+        return in_order.to_numpy(zero_copy_only=False)
+
+
+def level_of(similarity: Floats) -> Ints:
+    return np.searchsorted(_BY_SIMILARITY, similarity + 1e-6, "right")

@@ -1,0 +1,1 @@
+"""The exact tiers. Start at wave.py, and go on with claims.py."""

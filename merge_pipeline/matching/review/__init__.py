@@ -1,0 +1,1 @@
+"""What a person should look at. The kinds of item are in spec/review_kinds.py."""

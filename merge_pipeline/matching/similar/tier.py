@@ -1,0 +1,93 @@
+"""A similarity tier: finding the pairs that are worth a look, scoring them, and listing the doubtful ones."""
+
+import functools
+
+import numpy as np
+
+from merge_pipeline.columns import pairs
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
+from merge_pipeline.matching.evidence import evidence_table
+from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.separating import separated_members
+from merge_pipeline.matching.similar import blocking
+from merge_pipeline.matching.similar.by_fields import FieldScorer
+from merge_pipeline.matching.similar.learning import score_candidates
+from merge_pipeline.matching.similar.linkage import Linkage
+from merge_pipeline.matching.similar.neighbours import nearest_pairs
+from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.scorer import Scorer
+from merge_pipeline.matching.similar.threshold import ThresholdScorer
+from merge_pipeline.spec.merge import SimilarTier
+from merge_pipeline.spec.review_kinds import CLOSE_RIVAL, NEAR_MISS
+from merge_pipeline.spec.weights import TierModel
+
+_MARGIN_OF_A_THRESHOLD = 0.05
+_MARGIN_OF_A_PROBABILITY = 0.25
+
+
+def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
+    spec = placement.spec
+    members = placement.members
+    rows = ComparedRows.of(spec, tier, members)
+    usual_margin = _MARGIN_OF_A_THRESHOLD if tier.threshold else _MARGIN_OF_A_PROBABILITY
+    margin = usual_margin if tier.review_margin is None else tier.review_margin
+    scorer, left, right, strengths = _candidates(placement, tier, number, rows, margin)
+
+    is_separated = np.isin(rows.member, separated_members(spec, members, placement.day))
+    is_near = scorer.scores(strengths) >= scorer.scores(np.array(scorer.cut)) - margin
+    near = np.flatnonzero(is_near & (strengths > -np.inf) & ~is_separated[left] & ~is_separated[right])
+    cluster = placement.cluster[rows.member]
+    near = near[cluster[left[near]] != cluster[right[near]]]
+    near = near[~placement.clash(cluster[left[near]], cluster[right[near]], number)]
+    left = left[near]
+    right = right[near]
+    strengths = strengths[near]
+
+    joined = Linkage(placement, number, rows.member, scorer).join(left, right, strengths)
+    listed = _list_those_left_apart(placement, tier, rows, scorer, left, right, strengths)
+    left = np.append(joined[0], left[listed])
+    right = np.append(joined[1], right[listed])
+    placement.evidence.append(evidence_table(rows.member[left], rows.member[right], scorer.parts(left, right)))
+
+
+def _candidates(
+    placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
+) -> tuple[Scorer, Ints, Ints, Floats]:
+    blocks = blocking.blocks(placement, tier, rows.member)
+    find_pairs = (
+        functools.partial(blocking.pairs_in_blocks, blocks) if blocks else functools.partial(nearest_pairs, rows)
+    )
+    unique = placement.vetoes.unique_source
+    unique = np.full(rows.count, NONE) if unique is None else unique[rows.member]
+    if tier.threshold:
+        scorer = ThresholdScorer.of(tier, tier.threshold, rows)
+        if blocks:
+            return scorer, *blocking.likely_pairs(scorer, blocks, placement.cluster[rows.member], scorer.cut - margin)
+        left, right = find_pairs(unique)
+        return scorer, left, right, scorer.strengths(left, right, scorer.cut - margin)
+    scored = score_candidates(rows, find_pairs, unique, tier, placement.spec.frozen_models.get(number))
+    method = "by_fields" if isinstance(scored.scorer, FieldScorer) else "by_text"
+    placement.models.append(TierModel.model_validate({"similar": tier.fields, method: scored.scorer.weights}))
+    return scored.scorer, scored.left, scored.right, scored.strengths
+
+
+def _list_those_left_apart(
+    placement: Placement,
+    tier: SimilarTier,
+    rows: ComparedRows,
+    scorer: Scorer,
+    left: Ints,
+    right: Ints,
+    strengths: Floats,
+) -> Ints:
+    """The best pair of each two clusters. Gives the positions of those pairs."""
+    best_first = np.lexsort((right, left, -strengths))
+    one, other = (placement.cluster[rows.member[side[best_first]]] for side in (left, right))
+    first = pairs.first_between(one, other)
+    listed = best_first[first[~placement.are_kept_apart(one[first], other[first])]]
+    passes = strengths[listed] >= scorer.cut
+    for kind, some in ((CLOSE_RIVAL, listed[passes]), (NEAR_MISS, listed[~passes])):
+        item = np.tile(np.arange(len(some)), 2)
+        members = rows.member[np.append(left[some], right[some])]
+        placement.review.add(kind, tier.label, item, members, scorer.scores(strengths[some]).astype(np.float32)[item])
+    return listed

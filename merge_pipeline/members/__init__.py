@@ -1,1 +1,0 @@
-"""A day's rows from all its sources, and their keys."""

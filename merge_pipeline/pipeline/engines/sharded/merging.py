@@ -1,0 +1,202 @@
+"""Matching and survivorship on Dask."""
+
+import dataclasses
+import datetime as dt
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Hashes, Ints, with_columns
+from merge_pipeline.errors import SpecError
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.linking import as_pairs
+from merge_pipeline.matching.matcher import match
+from merge_pipeline.matching.review.items import combine_items
+from merge_pipeline.matching.separating import named_members
+from merge_pipeline.pipeline.engines.sharded import components
+from merge_pipeline.pipeline.engines.sharded.blocks import Block, blocks_of
+from merge_pipeline.pipeline.engines.sharded.parts import Part, stacked, write_part
+from merge_pipeline.pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
+from merge_pipeline.pipeline.engines.sharded.workers import Future, Workers
+from merge_pipeline.records.days import ClustersDay
+from merge_pipeline.records.decisions import Followed
+from merge_pipeline.records.recipe import Recipe
+from merge_pipeline.records.tables import (
+    BORN,
+    BORN_AT,
+    FIRST_SEEN,
+    LAST_SEEN,
+    MISSING,
+    ORIGIN,
+    REVIEW_ITEMS,
+    SEEN_AT,
+    SOURCE,
+    others_column,
+)
+from merge_pipeline.sources.members import InDoubt, Members
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.consistency import not_for_shards
+from merge_pipeline.store.arrow_files import ArrowRows
+from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.merges import read_clusters, read_members
+from merge_pipeline.store.row_sets import StoredRows
+from merge_pipeline.survivorship.choosing import choose_values
+from merge_pipeline.survivorship.merged import GoldenRows, Merged
+
+# Of our own columns, only these are shuffled.
+_FOR_MATCHING = (POSITION, SOURCE, LAST_SEEN, MISSING, ORIGIN, BORN, BORN_AT)
+_FOR_RULES = (LABEL, SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
+
+
+def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
+    for field in (field for field in spec.merge.match_fields if members.stored_types(others_column(field))):
+        raise SpecError([spec.problem(("engine",), not_for_shards(field))])
+    blocks = _blocks(workers, spec, members)
+    telling = [workers.start(components.most_telling, spec, blocks, tier.fields) for tier in spec.merge.tiers]
+    fields = set(workers.result(telling))
+    hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
+    shards = workers.shard_count(members.count)
+    columns = {*_FOR_MATCHING, *spec.merge.match_fields, *(field for _, field in spec.merge.fields_in_vetoes())}
+    named = {field for one in spec.overrides_on(day) for field in one.fields}
+    columns |= {*named, *map(others_column, named)}
+    shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
+    matched = map_shards(
+        workers,
+        blocks,
+        columns,
+        shard_of,
+        [functools.partial(_match, spec, day, members.moves, members.followed, members.in_doubt)] * shards,
+    )
+    del hashes, shard_of
+    return workers.start(_assemble, members, matched)
+
+
+def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.date) -> Future:
+    """A shard is a run of whole clusters, so the golden table comes out in order."""
+    members = read_members(workers.folder, record.sources)
+    shards = min(workers.shard_count(members.count), record.count)
+    size = -(-record.count // shards)
+    cluster = workers.start(_cluster_of_members, workers.folder, record)
+    works = [
+        functools.partial(_decide, spec, day, workers.folder, record, first, size, workers.scratch_file())
+        for first in range(0, record.count, size)
+    ]
+    workers.folder.is_sound(record.ids_file)  # here, or every shard would hash it
+    columns = {*_FOR_RULES, *members.fields, *map(others_column, members.fields)}
+    decided = map_shards(workers, _blocks(workers, spec, members), columns, cluster, works, size)
+    return workers.start(_join_shards, workers.folder, record, decided)
+
+
+def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
+    types = workers.result(workers.start(_widened_types, members))
+    return [
+        dataclasses.replace(block, types=types)
+        for (name, rows), start in zip(members.sources.items(), members.starts, strict=False)
+        if isinstance(rows, StoredRows)
+        for block in blocks_of(name, rows, int(start), spec.engine.shard_rows)
+    ]
+
+
+def _linked(spec: Spec, members: Members, day: dt.date) -> tuple[Ints, Ints]:
+    """Rows that an override links must share a shard too."""
+    return as_pairs(named_members(spec, members, day, "link"))
+
+
+def _widened_types(members: Members) -> dict[str, pa.DataType]:
+    """For fields on whose type the sources disagree. A shard cannot tell from its own values."""
+    return {field: members.type_of(field) for field in members.fields if len(members.stored_types(field)) > 1}
+
+
+def _by_source(spec: Spec, sides: Shard) -> dict[str, pa.Table]:
+    return {source.name: sides.get(source.name, pa.table({})) for source in spec.sources}
+
+
+@dataclass(frozen=True)
+class Matched:
+    position: Ints
+    first_member: Ints  # of each member's cluster, as a position
+    tier: Ints
+    outcome: Ints
+    ids: Hashes
+    review_items: pa.Table
+
+
+def _match(
+    spec: Spec, day: dt.date, moves: pa.Table, followed: dict[str, Followed], in_doubt: InDoubt, shard: Shard
+) -> Matched:
+    members = Members(_by_source(spec, shard), moves, followed, in_doubt)
+    clusters = match(spec, members, day)
+    position = members.numbers(POSITION).astype(np.int32)
+    first = groups.first(clusters.cluster, position, clusters.count)
+    review_items = with_columns(clusters.review_items, {"member": position[clusters.review_items["member"].to_numpy()]})
+    return Matched(position, first[clusters.cluster], clusters.tier, clusters.outcome, clusters.ids, review_items)
+
+
+def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
+    first = np.empty(members.count, np.int32)
+    (tier, outcome) = np.empty((2, members.count), np.int8)
+    for shard in shards:
+        first[shard.position] = shard.first_member
+        tier[shard.position] = shard.tier
+        outcome[shard.position] = shard.outcome
+    cluster, leaders = groups.renumber(first)
+    ids = np.empty(len(leaders), np.uint64)
+    for shard in shards:
+        ids[cluster[shard.position[shard.position == shard.first_member]]] = shard.ids
+    return Clusters(
+        members,
+        cluster,
+        tier,
+        outcome,
+        np.zeros(members.count, np.float32),
+        combine_items([shard.review_items for shard in shards]),
+        ids,
+    )
+
+
+def _cluster_of_members(folder: Folder, record: ClustersDay) -> Ints:
+    return ArrowRows(folder, record.file).column("cluster").to_numpy()
+
+
+@dataclass(frozen=True)
+class ShardValues:
+    golden: Part | None
+    verdicts: Part
+    recipe: Recipe
+
+
+def _decide(
+    spec: Spec,
+    day: dt.date,
+    folder: Folder,
+    record: ClustersDay,
+    first_cluster: int,
+    size: int,
+    name: str,
+    shard: Shard,
+) -> ShardValues:
+    members = Members(_by_source(spec, shard))
+    cluster = members.numbers(LABEL) - np.int32(first_cluster)
+    # No rule looks at how a member was placed.
+    tier = outcome = np.zeros(members.count, np.int8)
+    score = np.zeros(members.count, np.float32)
+    id_rows = ArrowRows(folder, record.ids_file).slice(first_cluster, min(first_cluster + size, record.count), ["id"])
+    ids = id_rows["id"].to_numpy()
+    own = np.arange(len(ids)) + first_cluster
+    overrides = [one.within(own) for one in record.applied_overrides]
+    clusters = Clusters(members, cluster, tier, outcome, score, REVIEW_ITEMS.empty_table(), ids, overrides)
+    merged = choose_values(spec, clusters, day)
+    golden = write_part(folder, f"{name}.golden", merged.golden) if merged.recipe.has_golden_file else None
+    return ShardValues(golden, write_part(folder, name, merged.verdicts), merged.recipe)
+
+
+def _join_shards(folder: Folder, record: ClustersDay, shards: Sequence[ShardValues]) -> Merged:
+    clusters = read_clusters(folder, record)
+    recipe = shards[0].recipe
+    verdicts = stacked([shard.verdicts for shard in shards])
+    parts = [shard.golden for shard in shards if shard.golden]
+    return Merged(clusters, stacked(parts) if parts else GoldenRows(clusters, verdicts, recipe), verdicts, recipe)

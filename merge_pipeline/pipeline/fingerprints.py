@@ -1,0 +1,121 @@
+"""Fingerprints of the spec. Settings left at their default do not count, so a new one changes none."""
+
+import datetime as dt
+import hashlib
+from typing import Any
+
+from merge_pipeline.records import fingerprint
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.functions import function_code
+
+
+def source_settings(spec: Spec, source: Source) -> str:
+    """What shapes a source's state, beside its snapshots. No rule does."""
+    blocking = [check for check in spec.checks.get(source.name, ()) if check.blocking]
+    map_files = dict.fromkeys((field, file) for one in source.periods for field, file in one.map_files.items())
+    unrelated = {"name", "before", "path", "query", "url", "asset", "required", "unique"}
+    settings = {"name": source.name} | source.model_dump(exclude_defaults=True, exclude=unrelated)
+    settings |= {str(day): earlier.model_dump(exclude_unset=True) for day, earlier in source.before.items()}
+    return fingerprint(
+        settings,
+        [hashlib.sha256(spec.map_file(file)).hexdigest() for _, file in map_files],
+        source.is_live,
+        _field_settings(spec),
+        spec.timezone,
+        [(tier.fields, tier.decisive, bool(tier.unless or source.unique)) for tier in spec.merge.tiers],
+        sorted(spec.merge.key_fields),
+        spec.start_date if source.static else None,
+        [check.model_dump(exclude_defaults=True) for check in blocking],
+        spec.private_fields if blocking else None,
+    )
+
+
+def other_names(spec: Spec) -> str:
+    """Names from elsewhere in the spec. They matter only to a snapshot that is refused, respelled or lacks a column."""
+    rule_fields = sorted({field for _, field in spec.merge.field_uses()})
+    return fingerprint(rule_fields, [source.name for source in spec.sources], spec.private_fields)
+
+
+def query_version(source: Source) -> str:
+    return fingerprint(source.query, source.url, source.asset)
+
+
+def source_version(spec: Spec, source: Source) -> str:
+    """What shapes a source's asset, beside its snapshots."""
+    checks = [check.model_dump(exclude_defaults=True) for check in spec.checks.get(source.name, ())]
+    return fingerprint(
+        source_settings(spec, source),
+        query_version(source),
+        source.required,
+        source.unique,
+        checks,
+        spec.private_fields,
+    )
+
+
+def match_version(spec: Spec) -> str:
+    """What shapes the clusters asset, beside the snapshots and the overrides. Of a rule, only its sources do."""
+    rules = {"coalesce", "master_selection", "column_selection", "default_rules", "options"}
+    return fingerprint(
+        [source_version(spec, source) for source in spec.sources],
+        spec.merge.model_dump(exclude_defaults=True, exclude={*rules, "definition", "definition_name"}),
+        [model.model_dump() for model in spec.frozen_models.values()],
+        [check.model_dump() for check in spec.checks.get("golden", ()) if check.kind == "match_rate"],
+        [] if spec.names_all_sources else [name for _, rule in spec.merge.rules() for name in rule.sources],
+    )
+
+
+def spec_version(spec: Spec) -> str:
+    """What shapes a publication, beside the snapshots."""
+    functions = [rule.argument for _, rule in spec.merge.rules() if rule.name == "python"]
+    return fingerprint(
+        [
+            (source_settings(spec, source), query_version(source), source.required, source.unique)
+            for source in spec.sources
+        ],
+        spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"}),
+        [model.model_dump() for model in spec.frozen_models.values()],
+        spec.model_dump(exclude_defaults=True, include={"checks", "compute"}),
+        spec.private_fields,
+        [function_code(name, spec.folder) for name in functions],
+    )
+
+
+def overrides_version(spec: Spec, day: dt.date) -> str:
+    """Of those that hold on the day, so that an edit outdates only the days that it covers."""
+    return fingerprint(
+        [one.model_dump(exclude_defaults=True, exclude={"first_day", "last_day"}) for one in spec.overrides_on(day)]
+    )
+
+
+def following_version(spec: Spec, day: dt.date) -> str:
+    """Of what shapes the decisions that the day hands on. Whether a value has news depends on the whole merge."""
+    if not (followed := spec.followed_on(day)):
+        return ""
+    whole_merge = [spec_version(spec), overrides_version(spec, day)] if any(one.set for one in followed) else []
+    return fingerprint([(one.fingerprint, one.followed_from) for one in followed], whole_merge)
+
+
+def key_spec(spec: Spec) -> dict[str, Any]:
+    """A spec of its own, with only what says how values are typed and keys compare."""
+    parts = {
+        "fields": True,
+        "timezone": True,
+        "merge": {"match_on"},
+        "sources": {"__all__": {"name", "id", "source_column", "constants"}},
+    }
+    return spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=parts)  # type: ignore[arg-type]
+
+
+def key_version(spec: Spec) -> str:
+    """While it stays the same, so does the hash of a first-tier key."""
+    fields = [name for tier in spec.merge.tiers[:1] for name in tier.fields]
+    without_effect = {"private", "permanent", "sticky"}
+    return fingerprint(
+        [(name, spec.field(name).model_dump(exclude_defaults=True, exclude=without_effect)) for name in fields]
+    )
+
+
+def _field_settings(spec: Spec) -> dict[str, Any]:
+    names = dict.fromkeys([*spec.fields, *spec.merge.match_fields])
+    return {name: spec.field(name).model_dump(exclude_defaults=True, exclude={"private"}) for name in sorted(names)}

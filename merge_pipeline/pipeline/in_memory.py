@@ -1,0 +1,148 @@
+"""`merge()`: the engine on frames in memory, with no store and no Dagster."""
+
+import datetime as dt
+import difflib
+import os
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from merge_pipeline.columns.arrays import Rows, in_parallel
+from merge_pipeline.columns.frames import from_frame, to_frame
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.matcher import match
+from merge_pipeline.matching.review.finding import with_found_items
+from merge_pipeline.matching.review.table import review_table
+from merge_pipeline.pipeline.decisions.applying import apply_overrides
+from merge_pipeline.records.tables import REJECTS
+from merge_pipeline.sources.carrying.apply import undated_state
+from merge_pipeline.sources.cleaning.clean import clean
+from merge_pipeline.sources.cleaning.currencies import refuse_mixed_currencies
+from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.reading.formats.cells import numbers_of
+from merge_pipeline.sources.reading.raw import RawTable
+from merge_pipeline.spec import Source, Spec, load_spec
+from merge_pipeline.spec.consistency import require_fields
+from merge_pipeline.spec.load import SpecLike, as_day
+from merge_pipeline.survivorship.choosing import choose_values
+from merge_pipeline.survivorship.computed import computed_rejects
+from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.tables import TABLES
+
+
+class MergeResult:
+    """Each table is built when it is first asked for."""
+
+    def __init__(self, spec: Spec, day: dt.date, matched: Clusters, merged: Merged, rejects: pa.Table) -> None:
+        self._spec = spec
+        self._day = day
+        self._matched = matched
+        self._merged = merged
+        self._rejects = rejects
+
+    def arrow(self, table: str = "golden") -> pa.Table:
+        """A table in Arrow form, which is cheaper than pandas. Repetitive text may be dictionary-encoded."""
+        if table not in (*TABLES, "rejects"):
+            raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
+        if table == "rejects":
+            return pa.concat_tables([self._rejects, computed_rejects(self._merged)])
+        if table == "review":  # only this needs the search for suspects
+            clusters = apply_overrides(self._spec, with_found_items(self._spec, self._matched, self._day), self._day)
+            return review_table(clusters, self._merged.recipe.compared_fields, clusters.review_items)
+        return TABLES[table](self._merged)
+
+    def export(self, path: str | os.PathLike[str], table: str = "golden", exact: bool = False) -> int:
+        """Write a table as .parquet, .csv, .xlsx or .jsonl.
+
+        In a CSV, text that a spreadsheet would run gets a leading `'`, unless `exact`. Gives how many values did.
+        """
+        from merge_pipeline.destinations.files import write_file
+
+        return write_file(self.arrow(table), Path(path), exact=exact)
+
+    @cached_property
+    def golden(self) -> pd.DataFrame:
+        return to_frame(self.arrow("golden"))
+
+    @cached_property
+    def clusters(self) -> pd.DataFrame:
+        return to_frame(self.arrow("clusters"))
+
+    @cached_property
+    def lineage(self) -> pd.DataFrame:
+        return to_frame(self.arrow("lineage"))
+
+    @cached_property
+    def review(self) -> pd.DataFrame:
+        return to_frame(self.arrow("review"))
+
+    @cached_property
+    def crosswalk(self) -> pd.DataFrame:
+        return to_frame(self.arrow("crosswalk"))
+
+    @cached_property
+    def rejects(self) -> pd.DataFrame:
+        return to_frame(self.arrow("rejects"))
+
+
+def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None = None) -> MergeResult:
+    """Merge pandas frames or Arrow tables as they stand on `date`, which is today unless given.
+
+    Priority is that of the spec's `sources`, or else the mapping's order.
+    """
+    loaded = _with_sources(load_spec(spec, pipeline=False), list(sources))
+    day = as_day(date) if date else loaded.today()
+
+    def read(source: Source) -> tuple[Rows, pa.Table]:
+        if source.name not in sources:
+            return pa.table({}), REJECTS.empty_table()
+        snapshot = clean(loaded, source.on(day), [_raw(source.name, sources[source.name], day)])
+        return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
+
+    states, rejects = zip(*in_parallel(read, loaded.sources, spare_threads=2), strict=True)
+    members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
+    if all(members.sizes):
+        require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
+    refuse_mixed_currencies(members)
+    matched = match(loaded, members, day)
+    clusters = apply_overrides(loaded, matched, day)
+    for one in clusters.overrides:
+        if one.problem and one.action != "dismiss":
+            warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
+    return MergeResult(loaded, day, matched, choose_values(loaded, clusters, day), pa.concat_tables(rejects))
+
+
+def _with_sources(spec: Spec, names: list[str]) -> Spec:
+    if not names:
+        raise MergeError("merge() was given no sources. Pass a mapping of names to frames.")
+    if not spec.sources:
+        spec = spec.model_copy(update={"sources": tuple(Source.model_construct(name=name) for name in names)})
+    ordered = [name for _, rule in spec.merge.rules() for name in rule.sources if spec.names_all_sources]
+    for name in (*names, *ordered):
+        spec.source(name)
+    return spec
+
+
+def _may_be_absent(spec: Spec, present: list[str]) -> list[str]:
+    """A frame built from records has no column for a key that none of its rows has. A near miss is a typo, though."""
+    if set(present).isdisjoint(spec.merge.compared_fields):
+        return []
+    unused = set(present) - {field for _, field in spec.field_uses()}
+    return [name for name in (*spec.fields, *spec.merge.match_fields) if not difflib.get_close_matches(name, unused)]
+
+
+def _raw(name: str, frame: Any, day: dt.date) -> RawTable:
+    table = from_frame(frame, f"source '{name}'")
+
+    def numbers(position: int) -> pa.Array:
+        cells = frame.get(table.column_names[position]) if isinstance(frame, pd.DataFrame) else None
+        is_mixed = isinstance(cells, pd.Series) and pd.api.types.infer_dtype(cells).startswith("mixed")
+        return numbers_of(list(cells)) if is_mixed and cells is not None else table.column(position)
+
+    return RawTable(table, name, numbers=numbers, date=day)

@@ -1,0 +1,115 @@
+"""What an edited spec would change of a published day."""
+
+import copy
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import Ints
+from merge_pipeline.columns.text import texts
+from merge_pipeline.pipeline.day import build_day
+from merge_pipeline.pipeline.run import open_trial
+from merge_pipeline.records import paths
+from merge_pipeline.records.checks import CheckResult
+from merge_pipeline.records.days import ClustersDay, Manifest
+from merge_pipeline.sources import keys
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.models import MASK
+from merge_pipeline.store.folder import Overlay
+from merge_pipeline.store.merges import read_merged
+from merge_pipeline.store.store import Store
+from merge_pipeline.survivorship.changes import Comparison
+from merge_pipeline.survivorship.merged import Merged
+
+EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Difference:
+    count: int
+    examples: list[str]
+
+
+@dataclass(frozen=True)
+class Plan:
+    rows_before: int
+    rows_after: int
+    entities: dict[str, Difference]  # merged, split, added, removed
+    values: dict[str, Difference]  # by field, of entities that keep their id
+
+
+def plan(
+    spec: Spec, store: Store, published: Manifest, private: Collection[str] = ()
+) -> tuple[Plan, list[CheckResult]]:
+    """The differences, and the checks that would fail. The store is left as it was.
+
+    The examples mask the `private` fields.
+    """
+    trial = copy.copy(store)
+    trial.folder = overlay = Overlay(store.folder)
+    try:
+        with open_trial(spec, trial, published.day) as run:
+            ending = build_day(run)
+            assert ending.merged
+            differences = ending.merged.use(functools.partial(_compare, spec, store, published, private))
+            clusters = trial.folder.read(paths.clusters_note(published.day), ClustersDay)
+            assert clusters
+    finally:
+        overlay.discard()
+    checks = [check for source in clusters.sources for check in source.checks] + clusters.checks + ending.checks
+    return differences, [check for check in checks if not check.passed]
+
+
+def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[str], new: Merged) -> Plan:
+    old = read_merged(store.folder, published)
+    comparison = Comparison(spec, old, new)
+    is_new = comparison.before < 0
+    is_merged = comparison.survivors >= 0
+    split = np.flatnonzero(comparison.parents >= 0)
+
+    def pairs(ours: Merged, these: Ints, verb: str, theirs: Merged, those: Ints) -> Difference:
+        named = zip(_named(ours, these, private), _named(theirs, those, private), strict=True)
+        return Difference(len(these), [f"{one} {verb} {other}" for one, other in named])
+
+    def alone(merged: Merged, these: Ints) -> Difference:
+        return Difference(len(these), _named(merged, these, private))
+
+    entities = {
+        "merged": pairs(old, comparison.gone[is_merged], "into", new, comparison.survivors[is_merged]),
+        "split": pairs(new, split, "from", old, comparison.parents[split]),
+        "added": alone(new, np.flatnonzero(is_new & (comparison.parents < 0))),
+        "removed": alone(old, comparison.gone[~is_merged]),
+    }
+    values = {}
+    for change in comparison.field_changes():
+        kept = np.flatnonzero(~is_new[change.clusters])
+        before, after = (
+            texts(_masked(column.take(kept[:EXAMPLES]), change.field in private)) for column in (change.old, change.new)
+        )
+        shown = zip(_named(new, change.clusters[kept], private), before, after, strict=True)
+        values[change.field] = Difference(
+            len(kept), [f"{who}: {was or '(empty)'} -> {now or '(empty)'}" for who, was, now in shown]
+        )
+    return Plan(old.clusters.count, new.clusters.count, _only_some(entities), _only_some(values))
+
+
+def _only_some(differences: dict[str, Difference]) -> dict[str, Difference]:
+    return {name: difference for name, difference in differences.items() if difference.count}
+
+
+def _masked(column: pa.Array, is_private: bool) -> pa.Array:
+    return pc.if_else(column.is_valid(), MASK, None) if is_private else column
+
+
+def _named(merged: Merged, clusters: Ints, private: Collection[str]) -> list[str]:
+    if not len(clusters):
+        return []
+    rows = merged.golden.take(clusters[:EXAMPLES])
+    described = texts(keys.describe(merged.recipe.compared_fields, lambda name: _masked(rows[name], name in private)))
+    return [
+        f"{golden_id} ({key or 'no key'})" for golden_id, key in zip(texts(rows["golden_id"]), described, strict=True)
+    ]

@@ -1,0 +1,59 @@
+"""Enough of the spec to read a merge's tiers and verdicts after the spec has changed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from merge_pipeline.records import Record
+
+MASTER = "_master"
+AGGREGATES = ("sum", "mean", "count", "collect")  # the rules whose values are made, and so must be stored
+
+
+class FieldRules(Record):
+    fields: Sequence[str]
+    rules: Sequence[str]
+    evict_stale: bool = False
+
+    @property
+    def shown_rules(self) -> list[str]:
+        return ["evict_stale"] * self.evict_stale + list(self.rules)
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.rules[-1] in AGGREGATES
+
+
+class Recipe(Record):
+    tiers: Sequence[Sequence[str]]
+    fields: Sequence[str]
+    normalized: dict[str, Sequence[str]]
+    not_decisive: Sequence[str]
+    master_rules: Sequence[str]
+    decisions: Sequence[FieldRules]  # none, where the golden record is the master whole
+    computed: dict[str, str] = {}  # the expression of each golden field that has one
+    computed_on_sources: dict[str, dict[str, str]] = {}  # by source
+    source_ids: dict[str, str] = {}  # by source, the field that is its `id`
+    exact_tier_count: int | None = None  # where similarity tiers follow
+
+    @property
+    def compared_fields(self) -> list[str]:
+        return list(dict.fromkeys(field for tier in self.tiers for field in tier))
+
+    @property
+    def has_golden_file(self) -> bool:
+        return bool(self.decisions)
+
+    @property
+    def exact_tiers(self) -> Sequence[Sequence[str]]:
+        return self.tiers[: self.exact_tier_count]
+
+    def is_derived(self, field: str) -> bool:
+        """Whether the field's golden values are made, and not chosen."""
+        return field in self.computed or self.rules_of(field).is_aggregate
+
+    def rules_of(self, field: str) -> FieldRules:
+        return self._rules_by_field.get(field) or FieldRules(fields=[MASTER], rules=["member_is_preferred"])
+
+    @cached_property
+    def _rules_by_field(self) -> dict[str, FieldRules]:
+        return {field: rules for rules in self.decisions for field in rules.fields}

@@ -1,0 +1,49 @@
+"""The console as a web application, and serving it."""
+
+import socket
+from pathlib import Path
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from merge_pipeline.errors import ConflictError, MergeError, NotFoundError
+from merge_pipeline.spec.environment import without_secrets
+from merge_pipeline.spec.load import load_specs
+from merge_pipeline.stewardship.console import api, pages
+from merge_pipeline.stewardship.console.asking import Asking, Console
+from merge_pipeline.stewardship.console.desk import Desk
+from merge_pipeline.stewardship.console.guard import Access, Guard
+from merge_pipeline.store.store import StoreLocation
+
+
+def build_console(specs: Path, store: StoreLocation, access: Access, dagster_url: str | None = None) -> Starlette:
+    loaded, broken = load_specs(specs)
+    app = Starlette(
+        routes=[*api.ROUTES, *pages.ROUTES],
+        middleware=[Middleware(Guard, access=access)],
+        exception_handlers=dict.fromkeys([MergeError, OSError, HTTPException], _as_message),
+    )
+    desks = {spec.name: Desk(spec, store) for spec in loaded}
+    app.state.console = Console(desks, access, list(map(str, broken.values())), dagster_url)
+    return app
+
+
+def serve(app: Starlette, listener: socket.socket) -> None:
+    """Without a log of requests, since a search names a person."""
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, lifespan="off", ws="none", timeout_graceful_shutdown=2
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def _as_message(request: Request, error: Exception) -> Response:
+    status = 404 if isinstance(error, NotFoundError) else 409 if isinstance(error, ConflictError) else 400
+    status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (status, str(error))
+    message = without_secrets(message)
+    if request.url.path.startswith("/api"):
+        return JSONResponse({"error": message}, status)
+    return pages.render(Asking(request, b""), "error.html", status, message=message)

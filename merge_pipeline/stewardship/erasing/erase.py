@@ -1,0 +1,167 @@
+"""An erasure, step by step.
+
+Its hashes are recorded first, so from then on no run takes the rows in or publishes them. Every later step can be
+repeated. The copies of snapshots go last, since the other steps learn from them which values to look for. At the end,
+everything is searched for the entity once more.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from merge_pipeline.errors import MergeError
+from merge_pipeline.fields.spelling import Spelling
+from merge_pipeline.pipeline.run import running_days
+from merge_pipeline.records import paths
+from merge_pipeline.records.erasures import Erasure, Erasures
+from merge_pipeline.sources.cleaning.column import clean_column
+from merge_pipeline.sources.cleaning.erased import erased_in_rows
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import Override
+from merge_pipeline.stewardship.erasing.find import Entity, find_again
+from merge_pipeline.stewardship.erasing.in_bucket import delete_old_versions, is_on_s3
+from merge_pipeline.stewardship.erasing.in_copies import erase_from_copies
+from merge_pipeline.stewardship.erasing.in_dagster import erase_from_history
+from merge_pipeline.stewardship.erasing.in_publications import Rewriter
+from merge_pipeline.stewardship.erasing.in_sql import erase_from_sql
+from merge_pipeline.stewardship.erasing.leftovers import keys_in_removed_sources, left_in_store
+from merge_pipeline.stewardship.erasing.mentions import Mentions, own_values
+from merge_pipeline.store.fence import clear_scratch
+from merge_pipeline.store.ownership import claim
+from merge_pipeline.store.store import Store, history_folder
+
+_SWEPT = (
+    paths.PUBLICATIONS,
+    paths.STATES,
+    paths.AUDIT,
+    paths.DRAFTS,
+    paths.NOTES,
+    paths.SNAPSHOTS,
+    paths.GOLDEN,
+    paths.REPORTS,
+    paths.SCRATCH,
+)
+Query = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    left: list[str]  # where the entity still is, or may be
+    not_reached: list[str]  # where we cannot look
+
+
+def erase(spec: Spec, store: Store, entity: Entity) -> Outcome:
+    claim(spec, store)
+    with store.folder.lock("erase"):
+        if not all(one.is_finished for one in store.erasures()):
+            raise MergeError("another erasure was interrupted meanwhile. Run the same command again.")
+        _record(store, [*store.erasures(), entity.erasure])
+        return _carry_out(spec, store, entity, {})
+
+
+def erase_again(spec: Spec, store: Store, erasure: Erasure, query: Query) -> Outcome:
+    """One that was interrupted, or that left something. Its values are gone, so only the query's can be looked for."""
+    claim(spec, store)
+    with store.folder.lock("erase"):
+        _record(store, store.erasures())
+        return _carry_out(spec, store, find_again(spec, store, erasure), query)
+
+
+def erasures_of(spec: Spec, store: Store, query: Query) -> list[Erasure]:
+    """The earlier ones that the query fits."""
+    if "golden_id" in query:
+        return [erasure for erasure in store.erasures() if query["golden_id"] in erasure.golden_ids]
+    cleaned = {name: clean_column(pa.array([text]), spec.field(name), True, Spelling()) for name, text in query.items()}
+    row = pa.table({name: one.values for name, one in cleaned.items()})
+    return [
+        erasure
+        for erasure in store.erasures()
+        if any(erased_in_rows(spec, source.name, row, [erasure])[0] for source in spec.sources)
+    ]
+
+
+def _record(store: Store, erasures: list[Erasure]) -> None:
+    """This also stops every run that is under way. See store/fence.py."""
+    store.folder.write(paths.ERASURES, Erasures(erasures=erasures))
+    clear_scratch(store.folder)
+
+
+def _carry_out(spec: Spec, store: Store, entity: Entity, query: Query) -> Outcome:
+    _wait_for_uploads(store)
+    erasure = entity.erasure
+    erasures = store.erasures()
+    values = own_values(store, entity)
+    mentions = Mentions(set(erasure.golden_ids).union(*values.values(), keys_in_removed_sources(spec, store, erasure)))
+    erase_from_history(history_folder(spec, store.location), mentions)
+    for day in store.days_in(paths.NOTES):
+        if failure := store.failure(day):
+            store.folder.write(
+                paths.failure(day), failure.model_copy(update={"message": mentions.masked(failure.message)})
+            )
+    Rewriter(spec, store, [erasure], mentions, len(erasures)).rewrite_all()
+    erase_from_copies(spec, store, erasures, entity.in_copies)
+    _sweep(store)
+    try:
+        left = erase_from_sql(spec, spec.publish, store, erasure) if spec.publish else []
+    except MergeError as error:
+        raise MergeError(f"{error}\nIt is erased from the store. Run the same command again to finish.") from None
+    if not erasure.is_finished:
+        _record(store, [*erasures[:-1], erasure.model_copy(update={"is_finished": True})])
+
+    asked = {field: {value} for field, value in query.items() if field != "golden_id"}
+    left = [*left_in_store(spec, store, erasure, asked | {field: own for field, own in values.items() if own}), *left]
+    in_old_versions = delete_old_versions(store.folder) if is_on_s3(store.folder) else None
+    not_reached = list(_out_of_reach(spec, entity, mentions))
+    if in_old_versions is None and not store.folder.is_local:
+        not_reached.append(f"the old versions of the files under {store.folder.location}, if its bucket keeps them")
+    return Outcome(left + (in_old_versions or []), not_reached)
+
+
+def _wait_for_uploads(store: Store) -> None:
+    for day in running_days(store) if not store.folder.is_local else ():
+        raise MergeError(
+            f"a run of {day} is under way, and one of its uploads could still bring the entity back. That run will "
+            "fail. Run the same command again once it has, to finish. If it was killed, delete "
+            f"{store.folder.shown(paths.running(day))} first."
+        )
+
+
+def _sweep(store: Store) -> None:
+    """Delete every file that nothing names any more, however recent it is."""
+    files = store.folder.everything()
+    _record(store, store.erasures())  # or a run that has begun since could publish some of them
+    days = store.published_days()
+    needed = {
+        name for day in days for name in (*store.require_manifest(day).files(), paths.golden(day), paths.report(day))
+    }
+    needed |= {name for pruned in filter(None, map(store.pruned, store.pruned_days())) for name in pruned.audit_files}
+    for kept in map(store.snapshots, store.source_names()):
+        needed |= {name for entries in kept.log.values() for entry in entries for name in kept.files_of(entry)}
+    notes = (paths.golden_note, paths.sql_note, paths.failure)
+    needed |= {note(day) for day in store.days_in(paths.NOTES) for note in notes}
+    for name in files:
+        is_history = paths.is_record(name) and paths.is_in(name, paths.STATES, paths.SNAPSHOTS)
+        if paths.is_in(name, *_SWEPT) and not (name in needed or is_history):
+            store.folder.delete(name)
+
+
+def _out_of_reach(spec: Spec, entity: Entity, mentions: Mentions) -> Iterator[str]:
+    yield "your own input files and databases, and any export or backup that was made of the store"
+    naming = [one.place for one in spec.all_overrides if mentions.occur_in(_quoted_in(one))]
+    if naming:
+        yield f"your overrides at {', '.join(naming)}. Delete them, or the next run will quote them"
+    for other in entity.shared_with:
+        yield f"its rows that went on as part of {other}. If that is the same entity, erase that id too"
+    if spec.publish:
+        label = spec.publish.label
+        yield f"the logs, free space and backups of the database that has {label}, and any table published to before"
+    if home := os.environ.get("DAGSTER_HOME"):
+        yield f"the history of your own Dagster instance, in {home}"
+    else:
+        yield "the history of any Dagster project of your own that runs this spec"
+
+
+def _quoted_in(override: Override) -> list[object]:
+    return [*override.all_selectors, override.set, override.was, override.reason]

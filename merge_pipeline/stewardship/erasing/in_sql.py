@@ -1,0 +1,73 @@
+"""An entity's rows in the SQL tables, which keep the days that the store has pruned."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import sqlalchemy as sa
+
+from merge_pipeline.columns.frames import from_values
+from merge_pipeline.destinations.sql_compacting import compact
+from merge_pipeline.destinations.sql_tables import layouts, our_table
+from merge_pipeline.destinations.sql_turns import take_turns
+from merge_pipeline.matching.clusters import id_text, parse_id
+from merge_pipeline.records.erasures import Erasure
+from merge_pipeline.sources.cleaning.erased import erased_in_rows
+from merge_pipeline.sources.reading.database import connect
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.models import Publish
+from merge_pipeline.stewardship.erasing.crossings import published
+from merge_pipeline.store.store import Store
+
+_ROWS_AT_ONCE = 100_000
+
+
+def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure) -> list[str]:
+    """Its ids go, and so does any id that has its rows and that the store no longer has. Gives what is left."""
+    with connect(spec, target.url, f"erasing from {target.label}") as connection:
+        take_turns(connection, target)
+        tables = {
+            setting: our_table(connection, layout)
+            for setting, layout in layouts(target).items()
+            if sa.inspect(connection).has_table(layout.name, layout.in_schema)
+        }
+        holders = {table: set(_holders(connection, spec, erasure, setting, table)) for setting, table in tables.items()}
+        found = set().union(*holders.values())
+        others = _still_published(store, found)
+        for table in tables.values():
+            connection.execute(table.delete().where(table.c.golden_id.in_([*erasure.golden_ids, *found - others])))
+        connection.commit()
+        compact(connection)
+    return [
+        f"in the table {table.name}, under {holder}. Run the days that have it there again"
+        for table, ids in holders.items()
+        for holder in sorted(ids & others)
+    ]
+
+
+def _holders(connection: sa.Connection, spec: Spec, erasure: Erasure, setting: str, table: sa.Table) -> Iterator[str]:
+    """The golden ids of the rows that are the entity's by their keys or, in the crosswalk, by their sources' ids."""
+    if setting != "crosswalk":
+        fields = {field for tier in erasure.tiers for field in tier.fields if field in table.c}
+        by_keys = erasure.model_copy(update={"contents": []})
+        for rows in _distinct(connection, sa.select(table.c.golden_id, *(table.c[field] for field in fields))):
+            yield from rows["golden_id"].filter(erased_in_rows(spec, "", rows, [by_keys])).to_pylist()
+    elif not spec.is_permanent(0):  # where an order's id may have been another car's
+        for name, ids in erasure.source_ids.items():
+            [field] = ids.fields
+            query = sa.select(table.c.golden_id, table.c.source_id.label(field))
+            by_id = erasure.model_copy(update={"contents": [], "tiers": []})
+            for rows in _distinct(connection, query.where(table.c.source == name, table.c["key"] == field)):
+                yield from rows["golden_id"].filter(erased_in_rows(spec, name, rows, [by_id])).to_pylist()
+
+
+def _distinct(connection: sa.Connection, query: sa.Select[tuple[object, ...]]) -> Iterator[pa.Table]:
+    names = list(query.selected_columns.keys())
+    for rows in connection.execute(query.distinct()).partitions(_ROWS_AT_ONCE):
+        yield pa.table([from_values(list(column)) for column in zip(*rows, strict=True)], names)
+
+
+def _still_published(store: Store, ids: set[str]) -> set[str]:
+    sought = np.array([parse_id(one) or 0 for one in ids], np.uint64)
+    of_days = (id_text(sought[np.isin(sought, clusters.ids)]).to_pylist() for _, clusters in published(store) if ids)
+    return set().union(*of_days)

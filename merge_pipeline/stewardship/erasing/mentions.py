@@ -1,0 +1,76 @@
+"""Taking an entity's values out of free text and of samples, which have no ids to go by."""
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from merge_pipeline.columns.arrays import TEXT, Mask, mask
+from merge_pipeline.columns.text import as_text, texts
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.records.tables import fields_in
+from merge_pipeline.sources.keys import all_values
+from merge_pipeline.stewardship.erasing.crossings import is_member
+from merge_pipeline.stewardship.erasing.find import Entity
+from merge_pipeline.store.merges import read_clusters
+from merge_pipeline.store.store import Store
+
+SHORTEST_IN_TEXT = 4  # anything shorter turns up by chance, so it counts only where it is a whole value
+_LONGEST = 150  # samples cut long values short
+_PROSE = ("message", "user_message", "description", "text", "problem", "reason")
+_SAMPLES = ("sample", "rows", "records")
+
+
+class Mentions:
+    def __init__(self, values: Iterable[str]) -> None:
+        self.values = set(values)
+        long = sorted((value for value in self.values if len(value) >= SHORTEST_IN_TEXT), key=len, reverse=True)
+        # Markdown puts a backslash before some characters.
+        spelled = (
+            r"\\?".join(map(re.escape, value[:_LONGEST])) + (r"(?![^\W_])" if len(value) <= _LONGEST else ".*")
+            for value in long
+        )
+        self._pattern = re.compile(rf"(?<![^\W_])(?:{'|'.join(spelled) or '(?!)'})", re.IGNORECASE)
+
+    def occur_in(self, data: Any) -> bool:
+        if isinstance(data, str):
+            return data in self.values or bool(self._pattern.search(data))
+        return any(
+            map(self.occur_in, data.values() if isinstance(data, dict) else data if isinstance(data, list) else ())
+        )
+
+    def are(self, column: pa.ChunkedArray) -> Mask:
+        return mask(pc.is_in(as_text(column), pa.array(self.values, TEXT)))
+
+    def masked(self, text: str) -> str:
+        return self._pattern.sub("(erased)", text)
+
+    def scrubbed(self, data: Any, key: str = "") -> Any:
+        """JSON without the rows of samples that mention the entity, and with its values masked in messages."""
+        if isinstance(data, dict):
+            return {name: self.scrubbed(value, name) for name, value in data.items()}
+        if isinstance(data, list):
+            return [self.scrubbed(item) for item in data if not (key in _SAMPLES and self.occur_in(item))]
+        return self.masked(data) if isinstance(data, str) and key in _PROSE else data
+
+
+def own_values(store: Store, entity: Entity) -> dict[str, set[str]]:
+    """By field, those of its values that no other entity of the latest day has. A common value names nobody."""
+    tables = [*(table for _, table in entity.members + entity.in_copies.cleaned), *entity.in_copies.written]
+    values: dict[str, set[str]] = {}
+    for table in tables:
+        for field in fields_in(table.column_names):
+            forms = (*texts(table[field]), *all_values(field, functools.partial(column_or_nulls, table))[1].to_pylist())
+            values.setdefault(field, set()).update(
+                form for text in forms if text for form in (text, text.strip()) if form
+            )
+    for day in store.published_days()[-1:]:
+        clusters = read_clusters(store.folder, store.require_manifest(day).clusters)
+        is_other = ~is_member(clusters, entity.erasure.golden_ids)
+        for field, own in values.items():
+            theirs = as_text(clusters.members.column(field).filter(is_other))
+            own -= set(pc.unique(theirs.filter(pc.is_in(theirs, pa.array(own, TEXT)))).to_pylist())
+    return values

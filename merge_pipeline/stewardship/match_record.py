@@ -1,0 +1,196 @@
+"""Which entity a record would join, if it came from one more source, last in priority.
+
+The published clusters that it could meet are put back as they are, and the record takes the matcher's own steps.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, end_to_end, read_all, with_columns
+from merge_pipeline.columns.frames import from_values
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.evidence import evidence_table, weighed_pairs
+from merge_pipeline.matching.matcher import Matching, source_steps, start_matching
+from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.review.finding import finish_review
+from merge_pipeline.matching.selecting import select
+from merge_pipeline.matching.similar.learning import scorer_for
+from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
+from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.records.tables import LAST_SEEN, fields_in
+from merge_pipeline.sources.carrying.apply import undated_state
+from merge_pipeline.sources.cleaning.clean import clean
+from merge_pipeline.sources.keys import all_values
+from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.reading.raw import RawTable
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.merge import SimilarTier
+from merge_pipeline.spec.review_kinds import CLOSE_RIVAL, NEAR_MISS
+from merge_pipeline.steps import Context
+from merge_pipeline.store.explain import Json
+from merge_pipeline.store.publication import Publication
+
+_RECORD = "the record"  # as a source's name, which no real one can have
+_NEAREST = 20
+_CANDIDATES_SHOWN = 5
+
+
+def would_join(spec: Spec, publication: Publication, record: Mapping[str, Any], source: str | None) -> Json:
+    clusters = publication.merged.clusters
+    spec, row, rejects = _cleaned(spec, publication, record, source)
+    answer: Json = {"date": str(publication.day), "rejects": rejects}
+    near = _sharing_a_key(spec, clusters, row)
+    placement = _put_back(spec, publication, near, row)
+    context = Context(spec, publication.day)
+    matching = Matching(placement)
+    for step in source_steps(spec, len(spec.sources) - 1):
+        matching = step.work(context, matching)
+    result = _by_keys(spec, clusters, near, placement)
+    for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
+        if result["outcome"] == "new":
+            so_far = result["candidates"]
+            result = _by_similarity(spec, publication, similar, number, row)
+            result["candidates"] = so_far + result["candidates"]
+    return answer | result
+
+
+def _cleaned(
+    spec: Spec, publication: Publication, record: Mapping[str, Any], source: str | None
+) -> tuple[Spec, pa.Table, list[Json]]:
+    """With a `source`, the record has that source's columns, and goes through its maps and `compute`."""
+    like = spec.source(source) if source else Source.model_construct(name=_RECORD)
+    known = [*publication.merged.recipe.fields, "last_seen"]
+    reading = like.model_dump(
+        include={"maps", "compute", "columns", "constants", "ignore", "date_format", "decimal_mark"}
+    )
+    own = Source.model_construct(name=_RECORD, optional=(*known, *like.fields_read), **reading)
+    sources = [Source.model_construct(name=name) for name in publication.merged.clusters.members.sources]
+    # The other sources lose their settings, and with them what says that an id keeps its case.
+    fields = {name: spec.field(name) for name in {*spec.fields, *spec.merge.match_fields}}
+    spec = spec.model_copy(update={"sources": (*sources, own), "fields": fields})
+    if nested := [name for name, value in record.items() if isinstance(value, Mapping)]:
+        raise MergeError(f"'{nested[0]}' should be a value, or a list of them.")
+    raw = RawTable(pa.table({name: from_values([value]) for name, value in record.items()}), _RECORD)
+    snapshot = clean(spec, own, [raw])
+    if unknown := [field for field in fields_in(snapshot.rows.column_names) if field not in known]:
+        raise MergeError(f"there is no field '{unknown[0]}'. {suggest(unknown[0], known)}")
+    rejects = snapshot.rejects.select(["field", "reason"]).to_pylist()
+    if not snapshot.rows.num_rows:
+        why = "".join(f" {one['field']} was rejected for its {one['reason']}." for one in rejects)
+        raise MergeError(f"the record has no usable value.{why}")
+    seen_today = with_columns(snapshot.rows, {LAST_SEEN: pa.nulls(1, pa.date32())})
+    row = read_all(undated_state(spec, own, publication.day, seen_today).rows)
+    return spec, row, rejects
+
+
+def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:
+    """The members of every cluster that has all the fields of one of the record's keys, in any of its members."""
+    of_field = {}
+    for field in spec.merge.match_fields:
+        values = all_values(field, lambda name: column_or_nulls(row, name))[1].drop_null().to_pylist()
+        found = select(spec, clusters.members, [{field: value} for value in values])
+        of_field[field] = clusters.cluster[end_to_end(found)]
+    of_tiers = [
+        functools.reduce(np.intersect1d, [of_field[field] for field in tier.fields]) for tier in spec.merge.tiers
+    ]
+    return np.flatnonzero(groups.among(clusters.cluster, end_to_end(of_tiers)))
+
+
+def _put_back(spec: Spec, publication: Publication, chosen: Ints, row: pa.Table) -> Placement:
+    """The chosen members in their clusters, and after them the record, which has none yet."""
+    clusters = publication.merged.clusters
+    few = clusters.members.take(chosen)
+    members = Members(few.sources | {_RECORD: row}, few.moves, few.followed)
+    placement = start_matching(Context(spec, publication.day), members).placement
+    placement.put_back(groups.renumber(clusters.cluster[chosen])[0])
+    return placement
+
+
+def _by_keys(spec: Spec, clusters: Clusters, near: Ints, placement: Placement) -> Json:
+    def golden_ids(members: Ints) -> list[str]:
+        return list(dict.fromkeys(id_text(clusters.ids[clusters.cluster[near[members]]]).to_pylist()))
+
+    outcome = placement.outcome[-1]
+    tier = placement.tier[-1]
+    joined = golden_ids(np.flatnonzero(placement.cluster[:-1] == placement.cluster[-1]))
+    placement.place_keyless()
+    items = finish_review(placement).to_pylist()
+    candidates: list[Json] = []
+    about_it = {one["item"] for one in items if one["member"] == len(near)}
+    for one in (one for one in items if one["item"] in about_it and one["member"] < len(near)):
+        [golden_id] = golden_ids(np.array([one["member"]]))
+        candidate = {"golden_id": golden_id, "tier": one["on"], "why": one["kind"], "score": None, "bits": None}
+        if golden_id not in (*joined, *(known["golden_id"] for known in candidates)):
+            candidates.append(candidate)
+    said = "joins" if joined else "ambiguous" if outcome == Outcome.AMBIGUOUS else "new"
+    label = spec.merge.tiers[tier].label if said != "new" else None
+    return {
+        "outcome": said,
+        "golden_id": next(iter(joined), None),
+        "tier": label,
+        "score": None,
+        "bits": None,
+        "candidates": candidates,
+    }
+
+
+def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, number: int, row: pa.Table) -> Json:
+    """How rare a value is takes all the day's rows, so this reads them."""
+    clusters = publication.merged.clusters
+    model = next((one for one in clusters.models if set(one.similar) == set(tier.fields)), None)
+    if not (tier.threshold or model):
+        raise MergeError(f"{publication.day} was built without the tier {tier.label}. Run it again first.")
+    rows = ComparedRows.of(spec, tier, Members(clusters.members.sources | {_RECORD: row}))
+    record = np.full(rows.count, rows.member.argmax())
+    cluster = np.append(clusters.cluster, NONE)[rows.member]
+    compared = _in_nearest_clusters(rows.vectors.cosine(record, np.arange(rows.count)), cluster)
+
+    scorer = scorer_for(tier, model, rows, record[compared], compared)
+    # The best row of each cluster stands for it.
+    best = compared[np.argsort(-scorer.strengths(record[compared], compared), kind="stable")]
+    best = np.sort(best[lookup.place_among_equals(cluster[best]) == 0])
+
+    near = np.flatnonzero(groups.among(clusters.cluster, cluster[best]))
+    placement = _put_back(spec, publication, near, row)
+    placement.place_alone(np.flatnonzero(placement.keys.arrivals == len(near)))
+    member = lookup.index_in(rows.member.astype(np.int64), np.append(near, clusters.members.count))
+    rule = Linkage(placement, number, member, scorer)
+    linkage = rule.between(placement.cluster[member[record[best]]], placement.cluster[member[best]])
+    passing = np.flatnonzero(linkage >= scorer.cut)
+    joined = passing[rule.each_others_best(record[best[passing]], best[passing], linkage[passing])].tolist()
+
+    def candidate(i: int) -> Json:
+        ours = record[best[[i]]]
+        pair = weighed_pairs(evidence_table(ours, best[[i]], scorer.parts(ours, best[[i]])))
+        return {
+            "golden_id": id_text(clusters.ids[cluster[best[[i]]]])[0].as_py(),
+            "tier": tier.label,
+            "why": (CLOSE_RIVAL if i in passing else NEAR_MISS).name,
+            "score": round(float(scorer.scores(linkage[i])), 4),
+            "bits": pair[0]["bits"] if pair else None,
+        }
+
+    best_first = np.argsort(-linkage, kind="stable")[:_CANDIDATES_SHOWN].tolist()
+    others = [candidate(i) for i in best_first if linkage[i] > -np.inf and i not in joined]
+    entity = candidate(joined[0]) if joined else {}
+    outcome = "joins" if joined else "ambiguous" if len(passing) else "new"
+    return {
+        "outcome": outcome,
+        **{key: entity.get(key) for key in ("golden_id", "tier", "score", "bits")},
+        "candidates": others,
+    }
+
+
+def _in_nearest_clusters(cosine: Floats, cluster: Ints) -> Ints:
+    """The rows to compare the record with. Its own has no cluster."""
+    cosine = cosine * (cluster != NONE)
+    nearest = np.argsort(-cosine, kind="stable")[: min(_NEAREST, np.count_nonzero(cosine))]
+    rows = np.flatnonzero(groups.among(cluster, cluster[nearest]))
+    return rows[lookup.place_among_equals(cluster[rows]) < MEMBERS_COMPARED]

@@ -1,0 +1,50 @@
+"""One day as a self-contained HTML page: its overview, and a sample of its review items."""
+
+import base64
+import hashlib
+
+import numpy as np
+
+from merge_pipeline.columns import lookup
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.records.days import Manifest
+from merge_pipeline.stewardship.queue import Item, Queue
+from merge_pipeline.stewardship.report.overview import overview, summary
+from merge_pipeline.stewardship.report.rendering import asset, templates
+from merge_pipeline.store.merges import spec_of_keys
+from merge_pipeline.store.store import Store
+
+_MOST_ITEMS = 200
+_MOST_ITEMS_IN_A_RUN = 40
+_MOST_ROWS = 6
+
+
+def render_report(store: Store, manifest: Manifest, clusters: Clusters, notice: str = "", is_brief: bool = True) -> str:
+    """A run's own report is brief, since every day pays for it."""
+    script = asset("report.js")
+    return (
+        templates()
+        .get_template("report.html")
+        .render(
+            **overview(store, manifest, clusters),
+            name=store.name,
+            summary=summary(manifest),
+            notice=notice,
+            queue=_queue(manifest, clusters, is_brief),
+            is_brief=is_brief,
+            style=asset("style.css"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )
+    )
+
+
+def _queue(manifest: Manifest, clusters: Clusters, is_brief: bool) -> list[Item]:
+    """Kinds take turns for the places, so that a common one does not crowd out a rare one."""
+    spec = spec_of_keys(manifest.clusters)
+    queue = Queue(spec, clusters, manifest.recipe)
+    most = _MOST_ITEMS_IN_A_RUN if is_brief else _MOST_ITEMS
+    turn = lookup.place_among_equals(queue.kind[queue.worst_first])
+    return queue.items(
+        queue.worst_first[np.sort(np.argsort(turn, kind="stable")[:most])], _MOST_ROWS, spec.private_fields
+    )

@@ -1,0 +1,156 @@
+"""Why a golden record says what it says. The answer is plain data, ready for JSON."""
+
+import datetime as dt
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from merge_pipeline.columns import groups
+from merge_pipeline.columns.arrays import Ints, read_all
+from merge_pipeline.columns.text import texts
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.matching.clusters import id_text, parse_id
+from merge_pipeline.matching.evidence import weighed_pairs
+from merge_pipeline.matching.review.table import review_table
+from merge_pipeline.matching.selecting import find_members
+from merge_pipeline.records.decisions import setting
+from merge_pipeline.records.recipe import MASTER
+from merge_pipeline.records.tables import others_column
+from merge_pipeline.sources import keys
+from merge_pipeline.spec import Spec
+from merge_pipeline.spec.overrides import NOT_FIELDS
+from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.survivorship import tables
+from merge_pipeline.survivorship.lineage import deciding_rule, verdict_names
+from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.survivorship.verdicts import EMPTY, WON
+
+MAX_ENTITIES = 20
+_LOSSES = {
+    "only_value": "empty",
+    "evict_stale": "stale",
+    "latest": "older",
+    "earliest": "newer",
+    "priority": "lower priority",
+    **dict.fromkeys(["from_master", "prefer_master", "member_is_preferred"], "not the master"),
+}
+Json = dict[str, Any]
+
+
+def parse_query(query: str | Sequence[str] | Mapping[str, object]) -> dict[str, str]:
+    """`vin=V1`, or a golden id, or several of those, or a mapping of fields to values."""
+    if isinstance(query, Mapping):
+        return {snake_case(field): str(value) for field, value in query.items()}
+    parsed = {}
+    for term in [query] if isinstance(query, str) else query:
+        field, equals, value = term.partition("=")
+        if not equals and parse_id(term) is None:
+            raise MergeError(f"'{term}' is neither FIELD=VALUE nor a golden id.")
+        parsed[snake_case(field) if equals else "golden_id"] = value if equals else term
+    return parsed
+
+
+def explain(spec: Spec, merged: Merged, day: dt.date, query: Mapping[str, str]) -> list[Json]:
+    """Every entity that has a member with these values."""
+    for field in query.keys() - {*merged.recipe.fields, *NOT_FIELDS}:
+        raise MergeError(f"there is no field '{field}'. {suggest(field, merged.recipe.fields)}")
+    chosen = np.unique(merged.clusters.cluster[find_members(spec, merged.clusters, [query])[0]])
+    asked = ", ".join(f"{field}={spec.shown(field, value)}" for field, value in query.items())
+    if not len(chosen):
+        raise MergeError(f"no entity of {day} has {asked}.")
+    if len(chosen) > MAX_ENTITIES:
+        raise MergeError(f"{len(chosen):,} entities have {asked}. Add another FIELD=VALUE.")
+    return explain_clusters(spec, merged, day, chosen)
+
+
+def explain_clusters(spec: Spec, merged: Merged, day: dt.date, chosen: Ints) -> list[Json]:
+    review_items = _review(merged, chosen)
+    few = merged.only(chosen)
+    return [{"date": str(day)} | _entity(spec, few.only(np.array([i])), review_items) for i in range(len(chosen))]
+
+
+def add_to_history(spec: Spec, entities: list[Json], merged: Merged, day: dt.date) -> None:
+    for entity in entities:
+        history = entity.setdefault("history", [])
+        if len(found := merged.clusters.with_id(entity["golden_id"])):
+            row = merged.golden.take(found)
+            history.append(
+                {
+                    "date": str(day),
+                    "values": {field: spec.field(field).kind.display(row[field])[0] for field in merged.recipe.fields},
+                }
+            )
+
+
+def _review(merged: Merged, chosen: Ints) -> list[Json]:
+    review_items = merged.clusters.review_items
+    item = review_items["item"].to_numpy()
+    cluster = merged.clusters.cluster[review_items["member"].to_numpy()]
+    review_items = review_items.filter(groups.among(item, item[np.isin(cluster, chosen)]))[:1000]
+    return review_table(merged.clusters, merged.recipe.compared_fields, review_items).to_pylist()
+
+
+def _entity(spec: Spec, one: Merged, review_items: list[Json]) -> Json:
+    """`one` has a single cluster, so its members are in order already."""
+    clusters = one.clusters
+    recipe = one.recipe
+    golden_id = str(id_text(clusters.ids)[0])
+    table = tables.clusters(one).drop_columns(["golden_id", "reason"])
+    members: list[Json] = [
+        {k: v if isinstance(v, int | float | None) else str(v) for k, v in row.items()} for row in table.to_pylist()
+    ]
+    values = {field: spec.field(field).kind.display(clusters.members.column(field)) for field in recipe.fields}
+    others = {field: clusters.members.column(others_column(field)).to_pylist() for field in recipe.fields}
+    tier_keys = [texts(keys.describe(fields, clusters.members.column)) for fields in recipe.tiers]
+    for i, member in enumerate(members):
+        member["key"] = tier_keys[member["tier"] - 1][i] if member["tier"] else None
+        member["values"] = {field: column[i] for field, column in values.items()}
+        member["other_values"] = {field: column[i] for field, column in others.items() if column[i]}
+        member["expressions"] = recipe.computed_on_sources.get(
+            list(clusters.members.sources)[clusters.members.source[i]], {}
+        )
+    is_pinned = any(override.action == "master" and override.clusters for override in clusters.overrides)
+    master_rule = verdict_names(list(recipe.master_rules))[int(max(one.verdict(MASTER) % WON))]
+    return {
+        "golden_id": golden_id,
+        "members": members,
+        "master_rule": "override" if is_pinned else master_rule,
+        "fields": {field: _field(spec, one, field, values[field], members) for field in recipe.fields},
+        "normalized": {field: list(steps) for field, steps in recipe.normalized.items()},
+        "not_decisive": list(recipe.not_decisive),
+        "overrides": [
+            c.model_dump(include={"action", "place", "reason", "author", "lapse"})
+            for c in clusters.overrides
+            if c.clusters
+        ],
+        "evidence": weighed_pairs(read_all(clusters.evidence)),
+        "review": [item for item in review_items if golden_id in item["golden_ids"]],
+    }
+
+
+def _field(spec: Spec, one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
+    rules = one.recipe.rules_of(field)
+    verdict = one.verdict(field)
+    override = setting(one.clusters.overrides, field).get(0)
+    names = verdict_names(list(rules.rules))
+
+    def outcome(code: int) -> str:
+        if code == WON:
+            return "overridden" if override else "won"
+        rule = "member_is_preferred" if rules.fields[0] == MASTER else names[code]
+        return _LOSSES.get(rule, f"lost on {rule}")
+
+    expression = one.recipe.computed.get(field)
+    rule = deciding_rule(rules, one.clusters.by_cluster.cluster, verdict, 1)[0].as_py()
+    return {
+        "value": spec.field(field).kind.display(one.golden.column(field))[0],
+        "rule": "compute" if expression else "override" if override else rule if (verdict != EMPTY).any() else None,
+        "expression": expression,
+        "rules": rules.shown_rules,
+        "reason": override.note if override else None,
+        "candidates": [
+            {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}
+            for member, value, code in zip(members, values, verdict, strict=True)
+        ],
+    }
