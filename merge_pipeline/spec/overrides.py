@@ -35,7 +35,7 @@ def values_in(selector: Mapping[str, str | None], with_empty: bool = False) -> l
 
 
 def _real_reason(reason: str) -> str:
-    if not reason.strip():
+    if reason.strip().upper() in ("", "SAY WHY"):  # the blank in the lines that old reports have
         raise ValueError("the reason is still to be written. Say why, for whoever reads this later.")
     return reason
 

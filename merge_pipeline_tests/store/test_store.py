@@ -214,7 +214,7 @@ def test_a_cached_state_belongs_to_the_code_that_made_it(project, monkeypatch):
     assert project.values(2, "price") == [(5,)]
     project.run(2)
     assert project.values(2, "price") == [(-5,)]
-    assert status(project) == ["out of date the files of a now read otherwise", "current"]
+    assert status(project) == ["out of date a's files give different rows than when this day was built", "current"]
 
 
 def test_a_rule_edit_or_a_new_warning_reads_no_snapshot(two_days, files_read):
