@@ -14,7 +14,7 @@ import yaml
 import merge_pipeline
 from benchmarks.people import make_people
 from benchmarks.timing import DATA, show, timed
-from merge_pipeline.stewardship.trust.evaluate import score_clusters
+from merge_pipeline.stewardship.trust.truth import score_clusters
 
 PARTS = ["linkage", "febrl", "suspects", "flights", "people"]
 LINKAGE = {

@@ -54,7 +54,7 @@ def page():
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
         chromium = playwright.chromium.launch(executable_path=browser, args=quiet)
-        page, errors = chromium.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page(), []
+        page, errors = chromium.new_page(), []
         page.on("pageerror", lambda error: errors.append(error))
         yield page
     assert errors == []

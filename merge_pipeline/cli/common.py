@@ -64,7 +64,7 @@ def open_spec(spec_file: Path, store_location: str | None) -> tuple["Spec", "Sto
 
 
 def warn_of_stray_overrides(spec: "Spec") -> None:
-    from merge_pipeline.spec.strays import stray_overrides
+    from merge_pipeline.spec.load import stray_overrides
 
     for sentence in stray_overrides(spec):
         click.secho(printable(f"warning: {sentence}"), fg="yellow")

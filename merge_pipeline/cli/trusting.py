@@ -10,7 +10,7 @@ import click
 
 from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
 from merge_pipeline.errors import MergeError
-from merge_pipeline.relative_paths import relative_path
+from merge_pipeline.sources.reading.paths import relative_path
 from merge_pipeline.store.merges import models_of
 
 TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -32,8 +32,13 @@ def evaluate(
     spec_file: Path, files: tuple[Path, ...], day: dt.date | None, as_json: bool, store_location: str | None
 ) -> None:
     """Score a published day's clusters or golden values against a truth file."""
-    from merge_pipeline.stewardship.trust.evaluate import score_clusters, score_values
-    from merge_pipeline.stewardship.trust.truth import ENTITY, true_entities, verified_values
+    from merge_pipeline.stewardship.trust.truth import (
+        ENTITY,
+        score_clusters,
+        score_values,
+        true_entities,
+        verified_values,
+    )
     from merge_pipeline.store.publication import Publication
 
     spec, store = open_spec(spec_file, store_location)

@@ -1,6 +1,6 @@
-"""Taking rows from a column or a table, where a row may be NONE."""
+"""Taking rows from a column or a table, at once or when they are asked for. A row may be NONE."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +9,7 @@ from merge_pipeline.columns.arrays import (
     NONE,
     Ints,
     Mask,
+    Rows,
     as_int32,
     in_parallel,
     nulls_where_negative,
@@ -92,3 +93,29 @@ def _take_with_default(rows: Ints, numbers: Ints, of_none: int, taken: Ints) -> 
     for i in range(len(rows)):
         number = numbers[max(rows[i], 0)]
         taken[i] = of_none if rows[i] == NONE else number
+
+
+class Subset:
+    """Some rows of a table, in any order."""
+
+    def __init__(self, rows: Rows, chosen: Ints) -> None:
+        self.rows = rows
+        self.chosen = chosen
+        self.schema = rows.schema
+        self.num_rows = len(chosen)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        return pa.chunked_array([take(self.rows.column(name), self.chosen)])
+
+    def take(self, rows: Ints) -> pa.Table:
+        chosen = self.chosen[rows]
+        return take_table(self.rows, chosen) if isinstance(self.rows, pa.Table) else self.rows.take(chosen)
+
+    def select(self, names: list[str]) -> "Subset":
+        return Subset(only_columns(self.rows, names), self.chosen)
+
+
+def only_columns(rows: Rows, wanted: Collection[str]) -> Rows:
+    """Without the columns that are not wanted, where that spares reading them."""
+    names = [name for name in rows.schema.names if name in wanted]
+    return rows.select(names) if hasattr(rows, "select") else rows

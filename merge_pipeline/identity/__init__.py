@@ -3,7 +3,7 @@
     same_rows.py    which row is which
     tracking.py     which of an entity's rows count
     succession.py   which cluster the entity goes on in
-    keep.py         which id each cluster takes, and disputes.py which it may not
+    keep.py         which id each cluster takes
     memory.py       what the next day must be told
 
 merge_pipeline_tests/identity/model.py has the same rules a row at a time, under the same names.

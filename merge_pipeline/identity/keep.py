@@ -1,10 +1,21 @@
 """Giving each cluster the id that it was published with, and never one that another entity has had.
 
-An id is looked for in the same day's last publication, or in what was kept when that was pruned. Then it is looked for
-in the day before, and then in a later day. A cluster that none of them knows keeps the id that it minted. If that one
-is in use, as after a split, it gets a hash of it.
+Each new cluster arrives with an id that it has minted from its oldest row. `keep_ids` then looks for a published id:
 
-All that is kept of a pruned day's clusters: which id each had. A cluster is known again by the id that it mints.
+1. in the same day's last publication, or in what was kept of it when it was pruned;
+2. in the day before;
+3. in a later day.
+
+A cluster that none of them knows keeps its minted id. If that one is in use, as after a split, it gets a hash of it.
+
+An id can be *disputed*. Say that a car's stock number went to another on day 2, in a file that came late. Until then
+the two looked like one:
+
+    day 1   g1: V1 S7
+    day 3   g1: V2 S7      published without day 2
+
+People hold g1 for V2 now, so it stays with V2. V1 is refused it, and gets a new id. The functions from `ties` on
+settle such disputes. Each takes ids, and beside each the new cluster that would get it.
 """
 
 import dataclasses
@@ -15,11 +26,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
-from merge_pipeline.identity.disputes import has_lost, has_only_followed, has_the_same_key, knows_as_another, ties
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.memory import remember
 from merge_pipeline.identity.succession import Succession
@@ -36,7 +46,7 @@ class Neighbours:
     later: Callable[[], Succession | None]
     last: Callable[[], Succession | None]  # the last published day from this one on. It has the ids that people hold
     is_last_outdated: bool
-    pruned: pa.Table | None  # see pruned.py
+    pruned: pa.Table | None  # see `ids_to_keep`
     is_pruned_outdated: bool
 
 
@@ -159,7 +169,10 @@ class _Taking:
 
 
 def ids_to_keep(clusters: Clusters) -> pa.Table:
-    """In an order that is the same from day to day, so that the days can share their rows."""
+    """All that is kept of a pruned day's clusters: which id each had, beside the id that it mints.
+
+    In an order that is the same from day to day, so that the days can share their rows.
+    """
     minted = mint_ids(clusters.members, clusters.cluster, clusters.members.age())
     in_order = np.argsort(minted)
     return pa.table({ORIGIN: minted[in_order], "id": clusters.ids[in_order]})
@@ -168,3 +181,49 @@ def ids_to_keep(clusters: Clusters) -> pa.Table:
 def kept_ids(kept: pa.Table, minted: Hashes) -> Hashes:
     """For each cluster, or 0."""
     return take_numbers(kept["id"].to_numpy(), lookup.index_in(minted, kept[ORIGIN].to_numpy()))
+
+
+def ties(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = False) -> Mask:
+    """Whether the id's entity goes on in the cluster, or has a row there that vouches for it."""
+    entity = known.old.find(ids)
+    is_tied = (take_numbers(known.successor, entity, NONE) == clusters) & (not only_by_id)
+    if len(unsure := np.flatnonzero(~is_tied & (entity != NONE))):
+        tracked = known.counting(entity[unsure])
+        tracked = tracked.where(known.is_known_by_id(tracked) if only_by_id else known.vouches(tracked))
+        is_tied[unsure] = pairs.are_among(entity[unsure], clusters[unsure], tracked.entity, tracked.part)
+    return is_tied
+
+
+def has_only_followed(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    """Whether the id's entity has rows in the cluster, and they have all just stayed with a key that moved."""
+    entity = known.old.find(ids)
+    is_asked = groups.marked(entity[entity != NONE], known.old.count)
+    every, own = known.tracker.tracked(is_asked), known.tracker.not_following(is_asked)
+    has_rows = pairs.are_among(entity, clusters, every.entity, every.part)
+    return has_rows & ~pairs.are_among(entity, clusters, own.entity, own.part)
+
+
+def has_the_same_key(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    if not len(ids):
+        return np.zeros(0, bool)
+    entity = known.old.find(ids)
+    key = take_numbers(known.old.key, entity)
+    has_moved = known.tracker.has_moved(key, known.old.key_seen[entity], known.new.key_seen[clusters])
+    return (key != 0) & (key == known.new.first_key[clusters]) & ~has_moved
+
+
+def knows_as_another(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = False) -> Mask:
+    """Whether it has the id under another first-tier key, and no row shows that the key was only changed."""
+    entity = known.old.find(ids)
+    is_another = (entity != NONE) & ((known.successor[entity] != clusters) | only_by_id)
+    if is_another.any():
+        is_another &= (known.old.key[entity] != 0) & (known.new.first_key[clusters] != 0)
+        is_another[is_another] = ~has_the_same_key(known, ids[is_another], clusters[is_another])
+        is_another[is_another] = ~ties(known, ids[is_another], clusters[is_another], only_by_id)
+    return is_another
+
+
+def has_lost(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
+    """Whether the cluster lives on there, under an id that it got in place of this one."""
+    asked, entity = pairs.with_equal_codes(clusters, known.successor[: known.old.live_count])
+    return groups.marked(asked[known.old.lost_id(entity) == ids[asked]], len(ids))

@@ -1,7 +1,4 @@
-"""A merge's clusters with the hashes of their keys, by which they can be known in another merge.
-
-Every id that a merge knows: first those of its clusters, and then the retired ones that it remembers.
-"""
+"""One merge as another one must know it: the hashes of its clusters' keys, and every id that it remembers."""
 
 import contextlib
 from functools import cached_property
@@ -122,7 +119,10 @@ class Keyed:
 
 
 class Entities:
-    """An entity is a position in `ids`. Its rows are positions among the members, followed by the absent rows."""
+    """Every id that a merge knows: first those of its clusters, and then the retired ones that it remembers.
+
+    An entity is a position in `ids`. Its rows are positions among the members, followed by the absent rows.
+    """
 
     def __init__(self, merge: Keyed) -> None:
         self.merge = merge

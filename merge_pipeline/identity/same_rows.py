@@ -10,7 +10,7 @@ from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.records.tables import FILE, ROW, SNAPSHOT, SOURCE
-from merge_pipeline.sources.carrying.likeness import FEWEST_VALUES, bare_hashes
+from merge_pipeline.sources.carrying.earlier import FEWEST_VALUES, bare_hashes
 from merge_pipeline.sources.members import Members
 
 

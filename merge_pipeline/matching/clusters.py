@@ -1,15 +1,4 @@
-"""What matching gives: a cluster for each member, and an id for each cluster.
-
-Members listed cluster by cluster, and in member order within each.
-
-    place     0  1  2  3
-    member    0  2  1  3
-    cluster   0  0  1  1
-
-Jumping about in memory costs far more than arithmetic. In this order, a cluster's values are read in sequence.
-
-A cluster's new id is the origin of its oldest member. `identity` replaces it with any published id.
-"""
+"""What matching gives: a cluster for each member, and an id for each cluster."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
@@ -83,7 +72,16 @@ class IdMemory:
 
 
 class ByCluster:
-    """Every array has an entry for each place."""
+    """Members listed cluster by cluster, and in member order within each.
+
+    place     0  1  2  3
+    member    0  2  1  3
+    cluster   0  0  1  1
+
+    Jumping about in memory costs far more than arithmetic. In this order, a cluster's values are read in sequence.
+
+    Every array has an entry for each place.
+    """
 
     def __init__(self, members: Members, cluster: Ints) -> None:
         self._members = members
@@ -114,7 +112,7 @@ class Clusters:
     tier: Ints  # for each member: the tier that claimed it, or else its best, or -1
     outcome: Ints  # for each member
     score: NDArray[np.float32]  # for each member that a similarity tier placed, and otherwise 0
-    review_items: pa.Table  # see review_items.py
+    review_items: pa.Table  # see review/items.py
     ids: Hashes  # for each cluster
     overrides: Sequence[AppliedOverride] = ()
     remembered: IdMemory | None = None
@@ -209,5 +207,6 @@ def number_clusters(members: Members, placed_in: Ints) -> Numbered:
 
 
 def mint_ids(members: Members, cluster: Ints, age: Ints) -> Hashes:
+    """A cluster's new id is the origin of its oldest member. `identity` replaces it with any published id."""
     oldest, origin = both(lambda: groups.argmin(cluster, age, groups.size(cluster)), lambda: members.origin)
     return take_numbers(origin, oldest)

@@ -1,6 +1,4 @@
-"""Finding members by the values that a person typed. They compare as keys do.
-
-The members that an override names.
+"""Finding the members that a person's query or an override names. Their values compare as keys do.
 
     {source: crm, cid: 7}                          an id always tells a row, and so does a permanent key
     {source: mail, ssn: 12, name: Uwe, town: Kiel} a key that may be wrong, with values by which to tell the row
@@ -8,8 +6,6 @@ The members that an override names.
 
 An override without `seen` names whichever rows have those values. One with `seen` names the rows that had them on that
 day, and `Members.followed` says which those are now.
-
-The members that a person's query or an override names, once they are in clusters and have their ids.
 """
 
 import functools

@@ -1,7 +1,4 @@
-"""What forbids two rows to share a cluster although their keys agree: `unless` and `unique`.
-
-Groups or clusters as sets of members, for the questions that one key for each cannot answer.
-"""
+"""What forbids two groups or clusters to become one: a decisive key that differs, `unless` and `unique`."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -69,6 +66,8 @@ def _unique_sources(spec: Spec, members: Members) -> Ints | None:
 
 @dataclass(frozen=True)
 class Side:
+    """Groups or clusters as sets of members, for the questions that one key for each cannot answer."""
+
     member_keys: MemberKeys
     keys: KeyTable
     owner: Ints  # for each member, its group or cluster, or NONE

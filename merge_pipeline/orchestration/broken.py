@@ -1,4 +1,11 @@
-"""What stands in for a spec that has errors. It has the pipeline's names, and all of it fails with those errors."""
+"""What stands in for a spec that has errors, or that was edited after the UI loaded it.
+
+One with errors has the pipeline's names, and all of it fails with those errors.
+
+An edit matters because a run's process loads the specs again. If an op has been added or removed, the run's plan no
+longer fits, and Dagster would fail with words of its own. So the UI's process leaves the specs with Dagster, and a run
+that finds them changed builds the old ops from those. The first of them fails, and says to reload.
+"""
 
 import contextlib
 import re
@@ -12,11 +19,13 @@ import pydantic
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.orchestration.metadata import as_markdown
+from merge_pipeline.orchestration.private import private
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.spec.document import read_document
 from merge_pipeline.spec.models import Schedule
 
 BROKEN = "broken_specs"
+RELOAD = "The spec has changed since the definitions were loaded. Reload them, and launch again."
 
 
 class Remains(Record):
@@ -94,3 +103,27 @@ def _top_level(file: Path) -> dict[str, Any]:
 
 def _as_name(text: str) -> str:
     return re.sub(r"\W", "_", text, flags=re.ASCII)
+
+
+class LoadedSpec(Record):
+    outline: str  # fingerprint of its assets, ops and checks
+    written: dict[str, Any]
+
+
+class Loaded(Record):
+    """By the name of the file."""
+
+    specs: dict[str, LoadedSpec] = {}
+    broken: dict[str, Remains] = {}
+
+
+def as_first_loaded(place: str, now: Loaded) -> Loaded:
+    """`now` itself, unless this is a run's process."""
+    key = f"merge-pipeline/{place}"
+    with contextlib.suppress(AttributeError):
+        context = private("DefinitionsLoadContext").get()
+        if context.load_type.value == "INITIALIZATION":
+            context.add_to_pending_reconstruction_metadata(key, now.model_dump_json())
+        elif key in context.reconstruction_metadata:
+            return Loaded.model_validate_json(context.reconstruction_metadata[key])
+    return now

@@ -10,9 +10,8 @@ import dagster as dg
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.orchestration import jobs
-from merge_pipeline.orchestration.as_loaded import RELOAD, Loaded, LoadedSpec, as_first_loaded
 from merge_pipeline.orchestration.assets import graph_asset, source_asset
-from merge_pipeline.orchestration.broken import remains_of, stand_in
+from merge_pipeline.orchestration.broken import RELOAD, Loaded, LoadedSpec, as_first_loaded, remains_of, stand_in
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.orchestration.sensors import sensors
 from merge_pipeline.orchestration.upstream import is_daily

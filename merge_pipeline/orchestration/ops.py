@@ -21,7 +21,7 @@ from merge_pipeline.pipeline.watching import remember_status
 from merge_pipeline.quality.results import RefusedError, refuse_blocked
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.steps import Step, results_of
-from merge_pipeline.store.fence import look_at_fence
+from merge_pipeline.store.fence import look_at_fence, real_cause
 
 Events = Iterator[Any]
 
@@ -48,7 +48,7 @@ class StepOp:
         except OutdatedError as outdated:
             message = f"{outdated} Launch {self.pipeline.job_name} for that day, which brings every asset up to date."
         except Exception as raised:
-            error = _real_cause(run, raised)
+            error = real_cause(run.store.folder, raised) if run else raised
             message = without_secrets(str(error))
             is_the_specs_fault = isinstance(error, SpecError | UnfitHistoryError)
             if run and isinstance(error, RefusedError):
@@ -135,13 +135,3 @@ def _without_empties(config: Any) -> Any:
     if isinstance(config, dict):
         return {key: kept for key, value in config.items() if (kept := _without_empties(value)) not in (None, {})}
     return config
-
-
-def _real_cause(run: Run | None, error: Exception) -> Exception:
-    """An erasure deletes files that a run needs."""
-    try:
-        if run:
-            look_at_fence(run.store.folder)
-    except MergeError as erased:
-        return erased
-    return error

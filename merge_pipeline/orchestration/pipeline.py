@@ -11,7 +11,7 @@ import dagster as dg
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.orchestration.handover import Handover
-from merge_pipeline.orchestration.killed_runs import marked_alive
+from merge_pipeline.orchestration.instance import marked_alive
 from merge_pipeline.pipeline.fingerprints import spec_version
 from merge_pipeline.pipeline.run import Run, open_run
 from merge_pipeline.records import fingerprint
@@ -31,7 +31,7 @@ class Pipeline:
     store_location: str
     is_mounted: bool = True  # in a project that has the assets which sources name
     given_partitions: dg.TimeWindowPartitionsDefinition | None = None  # that project's own
-    fault: str = ""  # why no run of these definitions can go ahead. See as_loaded.py
+    fault: str = ""  # why no run of these definitions can go ahead. See broken.py
 
     def store(self) -> Store:
         return Store(self.store_location, self.spec.name)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from merge_pipeline.columns.arrays import Rows, day_number, day_numbers, in_parallel, read_all
-from merge_pipeline.columns.subsets import Subset
+from merge_pipeline.columns.taking import Subset
 from merge_pipeline.pipeline.engines.engine import CleanRows
 from merge_pipeline.quality.declared import TableSubject, declared_match_checks, declared_table_checks
 from merge_pipeline.quality.merged import ClustersSubject, GoldenSubject, cluster_checks, golden_checks

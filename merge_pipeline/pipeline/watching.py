@@ -2,8 +2,6 @@
 
 Finding a status reads several of the day's records, and on an object store each read is a request. So `status.json`
 remembers the answers. One holds while the day's inputs, and its records' entries in the listing, stay the same.
-
-Noting the checksums of input files that were touched, as by a chmod, so that a sensor reads each only once.
 """
 
 import contextlib
@@ -80,7 +78,10 @@ def _remember(folder: Folder, known: dict[str, DayStatus], found: dict[str, DayS
 
 
 def note_checksums(inputs: Inputs, until: dt.date) -> bool:
-    """Whether all are known. If not, the next call goes on."""
+    """Noting the checksums of input files that were touched, as by a chmod, so that a sensor reads each only once.
+
+    Whether all are known. If not, the next call goes on.
+    """
     deadline = time.monotonic() + SECONDS_A_TICK
     is_done = True
     for history in (timeline.history for timeline in inputs.timelines.values()):

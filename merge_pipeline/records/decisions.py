@@ -1,4 +1,4 @@
-"""What one day hands on to the next about a steward's decision. decisions/ works it out. Rows go by their origins."""
+"""What a day records of each steward's decision, and hands on to the next. Rows go by their origins."""
 
 import datetime as dt
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The columns that a source's table has beside its fields. No field's name starts with an underscore."""
+"""The stored tables, and the columns that a source's table has beside its fields. No field's name starts with `_`."""
 
 import base64
 from collections.abc import Iterable
@@ -32,17 +32,19 @@ BORN_AT = "_born_at"  # its position in that snapshot, which breaks ties in age
 # These may differ every day although the row's values do not.
 WHERE_SEEN = (FILE, ROW, SNAPSHOT, LAST_SEEN, SEEN_AT, MISSING, CORRECTED)
 
+# The keys that have moved to another entity. All but the date are hashes.
 KEY = "key"
 # Other keys of the moved key's two holders, by which two sources' reports of one move are known. 0 stands for none.
 OLD_HOLDER = "giver"
 NEW_HOLDER = "taker"
 MOVES = pa.schema({KEY: pa.uint64(), "date": pa.date32(), OLD_HOLDER: pa.uint64(), NEW_HOLDER: pa.uint64()})
+
 REJECTS = pa.schema({"source": TEXT, "file": TEXT, "row": pa.int32(), "field": TEXT, "value": TEXT, "reason": TEXT})
+
 _NAME = pa.dictionary(pa.int32(), TEXT)
 REVIEW_ITEMS = pa.schema({"item": pa.int32(), "member": pa.int32(), "kind": _NAME, "on": _NAME, "score": pa.float32()})
-EVIDENCE = pa.schema(
-    {"member": pa.int32(), "other": pa.int32(), "part": pa.dictionary(pa.int32(), TEXT), "bits": pa.float32()}
-)
+EVIDENCE = pa.schema({"member": pa.int32(), "other": pa.int32(), "part": _NAME, "bits": pa.float32()})
+
 # A row for each member that has left, or whose id is retired. `first_key` is its entity's, and `tying_key` is its own
 # best key. They are hashes, as in identity/keyed.py.
 ABSENT = pa.schema(

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, lookup, subsets
+from merge_pipeline.columns import arrays, lookup, taking
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.records.decisions import Followed
@@ -83,7 +83,7 @@ class Members:
     def only_columns(self, names: Collection[str]) -> "Members":
         """With only these columns, so that `take` reads no other."""
         kept = {LAST_SEEN, *names}
-        sources = {name: subsets.only_columns(rows, kept) for name, rows in self.sources.items()}
+        sources = {name: taking.only_columns(rows, kept) for name, rows in self.sources.items()}
         return Members(sources, self.moves, self.followed, self.in_doubt)
 
     @cached_property

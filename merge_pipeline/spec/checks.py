@@ -8,8 +8,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.expressions.syntax import names_in
-from merge_pipeline.spec.expressions.written import Expression
-from merge_pipeline.spec.scalars import Day, Identifier, Name, Regex, Some, Text
+from merge_pipeline.spec.scalars import Day, Expression, Identifier, Name, Regex, Some, Text
 
 Share = Annotated[float, pydantic.Field(ge=0, le=1)]
 

@@ -18,7 +18,7 @@ from merge_pipeline.spec.definition import Definition
 from merge_pipeline.spec.document import Document, Location, read_document
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.models import Spec
-from merge_pipeline.spec.overrides import load_overrides
+from merge_pipeline.spec.overrides import ACTIONS, load_overrides
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.spec.sources import Field
 from merge_pipeline.spec.weights import load_models
@@ -213,3 +213,20 @@ def _missing_for_pipeline(data: dict[str, Any]) -> consistency.Faults:
     for i, source in enumerate(data["sources"] if isinstance(data.get("sources"), list) else []):
         if isinstance(source, dict) and not any(source.get(key) for key in ("path", "query", "asset")):
             yield ("sources", i), "'path' is missing. Add it, or else `query` or `asset`."
+
+
+def stray_overrides(spec: Spec) -> Iterator[str]:
+    """A sentence on each that lies beside the spec, or one folder below it."""
+    named = {spec.overrides and (spec.folder / spec.overrides).resolve()}
+    lists = []
+    for file in sorted({*spec.folder.glob("*.y*ml"), *spec.folder.glob("*/*overrides*.y*ml")}):
+        with contextlib.suppress(MergeError):
+            data = None if file.resolve() in named else read_document(file).data
+            if isinstance(data, dict) and isinstance(data.get("overrides"), str):
+                named.add((file.parent / data["overrides"]).resolve())
+            elif isinstance(data, list) and any(isinstance(one, dict) and one.keys() & set(ACTIONS) for one in data):
+                lists.append(file)
+    for file in (file for file in lists if file.resolve() not in named):
+        name = file.relative_to(spec.folder).as_posix()
+        advice = f"Move them to {spec.overrides}." if spec.overrides else f"Add `overrides: {name}` to the spec."
+        yield f"{name} has overrides that are not applied, since no spec names it. {advice}"

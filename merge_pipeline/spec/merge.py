@@ -10,9 +10,8 @@ from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Share
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.expressions.syntax import names_in
-from merge_pipeline.spec.expressions.written import PairExpression
 from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
-from merge_pipeline.spec.scalars import Name, Some
+from merge_pipeline.spec.scalars import Name, PairExpression, Some
 
 Fields = Annotated[Some[Name], pydantic.Field(min_length=1)]
 Measure = Literal["levenshtein", "damerau_levenshtein", "indel", "jaro_winkler", "token_sort", "exact"]

@@ -15,13 +15,13 @@ from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import DeclaredCheck
 from merge_pipeline.spec.document import Document, Location
 from merge_pipeline.spec.expressions.syntax import names_in
-from merge_pipeline.spec.expressions.written import Expression
 from merge_pipeline.spec.merge import Merge
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.scalars import (
     Clock,
     Day,
     EngineName,
+    Expression,
     Identifier,
     Name,
     Some,

@@ -13,9 +13,8 @@ from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.base import Model, describe
 from merge_pipeline.spec.document import read_document
 from merge_pipeline.spec.expressions.syntax import parse
-from merge_pipeline.spec.expressions.written import ItemExpression
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
-from merge_pipeline.spec.scalars import Day, Name, Some, Text
+from merge_pipeline.spec.scalars import Day, ItemExpression, Name, Some, Text
 
 # Rows by their values, where null means empty. `source` and `golden_id` narrow them further.
 Selector = Annotated[dict[Name, Text | None], pydantic.Field(min_length=1)]

@@ -14,12 +14,12 @@ from merge_pipeline.fields.types.text import Untyped
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition
 from merge_pipeline.spec.expressions.syntax import names_in
-from merge_pipeline.spec.expressions.written import Expression
 from merge_pipeline.spec.scalars import (
     DATE_IN_PATH,
     DateFormat,
     Day,
     Encoding,
+    Expression,
     HeaderRow,
     Identifier,
     Name,

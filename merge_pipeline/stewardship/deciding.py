@@ -1,23 +1,28 @@
-"""From what a steward asks for to the overrides that do it."""
+"""From what a steward asks for to the overrides that do it.
+
+One that an earlier decision would undo is refused, so that a steward does not learn of it only after a rebuild.
+"""
 
 import contextlib
 import datetime as dt
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Annotated, Self
 
 import numpy as np
 import pyarrow as pa
 import pydantic
 
-from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.matching.selecting import find_members
+from merge_pipeline.columns import arrays, groups
+from merge_pipeline.columns.arrays import Ints, end_to_end
+from merge_pipeline.errors import ConflictError, MergeError, suggest
+from merge_pipeline.matching.clusters import Clusters, id_text
+from merge_pipeline.matching.linking import as_pairs
+from merge_pipeline.matching.selecting import find_members, named_by
 from merge_pipeline.records.tables import MISSING
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.conditions import read_as
+from merge_pipeline.spec.overrides import STEERING, Override
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import Some
 from merge_pipeline.stewardship.choices import LEAVE, MOST_ROWS_STAYING, Choice, Entry, choices, entries, taking_out
@@ -28,6 +33,7 @@ from merge_pipeline.store.publication import Publication
 MOST_ITEMS_AT_ONCE = 1000  # that each need an override of their own
 MOST_ROWS_DECIDED = 200  # of one item
 Words = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+Named = tuple[Override, list[Ints]]  # with the members that each of its selectors chooses
 
 
 def _as_written(value: object) -> object:
@@ -180,3 +186,50 @@ def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str
             raise MergeError(f"'{field}' collects its members' values, so it cannot be set.")
         if value is not None and read_as(spec, field, kind, [value]).null_count:
             raise MergeError(f"that does not fit the type of '{field}', which is {spec.field(field).type or kind}.")
+
+
+def refuse_contradictions(spec: Spec, clusters: Clusters, entries: Sequence[Entry], first_day: dt.date) -> None:
+    new = [Override.model_validate(entry | {"reason": "new"}) for entry in entries if entry.keys() & set(STEERING)]
+    earlier = [one for one in spec.all_overrides if one.last_day >= first_day and not one.dismiss]
+    if not new:
+        return
+    named = list(zip([*earlier, *new], named_by(spec, clusters, [*earlier, *new]), strict=True))
+    old = named[: len(earlier)]
+    added = named[len(earlier) :]
+
+    taken_out = end_to_end(rows for override, chosen in added if override.take_out for rows in chosen)
+    for override, chosen in old:
+        if override.link and np.isin(end_to_end(chosen), taken_out).any():
+            raise _contradicts(override, "links that row")
+        # One from the console stays with the rows that are left.
+        is_by_values = (override.set or override.master) and not override.seen
+        if is_by_values and len(chosen[0]) and np.isin(chosen[0], taken_out).all():
+            raise _contradicts(override, "names its entity by that row")
+
+    before = _with_links(clusters, old)
+    after = _with_links(clusters, named)
+    for override, chosen in old:
+        if override.keep_apart and _are_together(after, chosen) and not _are_together(before, chosen):
+            raise _contradicts(override, "keeps those rows apart")
+    for chosen in (chosen for override, chosen in added if override.keep_apart and _are_together(after, chosen)):
+        entities = after[end_to_end(chosen)]
+        for override, linked in old:
+            if override.link and np.isin(after[end_to_end(linked)], entities).any():
+                raise _contradicts(override, "helps to make them one")
+
+
+def _with_links(clusters: Clusters, named: list[Named]) -> Ints:
+    """Each member's cluster, once these links are made."""
+    left, right = as_pairs([end_to_end(chosen) for override, chosen in named if override.link])
+    return groups.join_sets(np.arange(clusters.count), clusters.cluster[left], clusters.cluster[right])[
+        clusters.cluster
+    ]
+
+
+def _are_together(cluster: Ints, sides: list[Ints]) -> bool:
+    of_sides = end_to_end(np.unique(cluster[rows]) for rows in sides)
+    return len(np.unique(of_sides)) < len(of_sides)
+
+
+def _contradicts(override: Override, how: str) -> ConflictError:
+    return ConflictError(f'the decision "{override.reason}" ({override.place}) {how}. Undo it first.')

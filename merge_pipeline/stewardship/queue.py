@@ -23,7 +23,7 @@ from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.review_kinds import KEY_CORRECTED, LAPSED, REVIEW_KINDS, ReviewKind
-from merge_pipeline.stewardship.masking import masked_values
+from merge_pipeline.store.explain import masked_values
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Ints, whole, without_unused_values
 from merge_pipeline.columns.taking import take_from_parts, take_table
-from merge_pipeline.store.checksums import size_in
-from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.folder import Folder, size_in
 
 BATCH_ROWS = 1 << 18
 _READ_ONCE_BYTES = 1 << 20

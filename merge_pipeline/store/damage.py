@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from merge_pipeline.records import paths
 from merge_pipeline.records.days import Manifest
 from merge_pipeline.spec import Spec
-from merge_pipeline.store.checksums import size_in
+from merge_pipeline.store.folder import size_in
 from merge_pipeline.store.publishing import is_untouched
 from merge_pipeline.store.store import Store
 

@@ -1,7 +1,7 @@
 """Why a golden record says what it says. The answer is plain data, ready for JSON."""
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,11 @@ from merge_pipeline.matching.evidence import weighed_pairs
 from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.matching.selecting import find_members
 from merge_pipeline.records.decisions import setting
-from merge_pipeline.records.recipe import MASTER
+from merge_pipeline.records.recipe import MASTER, Recipe
 from merge_pipeline.records.tables import others_column
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.survivorship import tables
@@ -153,4 +154,32 @@ def _field(spec: Spec, one: Merged, field: str, values: list[str | None], member
             {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}
             for member, value, code in zip(members, values, verdict, strict=True)
         ],
+    }
+
+
+def masked_values(values: Json, private: Collection[str]) -> Json:
+    return {field: MASK if value and field in private else value for field, value in values.items()}
+
+
+def masked_entity(entity: Json, recipe: Recipe, private: Collection[str]) -> Json:
+    def member(one: Json) -> Json:
+        fields_of = {
+            "key": recipe.tiers[one["tier"] - 1] if one["tier"] else (),
+            "source_id": recipe.source_ids.values(),
+        }
+        own = {name: MASK for name, fields in fields_of.items() if one[name] and not set(fields).isdisjoint(private)}
+        others = {
+            field: [MASK] * len(more) if field in private else more for field, more in one["other_values"].items()
+        }
+        return one | own | {"values": masked_values(one["values"], private), "other_values": others}
+
+    def field(one: Json) -> Json:
+        candidates = [masked_values(candidate, ["value"]) for candidate in one["candidates"]]
+        return masked_values(one, ["value"]) | {"candidates": candidates}
+
+    has_private_key = not set(recipe.compared_fields).isdisjoint(private)
+    return entity | {
+        "members": list(map(member, entity["members"])),
+        "fields": {name: field(one) if name in private else one for name, one in entity["fields"].items()},
+        "review": [item | {"keys": [MASK]} if has_private_key else item for item in entity["review"]],
     }

@@ -26,8 +26,8 @@ def fenced(folder: Folder) -> Iterator[None]:
     folder.guard = functools.partial(_refuse_after_erasure, _stamp(folder))
     try:
         yield
-    except Exception:  # An erasure deletes files that the run needs, and is then the real cause.
-        look_at_fence(folder)
+    except Exception:
+        look_at_fence(folder)  # see `real_cause`
         raise
     finally:
         folder.guard = None
@@ -36,6 +36,15 @@ def fenced(folder: Folder) -> Iterator[None]:
 def look_at_fence(folder: Folder) -> None:
     if folder.guard:
         folder.guard(folder)
+
+
+def real_cause(folder: Folder, error: Exception) -> Exception:
+    """An erasure deletes files that a run needs, and is then why the run failed."""
+    try:
+        look_at_fence(folder)
+    except TransientError as erased:
+        return erased
+    return error
 
 
 def clear_scratch(folder: Folder) -> None:

@@ -1,7 +1,12 @@
-"""A folder on a disk or in an object store, where a file appears whole or not at all. No run takes a lock."""
+"""A folder on a disk or in an object store, where a file appears whole or not at all. No run takes a lock.
+
+A file that never changes is named by its checksum, a hash and a size, so its name says whether it is whole.
+"""
 
 import contextlib
+import hashlib
 import os
+import re
 import stat
 import tempfile
 import uuid
@@ -18,12 +23,32 @@ from merge_pipeline.columns.arrays import both
 from merge_pipeline.errors import DamageError
 from merge_pipeline.records import Record, paths
 from merge_pipeline.sources.reading.file_systems import file_system
-from merge_pipeline.store.checksums import checksum_in, checksum_of, size_in
 
+_CHECKSUM = re.compile(r"(?:^|/)([0-9a-f]{32}-(\d+))\.[^/]*$")
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
 SMALL_BYTES = 1 << 18
 Info = dict[str, Any]  # as fsspec gives it
+
+
+def checksum_of(file: IO[bytes]) -> str:
+    digest = hashlib.sha256()
+    size = 0
+    while block := file.read(8 << 20):
+        digest.update(block)
+        size += len(block)
+    return f"{digest.hexdigest()[:32]}-{size}"
+
+
+def checksum_in(name: str) -> str | None:
+    found = _CHECKSUM.search(name)
+    return found[1] if found else None
+
+
+def size_in(name: str) -> int | None:
+    """The size that a file's name promises."""
+    found = _CHECKSUM.search(name)
+    return int(found[2]) if found else None
 
 
 class Folder:

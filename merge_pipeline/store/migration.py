@@ -26,9 +26,8 @@ from merge_pipeline.records.recipe import Recipe
 from merge_pipeline.records.sources import Copy
 from merge_pipeline.records.tables import ABSENT, KEY, MISSING, MOVES, SNAPSHOT, RowSet, StoredSchema
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
-from merge_pipeline.store.checksums import checksum_of
 from merge_pipeline.store.copies import put_whole
-from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.folder import Folder, checksum_of
 from merge_pipeline.store.merges import read_clusters, write_ids, write_own_values
 from merge_pipeline.store.row_writing import put_rows
 from merge_pipeline.store.snapshots import Entry, Snapshots

@@ -6,8 +6,8 @@ from pathlib import Path
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import fingerprint, paths
 from merge_pipeline.records.days import Owner, StoreFormat
-from merge_pipeline.relative_paths import relative_path
 from merge_pipeline.sources.reading.feed import find_files
+from merge_pipeline.sources.reading.paths import relative_path
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import Store
 

@@ -16,8 +16,7 @@ from merge_pipeline.records.days import ClustersDay, GoldenNote, Manifest
 from merge_pipeline.sources.reading.file_systems import stamp_in
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import write_arrow
-from merge_pipeline.store.checksums import checksum_of
-from merge_pipeline.store.folder import Info
+from merge_pipeline.store.folder import Info, checksum_of
 from merge_pipeline.store.golden_file import write_golden
 from merge_pipeline.store.merges import read_merged, write_ids
 from merge_pipeline.store.store import Store

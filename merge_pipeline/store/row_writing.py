@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, whole, with_columns
 from merge_pipeline.columns.hashing import add_cell_hashes
-from merge_pipeline.columns.subsets import Subset
-from merge_pipeline.columns.taking import take_numbers
+from merge_pipeline.columns.taking import Subset, take_numbers
 from merge_pipeline.columns.widen import stack, stack_tables
 from merge_pipeline.records.tables import BORN_AT, FILE, ORIGIN, WHERE_SEEN, RowSet, Segment, StoredSchema
 from merge_pipeline.store.arrow_files import ArrowRows, put_stream, put_table

@@ -8,8 +8,7 @@ import dagster as dg
 import pytest
 
 from merge_pipeline.orchestration import links, private, status_check
-from merge_pipeline.orchestration.instance import open_instance
-from merge_pipeline.orchestration.killed_runs import marked_alive
+from merge_pipeline.orchestration.instance import marked_alive, open_instance
 from merge_pipeline.pipeline import watching
 from merge_pipeline.pipeline.snapshots import history as snapshots
 from merge_pipeline_tests.orchestration.launching import definitions, failure, materialize, requested, tick
@@ -164,5 +163,5 @@ def test_a_run_is_judged_by_its_lock_and_not_by_its_process_id(project, instance
 
     with marked_alive(project.store_location / ".dagster", alive.run_id):
         assert statuses() == ["STARTED", "STARTED"]
-        monkeypatch.setattr("merge_pipeline.orchestration.killed_runs._SECONDS_TO_TAKE_THE_LOCK", 0)
+        monkeypatch.setattr("merge_pipeline.orchestration.instance._SECONDS_TO_TAKE_THE_LOCK", 0)
         assert statuses() == ["STARTED", "FAILURE"]

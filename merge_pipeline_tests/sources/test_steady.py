@@ -6,7 +6,6 @@ import random
 import numpy as np
 import pytest
 
-from merge_pipeline.columns import subsets
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.sources.carrying import apply, steady
 from merge_pipeline.store import merges

@@ -3,9 +3,7 @@
 from merge_pipeline_tests.helpers import HOSTILE
 
 
-def test_search_for_an_item_and_copy_the_override_that_settles_it(project, page):
-    project.write("overrides.yaml", "")
-    project.define(overrides="overrides.yaml")
+def test_search_for_an_item(project, page):
     rows = [
         {"vin": vin, "von": von, "note": HOSTILE}
         for vin, von in [("V1", "O1"), ("V2", "O1"), (HOSTILE, "007"), ("a\nb", "007")]
@@ -23,11 +21,7 @@ def test_search_for_an_item_and_copy_the_override_that_settles_it(project, page)
     page.fill("#search", "007")
     assert page.locator("article:visible").count() == 1
     assert HOSTILE in page.locator("article:visible td").all_text_contents()
-    page.locator("article:visible button").first.click()
-    page.get_by_text("Copied").wait_for()
-    project.write("overrides.yaml", page.evaluate("navigator.clipboard.readText()").replace("SAY WHY", "one car"))
     assert (page.title(), page.locator("img").count(), len(requests), errors) == ("cars, 2026-03-02", 0, 1, [])
-    assert project.run(2).golden_rows == 3
 
 
 def test_a_large_day_is_sampled_and_says_so(project):

@@ -15,8 +15,8 @@ from merge_pipeline.cli.drafting.profile import Column
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.spelling import Spelling
-from merge_pipeline.relative_paths import relative_path
 from merge_pipeline.sources.reading.feed import InputFile, find_files
+from merge_pipeline.sources.reading.paths import relative_path
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.sources.reading.read import read_file
 from merge_pipeline.spec import Source

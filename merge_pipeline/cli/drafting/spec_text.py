@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import yaml
 
 from merge_pipeline.cli.drafting.feeds import Feed, identifier
-from merge_pipeline.cli.drafting.proposal import Proposal
-from merge_pipeline.cli.drafting.spellings import key_settings
+from merge_pipeline.cli.drafting.proposal import Proposal, key_settings
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.spec.document import inline
 from merge_pipeline.spec.scalars import snake_case

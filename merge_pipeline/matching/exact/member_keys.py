@@ -1,7 +1,4 @@
-"""Every member's keys as integer codes, and the order in which members arrive: source, then wave, then member order.
-
-A key that has moved to another entity is two keys. A member's last_seen says which of them it holds.
-"""
+"""Every member's keys as integer codes, and the order in which members arrive: source, then wave, then member order."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -39,7 +36,10 @@ class Combinations:
 
 @dataclass(frozen=True)
 class MovedKeys:
-    """The keys of one tier that have ever moved, beside their members."""
+    """A key that has moved to another entity is two keys. A member's last_seen says which of them it holds.
+
+    The keys of one tier that have ever moved, beside their members.
+    """
 
     places: Ints  # among the codes of the tier's first field: one for each member, then those of further values
     members: Ints

@@ -1,15 +1,4 @@
-"""`match_aliases`: a group that no cluster's own key claimed is tried on the keys that any member holds.
-
-cluster   cik 17, ticker GOOGL     its own key
-          cik 17, ticker GOOG      an alias
-group     ticker GOOG              joins by the alias
-
-`on_ambiguous: freshest`: of several candidates, a group joins the one whose key was seen last.
-
-cluster   V1  O7   seen on March 1
-cluster   V2  O7   seen on March 9
-group     -   O7   joins the second, if no other group wants that one
-"""
+"""Two options that place a group which the tiers alone would not."""
 
 import numpy as np
 
@@ -24,6 +13,12 @@ from merge_pipeline.sources.keys import KeySets
 
 
 def match_aliases(wave: Wave) -> None:
+    """A group that no cluster's own key claimed is tried on the keys that any member holds.
+
+    cluster   cik 17, ticker GOOGL     its own key
+              cik 17, ticker GOOG      an alias
+    group     ticker GOOG              joins by the alias
+    """
     for tier in range(len(wave.placement.spec.merge.tiers)):
         sought = unclaimed_keys(wave, tier)
         found = wave.seek(tier, sought, _keys_of_members(wave.placement, tier, sought))
@@ -50,6 +45,12 @@ def _one_to_one_without_clashes(wave: Wave, found: Search) -> Mask:
 
 
 def choose_freshest(wave: Wave) -> None:
+    """`on_ambiguous: freshest`: of several candidates, a group joins the one whose key was seen last.
+
+    cluster   V1  O7   seen on March 1
+    cluster   V2  O7   seen on March 9
+    group     -   O7   joins the second, if no other group wants that one
+    """
     for found in wave.undecided:
         freshest = _only_freshest(wave, found)
         joins = np.append(found.wanted_by == 1, False)[freshest]

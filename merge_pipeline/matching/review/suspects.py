@@ -5,7 +5,7 @@
     555-01   Uwe Holm    1951-11-30   Kiel      each of three fields differs as it hardly ever does in a cluster
 
 Each member that a key placed is set beside its cluster's first. For each two sources, the fields are weighed as in
-similarity/by_fields.py, from a sample of those pairs. A field that the two sources always write differently, or that
+similar/by_fields.py, from a sample of those pairs. A field that the two sources always write differently, or that
 often changes, so weighs little.
 """
 
@@ -24,7 +24,7 @@ from merge_pipeline.matching.clusters import Clusters, Outcome
 from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.review.items import ReviewItems, combine_items
 from merge_pipeline.matching.similar.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
-from merge_pipeline.matching.similar.fields import EQUAL, NO_VALUE, ComparedField
+from merge_pipeline.matching.similar.rows import EQUAL, NO_VALUE, ComparedField
 from merge_pipeline.matching.similar.scorer import CHANCE, probability
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec

@@ -1,1 +1,1 @@
-"""How alike two rows are, and which are worth comparing. matching/similar_tier.py makes clusters of that."""
+"""The similarity tiers: how alike two rows are, and which are worth comparing. Start at tier.py."""

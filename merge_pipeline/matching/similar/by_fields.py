@@ -17,9 +17,8 @@ import numpy as np
 
 from merge_pipeline.columns import arrays, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
-from merge_pipeline.matching.similar.fields import EQUAL, NO_VALUE, ComparedField
 from merge_pipeline.matching.similar.relatives import are_relatives, find_relatives
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.rows import EQUAL, NO_VALUE, ComparedField, ComparedRows
 from merge_pipeline.matching.similar.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
 from merge_pipeline.spec.weights import FieldWeights, Relatives
 

@@ -11,13 +11,6 @@ cut is where the first round's begin to outnumber them.
 
 That needs two lists that overlap. Within one list, the nearest rows are mostly sister models or namesakes. So there,
 and where few rows seem to have a match, the words must agree too.
-
-Whether two texts contradict each other: each has a word for which the other has nothing like it.
-
-Acme Motors Corp      Acme Motor Corporation    no: a typo, and a word that is cut short
-Acme Motors           Acme Motors Ltd           no: only one has a word more
-Ella Pavli            Tayah Pavli               yes
-Sony Tripod T505      Sony Tripod T305          yes: in a word with a digit, every character counts
 """
 
 import re
@@ -199,6 +192,13 @@ def _pair_off(in_turn: Ints, left: Ints, right: Ints, is_taken: Mask, is_made: M
 
 
 def contradict(one: str, other: str) -> bool:
+    """Whether two texts contradict each other: each has a word for which the other has nothing like it.
+
+    Acme Motors Corp      Acme Motor Corporation    no: a typo, and a word that is cut short
+    Acme Motors           Acme Motors Ltd           no: only one has a word more
+    Ella Pavli            Tayah Pavli               yes
+    Sony Tripod T505      Sony Tripod T305          yes: in a word with a digit, every character counts
+    """
     ours, theirs = (re.findall(r"[^\W_]+", text) for text in (one, other))
     return _has_a_word_more(ours, theirs) and _has_a_word_more(theirs, ours)
 

@@ -19,8 +19,7 @@ import numpy as np
 from merge_pipeline.columns.arrays import Floats, Ints, Mask
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.matching.similar.by_text import contradict
-from merge_pipeline.matching.similar.fields import EQUAL, NO_VALUE, ComparedField
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.rows import EQUAL, NO_VALUE, ComparedField, ComparedRows
 from merge_pipeline.spec.weights import Relatives
 
 _LEAST_LEVEL_TO_AGREE = LEVELS.index("alike")

@@ -19,7 +19,7 @@ from merge_pipeline.matching.selecting import as_seen, certain_fields, has_a_key
 from merge_pipeline.records.decisions import Followed, Named
 from merge_pipeline.records.tables import MISSING
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.carrying.likeness import bare_hashes
+from merge_pipeline.sources.carrying.earlier import bare_hashes
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.moved_keys import moved_between
 from merge_pipeline.spec import Spec

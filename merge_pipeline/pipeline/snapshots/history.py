@@ -10,7 +10,7 @@ from functools import cached_property
 from merge_pipeline.records import fingerprint, paths
 from merge_pipeline.records.sources import Checksums, Copy
 from merge_pipeline.sources.reading.feed import InputFile, find_files
-from merge_pipeline.sources.reading.formats.limits import MAX_BYTES
+from merge_pipeline.sources.reading.formats.archives import MAX_BYTES
 from merge_pipeline.sources.reading.paths import UNDATED, could_match
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.snapshots import Entry, Status
@@ -57,7 +57,7 @@ class History:
 
     @cached_property
     def checksums(self) -> dict[str, str]:
-        """Of files that the store has not recorded as they are now. See upkeep/checksums.py."""
+        """Of files that the store has not recorded as they are now. See pipeline/watching.py."""
         noted = self.store.folder.read_cached(paths.checksums(self.source.name), Checksums)
         return dict(noted.by_file) if noted else {}
 

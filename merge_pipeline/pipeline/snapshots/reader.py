@@ -15,7 +15,7 @@ from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.records.sources import Copy
 from merge_pipeline.sources.cleaning.clean import CleanSnapshot, clean
 from merge_pipeline.sources.cleaning.erased import blanked
-from merge_pipeline.sources.reading.formats.limits import refuse_oversized
+from merge_pipeline.sources.reading.formats.archives import refuse_oversized
 from merge_pipeline.sources.reading.headers import expected_headers
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.sources.reading.read import read_file

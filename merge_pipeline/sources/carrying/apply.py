@@ -20,8 +20,7 @@ from merge_pipeline.columns.arrays import (
     with_columns,
     without_columns,
 )
-from merge_pipeline.columns.subsets import Subset
-from merge_pipeline.columns.taking import take_table
+from merge_pipeline.columns.taking import Subset, take_table
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 from merge_pipeline.records.tables import (
     BORN,

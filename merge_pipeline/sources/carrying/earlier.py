@@ -2,18 +2,18 @@
 
 Of a departed row, only its keys and how it was first seen are remembered. That is enough to know it when it comes
 back, and to notice when one of its keys turns up on a stranger.
-
-The keys of a source's earlier rows and of a new snapshot's, as integers that are equal where the keys are.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding
-from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, whole, with_columns
-from merge_pipeline.columns.text import as_text, visible
+from merge_pipeline.columns.arrays import Hashes, Ints, day_numbers, is_text, plain, whole, with_columns
+from merge_pipeline.columns.hashing import hash_values, hash_word, mix
+from merge_pipeline.columns.text import as_text, fold_case, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack, stack_tables
 from merge_pipeline.records.tables import (
     BORN,
@@ -24,15 +24,16 @@ from merge_pipeline.records.tables import (
     NEWEST,
     ORIGIN,
     SENT,
+    fields_in,
     others_column,
 )
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.carrying.likeness import likeness
 from merge_pipeline.sources.keys import key_sets
 from merge_pipeline.spec import Source, Spec
 
 LIKENESS = "_likeness"
 FORMER = "_former"  # true for the keys that a row had before it went on under others. Those cannot come back
+FEWEST_VALUES = 2
 
 
 class EarlierRows:
@@ -87,6 +88,8 @@ class Codes:
 
 @dataclass(frozen=True)
 class RowKeys:
+    """The keys of a source's earlier rows and of a new snapshot's, as integers that are equal where the keys are."""
+
     ids: Codes
     fields: dict[str, Codes]
     tiers: list[Codes]  # of several values, rows that share any have the same code
@@ -121,3 +124,34 @@ def within_named_source(source: Source, column_of: keys.ColumnOf, codes: Ints) -
     if not source.source_column:
         return codes
     return encoding.combine([encoding.encode(column_of(source.source_column)) + 1, codes])
+
+
+def likeness(spec: Spec, source: Source, rows: pa.Table, chosen: Ints) -> Hashes:
+    """Whether two rows of a source describe the same thing, judged without their keys.
+
+    vin  model  dealer
+    V12  Mesa   Oak Motors Inc.
+    V21  Mesa   OAK MOTORS INC     alike the first, so V12 may have been a typo
+    V30  Brio   Oak Motors Inc.    alike neither
+
+    A hash that is equal for rows that are alike. It is 0 for a row with too few values to be alike any other.
+    """
+    # What every row of a source has in common says nothing about one of them, and nor does what no two rows share.
+    unused = {*spec.merge.match_fields, *source.constants, source.source_column, source.id, source.modified_at}
+    hashes = np.zeros(len(chosen), np.uint64)
+    counts = np.zeros(len(chosen), np.int32)
+    for field in fields_in(rows.column_names) if len(chosen) else ():
+        if field not in unused:
+            values = bare_hashes(rows[field].take(chosen))
+            hashes += mix(values, hash_word(field)) * (values != 0)
+            counts += values != 0
+    return hashes * (counts >= FEWEST_VALUES)
+
+
+def bare_hashes(column: pa.Array | pa.ChunkedArray) -> Hashes:
+    """Of each value apart from case, spacing and punctuation, and 0 where nothing else is left."""
+    values = plain(column)
+    if is_text(values.type):
+        letters = pc.replace_substring_regex(pc.utf8_normalize(values, "NFD"), r"[\pP\pZ\pC]+", "")
+        values = pc.if_else(pc.equal(letters, ""), None, fold_case(letters))
+    return hash_values(values)

@@ -1,7 +1,4 @@
-"""Which of a source's rows hold which keys, before a snapshot and after it.
-
-Which rows a source remembers as departed, once a snapshot has been applied.
-"""
+"""Which of a source's rows hold which keys before a snapshot and after it, and so which have departed."""
 
 import datetime as dt
 import functools
@@ -82,7 +79,10 @@ class KeyHolders:
 
 
 def departures(holders: KeyHolders, predecessor: Ints, left_behind: Mask) -> pa.Table:
-    """`left_behind` marks the earlier rows that are neither replaced nor carried on."""
+    """The rows that the source remembers as departed, once the snapshot has been applied.
+
+    `left_behind` marks the earlier rows that are neither replaced nor carried on.
+    """
     earlier = holders.earlier
     new = holders.new
     is_former = earlier.is_former

@@ -1,7 +1,4 @@
-"""What a snapshot's rows take over from the rows that they replace.
-
-A row's origin: a hash of how it was first seen. Source, date, key, and its place among equals.
-"""
+"""What a snapshot's rows take over from the rows that they replace."""
 
 import functools
 from collections.abc import Sequence
@@ -88,6 +85,7 @@ def note_corrections(earlier: EarlierRows, new: pa.Table, replacement: Replaceme
 
 
 def mint_origins(spec: Spec, source: Source, rows: pa.Table) -> Hashes:
+    """A row's origin: a hash of how it was first seen. Source, date, key, and its place among equals."""
     of_spans = in_parallel(lambda span: _how_first_seen(spec, source, rows[span]), spans(rows.num_rows), rows.num_rows)
     hashes = np.concatenate([np.zeros(0, np.uint64), *of_spans])
     return mix(hashes, lookup.place_among_equals(hashes))

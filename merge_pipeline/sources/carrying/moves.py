@@ -3,10 +3,8 @@
     day 1   V1  S7  Mesa
     day 2   V2  S7  Brio     a stranger to every earlier row with S7, so S7 moves on day 2
 
-From then on S7 is two keys. Rows of any source that were last seen before day 2 hold the old one. Here a higher key
-shows that the rows are strangers. Or else their source's `id` does.
-
-Keys that pass from one of a source's ids to another.
+From then on S7 is two keys. Rows of any source that were last seen before day 2 hold the old one. There, the VINs
+show that the rows are of different cars. A source's `id` can show it too:
 
     id  day 1    day 2
     1   sales@   cy@
@@ -25,8 +23,8 @@ from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_numbers
 from merge_pipeline.columns.taking import take_table
 from merge_pipeline.records.tables import KEY, LAST_SEEN, MOVES, NEW_HOLDER, OLD_HOLDER, ORIGIN, SNAPSHOT
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.carrying.earlier import likeness
 from merge_pipeline.sources.carrying.holders import KeyHolders, RowsWithKeys
-from merge_pipeline.sources.carrying.likeness import likeness
 from merge_pipeline.sources.moved_keys import latest_move
 
 

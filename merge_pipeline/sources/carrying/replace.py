@@ -16,8 +16,7 @@ from merge_pipeline.columns.arrays import NONE, Ints, Mask, day_numbers, whole
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.records.tables import FIRST_SEEN, FOLLOWS, LEAVES, ORIGIN, fields_in
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.carrying.earlier import Codes, EarlierRows, RowKeys
-from merge_pipeline.sources.carrying.likeness import bare_hashes, likeness
+from merge_pipeline.sources.carrying.earlier import Codes, EarlierRows, RowKeys, bare_hashes, likeness
 
 NEVER = np.iinfo(np.int32).max
 _MOST_ROWS_TOLD_APART = 20  # under one key. The work grows with their square

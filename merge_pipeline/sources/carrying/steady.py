@@ -8,8 +8,6 @@
 
 Hashes suggest each row's partner, and then their keys are compared. Two keys that share a hash only send their rows
 the longer way.
-
-Putting a snapshot together again from its steady rows and the others, which have inherited what they will.
 """
 
 import functools
@@ -149,7 +147,10 @@ def _suggest_partners(first: Ints, partner: Ints, carried_count: int) -> None:
 
 
 def rejoin(spec: Spec, carried: Rows, new: pa.Table, partner: Ints, unsteady: pa.Table) -> pa.Table:
-    """`unsteady` are the rows of `new` that have no partner."""
+    """Putting a snapshot together again from its steady rows and the others, which have inherited what they will.
+
+    `unsteady` are the rows of `new` that have no partner.
+    """
     unsteady_rows = np.flatnonzero(partner == NONE)
 
     def identity(name: str) -> pa.Array:

@@ -1,10 +1,8 @@
-"""Knowing an erased entity's rows again, from nothing but hashes.
+"""Taking out of a file's table what must not be kept: ignored columns, and the rows of erased entities.
 
-A row is the entity's if it has one of its source ids, or if it agrees with the entity on the first tier that both
-have. A row that neither names is known by its whole content. Another id in one of the entity's sources is another row,
-whatever its key, unless that key is permanent.
-
-Taking out of a file's table what must not be kept: ignored columns, and erased rows.
+Nothing but hashes is kept of an erased entity. A row is the entity's if it has one of its source ids, or if it agrees
+with the entity on the first tier that both have. Any other row is known by its whole content. Another id in one of the
+entity's sources is another row, whatever its key, unless that key is permanent.
 """
 
 import dataclasses

@@ -1,7 +1,4 @@
-"""Finding a source's files, and the date of each.
-
-Folders that are tables with a log. Their files hold old and deleted rows too, so they are never read as files.
-"""
+"""Finding a source's files, and the date of each."""
 
 import datetime as dt
 import functools
@@ -151,7 +148,10 @@ def _listing(fs: fsspec.AbstractFileSystem, folder: str) -> list[dict[str, Any]]
 
 
 def unsupported_kind(names: Collection[str], metadata_names: Callable[[], Collection[str]]) -> str | None:
-    """Of a folder with these names in it. `metadata_names` lists its folder `metadata`."""
+    """Folders that are tables with a log. Their files hold old and deleted rows too, so they are never read as files.
+
+    Of a folder with these names in it. `metadata_names` lists its folder `metadata`.
+    """
     if ".hoodie" in names:
         return "Hudi"
     is_iceberg = "metadata" in names and any(".metadata.json" in name for name in metadata_names())

@@ -101,3 +101,10 @@ def is_clutter(relative: str, pattern: str, inside_folder: str | None) -> bool:
     is_bookkeeping = takes_any_file and (file.startswith(("_", ".")) or bool(re.search("/[._]", inside_folder or "")))
     is_unfinished = (bool(inside_folder) or pattern.endswith("*")) and file.endswith(_UNFINISHED)
     return is_hidden or is_bookkeeping or is_unfinished
+
+
+def relative_path(path: Path, start: Path | str) -> str:
+    try:
+        return Path(os.path.relpath(path, start)).as_posix()
+    except ValueError:  # On Windows, none leads from one drive to another.
+        return path.absolute().as_posix()

@@ -23,7 +23,7 @@ from merge_pipeline.stewardship import deciding, overrides_file
 from merge_pipeline.stewardship.choices import Entry
 from merge_pipeline.stewardship.console.open_day import OpenDay
 from merge_pipeline.stewardship.console.rebuilding import Rebuilder
-from merge_pipeline.stewardship.contradictions import refuse_contradictions
+from merge_pipeline.stewardship.deciding import refuse_contradictions
 from merge_pipeline.stewardship.overrides_file import Signature, decision_id
 from merge_pipeline.stewardship.pending import pending_overrides
 from merge_pipeline.stewardship.replaced_values import with_replaced_values

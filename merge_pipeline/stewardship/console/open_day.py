@@ -17,16 +17,15 @@ from merge_pipeline.matching.clusters import parse_id
 from merge_pipeline.matching.review.dismissing import items_meeting
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.expressions.syntax import parse
-from merge_pipeline.spec.expressions.written import about_an_item
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
-from merge_pipeline.stewardship.masking import masked_entity, masked_values
+from merge_pipeline.spec.scalars import about_an_item
 from merge_pipeline.stewardship.pending import pending_overrides, settled_items
 from merge_pipeline.stewardship.queue import Queue
 from merge_pipeline.stewardship.report.overview import overview
 from merge_pipeline.stewardship.search import SearchIndex
 from merge_pipeline.store import explain
-from merge_pipeline.store.explain import Json
+from merge_pipeline.store.explain import Json, masked_entity, masked_values
 from merge_pipeline.store.publication import Publication
 
 HISTORY_DAYS = 30  # that one request looks through

@@ -15,7 +15,7 @@ from merge_pipeline.stewardship import deciding, overrides_file
 from merge_pipeline.stewardship.choices import choices
 from merge_pipeline.stewardship.console.asking import Asking, endpoint
 from merge_pipeline.stewardship.pending import pending_overrides
-from merge_pipeline.stewardship.report.rendering import asset, templates
+from merge_pipeline.stewardship.report.report import asset, templates
 
 _ROWS_ON_A_CARD = 8
 _COLUMNS_OF_RESULTS = 7

@@ -1,13 +1,18 @@
-"""An entity's rows in the SQL tables, which keep the days that the store has pruned."""
+"""An entity's rows in the SQL tables, which keep the days that the store has pruned.
 
+A database's own file is then written again, since deleted rows stay in its free pages.
+"""
+
+import os
+import shutil
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
 from merge_pipeline.columns.frames import from_values
-from merge_pipeline.destinations.sql_compacting import compact
 from merge_pipeline.destinations.sql_tables import layouts, our_table
 from merge_pipeline.destinations.sql_turns import take_turns
 from merge_pipeline.matching.clusters import id_text, parse_id
@@ -71,3 +76,44 @@ def _still_published(store: Store, ids: set[str]) -> set[str]:
     sought = np.array([parse_id(one) or 0 for one in ids], np.uint64)
     of_days = (id_text(sought[np.isin(sought, clusters.ids)]).to_pylist() for _, clusters in published(store) if ids)
     return set().union(*of_days)
+
+
+def compact(connection: sa.Connection) -> None:
+    """The connection is of no use afterwards. A server looks after its own files."""
+    if connection.dialect.name == "sqlite":
+        connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql("VACUUM")
+    elif connection.dialect.name == "duckdb":
+        _copy_duckdb(connection)
+
+
+def _copy_duckdb(connection: sa.Connection) -> None:
+    """DuckDB's VACUUM frees nothing. Its manual has the whole database copied to a new file instead."""
+    about = """SELECT database_name, path, tags['storage_version'] FROM duckdb_databases()
+        WHERE database_name = current_database()"""
+    name, path, version = connection.exec_driver_sql(about).one()
+    connection.commit()
+    if not path or not os.path.isfile(path):
+        return
+    file = Path(path).resolve()
+    copy = file.with_name(f"{file.name}.compacting")
+    copy.unlink(missing_ok=True)
+    database = connection.connection.driver_connection
+    assert database
+    try:
+        database.execute(f"ATTACH {_quoted(copy)} AS compacted (STORAGE_VERSION {_quoted(version.rstrip('+'))})")
+        shutil.copymode(file, copy)
+        database.execute(
+            f"COPY FROM DATABASE {connection.dialect.identifier_preparer.quote_identifier(name)} TO compacted"
+        )
+        connection.close()
+        os.replace(copy, file)
+    except connection.dialect.loaded_dbapi.Error as error:
+        raise ValueError(
+            f"its rows are deleted, but the file could not be written again without them: {error}"
+        ) from None
+    finally:
+        copy.unlink(missing_ok=True)
+
+
+def _quoted(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"

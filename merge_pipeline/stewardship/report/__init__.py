@@ -1,1 +1,1 @@
-"""What a change would do, and how a day looks."""
+"""How a day looks, as a page."""

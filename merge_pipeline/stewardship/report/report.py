@@ -1,8 +1,14 @@
-"""One day as a self-contained HTML page: its overview, and a sample of its review items."""
+"""One day as a self-contained HTML page: its overview, and a sample of its review items.
+
+The console shares its templates, in which all data is escaped.
+"""
 
 import base64
+import functools
 import hashlib
+from importlib import resources
 
+import jinja2
 import numpy as np
 
 from merge_pipeline.columns import lookup
@@ -10,13 +16,14 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.records.days import Manifest
 from merge_pipeline.stewardship.queue import Item, Queue
 from merge_pipeline.stewardship.report.overview import overview, summary
-from merge_pipeline.stewardship.report.rendering import asset, templates
 from merge_pipeline.store.merges import spec_of_keys
 from merge_pipeline.store.store import Store
+from merge_pipeline.wording import counted
 
 _MOST_ITEMS = 200
 _MOST_ITEMS_IN_A_RUN = 40
 _MOST_ROWS = 6
+_OURS = "merge_pipeline.stewardship.report"
 
 
 def render_report(store: Store, manifest: Manifest, clusters: Clusters, notice: str = "", is_brief: bool = True) -> str:
@@ -48,3 +55,17 @@ def _queue(manifest: Manifest, clusters: Clusters, is_brief: bool) -> list[Item]
     return queue.items(
         queue.worst_first[np.sort(np.argsort(turn, kind="stable")[:most])], _MOST_ROWS, spec.private_fields
     )
+
+
+@functools.cache
+def templates(*more_packages: str) -> jinja2.Environment:
+    loader = jinja2.ChoiceLoader([jinja2.PackageLoader(package) for package in (_OURS, *more_packages)])
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters |= {"as": format, "counted": counted}
+    return environment
+
+
+def asset(name: str, package: str = _OURS) -> str:
+    return resources.files(package).joinpath("templates", name).read_text("utf-8")

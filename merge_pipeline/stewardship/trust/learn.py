@@ -12,8 +12,7 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Mask
 from merge_pipeline.errors import MergeError
 from merge_pipeline.spec import Merge, Spec
-from merge_pipeline.stewardship.trust.evaluate import score_values
-from merge_pipeline.stewardship.trust.truth import Verified, is_equal
+from merge_pipeline.stewardship.trust.truth import Verified, is_equal, score_values
 from merge_pipeline.survivorship.choosing import choose_values
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.policies import stated_policies

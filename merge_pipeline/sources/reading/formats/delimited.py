@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from merge_pipeline.decoding import decode
 from merge_pipeline.errors import MergeError
+from merge_pipeline.sources.reading.formats.archives import MAX_ROW_BYTES, refuse_too_wide
 from merge_pipeline.sources.reading.formats.delimited_rows import Body, CsvLayout, quoting_of
 from merge_pipeline.sources.reading.formats.header_lines import ROWS_SEARCHED, find_header
-from merge_pipeline.sources.reading.formats.limits import MAX_ROW_BYTES, refuse_too_wide
 from merge_pipeline.sources.reading.formats.report_rows import as_laid_out
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source

@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 
 from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.reading.formats.limits import MAX_ROW_BYTES
+from merge_pipeline.sources.reading.formats.archives import MAX_ROW_BYTES
 
 _BATCH_ROWS = 50_000
 _MOST_BYTES_BY_HAND = 1 << 20

@@ -12,8 +12,8 @@ import python_calamine as calamine
 
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.sources.reading.formats import cells
+from merge_pipeline.sources.reading.formats.archives import MAX_CELLS
 from merge_pipeline.sources.reading.formats.header_lines import ROWS_SEARCHED, find_header
-from merge_pipeline.sources.reading.formats.limits import MAX_CELLS
 from merge_pipeline.sources.reading.formats.report_rows import as_laid_out
 from merge_pipeline.sources.reading.formats.xlsx_parts import Parts
 from merge_pipeline.sources.reading.raw import RawTable

@@ -1,10 +1,10 @@
 """Finding the header among a file's first rows, below any title.
 
-A header of several lines, whose lower lines would be taken for rows.
+A header of several lines is refused, since its lower lines would be taken for rows:
 
-Claim  Travel        Total          Site  Start   End
-       Air     Rail                       X   Y   X   Y
-C1     120     30    150            S1    3   4   5   6
+    Claim  Travel        Total          Site  Start   End
+           Air     Rail                       X   Y   X   Y
+    C1     120     30    150            S1    3   4   5   6
 """
 
 import re

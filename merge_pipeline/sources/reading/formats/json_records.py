@@ -13,7 +13,7 @@ import pyarrow as pa
 from merge_pipeline.decoding import decode
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.reading.formats import cells
-from merge_pipeline.sources.reading.formats.limits import is_too_sparse, refuse_too_wide
+from merge_pipeline.sources.reading.formats.archives import is_too_sparse, refuse_too_wide
 from merge_pipeline.sources.reading.headers import squash
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source

@@ -11,7 +11,7 @@ from merge_pipeline.columns.arrays import in_parallel, with_columns
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import without_views
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.reading.formats.limits import BYTES_THAT_ALWAYS_FIT, MAX_RATIO, refuse_too_wide
+from merge_pipeline.sources.reading.formats.archives import BYTES_THAT_ALWAYS_FIT, MAX_RATIO, refuse_too_wide
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source
 

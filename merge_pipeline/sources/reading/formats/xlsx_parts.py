@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.reading.formats.limits import MAX_CELLS, is_too_sparse, refuse_oversized
+from merge_pipeline.sources.reading.formats.archives import MAX_CELLS, is_too_sparse, refuse_oversized
 
 # A cell that is only formatted closes itself, and takes no room.
 _CELL_WITH_CONTENT = re.compile(rb'<(?:\w+:)?c\s[^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
