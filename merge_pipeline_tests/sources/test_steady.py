@@ -54,7 +54,6 @@ def test_a_source_carries_the_same_rows_with_and_without_it(project, monkeypatch
 
     monkeypatch.setattr(apply, "steady_partners", noting)
     monkeypatch.setattr(merges, "BATCH_ROWS", 0)  # so that the carried rows are read as a large source's are
-    monkeypatch.setattr(subsets, "_MOST_SLOTS_PER_ROW", 9)
     with_it = carried(project, "with")
     assert 0.2 < np.mean(np.concatenate(found) >= 0) < 0.9
     monkeypatch.setattr(apply, "steady_partners", lambda *arguments: np.full(arguments[-1].num_rows, -1))
