@@ -166,7 +166,7 @@ def _compare_texts(
             stop = offsets[rows[pair] + 1]
             other_start = other_offsets[other_rows[pair]]
             other_stop = other_offsets[other_rows[pair] + 1]
-            equal = is_equal[pair] and stop - start == other_stop - other_start
+            equal = stop - start == other_stop - other_start and (is_equal[pair] or start == stop)
             while equal and start + _WORD_BYTES < stop:
                 start += _WORD_BYTES
                 other_start += _WORD_BYTES

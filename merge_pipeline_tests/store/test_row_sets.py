@@ -38,4 +38,4 @@ def test_a_value_that_was_replaced_has_no_say_in_its_fields_type(tmp_path):
     folder = Folder(str(tmp_path))
     stored = put_rows(folder, "state", day(None), put_rows(folder, "state", day("seven"), None))
     members = Members({"a": StoredRows(folder, stored), "b": pa.table({"code": [7]})})
-    assert members.by_slot("code").take(members.slots).to_pylist() == [None] * 10 + [7]
+    assert members.column("code").to_pylist() == [None] * 10 + [7]

@@ -209,7 +209,7 @@ def test_a_cached_state_belongs_to_the_code_that_made_it(project, monkeypatch):
     project.define(fields={"price": "integer"}, end_date="2026-03-02").feed("a", 1, "V1,,-5")
     with monkeypatch.context() as older_version:
         older_version.setitem(stage_versions.OF_STATES, "cleaning", 0)
-        older_version.setattr(numbers, "readings", lambda text: dict.fromkeys(".,", numbers.pc.utf8_ltrim(text, "-")))
+        older_version.setattr(numbers, "by_mark", lambda text: dict.fromkeys(".,", numbers.pc.utf8_ltrim(text, "-")))
         project.run(1, 2)
     assert project.values(2, "price") == [(5,)]
     project.run(2)
