@@ -4,7 +4,7 @@ Each new cluster arrives with an id that it has minted from its oldest row. `kee
 
 1. in the same day's last publication, or in what was kept of it when it was pruned;
 2. in the day before;
-3. in a later day.
+3. in the next published day, and then in the last one.
 
 A cluster that none of them knows keeps its minted id. If that one is in use, as after a split, it gets a hash of it.
 
@@ -62,8 +62,10 @@ def keep_ids(new: Keyed, near: Neighbours, day: dt.date) -> Clusters:
         taking.accept(memory, ~memory.is_live, memory.successor)
     if not taking.has_id.all() and (later := near.later()):
         # A later day that has met a cluster's minted id followed on from this day, and has nothing to add.
-        has_met_it = later.old.find(new.clusters.ids)[later.successor] != NONE
-        taking.accept(later, later.is_live & ~has_met_it, later.successor)
+        is_unmet = np.ones(new.clusters.count, bool)
+        for offering in dict.fromkeys([later, near.last() or later]):
+            is_unmet &= offering.old.find(new.clusters.ids) == NONE
+            taking.accept(offering, offering.is_live & is_unmet[offering.successor], offering.successor)
     taking.mint_the_rest()
     remembered = remember(new, taking.ids, day, same_day, near.earlier)
     return dataclasses.replace(new.clusters, ids=taking.ids, remembered=remembered)

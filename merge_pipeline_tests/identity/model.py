@@ -340,10 +340,11 @@ def keep_ids(new, day, is_permanent, unused_id, same_day, earlier, later, last, 
     if memory := earlier or same_day:
         accept(memory, [one for one in memory.old.entities if one.rows or memory.is_gone(one)])
         accept(memory, memory.old.entities)
-    if later:
+    unknown = new.entities
+    for offering in (later, last) if later else ():
         # A later day that has met a cluster's minted id followed on from this day, and has nothing to add.
-        unknown = [cluster for cluster in new.entities if not later.old.with_id(minted(cluster))]
-        accept(later, [one for one in later.old.entities if one.rows and later.successor(one) in unknown])
+        unknown = [cluster for cluster in unknown if not offering.old.with_id(minted(cluster))]
+        accept(offering, [one for one in offering.old.entities if one.rows and offering.successor(one) in unknown])
     for cluster in (cluster for cluster in new.entities if not cluster.id):
         cluster.id = unused_id(cluster) if is_spoken_for(minted(cluster), cluster) else minted(cluster)
     return remember(new, day, same_day, earlier)

@@ -218,3 +218,14 @@ def test_an_id_does_not_depend_on_the_rows_beside_it():
     spec, keys = {"merge": {"match_on": [["k"]]}}, ["a", "exactly8", "1C4HJXDG0MW500001", "Zoë " * 9]
     together = merge(spec, a=[{"k": key} for key in keys]).golden["golden_id"].tolist()
     assert together == [merge(spec, a=[{"k": key}]).golden["golden_id"][0] for key in keys]
+
+
+def test_a_car_that_a_late_file_shows_days_sooner_has_its_published_id_on_those_days_too(project):
+    for day in (1, 3, 4):
+        project.feed("a", day, "V1,,1")
+    project.feed("a", 5, "V1,,1", "V7,,2")
+    project.run(1, 2, 3, 4, 5)
+    published = project.ids(5)["V7"]
+    project.feed("a", 2, "V1,,1", "V7,,2")
+    project.run(2, 3, 4, 5)
+    assert [project.ids(day)["V7"] for day in (2, 3, 4, 5)] == [published] * 4

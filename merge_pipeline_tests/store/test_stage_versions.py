@@ -23,7 +23,7 @@ ON_RECORD = {
     ("checking", 1): "f924c2b354520a9fccd35328",
     ("carrying", 1): "135f82c41e75d362fc347f08",
     ("matching", 1): "d969aa86967c36ce2c4f72cf",
-    ("identity", 1): "12264ae905795e398d85cd6a",
+    ("identity", 2): "12264ae905795e398d85cd6a",
     ("decisions", 1): "a5174c72410ece87b516eb19",
 }
 DAYS = range(1, 7)
@@ -173,5 +173,5 @@ def test_a_stage_gives_what_its_version_gave(tmp_path, stage, version):
     found = fingerprint(globals()[stage](tmp_path))
     assert found == ON_RECORD.get((stage, version)), (
         f"{stage} gives another result than is on record. If that is meant, raise its version in "
-        f"inputs/stage_versions.py, and record {found} for the new one."
+        f"pipeline/stage_versions.py, and record {found} for the new one."
     )
