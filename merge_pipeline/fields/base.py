@@ -5,6 +5,8 @@ written    parse    key_form    display
 "1,200"    1200     "1200"      "1200"      as an integer
 """
 
+from merge_pipeline.fields.words import may_be_the_same
+
 import functools
 import unicodedata
 from typing import ClassVar, Literal, Protocol
@@ -15,9 +17,11 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Floats, Ints, Mask, is_number
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, rewrite, texts
-from merge_pipeline.fields.comparing import TYPOS, Values, level_of
+from merge_pipeline.fields.comparing import TYPOS, Values, each_pair, level_of
+from merge_pipeline.fields.normalize import in_latin
 from merge_pipeline.fields.placeholders import is_placeholder
 from merge_pipeline.fields.spelling import Spelling
+from merge_pipeline.fields.words import contradict
 
 TYPES: dict[str, type["FieldType"]] = {}  # by name
 _TYPE_NAMES = {
@@ -33,6 +37,7 @@ class Settings(Protocol):
     """What a spec says of one field, as far as a type may need it. `spec.Field` is this."""
 
     case_sensitive: bool | None
+    phone_region: str | None
     check_digit: bool
     date_format: str | None
     century_start: int | None
@@ -47,6 +52,10 @@ class FieldType:
     is_numeric = False
     is_exact = True  # whether a key such as 1.23E+15 must have lost digits
     has_check_digit = False
+    # For a tier that learns:
+    is_whereabouts = False  # whether it says where to find the entity. All such fields are one piece of evidence
+    commonness = 1.0  # at most, the chance that a stranger has a value that is rare in the file
+    change_rate = 0.5  # the most duplicates that may differ on it, for each one that differs on nothing
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -82,6 +91,10 @@ class FieldType:
             text = rewrite(text, functools.partial(unicodedata.normalize, "NFC")) if composed else text
         return text if self.settings.case_sensitive else fold_case(text)
 
+    def compared(self, written: pa.Array, keys: pa.Array) -> pa.Array:
+        """The form in which a tier that learns looks for likeness, from the values as written or from their keys."""
+        return in_latin(keys)
+
     def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
         """For pairs of different values, from 0 to 1. `measure` is how the tier wants spellings compared."""
         return values.spelled_alike(ours, theirs, measure)
@@ -89,6 +102,14 @@ class FieldType:
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
         """The same in a few steps, for a tier that learns a weight for each. It is an index into LEVELS."""
         return level_of(self.similarity(values, ours, theirs, TYPOS))
+
+    def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
+        """For pairs of values that are alike, whether they may be the same. Two names are alike by a long family name."""
+        return each_pair(may_be_the_same, values.strings, ours, theirs, bool)
+
+    def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
+        """For pairs of different values, whether they show two entities, however well all other fields agree."""
+        return np.zeros(len(ours), bool)
 
     def display(self, values: pa.Array | pa.ChunkedArray) -> list[str | None]:
         """As `explain`, the report and the console show them."""
@@ -106,6 +127,11 @@ class Amount(FieldType):
             return values.levels_of_words(ours, theirs)
         levels = values.levels_of_amounts(ours, theirs)
         return np.maximum(levels, values.levels_of_words(ours, theirs)) if values.may_be_mistyped else levels
+
+    def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
+        """Two dates or two long numbers that are only near are two."""
+        is_measured = values.amounts is not None and not values.may_be_mistyped
+        return np.ones(len(ours), bool) if is_measured else super().agree(values, ours, theirs)
 
 
 def type_name(kind: pa.DataType) -> str | None:

@@ -5,9 +5,10 @@ Berg, Ann   Ann Berg     the same words
 100         900          near: 0.11
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +16,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from rapidfuzz import distance, process
 
-from merge_pipeline.columns import arrays
+from merge_pipeline.columns import arrays, pairs
 from merge_pipeline.columns.arrays import Floats, Ints
 from merge_pipeline.columns.text import rewrite
 from merge_pipeline.fields.tokens import Vectors, tokens_of
+from merge_pipeline.fields.words import words_in
 
 LEVELS = ("different", "remote", "distant", "partly alike", "alike", "close", "nearly equal", "equal")
 MEASURES: dict[str, Any] = {
@@ -28,6 +30,10 @@ MEASURES: dict[str, Any] = {
     "jaro_winkler": distance.JaroWinkler.normalized_similarity,
     "token_sort": distance.Levenshtein.normalized_similarity,
 }
+ALIKE = LEVELS.index("alike")
+CLOSE = LEVELS.index("close")
+NEARLY_EQUAL = LEVELS.index("nearly equal")
+T = TypeVar("T")
 TYPOS = "damerau_levenshtein"  # the measure of a tier that learns its weights
 # Where each level after the first begins. For text, by similarity; for amounts, by the share of values not between.
 _BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
@@ -44,13 +50,12 @@ class Values:
 
     values: pa.Array
     texts: pa.Array  # in the form in which keys are compared
+    spellings: pa.Array  # in Latin letters, for telling how alike they are
     counts: Ints  # of the rows that have each
 
     def spelled_alike(self, ours: Ints, theirs: Ints, measure: str) -> Floats:
-        strings = self._with_sorted_words if measure == "token_sort" else self.strings
-        workers = -1 if len(ours) > _WORTH_THREADS else 1
-        sides = (strings[side].tolist() for side in (ours, theirs))
-        return process.cpdist(*sides, scorer=MEASURES[measure], dtype=np.float32, workers=workers)
+        strings = self._as_measured(measure)
+        return edit_similarity(strings[ours], strings[theirs], measure)
 
     def near(self, ours: Ints, theirs: Ints) -> Floats:
         """Numbers by their ratio. Two dates lose it all over a year."""
@@ -60,9 +65,9 @@ class Values:
             return np.fmax(1 - np.abs(amounts[ours] - amounts[theirs]) / scale, 0)
 
     def levels_of_words(self, ours: Ints, theirs: Ints) -> Ints:
-        similarity = self.spelled_alike(ours, theirs, TYPOS)
+        similarity = edit_similarity(self.strings[ours], self.strings[theirs], TYPOS)
         if self.has_several_words:  # then words may be missing, or in another order
-            similarity = np.maximum(similarity, self._vectors.cosine(ours, theirs))
+            similarity = np.maximum(similarity, self.vectors.likeness(ours, theirs))
         return level_of(similarity)
 
     def levels_of_amounts(self, ours: Ints, theirs: Ints) -> Ints:
@@ -70,7 +75,7 @@ class Values:
 
     @cached_property
     def strings(self) -> NDArray[np.object_]:
-        return self.texts.to_numpy(zero_copy_only=False)
+        return self.spellings.to_numpy(zero_copy_only=False)
 
     @property
     def is_time(self) -> bool:
@@ -88,15 +93,11 @@ class Values:
     def mean_words(self) -> float:
         if self.amounts is not None or not len(self.texts):
             return 1
-        return float(np.average(pc.count_substring(self.texts, " ").to_numpy() + 1, weights=self.counts))
+        return float(np.average(pc.count_substring(self.spellings, " ").to_numpy() + 1, weights=self.counts))
 
     @property
     def has_several_words(self) -> bool:
         return self.mean_words > 1.5
-
-    @cached_property
-    def is_short(self) -> bool:
-        return (pc.max(pc.utf8_length(self.texts)).as_py() or 0) < _SHORTEST_CODE
 
     @cached_property
     def may_be_mistyped(self) -> bool:
@@ -113,13 +114,39 @@ class Values:
         return ranks
 
     @cached_property
-    def _vectors(self) -> Vectors:
-        return Vectors(tokens_of(self.texts))
+    def vectors(self) -> Vectors:
+        return Vectors(tokens_of(self.spellings))
 
     @cached_property
-    def _with_sorted_words(self) -> NDArray[np.object_]:
-        in_order = rewrite(self.texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
-        return in_order.to_numpy(zero_copy_only=False)
+    def words(self) -> list[list[str]]:
+        return list(map(words_in, self.strings))
+
+    def cached(self, name: str, work: Callable[[], T]) -> T:
+        """For what a type works out of the values once."""
+        if name not in vars(self):
+            vars(self)[name] = work()
+        return vars(self)[name]
+
+    def _as_measured(self, measure: str) -> NDArray[np.object_]:
+        def with_sorted_words() -> pa.Array:
+            return rewrite(self.texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
+
+        texts = self.cached("sorted", with_sorted_words) if measure == "token_sort" else self.texts
+        return self.cached(measure, lambda: texts.to_numpy(zero_copy_only=False))
+
+
+def edit_similarity(ours: NDArray[np.object_], theirs: NDArray[np.object_], measure: str) -> Floats:
+    workers = -1 if len(ours) > _WORTH_THREADS else 1
+    return process.cpdist(ours.tolist(), theirs.tolist(), scorer=MEASURES[measure], dtype=np.float32, workers=workers)
+
+
+def each_pair(judge: Callable[[Any, Any], object], items: Any, ours: Ints, theirs: Ints, kind: type) -> Any:
+    """A Python function of pairs of items, which is called once for each distinct pair."""
+    number, first = pairs.numbered(ours, theirs)
+    found = (
+        judge(items[one], items[other]) for one, other in zip(ours[first].tolist(), theirs[first].tolist(), strict=True)
+    )
+    return np.fromiter(found, kind, len(first))[number]
 
 
 def level_of(similarity: Floats) -> Ints:

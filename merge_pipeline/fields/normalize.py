@@ -4,13 +4,13 @@ import contextlib
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import by_distinct, only
-from merge_pipeline.columns.text import is_ascii, rewrite
+from merge_pipeline.columns.text import fold_case, is_ascii, rewrite, visible
 from merge_pipeline.fields.placeholders import PLACEHOLDER
 
 SHORTEST_PHONE = 4
@@ -19,6 +19,7 @@ _LABEL = re.compile(r"(?i)(?<![^\W\d])(?!(?:extension|extn?|x)[.:=\s]*\d)[^\W\d]
 _SPELLED_OUT = {"æ": "ae", "œ": "oe", "ß": "ss", "þ": "th", "ŋ": "ng"} | dict(
     zip("ðɖĸəǝɛɔ\u0131", "ddqeeeoi", strict=True)
 )
+_VARIANTS = str.maketrans("\u0130\u0131\u06cc\u0649\u06a9\u0451\u0401", "Ii\u064a\u064a\u0643\u0435\u0415")
 
 
 def normalize(text: pa.Array, steps: Collection[str], phone_region: str | None, has_own_placeholders: bool) -> pa.Array:
@@ -90,3 +91,30 @@ def _plain_letter(letter: str) -> str:
     marked = re.fullmatch(r"LATIN \w+ LETTER (\w) WITH .*", unicodedata.name(letter, ""))
     plain = marked[1].lower() if marked else _SPELLED_OUT.get(letter.lower())
     return letter if not plain else plain.capitalize() if letter.isupper() else plain
+
+
+def in_latin(text: pa.Array) -> pa.Array:
+    """Other scripts by their sound, in capitals. Each Chinese or Japanese character becomes a word."""
+    if is_ascii(text):
+        return text
+    from anyascii import anyascii
+
+    spaced = pc.replace_substring_regex(text, r"(\p{Han})", r" \1 ")
+    spelled = rewrite(spaced, lambda value: value if value.isascii() else anyascii(value).replace("'", "").upper())
+    return visible(spelled)
+
+
+def bare_words(text: pa.Array) -> pa.Array:
+    """Without case, accents, punctuation or a letter's variants: full-width forms, Turkish i, Persian yeh, Russian yo."""
+    if not is_ascii(text):
+        text = rewrite(text, lambda value: unicodedata.normalize("NFKC", value).translate(_VARIANTS))
+        text = pc.utf8_normalize(without_accents(text), "NFD")
+    text = pc.replace_substring_regex(fold_case(text), r"['\x{2019}\x{2bc}]", "")
+    return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"[^\pL\pN\pM]+", " "))
+
+
+def replace_words(text: pa.Array, replacements: Mapping[str, str]) -> pa.Array:
+    """Each key is a pattern of whole words."""
+    for words, replacement in replacements.items():
+        text = pc.replace_substring_regex(text, rf"(^| )(?:{words})( |$)", rf"\1{replacement}\2")
+    return visible(text)

@@ -64,6 +64,11 @@ class Vectors:
         left, right = np.minimum(left, right), np.maximum(left, right)  # so that sums round alike both ways
         return self.shared_weight(self.tokens, left, self.tokens, right) / self.length[left] / self.length[right]
 
+    def likeness(self, left: Ints, right: Ints) -> Floats:
+        """Halfway between the cosine and the share of the shorter text that the longer has, so words may be missing."""
+        shorter, longer = np.sort([self.length[left], self.length[right]], axis=0)
+        return self.cosine(left, right) * (1 + longer / shorter) / 2
+
     def shared_weight(self, ours: Lists, left: Ints, theirs: Lists, right: Ints) -> Floats:
         shared = np.zeros(len(left))
         marks = np.full(len(self.holders), NONE, np.int32)

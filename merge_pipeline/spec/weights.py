@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated, Self
 
 import pydantic
+from pydantic import NonNegativeFloat
 
 from merge_pipeline.errors import SpecError
 from merge_pipeline.fields.comparing import LEVELS
@@ -21,17 +22,27 @@ class Relatives(Model):
     across_sources: bool  # whether that goes for rows of two sources too
 
 
+class Pattern(Model):
+    """The likely pairs that differ on just these fields: how many there were, and how many seemed to be strangers."""
+
+    differ_on: tuple[Name, ...] = ()
+    within_a_source: tuple[NonNegativeFloat, NonNegativeFloat] = (0, 0)
+    across_sources: tuple[NonNegativeFloat, NonNegativeFloat] = (0, 0)
+
+
 class FieldWeights(Model):
     bits: dict[Name, Annotated[tuple[Bits, ...], pydantic.Field(min_length=len(LEVELS), max_length=len(LEVELS))]]
     # The weight of a pair before any field is looked at:
     within_a_source: Bits
     across_sources: Bits
-    relatives: tuple[Relatives, ...] = ()
+    patterns: tuple[Pattern, ...] = ()
+    relatives: tuple[Relatives, ...] = ()  # only in the models that version 0.2 froze
 
     @pydantic.model_validator(mode="after")
     def _has_its_fields(self) -> Self:
-        if unknown := {field for one in self.relatives for field in one.differ_on} - self.bits.keys():
-            raise ValueError(f"`relatives` names '{min(unknown)}', which has no bits.")
+        named = [one.differ_on for one in self.patterns] + [one.differ_on for one in self.relatives]
+        if unknown := set().union(*named) - self.bits.keys():
+            raise ValueError(f"`differ_on` names '{min(unknown)}', which has no bits.")
         return self
 
 
@@ -47,7 +58,9 @@ class TierModel(Model):
 
     @pydantic.model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if bool(self.by_fields) == bool(self.by_text) or (self.by_fields and {*self.by_fields.bits} != {*self.similar}):
+        if bool(self.by_fields) == bool(self.by_text) or (
+            self.by_fields and not {*self.by_fields.bits} <= {*self.similar}
+        ):
             raise ValueError("should have either by_text, or by_fields with bits for each field. Run `learn` again.")
         return self
 

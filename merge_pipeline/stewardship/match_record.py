@@ -24,6 +24,7 @@ from merge_pipeline.matching.selecting import select
 from merge_pipeline.matching.similar.learning import scorer_for
 from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
 from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.scorer import ByPlace
 from merge_pipeline.records.tables import LAST_SEEN, fields_in
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
@@ -148,11 +149,11 @@ def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, numb
     if not (tier.threshold or model):
         raise MergeError(f"{publication.day} was built without the tier {tier.label}. Run it again first.")
     rows = ComparedRows.of(spec, tier, Members(clusters.members.sources | {_RECORD: row}))
-    record = np.full(rows.count, rows.member.argmax())
+    record = np.full(len(rows.member), rows.member.argmax())
     cluster = np.append(clusters.cluster, NONE)[rows.member]
-    compared = _in_nearest_clusters(rows.vectors.cosine(record, np.arange(rows.count)), cluster)
+    compared = _in_nearest_clusters(rows.vectors.cosine(rows.row[record], rows.row), cluster)
 
-    scorer = scorer_for(tier, model, rows, record[compared], compared)
+    scorer = ByPlace(scorer_for(tier, model, rows, rows.row[record[compared]], rows.row[compared]), rows.row)
     # The best row of each cluster stands for it.
     best = compared[np.argsort(-scorer.strengths(record[compared], compared), kind="stable")]
     best = np.sort(best[lookup.place_among_equals(cluster[best]) == 0])

@@ -11,24 +11,41 @@ u is counted on pairs of unrelated rows. m is found in turns: score the candidat
 levels again, each pair as much as it is likely to match.
 """
 
+from merge_pipeline.columns import groups
+from merge_pipeline.columns import encoding
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import arrays, pairs
+from merge_pipeline.columns import pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
-from merge_pipeline.matching.similar.relatives import are_relatives, find_relatives
-from merge_pipeline.matching.similar.rows import EQUAL, NO_VALUE, ComparedField, ComparedRows
-from merge_pipeline.matching.similar.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
-from merge_pipeline.spec.weights import FieldWeights, Relatives
+from merge_pipeline.fields.comparing import LEVELS
+from merge_pipeline.fields.types.contacts import Contact
+from merge_pipeline.fields.types.dates import Date
+from merge_pipeline.fields.types.people import GivenName, PersonName
+from merge_pipeline.matching.similar.patterns import are_relatives, count_patterns, pair_counts, true_shares
+from merge_pipeline.matching.similar.rows import AGREE, DIFFER, EQUAL, NO_VALUE, ComparedField, ComparedRows
+from merge_pipeline.matching.similar.scorer import (
+    CHANCE,
+    DOUBTFUL,
+    HELD_BACK,
+    held_back,
+    means,
+    probability,
+)
+from merge_pipeline.spec.weights import FieldWeights
 
 # What is expected before any pair is seen, as so many made-up pairs at each level. A few rows cannot outvote them.
 M_AT_FIRST = np.array([0.2, 0.2, 0.2, 0.3, 0.4, 0.5, 0.7, 7.5])
+_MOVES_AT_FIRST = np.array([2, 0.5, 0, 0, 0, 0, 0, 0])  # more, for a field such as an address
 _U_AT_FIRST = np.array([20, 6, 2, 0.5, 0.3, 0.2, 0.1, 0.1])
 _UNSEEN_ROWS = 20  # so that a value is not taken for common only because the rows are few
 _ALIKE = 3  # the level from which it counts how rare the values are
-TURNS = 25
-_KINDS_OF_RELATIVES = 3
+TURNS = 20
+_TURNS_A_COUNT = 5  # after which the patterns are counted again
+_WORTH_A_LOOK = -8  # bits. The pattern of a pair with less is not asked for
 _UNRELATED_PAIRS = 300_000
 _CANDIDATES_LEARNED_FROM = 1_000_000
 _PAIRS_AT_ONCE = 500_000
@@ -45,8 +62,7 @@ class FieldScorer:
         strengths = np.empty(len(left))
         for start in range(0, len(left), _PAIRS_AT_ONCE):
             some = slice(start, start + _PAIRS_AT_ONCE)
-            strengths[some] = sum(self._bits(left[some], right[some]).values())
-        strengths = held_back(strengths, self._are_relatives(left, right, strengths))
+            strengths[some] = self._weigh(left[some], right[some])[1]
         return np.where(self.rows.shared_fields(left, right) >= self.min_fields, strengths, np.nan)
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
@@ -58,68 +74,117 @@ class FieldScorer:
         return probability(strengths)
 
     def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
-        parts = self._bits(left, right)
-        return with_held_back(parts, self._are_relatives(left, right, np.sum(list(parts.values()), axis=0)))
+        parts, strengths = self._weigh(left, right)
+        return parts | {HELD_BACK: strengths - sum(parts.values())}
 
-    def _bits(self, left: Ints, right: Ints) -> dict[str, Floats]:
-        def part(field: ComparedField) -> Floats:
-            by_level = np.array(self.weights.bits[field.name])
-            levels = field.levels(left, right)
-            return bits_of(by_level, levels, _rarity(field, left, right))
+    def _weigh(self, left: Ints, right: Ints) -> tuple[dict[str, Floats], Floats]:
+        """The bits of each field, and each pair's strength once its pattern and its types have had their say."""
+        rows = self.rows
+        weights = self.weights
+        levels = rows.levels(left, right)
+        by_level = [np.array(weights.bits.get(field.name, (0,) * len(LEVELS))) for field in rows.fields]
+        bits = _bits(rows, by_level, levels, [_rarity(rows, field, left, right) for field in rows.fields])
+        is_across = rows.source[left] != rows.source[right]
+        chance = np.where(is_across, weights.across_sources, weights.within_a_source)
+        chance = np.where(
+            (levels >= EQUAL).all(axis=0) & _have_the_same_fields(rows, left, right),
+            np.maximum(chance, _even_chance(rows)),
+            chance,
+        )
+        strengths = bits.sum(axis=0) + chance
 
-        is_within = self.rows.source[left] == self.rows.source[right]
-        chance = np.where(is_within, self.weights.within_a_source, self.weights.across_sources)
-        of_fields = arrays.in_parallel(part, self.rows.fields, len(left))
-        return {field.name: bits for field, bits in zip(self.rows.fields, of_fields, strict=True)} | {CHANCE: chance}
-
-    def _are_relatives(self, left: Ints, right: Ints, strengths: Floats) -> Mask:
-        """It is asked only of the pairs that could otherwise be joined."""
-        is_asked = strengths > DOUBTFUL
-        is_asked[is_asked] = are_relatives(self.rows, self.weights.relatives, left[is_asked], right[is_asked])
-        return is_asked
+        asked = np.flatnonzero(strengths > _WORTH_A_LOOK)
+        agreements = rows.agreements(left[asked], right[asked], levels[:, asked])
+        share = true_shares(rows, weights.patterns, is_across[asked], agreements)
+        share[left[asked] == right[asked]] = 1
+        is_doubtful = _are_ruled_out(rows, left[asked], right[asked], agreements)
+        is_doubtful |= are_relatives(rows, weights.relatives, is_across[asked], agreements) | (share < 0.5)
+        most = np.log2(np.maximum(share, 0.01) / np.maximum(1 - share, 1e-90))
+        strengths[asked] = held_back(np.minimum(strengths[asked], most), is_doubtful)
+        return dict(zip((field.name for field in rows.fields), bits, strict=True)) | {CHANCE: chance}, strengths
 
 
 def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Ints) -> FieldWeights:
     """From candidate pairs. `unique` has a code for each row of a unique source, and otherwise NONE."""
-    unrelated = _unrelated_pairs(rows.count)
-    u = [chance_of_levels(field.levels(*unrelated)) for field in rows.fields]
+    u = list(map(chance_of_levels, rows.levels(*_unrelated_pairs(rows.count))))
     for field, of_field in zip(rows.fields, u, strict=True):
         of_field[EQUAL] = _chance_of_equal(field)
+
     stride = -(-len(left) // _CANDIDATES_LEARNED_FROM) or 1
     left = left[::stride]
     right = right[::stride]
-    levels = arrays.in_parallel(lambda field: field.levels(left, right), rows.fields, len(left))
-    rarities = [_rarity(field, left, right) for field in rows.fields]
-    is_across = (rows.source[left] != rows.source[right]).astype(np.int8)
-    within = (np.bincount(rows.source) * (np.bincount(rows.source) - 1) / 2).sum()
-    all_pairs = np.array([within, rows.count * (rows.count - 1) / 2 - within]) + 2
+    levels = rows.levels(left, right)
+    agreements = rows.agreements(left, right, levels)
+    rarities = [_rarity(rows, field, left, right) for field in rows.fields]
+    is_across = rows.source[left] != rows.source[right]
+    is_ruled_out = _are_ruled_out(rows, left, right, agreements)
+    may_match = ~is_ruled_out & (is_across | (unique[left] == NONE) | (unique[right] == NONE))
+    all_pairs = np.array(pair_counts(rows)) + 2
 
-    def fit(is_set_aside: Mask) -> tuple[list[Floats], Floats, Floats]:
-        by_level = [weights_of(M_AT_FIRST, of_field) for of_field in u]
-        chance = np.full(2, -np.log2(2 * rows.count + 1))  # as if every other row had a match
-        for _ in range(TURNS):
-            bits = chance[is_across] + sum(map(bits_of, by_level, levels, rarities))
-            likely = _with_one_partner(np.where(is_set_aside, -np.inf, bits), rows, left, right, unique)
-            m = (count_levels(own, likely) + M_AT_FIRST for own in levels)
-            by_level = list(map(weights_of, m, u))
-            matches = np.minimum(np.bincount(is_across, likely, 2) * stride + 0.5, all_pairs / 2)
-            chance = np.log2(matches / (all_pairs - matches))
-        return by_level, chance, likely
-
-    # Once one kind of relative is set aside, the weights may settle on another.
-    relatives: list[Relatives] = []
-    for _ in range(_KINDS_OF_RELATIVES):
-        by_level, chance, likely = fit(are_relatives(rows, relatives, left, right))
-        if not (more := list(find_relatives(rows, left[likely >= 0.5], right[likely >= 0.5], all_pairs))):
+    at_first = [M_AT_FIRST + _MOVES_AT_FIRST * (field.kind.change_rate >= 1) for field in rows.fields]
+    by_level = [weights_of(m, of_field) for m, of_field in zip(at_first, u, strict=True)]
+    chance = np.full(2, _even_chance(rows))
+    for turn in range(TURNS + 1):
+        evidence = _bits(rows, by_level, levels, rarities).sum(axis=0)
+        if turn % _TURNS_A_COUNT == 0:
+            # Pairs within a source and across must pass the same mark, or the one would be no control for the other.
+            counted = np.flatnonzero((evidence + chance.max() > 0) & ~is_ruled_out)
+            patterns = count_patterns(rows, left[counted], right[counted], agreements[:, counted], unique, stride)
+            share = true_shares(rows, patterns, is_across, agreements)
+        if turn == TURNS:
             break
-        relatives += more
-    chance = np.where(all_pairs > 2, chance, chance[::-1])  # for a later day, which may have such pairs
+        bits = np.where(may_match & (share >= 0.5), evidence + chance[is_across.astype(np.int8)], -np.inf)
+        likely = np.minimum(_with_one_partner(bits, rows, left, right, unique), share)
+        by_level = [
+            weights_of(count_levels(own, likely) + m, of_field) for own, m, of_field in zip(levels, at_first, u, strict=True)
+        ]
+        matches = np.minimum(np.bincount(is_across, likely, 2) * stride + 0.5, all_pairs / 2)
+        chance = np.log2(matches / (all_pairs - matches))
+        chance = np.where(all_pairs > 2, chance, chance[::-1])  # for a later day, which may have such pairs
+
     return FieldWeights(
         bits={field.name: tuple(bits.round(2)) for field, bits in zip(rows.fields, by_level, strict=True)},
         within_a_source=round(chance[0], 2),
         across_sources=round(chance[1], 2),
-        relatives=tuple(relatives),
+        patterns=tuple(patterns),
     )
+
+
+def _even_chance(rows: ComparedRows) -> float:
+    """The weight of a pair before any field, if every other row had a match."""
+    return -np.log2(2 * rows.count + 1)
+
+
+def _have_the_same_fields(rows: ComparedRows, left: Ints, right: Ints) -> Mask:
+    return np.logical_and.reduce([field.codes[left] == field.codes[right] for field in rows.fields])
+
+
+def _bits(rows: ComparedRows, by_level: Sequence[Floats], levels: Ints, rarities: Sequence[Floats]) -> Floats:
+    """A line for each field. Of the whereabouts, only the best agreement and the worst disagreement count."""
+    bits = np.array(list(map(bits_of, by_level, levels, rarities)))
+    is_whereabouts = np.array([field.kind.is_whereabouts for field in rows.fields])
+    if 1 < is_whereabouts.sum() < len(rows.fields):
+        own = bits[is_whereabouts]
+        line = np.arange(len(own))[:, None]
+        bits[is_whereabouts] = own * (
+            ((line == own.argmax(axis=0)) & (own > 0)) | ((line == own.argmin(axis=0)) & (own < 0))
+        )
+    return bits
+
+
+def _are_ruled_out(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints) -> Mask:
+    """By what the types know: two people differ in both name and date, and a shared phone or email proves nothing."""
+
+    def of_types(*kinds: type) -> Ints:
+        return agreements[[isinstance(field.kind, kinds) for field in rows.fields]]
+
+    are_relatives = (of_types(GivenName, PersonName)[:1] == DIFFER).any(axis=0) & (of_types(Date)[:1] == DIFFER).any(
+        axis=0
+    )
+    by_contacts = np.count_nonzero(of_types(Contact) == AGREE, axis=0)
+    only_by_contacts = (by_contacts > 0) & (by_contacts == np.count_nonzero(agreements == AGREE, axis=0))
+    only_by_contacts &= ~_have_the_same_fields(rows, left, right)
+    return are_relatives | only_by_contacts | rows.are_ruled_out(left, right)
 
 
 def count_levels(levels: Ints, weights: Floats | None = None) -> Floats:
@@ -134,6 +199,7 @@ def chance_of_levels(levels_of_unrelated: Ints) -> Floats:
 def weights_of(m_counts: Floats, u: Floats) -> Floats:
     """Neighbouring levels are pooled until more alike never weighs less. Equality is left to its values' rarity."""
     m = m_counts / m_counts.sum()
+    m[EQUAL] = m[EQUAL - 3 :].sum()  # Where two sources never write a value alike, to be equal is no worse.
     pools: list[tuple[float, float, int]] = []  # m, u, and how many levels
     for level, (of_m, of_u) in enumerate(zip(m.tolist(), u.tolist(), strict=True)):
         size = 1
@@ -154,13 +220,27 @@ def bits_of(by_level: Floats, levels: Ints, rarity: Floats) -> Floats:
 
 
 def _chance_of_equal(field: ComparedField) -> float:
-    return max(float((field.counts**2).sum()), 1) / max(field.counts.sum(), 1) / (field.counts.sum() + _UNSEEN_ROWS)
+    return (
+        max(float((field.values.counts**2).sum()), 1)
+        / max(field.values.counts.sum(), 1)
+        / (field.values.counts.sum() + _UNSEEN_ROWS)
+    )
 
 
-def _rarity(field: ComparedField, left: Ints, right: Ints) -> Floats:
-    """In bits, how much rarer the commoner of two values is than the field's typical one."""
-    counts = np.append(field.counts, 1)
-    frequency = np.maximum(counts[field.codes[left]], counts[field.codes[right]]) / (field.counts.sum() + _UNSEEN_ROWS)
+def _rarity(rows: ComparedRows, field: ComparedField, left: Ints, right: Ints) -> Floats:
+    """In bits, how much rarer the commoner of two values is than the field's typical one.
+
+    It is counted among the other rows of the pair's sources, since further sources may only have the same entity again.
+    """
+    has_value = field.codes != NONE
+    in_source = encoding.combine([rows.source, field.codes])
+    others = np.maximum(groups.tally(in_source, groups.size(in_source))[in_source] - 1, 0)
+    sizes = np.bincount(rows.source, has_value)[rows.source]
+    is_within = rows.source[left] == rows.source[right]
+    is_equal = field.codes[left] == field.codes[right]
+    both = np.where(is_equal, others[left] + others[right] - 2 * is_within, 2 * np.maximum(others[left], others[right]))
+    count = sizes[left] + sizes[right] + _UNSEEN_ROWS
+    frequency = np.maximum(both, 0) / count + np.minimum(1 / count * (1 + is_within), field.kind.commonness)
     return np.log2(_chance_of_equal(field) / frequency)
 
 

@@ -13,15 +13,19 @@ That needs two lists that overlap. Within one list, the nearest rows are mostly 
 and where few rows seem to have a match, the words must agree too.
 """
 
-import re
+from merge_pipeline.matching.similar.rows import DIFFER
+
+import itertools
+from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from rapidfuzz.distance import OSA
 
 from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.fields.words import extra_words
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
 from merge_pipeline.spec.weights import TextWeights
@@ -34,9 +38,9 @@ _USUAL_CUT, _PULL = 0.7, 20  # a cut that is 0.1 from the usual one must win two
 _LEAST_CUT_IF_ALL_FALSE = 0.5  # the fewer rows have a match, the less a weak pair is believed
 _LEAST_CUT_IN_ONE_SOURCE = 0.6
 LEAST_TRUE_SHARE = 0.15  # of the rows' best pairs. Less may be noise
+_COMMON_SHARE = 0.05  # of the rows, that have a word such as Ltd
 _FEWEST_PAIRS = 20  # to estimate that share from
 _FALSE_PAIRS_WEIGHT = 1.5  # a pair that is as likely false as true is still joined, which is best for F1
-_LETTERS_FOR_A_TYPO = 4
 
 
 @dataclass(frozen=True)
@@ -56,17 +60,18 @@ class Rivals:
         contests, first = np.unique(contest[in_order], return_index=True)
         is_second = np.append(contest[in_order], NONE)[first + 1] == contests
         cosine = np.append(cosine[in_order], 0)
-        return cls(contests, rows.profile[partner[in_order][first]], cosine[first], cosine[first + 1] * is_second)
+        return cls(contests, partner[in_order][first], cosine[first], cosine[first + 1] * is_second)
 
     def of(self, rows: ComparedRows, left: Ints, right: Ints) -> Floats:
-        """The mean cosine of the best other choice that each of the two has."""
+        """The mean cosine of the best other choice that each of the two has. Rows that are the same have none."""
 
         def other_choice(row: Ints, partner: Ints) -> Floats:
             found = lookup.index_in(_contest(rows, row, partner), self.contest)
-            is_best = np.append(self.best, NONE)[found] == rows.profile[partner]
+            is_best = np.append(self.best, NONE)[found] == partner
             return np.where(is_best, np.append(self.second_cosine, 0)[found], np.append(self.best_cosine, 0)[found])
 
-        return (other_choice(left, right) + other_choice(right, left)) / 2
+        differ = np.logical_or.reduce([field.codes[left] != field.codes[right] for field in rows.fields])
+        return differ * (other_choice(left, right) + other_choice(right, left)) / 2
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,7 @@ class TextScorer:
         rows = self.rows
         standing = rows.vectors.cosine(left, right) - _RIVALS_SHARE * self.rivals.of(rows, left, right)
         strengths = _BITS_PER_COSINE * (standing - self.weights.cut)
-        are_sisters = (rows.source[left] == rows.source[right]) & (rows.profile[left] != rows.profile[right])
+        are_sisters = (rows.source[left] == rows.source[right]) & (left != right)
         strengths[are_sisters & rows.has_several_sources] = -np.inf
         strengths = held_back(strengths, self._contradict(left, right, strengths))
         have_titles = (rows.title.codes[left] != NONE) & (rows.title.codes[right] != NONE)
@@ -94,9 +99,26 @@ class TextScorer:
 
     def _contradict(self, left: Ints, right: Ints, strengths: Floats) -> Mask:
         """It is asked only of the pairs that would otherwise be joined."""
-        is_asked = (strengths > DOUBTFUL) & self.weights.words_must_agree
-        is_asked[is_asked] = list(map(contradict, self.rows.texts(left[is_asked]), self.rows.texts(right[is_asked])))
+        rows = self.rows
+        is_asked = strengths > DOUBTFUL
+        left = left[is_asked]
+        right = right[is_asked]
+        differ = rows.are_ruled_out(left, right)
+        if self.weights.words_must_agree:
+            differ |= np.array(list(map(self._tell_apart, rows.words(left), rows.words(right))), bool)
+            differ |= (rows.agreements(left, right, rows.levels(left, right)) == DIFFER).any(axis=0)
+        is_asked[is_asked] = differ
         return is_asked
+
+    def _tell_apart(self, ours: list[str], theirs: list[str]) -> bool:
+        """Whether each has a word that the other lacks, or one has a rare word more."""
+        more = extra_words(ours, theirs), extra_words(theirs, ours)
+        return all(more) or not self._common_words.issuperset(itertools.chain(*more))
+
+    @cached_property
+    def _common_words(self) -> set[str]:
+        counts = Counter(word for words in self.rows.words(np.arange(self.rows.count)) for word in set(words))
+        return {word for word, count in counts.items() if count >= _COMMON_SHARE * self.rows.count}
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
         return means(np.where(strengths == DOUBTFUL, -np.inf, strengths), meeting, count)
@@ -123,9 +145,6 @@ class TextScorer:
 
 def learn_cut(rows: ComparedRows, left: Ints, right: Ints) -> tuple[TextWeights, float]:
     """From candidate pairs. Also gives the share of the rows' best pairs that seem to be true."""
-    differ = rows.profile[left] != rows.profile[right]
-    left = left[differ]
-    right = right[differ]
     cosine = rows.vectors.cosine(left, right)
     rounds = []
     for _ in range(3):
@@ -189,30 +208,3 @@ def _pair_off(in_turn: Ints, left: Ints, right: Ints, is_taken: Mask, is_made: M
     for pair in in_turn:
         if not is_taken[left[pair]] and not is_taken[right[pair]]:
             is_taken[left[pair]] = is_taken[right[pair]] = is_made[pair] = True
-
-
-def contradict(one: str, other: str) -> bool:
-    """Whether two texts contradict each other: each has a word for which the other has nothing like it.
-
-    Acme Motors Corp      Acme Motor Corporation    no: a typo, and a word that is cut short
-    Acme Motors           Acme Motors Ltd           no: only one has a word more
-    Ella Pavli            Tayah Pavli               yes
-    Sony Tripod T505      Sony Tripod T305          yes: in a word with a digit, every character counts
-    """
-    ours, theirs = (re.findall(r"[^\W_]+", text) for text in (one, other))
-    return _has_a_word_more(ours, theirs) and _has_a_word_more(theirs, ours)
-
-
-def _has_a_word_more(ours: list[str], theirs: list[str]) -> bool:
-    run_together = "".join(theirs)
-    return any(
-        not (len(word) > 1 and word in run_together) and not any(_are_alike(word, other) for other in theirs)
-        for word in ours
-    )
-
-
-def _are_alike(one: str, other: str) -> bool:
-    if not (one.isalpha() and other.isalpha()):
-        return one == other
-    typos = max(len(one), len(other)) // _LETTERS_FOR_A_TYPO
-    return one.startswith(other) or other.startswith(one) or OSA.distance(one, other) <= min(typos, 2)

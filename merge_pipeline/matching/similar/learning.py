@@ -15,7 +15,9 @@ from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
 
 _ENOUGH_FIELDS = 3  # to share, however many are compared. What is missing adds no weight anyway
+ENOUGH_ROWS = 50  # to learn how much a few fields prove
 _WORDS_IN_A_TITLE = 4
+_MOSTLY = 0.9
 _TELLING_BITS = 2  # a field with less, such as sex or country, is too little to learn another's weights from
 _FOUND_BY_FIELDS = 0.7  # of the rows that text finds a match for
 
@@ -46,27 +48,27 @@ def score_candidates(
     """
 
     def by_fields(weights: FieldWeights | None) -> Scored:
-        left, right = find_pairs(unique)
+        left, right = find_pairs(
+            np.full(rows.count, NONE)
+        )  # those within a unique source show what strangers look like
         scorer = _field_scorer(tier, rows, weights or learn_field_weights(rows, left, right, unique))
         return Scored(scorer, left, right, scorer.strengths(left, right))
 
     def by_text(weights: TextWeights | None) -> tuple[Scored, float]:
         left, right = find_pairs(rows.source if rows.has_several_sources else np.full(rows.count, NONE))
         weights, true_share = (weights, 1) if weights else learn_cut(rows, left, right)
-        twins = np.flatnonzero(rows.profile[1:] == rows.profile[:-1])
         scorer = TextScorer.of(rows, left, right, weights, tier.min_fields or 1)
-        left = np.append(left, twins)
-        right = np.append(right, twins + 1)
         return Scored(scorer, left, right, scorer.strengths(left, right)), true_share
 
     if frozen:
         return by_fields(frozen.by_fields) if frozen.by_fields else by_text(frozen.by_text)[0]
     others = [field for field in rows.fields if field is not rows.title]
     is_all_there_is = all(field.information < min(_TELLING_BITS, rows.title.information / 3) for field in others)
-    if is_all_there_is and rows.title.amounts is None:
+    if is_all_there_is and rows.title.values.amounts is None:
         return by_text(None)[0]
     of_fields = by_fields(None)
-    if rows.title.mean_words < _WORDS_IN_A_TITLE or not rows.has_several_sources:
+    has_titles = rows.title.values.mean_words >= _WORDS_IN_A_TITLE and np.mean(rows.title.codes != NONE) > _MOSTLY
+    if not has_titles or not rows.has_several_sources:
         return of_fields
     of_text, true_share = by_text(None)
     finds_more = true_share >= LEAST_TRUE_SHARE and of_fields.rows_matched < _FOUND_BY_FIELDS * of_text.rows_matched
@@ -83,4 +85,5 @@ def scorer_for(tier: SimilarTier, model: TierModel | None, rows: ComparedRows, l
 
 
 def _field_scorer(tier: SimilarTier, rows: ComparedRows, weights: FieldWeights) -> FieldScorer:
-    return FieldScorer(rows, weights, tier.min_fields or min(tier.least_fields, _ENOUGH_FIELDS))
+    least = min(len(rows.fields) // 2 + 1, _ENOUGH_FIELDS)
+    return FieldScorer(rows, weights, tier.min_fields or (least if rows.count < ENOUGH_ROWS else 1))

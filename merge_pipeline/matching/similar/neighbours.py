@@ -12,7 +12,6 @@ from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.fields.tokens import Lists, Vectors
 from merge_pipeline.matching.similar.rows import ComparedRows
 
-_OF_ONE_PROFILE = 2  # enough to show a tie. More would crowd out the others
 _ROWS_AT_ONCE = 100_000
 
 
@@ -37,7 +36,6 @@ def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
             index.items,
             index.starts,
             *weights,
-            rows.profile,
             apart,
             budget,
             start,
@@ -46,11 +44,8 @@ def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
         )
 
     arrays.in_parallel(search, range(0, count, _ROWS_AT_ONCE), count)
-    row, place = np.nonzero(nearest != NONE)
-    # Rows with one profile are neighbours in the order, so a chain connects them all.
-    twins = np.flatnonzero((rows.profile[1:] == rows.profile[:-1]) & ((apart[1:] != apart[:-1]) | (apart[1:] == NONE)))
-    left = np.append(row, twins)
-    right = np.append(nearest[row, place], twins + 1)
+    left, place = np.nonzero(nearest != NONE)
+    right = nearest[left, place]
     return pairs.distinct(np.minimum(left, right).astype(np.int32), np.maximum(left, right).astype(np.int32))
 
 
@@ -84,14 +79,13 @@ def _search(
     holder_starts: Ints,
     weight: Floats,
     shortness: Floats,
-    profile: Ints,
     apart: Ints,
     budget: int,
     start: int,
     stop: int,
     nearest: Ints,
 ) -> None:
-    shared = np.zeros(len(profile), np.float32)
+    shared = np.zeros(len(apart), np.float32)
     met = np.empty(budget, np.int32)
     scores = np.empty(nearest.shape[1])
     for row in range(start, stop):
@@ -110,22 +104,13 @@ def _search(
         for other in met[:met_count]:
             score = shared[other] * shortness[other]
             shared[other] = 0
-            if (
-                score > scores[-1]
-                and profile[other] != profile[row]
-                and (apart[row] == NONE or apart[other] != apart[row])
-            ):
-                _insert(other, score, profile, nearest[row], scores)
+            if score > scores[-1] and other != row and (apart[row] == NONE or apart[other] != apart[row]):
+                _insert(other, score, nearest[row], scores)
 
 
 @inner
-def _insert(other: int, score: float, profile: Ints, nearest: Ints, scores: Floats) -> None:
+def _insert(other: int, score: float, nearest: Ints, scores: Floats) -> None:
     """Into a list that is sorted by score."""
-    twins = 0
-    for place in range(len(nearest)):
-        twins += scores[place] == score and profile[nearest[place]] == profile[other]
-    if twins >= _OF_ONE_PROFILE:
-        return
     place = len(nearest) - 1
     while place > 0 and scores[place - 1] < score:
         nearest[place] = nearest[place - 1]

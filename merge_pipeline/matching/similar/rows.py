@@ -1,51 +1,71 @@
-"""The rows that a similarity tier compares, in an order that their content gives and their files do not.
+"""The rows that a similarity tier compares: each source's distinct rows, in an order that their content gives.
 
-All sampling, summing and breaking of ties goes by this order, so shuffling a file changes nothing.
+    member   source   name         place   row
+    0        a        Uwe Holm     2       1
+    1        a        Ann Berg     0       0
+    2        a        Ann Berg     1       0
+
+All counting, sampling and breaking of ties goes by these, so neither shuffling a file nor repeating its rows changes
+what is learned.
 """
 
+from merge_pipeline.columns.text import is_ascii
+import pyarrow.compute as pc
+
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, encoding, groups, lookup
+from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.columns.taking import take
+from merge_pipeline.columns.text import as_text, join
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.comparing import LEVELS, Values
+from merge_pipeline.fields.comparing import ALIKE, CLOSE, LEVELS, NEARLY_EQUAL, TYPOS, Values, edit_similarity, level_of
 from merge_pipeline.fields.tokens import Lists, Vectors, tokens_of
+from merge_pipeline.fields.types.people import FamilyName, GivenName
+from merge_pipeline.fields.types.places import Latitude, Longitude, Point
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.keys import ColumnOf
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.merge import SimilarTier
 
 EQUAL = len(LEVELS) - 1
 NO_VALUE = len(LEVELS)
+_CHARACTERS_A_SIGN = 10
+DIFFER, UNKNOWN, AGREE = -1, 0, 1
 
 
 @dataclass(frozen=True)
-class ComparedField(Values):
+class ComparedField:
     name: str
     kind: FieldType
     codes: Ints  # for each row, its distinct value, or NONE
+    values: Values
 
     @classmethod
-    def of(cls, name: str, column: pa.Array, field: Field, is_repeat: Mask | None = None) -> "ComparedField":
-        """`is_repeat` marks the rows that two others are just like. Sending a record often does not make it common."""
+    def of(cls, name: str, column: pa.Array, field: Field, kind: FieldType | None = None) -> "ComparedField":
+        kind = kind or field.kind
         text = arrays.by_distinct(column, lambda values: keys.comparable(values, field, composed=True))
-        codes = encoding.encode(text)
+        codes = encoding.encode(arrays.only(text, ~_is_garbled(text)))
         filled = np.flatnonzero(codes != NONE)
         first = groups.first(codes[filled], filled, groups.size(codes))
-        counts = groups.tally(codes if is_repeat is None else codes[~is_repeat], len(first))[:-1]
-        return cls(arrays.plain(column.take(first)), text.take(first), counts, name, field.kind, codes)
+        written = arrays.plain(column.take(first))
+        spellings = kind.compared(as_text(written), text.take(first))
+        return cls(
+            name, kind, codes, Values(written, text.take(first), spellings, groups.tally(codes, len(first))[:-1])
+        )
 
     @property
     def information(self) -> float:
         """In bits, how unlikely it is that two rows agree by chance."""
-        shares = self.counts / max(self.counts.sum(), 1)
+        shares = self.values.counts / max(self.values.counts.sum(), 1)
         return float(-np.log2((shares**2).sum() or 1))
 
     def levels(self, left: Ints, right: Ints) -> Ints:
@@ -54,17 +74,32 @@ class ComparedField(Values):
         theirs = self.codes[right]
         levels = np.where((ours == NONE) | (theirs == NONE), np.int8(NO_VALUE), np.int8(EQUAL))
         if len(differ := np.flatnonzero((levels == EQUAL) & (ours != theirs))):
-            levels[differ] = self.kind.levels(self, ours[differ], theirs[differ])
+            levels[differ] = self.kind.levels(self.values, ours[differ], theirs[differ])
         return levels
+
+    def agreement(self, left: Ints, right: Ints, levels: Ints) -> Ints:
+        """For pairs of rows with these levels: DIFFER, UNKNOWN or AGREE."""
+        agreement = np.select([levels == NO_VALUE, levels >= ALIKE], [UNKNOWN, AGREE], DIFFER).astype(np.int8)
+        if len(alike := np.flatnonzero((agreement == AGREE) & (levels != EQUAL))):
+            agree = self.kind.agree(self.values, self.codes[left[alike]], self.codes[right[alike]])
+            agreement[alike[~agree]] = DIFFER
+        return agreement
+
+    def rules_out(self, left: Ints, right: Ints) -> Mask:
+        ours = self.codes[left]
+        theirs = self.codes[right]
+        differ = (ours != theirs) & (ours != NONE) & (theirs != NONE)
+        differ[differ] = self.kind.rule_out(self.values, ours[differ], theirs[differ])
+        return differ
 
 
 @dataclass(frozen=True)
 class ComparedRows:
     fields: list[ComparedField]
-    # For each row:
+    source: Ints  # for each row
+    # For each place:
     member: Ints
-    source: Ints
-    profile: Ints  # equal for rows of one source that have the same values in these fields
+    row: Ints
 
     @classmethod
     def of(cls, spec: Spec, tier: SimilarTier, members: Members) -> "ComparedRows":
@@ -74,34 +109,75 @@ class ComparedRows:
                 mixed = mix(mixed, of_field)
             return mixed
 
-        def field(name: str) -> ComparedField:
-            return ComparedField.of(name, take(members.column(name), member), spec.field(name), is_repeat)
-
         source = hash_values(members.source_names)
-        profile = mix(hashes(list(tier.fields)), source)
-        order = np.lexsort((hashes(sorted(set(members.fields) - set(tier.fields))), profile))
-        member = order.astype(np.int32)
-        is_repeat = lookup.place_among_equals(profile[order]) >= 2
-        fields = arrays.in_parallel(field, tier.fields, len(member))
-        return cls(fields, member, encoding.encode(source[order]), encoding.encode(profile[order]))
+        content = mix(hashes(list(tier.fields)), source)
+        member = np.lexsort((hashes(sorted(set(members.fields) - set(tier.fields))), content)).astype(np.int32)
+        row, first_places = groups.renumber(encoding.encode(content[member]))
+        chosen = member[first_places]
+        fields = _compared_fields(spec, tier, lambda name: take(members.column(name), chosen), len(chosen))
+        return cls(fields, encoding.encode(source[chosen]), member, row)
 
     @property
     def count(self) -> int:
-        return len(self.member)
+        return len(self.source)
 
     @property
     def has_several_sources(self) -> bool:
         return groups.size(self.source) > 1
 
     @cached_property
+    def first_place(self) -> Ints:
+        """Of each row. Its other members follow."""
+        return np.searchsorted(self.row, np.arange(self.count)).astype(np.int32)
+
+    def places(self, left: Ints, right: Ints) -> tuple[Ints, Ints]:
+        """From pairs of rows to pairs of places. Two members of a row show a tie, and a chain connects them all."""
+        twins = np.flatnonzero(self.row[1:] == self.row[:-1])
+        has_twin = groups.marked(self.row[twins], self.count)
+        found: list[tuple[Ints, Ints]] = [(twins, twins + 1)]
+        for ours, theirs in itertools.product((0, 1), repeat=2):
+            exists = (has_twin[left] | (not ours)) & (has_twin[right] | (not theirs))
+            found.append((self.first_place[left[exists]] + ours, self.first_place[right[exists]] + theirs))
+        left, right = (np.concatenate(side).astype(np.int32) for side in zip(*found, strict=True))
+        return left, right
+
+    def of_type(self, *kinds: type) -> list[ComparedField]:
+        return [field for field in self.fields if isinstance(field.kind, kinds)]
+
+    def levels(self, left: Ints, right: Ints) -> Ints:
+        """A line for each field. A given name and a family name that have changed places are both close."""
+        levels = np.array(arrays.in_parallel(lambda field: field.levels(left, right), self.fields, len(left)))
+        for given, family in itertools.product(self.of_type(GivenName)[:1], self.of_type(FamilyName)[:1]):
+            lines = [[field.name for field in self.fields].index(one.name) for one in (given, family)]
+            swapped = np.flatnonzero((levels[lines] < ALIKE).all(axis=0))
+            for ours, theirs in ((given, family), (family, given)):
+                names = (
+                    ours.values.strings[ours.codes[left[swapped]]],
+                    theirs.values.strings[theirs.codes[right[swapped]]],
+                )
+                swapped = swapped[level_of(edit_similarity(*names, TYPOS)) >= CLOSE]
+            levels[np.ix_(np.array(lines), swapped)] = NEARLY_EQUAL
+        return levels
+
+    def agreements(self, left: Ints, right: Ints, levels: Ints) -> Ints:
+        """A line for each field."""
+        return np.array([field.agreement(left, right, own) for field, own in zip(self.fields, levels, strict=True)])
+
+    def are_ruled_out(self, left: Ints, right: Ints) -> Mask:
+        return np.logical_or.reduce([field.rules_out(left, right) for field in self.fields])
+
+    @cached_property
     def title(self) -> ComparedField:
         """The field that says the most."""
-        return max(self.fields, key=lambda field: field.mean_words * field.information)
+        return max(self.fields, key=lambda field: field.values.mean_words * field.information)
 
-    def texts(self, rows: Ints) -> list[str]:
-        """Each row's values, end to end."""
-        columns = [take(field.texts, field.codes[rows]).to_pylist() for field in self.fields]
-        return [" ".join(filter(None, values)) for values in zip(*columns, strict=True)]
+    def words(self, rows: Ints) -> list[list[str]]:
+        """Each row's, from all its fields."""
+        columns = [
+            [field.values.words[code] if code != NONE else [] for code in field.codes[rows].tolist()]
+            for field in self.fields
+        ]
+        return [list(itertools.chain(*values)) for values in zip(*columns, strict=True)]
 
     def shared_fields(self, left: Ints, right: Ints) -> Ints:
         counts = np.zeros(len(left), np.int16)
@@ -116,11 +192,33 @@ class ComparedRows:
 
     def tokens(self, field_count: int) -> Lists:
         """Each row's, of its first so many fields."""
-        offsets = np.cumsum([0, *(len(field.texts) for field in self.fields)])
+        offsets = np.cumsum([0, *(len(field.values.texts) for field in self.fields)])
         codes = np.stack([field.codes for field in self.fields[:field_count]], axis=1)
         starts = np.append(0, np.cumsum((codes != NONE).sum(axis=1)))
         return Lists(starts, (codes + offsets[:field_count].astype(np.int32))[codes != NONE]).unions(self._value_tokens)
 
     @cached_property
     def _value_tokens(self) -> Lists:
-        return tokens_of(stack([field.texts for field in self.fields]))
+        return tokens_of(stack([field.values.spellings for field in self.fields]))
+
+
+def _compared_fields(spec: Spec, tier: SimilarTier, column_of: ColumnOf, count: int) -> list[ComparedField]:
+    """A latitude and a longitude are one point, which has the latitude's name."""
+    by_type = {spec.field(name).type: name for name in reversed(tier.fields)}
+    point = [by_type[kind] for kind in (Latitude.name, Longitude.name) if kind in by_type]
+    point = point if len(point) == 2 else []
+
+    def compared(name: str) -> ComparedField:
+        if name in point:
+            return ComparedField.of(name, join(*map(column_of, point), separator=" "), Field(), Point(Field()))
+        return ComparedField.of(name, column_of(name), spec.field(name))
+
+    return arrays.in_parallel(compared, [name for name in tier.fields if name not in point[1:]], count)
+
+
+def _is_garbled(text: pa.Array) -> Mask:
+    """Text that was saved in one encoding and read in another is full of signs such as £. Any two such texts look alike."""
+    if is_ascii(text):
+        return np.zeros(len(text), bool)
+    signs = pc.count_substring_regex(text, r"[^\P{S}\x00-\x7f]")
+    return arrays.mask(pc.greater(pc.multiply(signs, _CHARACTERS_A_SIGN), pc.utf8_length(text)))

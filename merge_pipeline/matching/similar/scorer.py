@@ -1,5 +1,6 @@
 """What clustering needs of any way to score pairs of rows."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -49,3 +50,27 @@ def means(values: Floats, group: Ints, count: int) -> Floats:
     is_known = ~np.isnan(values)
     sizes = np.bincount(group[is_known], minlength=count)
     return np.bincount(group[is_known], values[is_known], count) / np.where(sizes, sizes, np.nan)
+
+
+@dataclass(frozen=True)
+class ByPlace:
+    """A scorer of distinct rows, which is asked about their members' places."""
+
+    scorer: Scorer
+    row: Ints  # for each place
+
+    @property
+    def cut(self) -> float:
+        return self.scorer.cut
+
+    def strengths(self, left: Ints, right: Ints) -> Floats:
+        return self.scorer.strengths(self.row[left], self.row[right])
+
+    def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
+        return self.scorer.linkage(strengths, meeting, count)
+
+    def scores(self, strengths: Floats) -> Floats:
+        return self.scorer.scores(strengths)
+
+    def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
+        return self.scorer.parts(self.row[left], self.row[right])

@@ -38,9 +38,11 @@ class ThresholdScorer:
     @classmethod
     def of(cls, tier: SimilarTier, threshold: float, rows: ComparedRows) -> "ThresholdScorer":
         # Fields with many values rule out the most pairs, so they go first.
-        fields = sorted(rows.fields, key=lambda field: (-tier.weights.get(field.name, 1), -len(field.texts)))
+        fields = sorted(rows.fields, key=lambda field: (-tier.weights.get(field.name, 1), -len(field.values.texts)))
         return cls(
-            arrays.in_parallel(functools.partial(_measured, tier), fields), tier.least_fields, threshold - ROUNDING
+            arrays.in_parallel(functools.partial(_measured, tier), fields),
+            min(tier.least_fields, len(fields)),
+            threshold - ROUNDING,
         )
 
     def for_rows(self, rows: Ints) -> "ThresholdScorer":
@@ -86,5 +88,5 @@ def _measured(tier: SimilarTier, field: ComparedField) -> MeasuredField:
     if measure == "exact":
         return MeasuredField(field.codes, weight, None)
     if field.name in tier.measures:  # which asks for its spelling, whatever its type
-        return MeasuredField(field.codes, weight, functools.partial(field.spelled_alike, measure=measure))
-    return MeasuredField(field.codes, weight, functools.partial(field.kind.similarity, field, measure=measure))
+        return MeasuredField(field.codes, weight, functools.partial(field.values.spelled_alike, measure=measure))
+    return MeasuredField(field.codes, weight, functools.partial(field.kind.similarity, field.values, measure=measure))

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from merge_pipeline.columns import pairs
+from merge_pipeline.columns import groups, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.placement import Placement
@@ -15,7 +15,7 @@ from merge_pipeline.matching.similar.learning import score_candidates
 from merge_pipeline.matching.similar.linkage import Linkage
 from merge_pipeline.matching.similar.neighbours import nearest_pairs
 from merge_pipeline.matching.similar.rows import ComparedRows
-from merge_pipeline.matching.similar.scorer import Scorer
+from merge_pipeline.matching.similar.scorer import ByPlace, Scorer
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.review_kinds import CLOSE_RIVAL, NEAR_MISS
@@ -53,22 +53,41 @@ def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
 def _candidates(
     placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
 ) -> tuple[Scorer, Ints, Ints, Floats]:
+    """Pairs of places, with their strengths."""
     blocks = blocking.blocks(placement, tier, rows.member)
-    find_pairs = (
-        functools.partial(blocking.pairs_in_blocks, blocks) if blocks else functools.partial(nearest_pairs, rows)
-    )
     unique = placement.vetoes.unique_source
-    unique = np.full(rows.count, NONE) if unique is None else unique[rows.member]
+    unique = (
+        np.full(rows.count, NONE)
+        if unique is None
+        else groups.greatest(rows.row, unique[rows.member], rows.count, NONE)
+    )
+
     if tier.threshold:
-        scorer = ThresholdScorer.of(tier, tier.threshold, rows)
+        scorer = ThresholdScorer.of(tier, tier.threshold, rows).for_rows(rows.row)
         if blocks:
             return scorer, *blocking.likely_pairs(scorer, blocks, placement.cluster[rows.member], scorer.cut - margin)
-        left, right = find_pairs(unique)
+        left, right = rows.places(*nearest_pairs(rows, unique))
         return scorer, left, right, scorer.strengths(left, right, scorer.cut - margin)
+
+    def rows_in_blocks(apart: Ints) -> tuple[Ints, Ints]:
+        left, right = np.sort(rows.row[np.stack(blocking.pairs_in_blocks(blocks, apart[rows.row]))], axis=0)
+        return pairs.distinct(left[left != right], right[left != right])
+
+    find_pairs = rows_in_blocks if blocks else functools.partial(nearest_pairs, rows)
     scored = score_candidates(rows, find_pairs, unique, tier, placement.spec.frozen_models.get(number))
     method = "by_fields" if isinstance(scored.scorer, FieldScorer) else "by_text"
     placement.models.append(TierModel.model_validate({"similar": tier.fields, method: scored.scorer.weights}))
-    return scored.scorer, scored.left, scored.right, scored.strengths
+
+    by_place = ByPlace(scored.scorer, rows.row)
+    is_near = scored.scorer.scores(scored.strengths) >= 0.5 - margin
+    left, right = rows.places(scored.left[is_near], scored.right[is_near])
+    if blocks:
+        share_a_block = np.logical_or.reduce(
+            [(block[left] == block[right]) & (block[left] != NONE) for block in blocks]
+        )
+        left = left[share_a_block]
+        right = right[share_a_block]
+    return by_place, left, right, by_place.strengths(left, right)
 
 
 def _list_those_left_apart(
