@@ -12,7 +12,8 @@ from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.fields.spelling import Spelling
-from merge_pipeline.matching.clusters import NEVER, Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.records.clusters import NEVER, Outcome
 from merge_pipeline.records.tables import MISSING
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.cleaning.column import clean_column

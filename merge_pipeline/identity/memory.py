@@ -12,7 +12,7 @@ from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.succession import Succession
-from merge_pipeline.matching.clusters import NEVER, IdMemory
+from merge_pipeline.records.clusters import NEVER, IdMemory
 from merge_pipeline.records.tables import ABSENT, ORIGIN
 from merge_pipeline.sources.members import day_of_age
 from merge_pipeline.sources.moved_keys import latest_move, moved_between

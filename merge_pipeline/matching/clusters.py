@@ -1,8 +1,7 @@
 """What matching gives: a cluster for each member, and an id for each cluster."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
-from enum import IntEnum
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -10,65 +9,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, Rows, both, read_all, with_columns
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, both, read_all, with_columns
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.matching.evidence import evidence_within
+from merge_pipeline.records.clusters import IdMemory, Outcome
 from merge_pipeline.records.decisions import AppliedOverride
-from merge_pipeline.records.tables import ABSENT, EVIDENCE, SOURCE
+from merge_pipeline.records.tables import EVIDENCE, SOURCE
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec.weights import TierModel
-
-
-class Outcome(IntEnum):
-    """Compare a large array with a member's `value`. For the member itself, NumPy would first widen the array."""
-
-    FOUNDED = 0
-    JOINED = 1
-    AMBIGUOUS = 2
-    KEYLESS = 3
-    LINKED = 4
-    SEPARATED = 5
-    ALIAS = 6
-    FRESHEST = 7
-    BRIDGE = 8
-    RELINKED = 9  # taken out of one cluster, and linked to another
-
-    @property
-    def label(self) -> str:
-        return "linked" if self is Outcome.RELINKED else self.name.lower()
-
-    @staticmethod
-    def are_linked(outcome: Ints) -> Mask:
-        return (outcome == Outcome.LINKED.value) | (outcome == Outcome.RELINKED.value)
-
-    @staticmethod
-    def are_taken_out(outcome: Ints) -> Mask:
-        return (outcome == Outcome.SEPARATED.value) | (outcome == Outcome.RELINKED.value)
-
-
-NEVER = -(1 << 20)  # a day number before any date
-
-
-@dataclass(frozen=True)
-class IdMemory:
-    """What a day hands on to the next, beside its ids, so that none of them passes to another entity."""
-
-    # For each cluster. Where there is nothing to say, a hash is 0.
-    former_key: Hashes  # its first-tier key, while no member has one
-    own_key: Hashes  # a key that it shares with a row that was taken out, and that stays its own if it moves
-    split_on: Ints  # the day on which its id was made for a split, or NEVER
-    split_from: Hashes  # the id that it was split from
-    lost_id: Hashes  # an id that it had on earlier days, and that a late file has shown to be another's too
-    absent: Rows
-
-    @classmethod
-    def blank(cls, count: int) -> "IdMemory":
-        former_key, own_key, split_from, lost_id = (np.zeros(count, np.uint64) for _ in range(4))
-        return cls(former_key, own_key, np.full(count, NEVER, np.int32), split_from, lost_id, ABSENT.empty_table())
-
-    def columns(self) -> dict[str, np.ndarray]:
-        return {one.name: getattr(self, one.name) for one in fields(self) if one.name != "absent"}
 
 
 class ByCluster:

@@ -7,11 +7,11 @@ import numpy as np
 
 from merge_pipeline.columns import groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, end_to_end
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review.items import Ambiguity
 from merge_pipeline.matching.selecting import named_rows
 from merge_pipeline.matching.separating import named_members, separated_members
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override

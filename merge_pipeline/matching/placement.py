@@ -6,12 +6,12 @@ import numpy as np
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.exact.key_table import KeyTable
 from merge_pipeline.matching.exact.member_keys import MemberKeys
 from merge_pipeline.matching.review.items import Ambiguity, ReviewItems
 from merge_pipeline.matching.separating import KeptApart
 from merge_pipeline.matching.vetoes import Meetings, Side, Vetoes
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.tables import EVIDENCE
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec

@@ -3,9 +3,10 @@
 import numpy as np
 
 from merge_pipeline.columns.arrays import NONE
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.exact.wave import Wave
 from merge_pipeline.matching.placement import Placement
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.wording import counted
 
 _PLACED = {

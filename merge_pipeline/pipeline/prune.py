@@ -119,8 +119,11 @@ def _replaced_snapshots(spec: Spec, store: Store, up_to: dt.date) -> dict[str, I
         }
         for date in kept.log:
             for entry in _still_of_use(kept.versions(date), in_force.get(date), date):
-                for file in (f"{kept.prefix}/{entry.name}", *kept.files_of(entry)):
-                    files.pop(file, None)
+                # The earlier entries of a version that is out say whether it was once accepted.
+                earlier = [one for one in kept.log[date] if one.digest == entry.digest and entry.status != "kept"]
+                for one in (entry, *earlier):
+                    for file in (f"{kept.prefix}/{one.name}", *kept.files_of(one)):
+                        files.pop(file, None)
     return files
 
 

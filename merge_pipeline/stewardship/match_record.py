@@ -15,7 +15,7 @@ from merge_pipeline.columns.arrays import NONE, Floats, Ints, end_to_end, read_a
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.evidence import evidence_table, weighed_pairs
 from merge_pipeline.matching.matcher import Matching, source_steps, start_matching
 from merge_pipeline.matching.placement import Placement
@@ -24,6 +24,7 @@ from merge_pipeline.matching.selecting import select
 from merge_pipeline.matching.similar.learning import scorer_for
 from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
 from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.tables import LAST_SEEN, fields_in
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean

@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import TEXT, Ints
 from merge_pipeline.columns.text import texts
-from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.review.table import evidence_of_items
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.decisions import AppliedOverride
 from merge_pipeline.records.recipe import Recipe
 from merge_pipeline.records.tables import CORRECTED, LAST_SEEN, ROW, SOURCE, others_column

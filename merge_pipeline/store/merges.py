@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Rows, whole
-from merge_pipeline.matching.clusters import Clusters, IdMemory
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.records import paths
+from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline.records.days import ClustersDay, Manifest
 from merge_pipeline.records.decisions import Followed, setting
 from merge_pipeline.records.sources import SourceDay, State

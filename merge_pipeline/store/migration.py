@@ -19,8 +19,9 @@ from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import decimal_type
 from merge_pipeline.errors import DamageError, MergeError
-from merge_pipeline.matching.clusters import Clusters, IdMemory, id_text
+from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.records import paths
+from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline.records.days import FORMAT, ClustersDay, GoldenNote, Manifest, Pruned, StoreFormat
 from merge_pipeline.records.recipe import Recipe
 from merge_pipeline.records.sources import Copy

@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import Rows, both
 from merge_pipeline.identity.succession import retired_ids
-from merge_pipeline.matching.clusters import Clusters, IdMemory, parse_ids
+from merge_pipeline.matching.clusters import Clusters, parse_ids
 from merge_pipeline.records import paths
+from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline.records.days import ClustersDay, GoldenNote, Manifest
 from merge_pipeline.sources.reading.file_systems import stamp_in
 from merge_pipeline.spec import Spec

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import TEXT, Ints
 from merge_pipeline.columns.text import join
-from merge_pipeline.matching.clusters import Clusters, Outcome, id_text
+from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.review.table import review_table
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.tables import FILE, FIRST_SEEN, LAST_SEEN, ROW
 from merge_pipeline.survivorship.lineage import lineage_table
 from merge_pipeline.survivorship.merged import Merged, source_ids

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from merge_pipeline.errors import MergeError
 from merge_pipeline.pipeline.run import open_run
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.store.test_store import stored
@@ -66,3 +67,15 @@ def test_a_damaged_day_can_be_pruned(fed):
     fed.store.folder.delete(fed.run(2, 1).clusters.file)
     prune_the_first_day(fed)
     assert fed.store.published_days() == [date(2)]
+
+
+def test_a_snapshot_that_is_put_back_after_a_prune_still_counts_as_accepted(project):
+    first = project.feed("a", 1, "V1,,1")
+    project.feed("a", 2, "V2,O2,2")
+    project.run(1, 2)
+    first.unlink()
+    withdraw = ("withdraw", "a", "--date", "2026-03-01")
+    for command in (withdraw, ("prune", "--spare-hours", "0", "--yes"), (*withdraw, "--undo")):
+        assert project.cli(*command).exit_code == 0
+    with pytest.raises(MergeError, match="has been accepted, and the spec would now refuse it"):
+        project.define(checks={"a": [{"not_null": "von", "blocking": True}]}).run(2)

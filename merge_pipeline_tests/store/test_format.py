@@ -9,10 +9,10 @@ import re
 import pyarrow as pa
 import pytest
 
-from merge_pipeline.matching.clusters import IdMemory
 from merge_pipeline.pipeline.dependencies import Inputs
 from merge_pipeline.pipeline.watching import remember_status
 from merge_pipeline.records import days, decisions, erasures, paths, sources
+from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.store.test_released_stores import unpack
 

@@ -12,10 +12,10 @@ import numpy as np
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.exact.key_table import differ
 from merge_pipeline.matching.exact.search import Search
 from merge_pipeline.matching.exact.wave import Wave
+from merge_pipeline.records.clusters import Outcome
 
 
 def look_for_bridges(wave: Wave, tier: int) -> None:

@@ -12,11 +12,11 @@ import numpy as np
 from merge_pipeline.columns import groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, in_parallel
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.exact.bridges import look_for_bridges
 from merge_pipeline.matching.exact.search import HeldKeys, Search
 from merge_pipeline.matching.exact.wave import Wave
 from merge_pipeline.matching.review.items import Ambiguity
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.spec.review_kinds import AMBIGUOUS, BRIDGE, VETOED, ReviewKind
 
 

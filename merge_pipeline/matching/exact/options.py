@@ -4,11 +4,11 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.exact.claims import claim, unclaimed_keys
 from merge_pipeline.matching.exact.search import HeldKeys, Search
 from merge_pipeline.matching.exact.wave import Wave
 from merge_pipeline.matching.placement import Placement
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.sources.keys import KeySets
 
 

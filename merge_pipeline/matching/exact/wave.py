@@ -9,12 +9,12 @@ from merge_pipeline.columns.arrays import NONE, TEXT, Ints, Mask, both
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.exact.key_table import KeyTable
 from merge_pipeline.matching.exact.listed_search import listed_search
 from merge_pipeline.matching.exact.search import HeldKeys, Search, search
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.vetoes import Side
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.keys import KeySets
 from merge_pipeline.spec.review_kinds import VETOED

@@ -15,8 +15,9 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, encoding, groups, pairs
 from merge_pipeline.columns.arrays import Ints, Mask, end_to_end
 from merge_pipeline.columns.taking import take
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.items import are_of_kind
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.tables import LAST_SEEN
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.expressions.computing import as_test, on_pairs

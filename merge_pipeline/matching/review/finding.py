@@ -9,10 +9,11 @@ import pyarrow as pa
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE
 from merge_pipeline.columns.taking import take_flags
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review.items import ReviewItems, combine_items
 from merge_pipeline.matching.review.suspects import with_suspects
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.review_kinds import CONFLICT, KEY_DISAGREEMENT, KEY_MOVED, REVIEW_KINDS, Matched
 

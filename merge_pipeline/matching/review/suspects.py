@@ -20,12 +20,13 @@ from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.review.items import ReviewItems, combine_items
 from merge_pipeline.matching.similar.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
 from merge_pipeline.matching.similar.rows import EQUAL, NO_VALUE, ComparedField
 from merge_pipeline.matching.similar.scorer import CHANCE, probability
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.review_kinds import SUSPECT

@@ -13,9 +13,9 @@ from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take_numbers
-from merge_pipeline.matching.clusters import Outcome
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.similar.scorer import Scorer
+from merge_pipeline.records.clusters import Outcome
 
 MEMBERS_COMPARED = 20  # of each cluster
 DECIMALS_COMPARED = 5  # of strengths, so that rounding breaks no tie

@@ -11,7 +11,7 @@ import numpy as np
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.errors import SpecError
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.linking import would_take_in_a_stranger
 from merge_pipeline.matching.review.dismissing import dismissed_by, said_to_be_one, said_to_differ
 from merge_pipeline.matching.selecting import named_by
@@ -19,6 +19,7 @@ from merge_pipeline.pipeline.decisions import lapses
 from merge_pipeline.pipeline.decisions.lapses import Lapse
 from merge_pipeline.pipeline.decisions.news import with_news
 from merge_pipeline.pipeline.decisions.subjects import Survivors, find_subjects
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.decisions import AppliedOverride, Followed
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override

@@ -10,8 +10,9 @@ import numpy as np
 
 from merge_pipeline.columns import arrays, lookup
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, end_to_end
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.selecting import named_rows
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.decisions import Followed
 from merge_pipeline.records.tables import MISSING
 from merge_pipeline.spec import Spec

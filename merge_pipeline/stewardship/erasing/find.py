@@ -11,8 +11,9 @@ from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Ints, Mask, plain_table
 from merge_pipeline.columns.text import texts
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.matching.clusters import Outcome, id_text, parse_ids
+from merge_pipeline.matching.clusters import id_text, parse_ids
 from merge_pipeline.matching.selecting import find_members, select
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.records.tables import BORN, FILE, ORIGIN, ROW, SNAPSHOT
 from merge_pipeline.sources import keys

@@ -9,8 +9,9 @@ import pyarrow as pa
 from merge_pipeline.columns import arrays, groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints
 from merge_pipeline.columns.widen import column_or_nulls
-from merge_pipeline.matching.clusters import Clusters, Outcome
+from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.items import are_of_kind
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.erasures import Erasure, HashedKeys, RowsInDoubt
 from merge_pipeline.records.tables import KEY
 from merge_pipeline.sources import keys

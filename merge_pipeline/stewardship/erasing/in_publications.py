@@ -7,10 +7,11 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Hashes
-from merge_pipeline.matching.clusters import Clusters, IdMemory, flow_by_source, parse_ids
+from merge_pipeline.matching.clusters import Clusters, flow_by_source, parse_ids
 from merge_pipeline.matching.review.items import count_by_kind
 from merge_pipeline.pipeline.publish import count_values
 from merge_pipeline.records import Record, paths
+from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline.records.days import Manifest
 from merge_pipeline.records.decisions import Followed, Named
 from merge_pipeline.records.erasures import Erasure
