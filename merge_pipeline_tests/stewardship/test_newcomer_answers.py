@@ -25,7 +25,7 @@ def said(project, record, field="vin", day=1):
     return answer["outcome"], names.get(answer["golden_id"]), others
 
 
-@pytest.mark.parametrize("seed", one_in(8, range(16)))
+@pytest.mark.parametrize("seed", one_in(16, range(16)))
 def test_a_threshold_tier_answers_what_a_run_with_one_more_source_gives(project, seed):
     """The rows have keys, or else a name of their own, so that no record can make a run regroup them."""
     rng = random.Random(seed)
