@@ -20,7 +20,10 @@ from merge_pipeline.matching.evidence import evidence_table, weighed_pairs
 from merge_pipeline.matching.matcher import Matching, source_steps, start_matching
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review.finding import finish_review
+from merge_pipeline.matching.review.items import ReviewItems
 from merge_pipeline.matching.selecting import select
+from merge_pipeline.matching.separating import separated_members
+from merge_pipeline.matching.similar.blocking import blocks, share_a_block
 from merge_pipeline.matching.similar.learning import scorer_for
 from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
 from merge_pipeline.matching.similar.rows import ComparedRows
@@ -55,10 +58,11 @@ def would_join(spec: Spec, publication: Publication, record: Mapping[str, Any], 
         matching = step.work(context, matching)
     result = _by_keys(spec, clusters, near, placement)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
-        if result["outcome"] == "new":
-            so_far = result["candidates"]
-            result = _by_similarity(spec, publication, similar, number, row)
-            result["candidates"] = so_far + result["candidates"]
+        if result["outcome"] != "joins":
+            by_similarity = _by_similarity(spec, publication, similar, number, row)
+            candidates = result["candidates"] + by_similarity["candidates"]
+            candidates = [one for one in candidates if one["golden_id"] != by_similarity["golden_id"]]
+            result = (result if by_similarity["outcome"] == "new" else by_similarity) | {"candidates": candidates}
     return answer | result
 
 
@@ -72,10 +76,11 @@ def _cleaned(
         include={"maps", "compute", "columns", "constants", "ignore", "date_format", "decimal_mark"}
     )
     own = Source.model_construct(name=_RECORD, optional=(*known, *like.fields_read), **reading)
-    sources = [Source.model_construct(name=name) for name in publication.merged.clusters.members.sources]
-    # The other sources lose their settings, and with them what says that an id keeps its case.
-    fields = {name: spec.field(name) for name in {*spec.fields, *spec.merge.match_fields}}
-    spec = spec.model_copy(update={"sources": (*sources, own), "fields": fields})
+    ids = publication.merged.recipe.source_ids
+    sources = [
+        Source.model_construct(name=name, id=ids.get(name)) for name in publication.merged.clusters.members.sources
+    ]
+    spec = spec.model_copy(update={"sources": (*sources, own)})
     if nested := [name for name, value in record.items() if isinstance(value, Mapping)]:
         raise MergeError(f"'{nested[0]}' should be a value, or a list of them.")
     raw = RawTable(pa.table({name: from_values([value]) for name, value in record.items()}), _RECORD)
@@ -148,10 +153,16 @@ def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, numb
     model = next((one for one in clusters.models if set(one.similar) == set(tier.fields)), None)
     if not (tier.threshold or model):
         raise MergeError(f"{publication.day} was built without the tier {tier.label}. Run it again first.")
-    rows = ComparedRows.of(spec, tier, Members(clusters.members.sources | {_RECORD: row}))
+    members = Members(clusters.members.sources | {_RECORD: row}, followed=clusters.members.followed)
+    rows = ComparedRows.of(spec, tier, members)
     record = np.full(rows.count, rows.member.argmax())
     cluster = np.append(clusters.cluster, NONE)[rows.member]
-    compared = _in_nearest_clusters(rows.vectors.cosine(record, np.arange(rows.count)), cluster)
+    may_meet = ~np.isin(rows.member, separated_members(spec, members, publication.day))
+    if tier.block_on:
+        may_meet &= share_a_block(
+            blocks(spec, members, tier, rows.member, ReviewItems()), record, np.arange(len(record))
+        )
+    compared = _in_nearest_clusters(rows.vectors.cosine(record, np.arange(rows.count)) * may_meet, cluster)
 
     scorer = scorer_for(tier, model, rows, record[compared], compared)
     # The best row of each cluster stands for it.

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import NONE, Floats, Ints
-from merge_pipeline.matching.placement import Placement
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
+from merge_pipeline.matching.review.items import ReviewItems
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.members import Members
+from merge_pipeline.spec import Spec
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.review_kinds import OVERSIZED_BLOCK
 
@@ -17,22 +19,26 @@ _ROWS_AT_ONCE = 20_000  # few enough that their codes and texts stay in the proc
 _PAIRS_AT_ONCE = 100_000
 
 
-def blocks(placement: Placement, tier: SimilarTier, members: Ints) -> list[Ints]:
-    """For each blocking key, the block of each of `members`, or NONE. An oversized one is reported and left out."""
+def blocks(spec: Spec, members: Members, tier: SimilarTier, chosen: Ints, review: ReviewItems) -> list[Ints]:
+    """For each blocking key, the block of each chosen member, or NONE. An oversized one is reported and left out."""
 
     @functools.cache
     def codes_of(field: str) -> Ints:
-        column = placement.members.column(field).take(members)
-        return encoding.encode(keys.comparable(column, placement.spec.field(field)))
+        column = members.column(field).take(chosen)
+        return encoding.encode(keys.comparable(column, spec.field(field)))
 
     all_codes = []
     for fields in tier.block_on:
         codes = encoding.combine([codes_of(field) for field in fields]).copy()
         oversized = np.flatnonzero(groups.tally(codes, groups.size(codes))[codes] > tier.max_block_size)
-        placement.review.add(OVERSIZED_BLOCK, "+".join(fields), codes[oversized], members[oversized])
+        review.add(OVERSIZED_BLOCK, "+".join(fields), codes[oversized], chosen[oversized])
         codes[oversized] = NONE
         all_codes.append(codes)
     return all_codes
+
+
+def share_a_block(all_blocks: list[Ints], left: Ints, right: Ints) -> Mask:
+    return np.logical_or.reduce([(block[left] == block[right]) & (block[left] != NONE) for block in all_blocks])
 
 
 def pairs_in_blocks(all_blocks: list[Ints], apart: Ints) -> tuple[Ints, Ints]:

@@ -53,7 +53,7 @@ def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
 def _candidates(
     placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
 ) -> tuple[Scorer, Ints, Ints, Floats]:
-    blocks = blocking.blocks(placement, tier, rows.member)
+    blocks = blocking.blocks(placement.spec, placement.members, tier, rows.member, placement.review)
     find_pairs = (
         functools.partial(blocking.pairs_in_blocks, blocks) if blocks else functools.partial(nearest_pairs, rows)
     )
