@@ -7,7 +7,6 @@ import click
 
 from merge_pipeline.cli.common import Day, open_spec, spec_argument, store_option, warn_of_stray_overrides
 from merge_pipeline.cli.memory import reuse_freed_memory
-from merge_pipeline.records import paths
 
 
 @click.command()
@@ -25,7 +24,7 @@ def run(
     warn_of_stray_overrides(spec)
     if outdated and not (first or last):
         # Today counts once the schedule is due for it, or once it has been tried.
-        last = min(max([spec.due_day(), *store.days_in(paths.NOTES)]), spec.last_day())
+        last = min(max([spec.due_day(), *store.tried_days()]), spec.last_day())
     first = first or (spec.start_date if last else spec.due_day())
     last = last or first
     for day in (first, last):

@@ -10,8 +10,6 @@ import click
 
 from merge_pipeline.cli.common import open_spec, printable, published_day_option, spec_argument, store_option
 from merge_pipeline.errors import MergeError
-from merge_pipeline.sources.reading.paths import relative_path
-from merge_pipeline.store.merges import models_of
 
 TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -85,7 +83,9 @@ def learn(
 def _freeze(spec_file: Path, model: Path, day: dt.date | None, store_location: str | None) -> None:
     from merge_pipeline.api import find_store
     from merge_pipeline.cli.drafting.spec_text import model_text
+    from merge_pipeline.sources.reading.paths import relative_path
     from merge_pipeline.spec.weights import load_models
+    from merge_pipeline.store.merges import models_of
 
     manifest = find_store(spec_file, store_location).require_manifest(day)
     if not manifest.clusters.models:

@@ -144,6 +144,11 @@ def test_every_library_that_is_imported_is_declared():
     assert imported - sys.stdlib_module_names - declared - under_other_names == set()
 
 
+def test_the_commands_do_not_load_arrow_before_they_have_chosen_its_allocator():
+    program = "import sys, merge_pipeline.cli; print('pyarrow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "False\n"
+
+
 def test_help_validate_and_merge_load_neither_dagster_nor_duckdb():
     program = f"""
 import sys, pandas, merge_pipeline
