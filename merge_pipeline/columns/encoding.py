@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from merge_pipeline.columns.arrays import NONE, TEXT, Hashes, Ints, Mask, filled, whole
 from merge_pipeline.columns.groups import renumber, size
-from merge_pipeline.columns.hashing import are_equal, hash_values
+from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import inner, loop
+from merge_pipeline.columns.taking import are_equal
 
 FITS_IN_CACHE = 100_000  # values. Arrow's own hash table is quick enough for so few
 _PILE_BITS = 8

@@ -10,12 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, in_parallel, raw_numbers, spans, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, raw_numbers, whole
 from merge_pipeline.columns.loops import inner, loop
-from merge_pipeline.columns.text import as_text, raw_bytes
-
-_WORD_BYTES = 8
-_PAIRS_AT_ONCE = 256
+from merge_pipeline.columns.text import WORD_BYTES, as_text, as_words, raw_bytes
 
 
 def mix(hashes: Hashes, more: Hashes | Ints | int) -> Hashes:
@@ -37,7 +34,9 @@ def hash_values(column: pa.Array) -> Hashes:
     hashes = np.zeros(len(column), np.uint64)
     if column.null_count < len(column):
         data, offsets = raw_bytes(as_text(column))
-        _hash_texts(hashes, filled(column), _words(data), offsets)
+        if len(data) < WORD_BYTES:
+            data = np.pad(data, (0, WORD_BYTES))
+        _hash_texts(hashes, filled(column), as_words(data), offsets)
     return hashes
 
 
@@ -58,29 +57,6 @@ def add_cell_hashes(totals: Hashes, name: str, column: pa.Array | pa.ChunkedArra
     _add_mixed(totals, filled(column), _words_of_each(column), salt)
 
 
-def are_equal(text: pa.Array, rows: Ints, other_text: pa.Array, other_rows: Ints) -> Mask:
-    """For pairs of rows, whether they hold the same text. Arrow would copy both sides first."""
-    data, offsets = raw_bytes(text)
-    other_data, other_offsets = raw_bytes(other_text)
-    texts = (_words(data), offsets, _words(other_data), other_offsets)
-    is_equal = np.empty(len(rows), bool)
-
-    def compare(span: slice) -> None:
-        _compare_texts(rows[span], other_rows[span], *texts, is_equal[span])
-
-    in_parallel(compare, spans(len(rows)), len(rows))
-    return is_equal
-
-
-def _words(data: Ints) -> Hashes:
-    """For each byte, the eight that start there, as one number."""
-    if len(data) < _WORD_BYTES:
-        data = np.append(data, np.zeros(_WORD_BYTES, np.uint8))
-    words: Hashes = np.ndarray(len(data) - _WORD_BYTES + 1, "<u8", data.data, strides=(1,))
-    words.flags.writeable = False
-    return words
-
-
 def _words_of_each(column: pa.Array) -> Hashes:
     """A row of 64-bit numbers for each value: its own bytes where all have one width, and otherwise its hash."""
     if pa.types.is_large_list(column.type):
@@ -89,7 +65,7 @@ def _words_of_each(column: pa.Array) -> Hashes:
         return hash_values(column).reshape(-1, 1)
     width = column.type.byte_width
     data = column.buffers()[1].slice(column.offset * width, len(column) * width)
-    return np.frombuffer(data, f"u{min(width, _WORD_BYTES)}").astype(np.uint64).reshape(len(column), -1)
+    return np.frombuffer(data, f"u{min(width, WORD_BYTES)}").astype(np.uint64).reshape(len(column), -1)
 
 
 @inner
@@ -106,7 +82,7 @@ def _word(words: Hashes, start: int, stop: int) -> np.uint64:
     """The bytes from `start`, up to eight of them and none from `stop` on."""
     nearest = min(start, len(words) - 1)  # no word starts in the last seven bytes
     word = words[nearest] >> np.uint64(8 * (start - nearest))
-    unwanted_bits = np.uint64(8 * max(_WORD_BYTES - (stop - start), 0))
+    unwanted_bits = np.uint64(8 * max(WORD_BYTES - (stop - start), 0))
     return (word << unwanted_bits) >> unwanted_bits
 
 
@@ -125,7 +101,7 @@ def _hash_texts(hashes: Hashes, is_filled: Mask, words: Hashes, offsets: Ints) -
             state = _mixed(np.uint64(1), np.uint64(stop - start))
             while start < stop:
                 state = _mixed(state, _word(words, start, stop))
-                start += _WORD_BYTES
+                start += WORD_BYTES
             hashes[row] = state
 
 
@@ -142,33 +118,3 @@ def _add_mixed(totals: Hashes, is_filled: Mask, words: Hashes, salt: np.uint64) 
 def _add_looked_up(totals: Hashes, is_filled: Mask, indices: Ints, hashes: Hashes) -> None:
     for row in range(len(totals)):
         totals[row] += hashes[np.int64(indices[row]) * is_filled[row]] * np.uint64(is_filled[row])
-
-
-@loop
-def _compare_texts(
-    rows: Ints,
-    other_rows: Ints,
-    words: Hashes,
-    offsets: Ints,
-    other_words: Hashes,
-    other_offsets: Ints,
-    is_equal: Mask,
-) -> None:
-    for first in range(0, len(rows), _PAIRS_AT_ONCE):
-        batch = range(first, min(first + _PAIRS_AT_ONCE, len(rows)))
-        # This loop has no branch, so the processor fetches many of the texts from memory at once.
-        for pair in batch:
-            word = _word(words, offsets[rows[pair]], offsets[rows[pair] + 1])
-            other = other_rows[pair]
-            is_equal[pair] = word == _word(other_words, other_offsets[other], other_offsets[other + 1])
-        for pair in batch:
-            start = offsets[rows[pair]]
-            stop = offsets[rows[pair] + 1]
-            other_start = other_offsets[other_rows[pair]]
-            other_stop = other_offsets[other_rows[pair] + 1]
-            equal = stop - start == other_stop - other_start and (is_equal[pair] or start == stop)
-            while equal and start + _WORD_BYTES < stop:
-                start += _WORD_BYTES
-                other_start += _WORD_BYTES
-                equal = _word(words, start, stop) == _word(other_words, other_start, other_stop)
-            is_equal[pair] = equal

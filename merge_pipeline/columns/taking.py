@@ -4,19 +4,25 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import (
     NONE,
+    TEXT,
+    Hashes,
     Ints,
     Mask,
     Rows,
     as_int32,
+    filled,
     in_parallel,
+    mask,
     nulls_where_negative,
     spans,
     whole,
 )
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.text import WORD_BYTES, as_words, raw_bytes
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 
 _WORTH_A_LOOP = 20_000  # rows
@@ -25,7 +31,21 @@ _ROWS_PER_WANTED_ROW = 10  # from here on, the wanted rows count as few
 
 def take(column: pa.Array | pa.ChunkedArray, rows: Ints) -> pa.Array:
     """A row of NONE gives null."""
-    return whole(column).take(nulls_where_negative(rows))
+    column = whole(column)
+    if len(rows) < _WORTH_A_LOOP or column.type != TEXT or column.null_count == len(column):
+        return column.take(nulls_where_negative(rows))
+    return _take_texts(column, as_int32(rows))
+
+
+def are_equal(text: pa.Array, rows: Ints, other_text: pa.Array, other_rows: Ints) -> Mask:
+    """For pairs of rows, whether both hold the same text."""
+    is_equal = np.empty(len(rows), bool)
+
+    def compare(span: slice) -> None:
+        is_equal[span] = mask(pc.equal(take(text, rows[span]), take(other_text, other_rows[span])))
+
+    in_parallel(compare, spans(len(rows)), len(rows))
+    return is_equal
 
 
 def take_numbers(numbers: np.ndarray, rows: Ints, of_none: int = 0) -> np.ndarray:
@@ -80,6 +100,46 @@ def take_flags(flags: Mask, rows: Ints) -> Mask:
     taken = np.empty(len(rows), bool)
     _take_bits(as_int32(rows), bits, taken)
     return taken
+
+
+def _take_texts(texts: pa.Array, rows: Ints) -> pa.Array:
+    """Arrow takes twice as long, since it asks of each text in turn whether it is null and whether it fits."""
+    data, offsets = raw_bytes(texts)
+    is_filled = take_flags(filled(texts), rows) if texts.null_count else rows != NONE
+    starts = np.empty(len(rows), np.int64)
+    new_offsets = np.zeros(len(rows) + 1, np.int64)
+    _measure_texts(rows, is_filled, offsets, starts, new_offsets)
+    size = int(new_offsets[-1])
+    buffer = pa.allocate_buffer(size + WORD_BYTES)
+    new_data = np.frombuffer(buffer, np.uint8)
+    _copy_texts(starts, new_offsets, data, as_words(data), new_data, as_words(new_data))
+    validity = pa.py_buffer(np.packbits(is_filled, bitorder="little"))
+    return pa.Array.from_buffers(TEXT, len(rows), [validity, pa.py_buffer(new_offsets), buffer.slice(0, size)])
+
+
+@loop
+def _measure_texts(rows: Ints, is_filled: Mask, offsets: Ints, starts: Ints, new_offsets: Ints) -> None:
+    size = 0
+    for i in range(len(rows)):
+        starts[i] = offsets[rows[i]]
+        size += (offsets[rows[i] + 1] - starts[i]) * is_filled[i]
+        new_offsets[i + 1] = size
+
+
+@loop
+def _copy_texts(starts: Ints, new_offsets: Ints, data: Ints, words: Hashes, new_data: Ints, new_words: Hashes) -> None:
+    """Eight bytes at a time. What is copied beyond a text's end is overwritten by the next."""
+    for i in range(len(starts)):
+        source = starts[i]
+        target = new_offsets[i]
+        while target < new_offsets[i + 1] and source < len(words):
+            new_words[target] = words[source]
+            source += WORD_BYTES
+            target += WORD_BYTES
+        while target < new_offsets[i + 1]:  # no word starts in the last seven bytes
+            new_data[target] = data[source]
+            source += 1
+            target += 1
 
 
 @loop

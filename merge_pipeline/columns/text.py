@@ -10,12 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Ints, Mask, chunks_of, only, plain, value_type
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, chunks_of, only, plain, value_type
 from merge_pipeline.columns.loops import loop
 
 # Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
 _INVISIBLE = r"[\p{Cf}\x{fe00}-\x{fe0f}\x{e0100}-\x{e01ef}\x00-\x08\x0e-\x1f\x7f]"
 _CONTROL = r"[\x00-\x08\x0e-\x1f]"
+WORD_BYTES = 8
 _BYTES_AT_ONCE = 1 << 24
 _SPACES = r"[\s\p{Z}\x0b\x85]+"
 
@@ -134,6 +135,11 @@ def raw_bytes(text: pa.Array) -> tuple[Ints, Ints]:
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
     offsets.flags.writeable = data.flags.writeable = False  # or each loop would be compiled both ways
     return data, offsets
+
+
+def as_words(data: Ints) -> Hashes:
+    """For each byte, the eight that start there, as one number. No word starts in the last seven bytes."""
+    return np.ndarray(max(len(data) - WORD_BYTES + 1, 0), "<u8", data.data, strides=(1,))
 
 
 def may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:

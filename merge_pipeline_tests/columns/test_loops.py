@@ -74,6 +74,14 @@ def test_taking_rows_is_as_in_arrow_and_hides_nothing_under_nulls(kind):
 
 
 @pytest.mark.usefixtures("without_shortcuts")
+def test_pairs_of_texts_are_equal_only_if_every_byte_is():
+    texts = pa.array(["", "a", "a" * 8, "a" * 9, "a" * 8 + "b", "a" * 9], TEXT)
+    rows, other_rows = np.divmod(np.arange(36), 6)
+    expected = [texts[row] == texts[other] for row, other in zip(rows, other_rows, strict=True)]
+    assert taking.are_equal(texts, rows, texts, other_rows).tolist() == expected
+
+
+@pytest.mark.usefixtures("without_shortcuts")
 def test_finding_sorting_and_joining():
     rng = np.random.default_rng(3)
     hashes, others = (rng.integers(400, size=500).astype(np.uint64) << np.uint64(50) for _ in range(2))

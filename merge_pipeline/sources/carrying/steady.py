@@ -34,9 +34,9 @@ from merge_pipeline.columns.arrays import (
     whole,
     with_columns,
 )
-from merge_pipeline.columns.hashing import are_equal, hash_values, mix
+from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.taking import take, take_flags, take_numbers
+from merge_pipeline.columns.taking import are_equal, take, take_flags, take_numbers
 from merge_pipeline.columns.text import as_text, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.records.tables import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, others_column
