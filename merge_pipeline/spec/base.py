@@ -13,11 +13,15 @@ class Model(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 
     shorthand: ClassVar[str | None] = None  # the key whose value may be written in place of the whole mapping
-    keeps_nulls: ClassVar[bool] = False  # otherwise, a key without a value is as good as left out
 
     @classmethod
     def expand(cls, written: Any) -> Any:
         return {cls.shorthand: written} if cls.shorthand and not isinstance(written, dict | Model) else written
+
+    @classmethod
+    def in_place_of(cls, blank_keys: list[str]) -> dict[str, Any]:
+        """A key without a value is as good as left out."""
+        return {}
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core: Any, handler: pydantic.GetJsonSchemaHandler) -> dict[str, Any]:
@@ -37,7 +41,8 @@ class Model(pydantic.BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         if info.context is not None:
             info.context.update({key: known for key in data if key not in known})
-        return {key: value for key, value in data.items() if value is not None or key not in known or cls.keeps_nulls}
+        blank = [key for key in known if key in data and data[key] is None]
+        return {key: value for key, value in data.items() if key not in blank} | cls.in_place_of(blank)
 
 
 def describe(error: ErrorDetails, keys_beside: dict[str, list[str]]) -> str:

@@ -196,15 +196,10 @@ class SourceSettings(Model):
 class EarlierSettings(SourceSettings):
     """What was different in a source's files before some day."""
 
-    keeps_nulls = True
-
     @classmethod
-    def expand(cls, written: Any) -> Any:
+    def in_place_of(cls, blank_keys: list[str]) -> dict[str, Any]:
         """Here a key without a value is not left out. It gives those days the default."""
-        if not isinstance(written, dict):
-            return written
-        defaults = {name: field.default for name, field in cls.model_fields.items()}
-        return {key: defaults.get(key) if value is None else value for key, value in written.items()}
+        return {key: cls.model_fields[key].default for key in blank_keys}
 
     def applied_to(self, source: "Source") -> "Source":
         """A list or a mapping adds to the source's own, and an empty one clears it. Any other value replaces it."""
