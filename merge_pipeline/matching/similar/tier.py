@@ -54,7 +54,7 @@ def _candidates(
     placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
 ) -> tuple[Scorer, Ints, Ints, Floats]:
     """Pairs of places, with their strengths."""
-    blocks = blocking.blocks(placement, tier, rows.member)
+    blocks = blocking.blocks(placement.spec, placement.members, tier, rows.member, placement.review)
     unique = placement.vetoes.unique_source
     unique = (
         np.full(rows.count, NONE)
