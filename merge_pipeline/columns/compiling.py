@@ -17,7 +17,11 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import extending
+from numba.core import cgutils
+
+from merge_pipeline.columns.prefetching import prefetch
 
 _compiling = threading.Lock()
 
@@ -75,3 +79,25 @@ def _what_it_uses(function: types.FunctionType) -> Iterator[object]:
             yield list(value)
         elif not (callable(value) or isinstance(value, types.ModuleType)):
             yield value.tobytes() if hasattr(value, "tobytes") else value
+
+
+@extending.intrinsic
+def _llvm_prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        for_reading, into_every_cache, as_data = (cgutils.int32_t(setting) for setting in (0, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        instruction = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        builder.call(instruction, [address, for_reading, into_every_cache, as_data])
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.intp), generate
+
+
+@extending.overload(prefetch)
+def _compiled_prefetch(array: Any, index: Any) -> Callable[..., None]:
+    def implementation(array: Any, index: Any) -> None:
+        _llvm_prefetch(array, index)  # type: ignore[call-arg]
+
+    return implementation

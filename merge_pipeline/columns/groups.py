@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from merge_pipeline.columns.arrays import NONE, Ints, Mask, as_int32, in_parallel, spans
 from merge_pipeline.columns.loops import inner, loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.taking import take_flags
 
 _DIGIT_BITS = 8
@@ -126,6 +127,7 @@ def _mark(codes: Ints, is_seen: Mask) -> None:
 @loop
 def _find_least(group: Ints, values: Ints, lowest: Ints, best: Ints) -> None:
     for row in range(len(group)):
+        prefetch(lowest, group[min(row + AHEAD, len(group) - 1)])
         if group[row] != NONE and values[row] < lowest[group[row]]:
             lowest[group[row]] = values[row]
             best[group[row]] = row
@@ -134,6 +136,7 @@ def _find_least(group: Ints, values: Ints, lowest: Ints, best: Ints) -> None:
 @loop
 def _find_second_values(group: Ints, codes: Ints, first_code: Ints, has_two: Mask) -> None:
     for row in range(len(group)):
+        prefetch(first_code, group[min(row + AHEAD, len(group) - 1)])
         if codes[row] == NONE or group[row] == NONE:
             continue
         if first_code[group[row]] == NONE:
@@ -146,6 +149,7 @@ def _find_second_values(group: Ints, codes: Ints, first_code: Ints, has_two: Mas
 def _number_by_appearance(codes: Ints, number_of: Ints, new_codes: Ints, first_positions: Ints) -> int:
     count = 0
     for row in range(len(codes)):
+        prefetch(number_of, codes[min(row + AHEAD, len(codes) - 1)])
         if number_of[codes[row]] == NONE:
             number_of[codes[row]] = count
             first_positions[count] = row

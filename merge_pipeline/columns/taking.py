@@ -22,6 +22,7 @@ from merge_pipeline.columns.arrays import (
     whole,
 )
 from merge_pipeline.columns.loops import loop
+from merge_pipeline.columns.prefetching import AHEAD, prefetch
 from merge_pipeline.columns.text import WORD_BYTES, as_words, raw_bytes
 from merge_pipeline.columns.widen import stack_chunks, stack_tables
 
@@ -121,6 +122,7 @@ def _take_texts(texts: pa.Array, rows: Ints) -> pa.Array:
 def _measure_texts(rows: Ints, is_filled: Mask, offsets: Ints, starts: Ints, new_offsets: Ints) -> None:
     size = 0
     for i in range(len(rows)):
+        prefetch(offsets, rows[min(i + 2 * AHEAD, len(rows) - 1)])
         starts[i] = offsets[rows[i]]
         size += (offsets[rows[i] + 1] - starts[i]) * is_filled[i]
         new_offsets[i + 1] = size
@@ -130,6 +132,7 @@ def _measure_texts(rows: Ints, is_filled: Mask, offsets: Ints, starts: Ints, new
 def _copy_texts(starts: Ints, new_offsets: Ints, data: Ints, words: Hashes, new_data: Ints, new_words: Hashes) -> None:
     """Eight bytes at a time. What is copied beyond a text's end is overwritten by the next."""
     for i in range(len(starts)):
+        prefetch(data, starts[min(i + AHEAD, len(starts) - 1)])
         source = starts[i]
         target = new_offsets[i]
         while target < new_offsets[i + 1] and source < len(words):
