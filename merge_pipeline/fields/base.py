@@ -5,8 +5,6 @@ written    parse    key_form    display
 "1,200"    1200     "1200"      "1200"      as an integer
 """
 
-from merge_pipeline.fields.words import may_be_the_same
-
 import functools
 import unicodedata
 from typing import ClassVar, Literal, Protocol
@@ -21,7 +19,7 @@ from merge_pipeline.fields.comparing import TYPOS, Values, each_pair, level_of
 from merge_pipeline.fields.normalize import in_latin
 from merge_pipeline.fields.placeholders import is_placeholder
 from merge_pipeline.fields.spelling import Spelling
-from merge_pipeline.fields.words import contradict
+from merge_pipeline.fields.words import may_be_the_same
 
 TYPES: dict[str, type["FieldType"]] = {}  # by name
 _TYPE_NAMES = {

@@ -5,7 +5,7 @@ Berg, Ann   Ann Berg     the same words
 100         900          near: 0.11
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar

@@ -5,8 +5,6 @@ Pine & Elm Corp.    Pine & Elm                  close: only the legal form is mi
 Oak Income Fund     Oak Income Fund II          two companies, whatever else agrees
 """
 
-from merge_pipeline.fields.comparing import each_pair
-
 import re
 
 import pyarrow as pa
@@ -16,7 +14,7 @@ from merge_pipeline.columns import encoding
 from merge_pipeline.columns.arrays import TEXT, Floats, Ints, Mask, only
 from merge_pipeline.columns.text import visible
 from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.comparing import Values, edit_similarity
+from merge_pipeline.fields.comparing import Values, each_pair, edit_similarity
 from merge_pipeline.fields.normalize import bare_words, in_latin, replace_words
 
 # Longer forms come first, since they hold shorter ones.
@@ -67,8 +65,12 @@ class CompanyName(FieldType):
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         """An Inc and an LP of one name are often parent and child."""
-        forms = values.cached("forms", lambda: [set(text.split()) & {*_LEGAL_FORMS.values()} for text in values.texts.to_pylist()])
-        differ = each_pair(lambda one, other: one and other and one.isdisjoint(other) or False, forms, ours, theirs, bool)
+        forms = values.cached(
+            "forms", lambda: [set(text.split()) & {*_LEGAL_FORMS.values()} for text in values.texts.to_pylist()]
+        )
+        differ = each_pair(
+            lambda one, other: (one and other and one.isdisjoint(other)) or False, forms, ours, theirs, bool
+        )
         return super().agree(values, ours, theirs) & ~differ
 
     def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:

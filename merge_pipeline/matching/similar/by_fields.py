@@ -11,15 +11,12 @@ u is counted on pairs of unrelated rows. m is found in turns: score the candidat
 levels again, each pair as much as it is likely to match.
 """
 
-from merge_pipeline.columns import groups
-from merge_pipeline.columns import encoding
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import pairs
+from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.fields.types.contacts import Contact
@@ -136,7 +133,8 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
         bits = np.where(may_match & (share >= 0.5), evidence + chance[is_across.astype(np.int8)], -np.inf)
         likely = np.minimum(_with_one_partner(bits, rows, left, right, unique), share)
         by_level = [
-            weights_of(count_levels(own, likely) + m, of_field) for own, m, of_field in zip(levels, at_first, u, strict=True)
+            weights_of(count_levels(own, likely) + m, of_field)
+            for own, m, of_field in zip(levels, at_first, u, strict=True)
         ]
         matches = np.minimum(np.bincount(is_across, likely, 2) * stride + 0.5, all_pairs / 2)
         chance = np.log2(matches / (all_pairs - matches))

@@ -13,8 +13,6 @@ That needs two lists that overlap. Within one list, the nearest rows are mostly 
 and where few rows seem to have a match, the words must agree too.
 """
 
-from merge_pipeline.matching.similar.rows import DIFFER
-
 import itertools
 from collections import Counter
 from dataclasses import dataclass
@@ -26,7 +24,7 @@ from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.fields.words import extra_words
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.rows import DIFFER, ComparedRows
 from merge_pipeline.matching.similar.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
 from merge_pipeline.spec.weights import TextWeights
 

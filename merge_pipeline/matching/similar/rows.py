@@ -9,21 +9,19 @@ All counting, sampling and breaking of ties goes by these, so neither shuffling 
 what is learned.
 """
 
-from merge_pipeline.columns.text import is_ascii
-import pyarrow.compute as pc
-
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.text import as_text, join
+from merge_pipeline.columns.text import as_text, is_ascii, join
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.fields.base import FieldType
 from merge_pipeline.fields.comparing import ALIKE, CLOSE, LEVELS, NEARLY_EQUAL, TYPOS, Values, edit_similarity, level_of
