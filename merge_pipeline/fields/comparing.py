@@ -39,6 +39,7 @@ TYPOS = "damerau_levenshtein"  # the measure of a tier that learns its weights
 _BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
 _BY_NEARNESS = np.array([0.6, 0.8, 0.9, 0.96, 0.99, 0.997])
 _SHORTEST_CODE = 5  # digits. A whole number or a date of so many may be mistyped, as text is
+_WORDS_IN_A_NAME = 3  # on average, at most
 _WORTH_THREADS = 20_000  # pairs
 _SECONDS_IN_A_DAY = 86_400
 _DAYS_TO_NOTHING = 365
@@ -68,6 +69,9 @@ class Values:
         similarity = edit_similarity(self.strings[ours], self.strings[theirs], TYPOS)
         if self.has_several_words:  # then words may be missing, or in another order
             similarity = np.maximum(similarity, self.vectors.likeness(ours, theirs))
+        if self.has_several_words and self.mean_words < _WORDS_IN_A_NAME:
+            for one, other in ((ours, theirs), (theirs, ours)):
+                similarity = np.maximum(similarity, edit_similarity(self._turned[one], self.strings[other], TYPOS))
         return level_of(similarity)
 
     def levels_of_amounts(self, ours: Ints, theirs: Ints) -> Ints:
@@ -76,6 +80,12 @@ class Values:
     @cached_property
     def strings(self) -> NDArray[np.object_]:
         return self.spellings.to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def _turned(self) -> NDArray[np.object_]:
+        """With the first word last, so that `Berg, Ann` reads `Ann Berg`."""
+        turned = pc.replace_substring_regex(self.spellings, r"^([^ ,]+),? (.+)", r"\2 \1")
+        return turned.to_numpy(zero_copy_only=False)
 
     @property
     def is_time(self) -> bool:

@@ -101,7 +101,7 @@ def in_latin(text: pa.Array) -> pa.Array:
 
     spaced = pc.replace_substring_regex(text, r"(\p{Han})", r" \1 ")
     spelled = rewrite(spaced, lambda value: value if value.isascii() else anyascii(value).replace("'", "").upper())
-    return visible(spelled)
+    return visible(pc.replace_substring(spelled, "DZH", "J"))
 
 
 def bare_words(text: pa.Array) -> pa.Array:

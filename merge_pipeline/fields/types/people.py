@@ -7,6 +7,7 @@ Robert Birch    Nicola Birch     differ: relatives
 Omar Said Jr    Omar Said Sr     two people, whatever else agrees
 """
 
+from merge_pipeline.fields.normalize import in_latin
 import dataclasses
 import functools
 import re
@@ -44,6 +45,9 @@ class Name(FieldType):
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
         return rewrite(bare_words(text), lambda name: " ".join(sorted(name.split())) or None)
+
+    def compared(self, written: pa.Array, keys: pa.Array) -> pa.Array:
+        return in_latin(bare_words(written))
 
     def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
         spelled_alike = values.spelled_alike(ours, theirs, measure)

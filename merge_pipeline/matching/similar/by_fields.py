@@ -11,6 +11,7 @@ u is counted on pairs of unrelated rows. m is found in turns: score the candidat
 levels again, each pair as much as it is likely to match.
 """
 
+from merge_pipeline.fields.types.people import Name
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -176,11 +177,13 @@ def _are_ruled_out(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints
     def of_types(*kinds: type) -> Ints:
         return agreements[[isinstance(field.kind, kinds) for field in rows.fields]]
 
-    are_relatives = (of_types(GivenName, PersonName)[:1] == DIFFER).any(axis=0) & (of_types(Date)[:1] == DIFFER).any(
-        axis=0
+    dates_differ = (of_types(Date)[:1] == DIFFER).any(axis=0) & (len(of_types(GivenName, PersonName)) > 0)
+    is_personal = [not (isinstance(field.kind, Name) or field.kind.is_whereabouts) for field in rows.fields]
+    are_relatives = dates_differ & (
+        (of_types(GivenName, PersonName)[:1] == DIFFER).any(axis=0) | (agreements[is_personal] != AGREE).all(axis=0)
     )
     by_contacts = np.count_nonzero(of_types(Contact) == AGREE, axis=0)
-    only_by_contacts = (by_contacts > 0) & (by_contacts == np.count_nonzero(agreements == AGREE, axis=0))
+    only_by_contacts = by_contacts == np.count_nonzero(agreements == AGREE, axis=0)
     only_by_contacts &= ~_have_the_same_fields(rows, left, right)
     return are_relatives | only_by_contacts | rows.are_ruled_out(left, right)
 

@@ -31,6 +31,7 @@ from merge_pipeline.matching.similar.rows import AGREE, DIFFER, UNKNOWN, Compare
 from merge_pipeline.spec.weights import Pattern, Relatives
 
 _SLACK = 2
+_UNSEEN_STRANGERS = 3
 
 
 def count_patterns(
@@ -41,7 +42,7 @@ def count_patterns(
     are_strangers = ~is_across & (unique[left] != NONE) & (unique[right] != NONE)
     differ, pattern = np.unique(agreements == DIFFER, axis=1, return_inverse=True)
     across, known_strangers, others = (
-        np.bincount(pattern.ravel(), chosen, differ.shape[1]) * weight
+        np.bincount(pattern.ravel(), chosen, differ.shape[1]).astype(np.float64) * weight
         for chosen in (is_across, are_strangers, ~is_across & ~are_strangers)
     )
 
@@ -51,7 +52,8 @@ def count_patterns(
     is_shared = ~differ[:, too_many.argmax()] if (too_many > others / 2).any() else is_whereabouts
     strangers = known_strangers + np.maximum(others - _budget(rows, differ, others, is_whereabouts | is_shared), 0)
     pairs_within, pairs_across = pair_counts(rows)
-    strangers_across = np.minimum(strangers * pairs_across / max(pairs_within, 1), across)
+    unseen = np.clip(across - _budget(rows, differ, across, is_whereabouts), 0, _UNSEEN_STRANGERS)
+    strangers_across = np.minimum(strangers * pairs_across / max(pairs_within, 1) + unseen, across)
 
     return [
         Pattern(

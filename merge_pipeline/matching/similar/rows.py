@@ -9,6 +9,7 @@ All counting, sampling and breaking of ties goes by these, so neither shuffling 
 what is learned.
 """
 
+from numpy.typing import NDArray
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,6 +66,10 @@ class ComparedField:
         """In bits, how unlikely it is that two rows agree by chance."""
         shares = self.values.counts / max(self.values.counts.sum(), 1)
         return float(-np.log2((shares**2).sum() or 1))
+
+    def strings_of(self, rows: Ints) -> NDArray[np.object_]:
+        """Of rows that have a value."""
+        return self.values.strings[self.codes[rows]]
 
     def levels(self, left: Ints, right: Ints) -> Ints:
         """For pairs of rows, an index into LEVELS, or NO_VALUE."""
@@ -143,23 +148,35 @@ class ComparedRows:
         return [field for field in self.fields if isinstance(field.kind, kinds)]
 
     def levels(self, left: Ints, right: Ints) -> Ints:
-        """A line for each field. A given name and a family name that have changed places are both close."""
+        """A line for each field. Two values that have changed places, as names do, are both nearly equal."""
         levels = np.array(arrays.in_parallel(lambda field: field.levels(left, right), self.fields, len(left)))
-        for given, family in itertools.product(self.of_type(GivenName)[:1], self.of_type(FamilyName)[:1]):
-            lines = [[field.name for field in self.fields].index(one.name) for one in (given, family)]
-            swapped = np.flatnonzero((levels[lines] < ALIKE).all(axis=0))
-            for ours, theirs in ((given, family), (family, given)):
-                names = (
-                    ours.values.strings[ours.codes[left[swapped]]],
-                    theirs.values.strings[theirs.codes[right[swapped]]],
-                )
-                swapped = swapped[level_of(edit_similarity(*names, TYPOS)) >= CLOSE]
-            levels[np.ix_(np.array(lines), swapped)] = NEARLY_EQUAL
+        may_match = np.count_nonzero(levels < ALIKE, axis=0) <= len(self.fields) // 2 + 1
+        for one, other in self._fields_that_share_values:
+            differ = np.flatnonzero(may_match & (levels[one] < ALIKE) & (levels[other] < ALIKE))
+            swapped = self._swapped(one, other, left, right, differ)
+            levels[one, swapped] = levels[other, swapped] = NEARLY_EQUAL
         return levels
 
     def agreements(self, left: Ints, right: Ints, levels: Ints) -> Ints:
         """A line for each field."""
-        return np.array([field.agreement(left, right, own) for field, own in zip(self.fields, levels, strict=True)])
+        agreements = np.array([one.agreement(left, right, own) for one, own in zip(self.fields, levels, strict=True)])
+        for one, other in self._fields_that_share_values:
+            alike = np.flatnonzero((levels[one] == NEARLY_EQUAL) & (levels[other] == NEARLY_EQUAL))
+            swapped = self._swapped(one, other, left, right, alike)
+            agreements[one, swapped] = agreements[other, swapped] = AGREE
+        return agreements
+
+    def _swapped(self, one: int, other: int, left: Ints, right: Ints, asked: Ints) -> Ints:
+        """Those of the asked pairs in which each of two fields has the other's value."""
+        for ours, theirs in itertools.permutations((self.fields[one], self.fields[other])):
+            similarity = edit_similarity(ours.strings_of(left[asked]), theirs.strings_of(right[asked]), TYPOS)
+            asked = asked[level_of(similarity) >= ALIKE]
+        return asked
+
+    @cached_property
+    def _fields_that_share_values(self) -> list[tuple[int, int]]:
+        texts = {line: one.values.spellings for line, one in enumerate(self.fields) if one.values.amounts is None}
+        return [(a, b) for a, b in itertools.combinations(texts, 2) if pc.is_in(texts[a], texts[b]).true_count]
 
     def are_ruled_out(self, left: Ints, right: Ints) -> Mask:
         return np.logical_or.reduce([field.rules_out(left, right) for field in self.fields])
