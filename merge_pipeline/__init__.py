@@ -7,6 +7,7 @@ from merge_pipeline.errors import MergeError, SpecError
 
 if TYPE_CHECKING:
     from merge_pipeline.api import explain, match_record, open_publication, read_table, resolve_id
+    from merge_pipeline.fields.base import FieldType
     from merge_pipeline.orchestration.build import build_definitions
     from merge_pipeline.orchestration.component import MergePipelineComponent
     from merge_pipeline.pipeline.in_memory import MergeResult, merge
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Candidates",
+    "FieldType",
     "MergeError",
     "MergePipelineComponent",
     "MergeResult",
@@ -30,6 +32,7 @@ __all__ = [
 ]
 _MODULES = {
     "Candidates": "survivorship.candidates",
+    "FieldType": "fields.base",
     "MergePipelineComponent": "orchestration.component",
     "MergeResult": "pipeline.in_memory",
     "Publication": "store.publication",

@@ -14,7 +14,9 @@ CASES = [
     for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
 ]
 DAY_CASES = [
-    case for name in ("days", "shaping", "lasting") for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
+    case
+    for name in ("days", "shaping", "lasting", "types")
+    for case in yaml.safe_load((FOLDER / f"{name}.yaml").read_text())
 ]
 
 

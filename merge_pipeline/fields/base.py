@@ -56,7 +56,8 @@ class FieldType:
     change_rate = 0.5  # the most duplicates that may differ on it, for each one that differs on nothing
 
     def __init_subclass__(cls) -> None:
-        if "name" in vars(cls):
+        # A user's own type goes by its module and class, so that it cannot take the place of one of ours.
+        if "name" in vars(cls) and cls.__module__.startswith(f"{__package__}."):
             TYPES[cls.name] = cls
 
     def __init__(self, settings: Settings) -> None:
@@ -65,6 +66,10 @@ class FieldType:
     @property
     def is_text(self) -> bool:
         return self.arrow_type == TEXT
+
+    @property
+    def has_own_key_form(self) -> bool:
+        return type(self).key_form is not FieldType.key_form
 
     def parse(self, values: pa.Array, spelling: Spelling) -> pa.Array:
         """From trimmed text, or a typed source's own values. One that does not fit becomes null, and is rejected."""
@@ -102,7 +107,7 @@ class FieldType:
         return level_of(self.similarity(values, ours, theirs, TYPOS))
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        """For pairs of values that are alike, whether they may be the same. Two names are alike by a long family name."""
+        """For pairs of values that are alike, whether they may be the same. `Tripod T505` and `Tripod T305` are not."""
         return each_pair(may_be_the_same, values.strings, ours, theirs, bool)
 
     def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:

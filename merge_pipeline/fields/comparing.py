@@ -6,7 +6,7 @@ Berg, Ann   Ann Berg     the same words
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ from merge_pipeline.columns.text import rewrite
 from merge_pipeline.fields.tokens import Vectors, tokens_of
 from merge_pipeline.fields.words import words_in
 
+T = TypeVar("T")
 LEVELS = ("different", "remote", "distant", "partly alike", "alike", "close", "nearly equal", "equal")
 MEASURES: dict[str, Any] = {
     "levenshtein": distance.Levenshtein.normalized_similarity,
@@ -33,7 +34,6 @@ MEASURES: dict[str, Any] = {
 ALIKE = LEVELS.index("alike")
 CLOSE = LEVELS.index("close")
 NEARLY_EQUAL = LEVELS.index("nearly equal")
-T = TypeVar("T")
 TYPOS = "damerau_levenshtein"  # the measure of a tier that learns its weights
 # Where each level after the first begins. For text, by similarity; for amounts, by the share of values not between.
 _BY_SIMILARITY = np.array([0.3, 0.45, 0.6, 0.7, 0.79, 0.87])
@@ -53,9 +53,10 @@ class Values:
     texts: pa.Array  # in the form in which keys are compared
     spellings: pa.Array  # in Latin letters, for telling how alike they are
     counts: Ints  # of the rows that have each
+    _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
 
     def spelled_alike(self, ours: Ints, theirs: Ints, measure: str) -> Floats:
-        strings = self._as_measured(measure)
+        strings = self.derived(_with_sorted_words if measure == "token_sort" else _as_keys)
         return edit_similarity(strings[ours], strings[theirs], measure)
 
     def near(self, ours: Ints, theirs: Ints) -> Floats:
@@ -131,18 +132,20 @@ class Values:
     def words(self) -> list[list[str]]:
         return list(map(words_in, self.strings))
 
-    def cached(self, name: str, work: Callable[[], T]) -> T:
-        """For what a type works out of the values once."""
-        if name not in vars(self):
-            vars(self)[name] = work()
-        return vars(self)[name]
+    def derived(self, work: Callable[["Values"], T]) -> T:
+        """What a function makes of the values, worked out once."""
+        if work not in self._derived:
+            self._derived[work] = work(self)
+        return self._derived[work]
 
-    def _as_measured(self, measure: str) -> NDArray[np.object_]:
-        def with_sorted_words() -> pa.Array:
-            return rewrite(self.texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
 
-        texts = self.cached("sorted", with_sorted_words) if measure == "token_sort" else self.texts
-        return self.cached(measure, lambda: texts.to_numpy(zero_copy_only=False))
+def _as_keys(values: Values) -> NDArray[np.object_]:
+    return values.texts.to_numpy(zero_copy_only=False)
+
+
+def _with_sorted_words(values: Values) -> NDArray[np.object_]:
+    texts = rewrite(values.texts, lambda text: " ".join(sorted(text.replace(",", " ").split())))
+    return texts.to_numpy(zero_copy_only=False)
 
 
 def edit_similarity(ours: NDArray[np.object_], theirs: NDArray[np.object_], measure: str) -> Floats:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -99,22 +99,40 @@ def in_latin(text: pa.Array) -> pa.Array:
         return text
     from anyascii import anyascii
 
-    spaced = pc.replace_substring_regex(text, r"(\p{Han})", r" \1 ")
-    spelled = rewrite(spaced, lambda value: value if value.isascii() else anyascii(value).replace("'", "").upper())
-    return visible(pc.replace_substring(spelled, "DZH", "J"))
+    def transcribed(value: str) -> str:
+        # Cyrillic has no letter for the J of John, and writes it with two.
+        return value if value.isascii() else anyascii(value).replace("'", "").upper().replace("DZH", "J")
+
+    return visible(rewrite(pc.replace_substring_regex(text, r"(\p{Han})", r" \1 "), transcribed))
+
+
+def without_variants(text: pa.Array) -> pa.Array:
+    """One form for each letter that has several: full-width forms, the Turkish i, the Persian yeh, the Russian yo."""
+    if is_ascii(text):
+        return text
+    return rewrite(text, lambda value: unicodedata.normalize("NFKC", value).translate(_VARIANTS))
 
 
 def bare_words(text: pa.Array) -> pa.Array:
-    """Without case, accents, punctuation or a letter's variants: full-width forms, Turkish i, Persian yeh, Russian yo."""
+    """Without case, accents, punctuation or a letter's variants."""
     if not is_ascii(text):
-        text = rewrite(text, lambda value: unicodedata.normalize("NFKC", value).translate(_VARIANTS))
-        text = pc.utf8_normalize(without_accents(text), "NFD")
+        text = pc.utf8_normalize(without_accents(without_variants(text)), "NFD")
     text = pc.replace_substring_regex(fold_case(text), r"['\x{2019}\x{2bc}]", "")
     return pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"[^\pL\pN\pM]+", " "))
 
 
-def replace_words(text: pa.Array, replacements: Mapping[str, str]) -> pa.Array:
-    """Each key is a pattern of whole words."""
-    for words, replacement in replacements.items():
-        text = pc.replace_substring_regex(text, rf"(^| )(?:{words})( |$)", rf"\1{replacement}\2")
-    return visible(text)
+class Abbreviations:
+    """Short forms, each with the words that it stands for."""
+
+    def __init__(self, **long_forms: list[str]) -> None:
+        self.short = list(long_forms)
+        self._short_of = {long: short for short, some in long_forms.items() for long in some}
+        self._long = re.compile(rf"\b(?:{'|'.join(sorted(self._short_of, key=len, reverse=True))})\b")
+
+    def shorten(self, words: pa.Array) -> pa.Array:
+        """From `bare_words`. A text of which nothing is left becomes null."""
+
+        def shortened(text: str) -> str | None:
+            return " ".join(self._long.sub(lambda long: self._short_of[long[0]], text).split()) or None
+
+        return rewrite(words, shortened)

@@ -19,12 +19,14 @@ import pyarrow as pa
 from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.taking import take_numbers
+from merge_pipeline.columns.taking import take, take_numbers
+from merge_pipeline.fields.names import plainly_differ
 from merge_pipeline.identity.keyed import Keyed
 from merge_pipeline.identity.tracking import TrackedRows, Tracker
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.sources.members import AGE_DAY_SHIFT, day_of_age, source_of_age
 from merge_pipeline.sources.moved_keys import latest_move
+from merge_pipeline.sources.strangers import whole_names
 from merge_pipeline.spec import Spec
 
 _BEYOND_ANY = np.iinfo(np.int64).max
@@ -199,7 +201,18 @@ class Succession:
         members = members[holder]
         last_seen = self.new.members.last_seen[members]
         stays = ~self.tracker.has_moved(key[entities], self.old.key_seen[entities], last_seen)
+        if self.new.spec.vetoes_strangers(tier):
+            stays &= ~self._are_strangers(entities, members, tier)
         return entities[stays], self.new.clusters.cluster[members[stays]]
+
+    def _are_strangers(self, entities: Ints, members: Ints, tier: int) -> Mask:
+        """By their names. That of a retired entity is not remembered."""
+        if not len(entities):
+            return np.zeros(0, bool)
+        spec = self.new.spec
+        holder = np.append(self.old.merge.key_holder(tier), NONE)[np.minimum(entities, self.old.live_count)]
+        ours = take(whole_names(spec, self.old.merge.members.column), holder)
+        return plainly_differ(ours, take(whole_names(spec, self.new.members.column), members))
 
     def _with_the_key(self, tracked: TrackedRows, holders: Holders) -> Ints:
         """The part that has the first-tier key. Failing that any cluster with it, unless a row is known by its id."""

@@ -1,4 +1,7 @@
-"""What forbids two groups or clusters to become one: a decisive key that differs, `unless` and `unique`."""
+"""What forbids two groups or clusters to become one: a decisive key that differs, `unique`, or the tier's veto.
+
+A tier's veto is its `unless`. One with an email or a phone also vetoes rows whose names are plainly different.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,11 +13,13 @@ import pyarrow as pa
 from merge_pipeline.columns import arrays, encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.taking import take
+from merge_pipeline.fields.names import plainly_differ
 from merge_pipeline.matching.exact.key_table import KeyTable, differ
 from merge_pipeline.matching.exact.member_keys import MemberKeys
 from merge_pipeline.records.tables import LAST_SEEN, MISSING
 from merge_pipeline.sources.keys import KeySets
 from merge_pipeline.sources.members import Members
+from merge_pipeline.sources.strangers import whole_names
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.expressions.computing import as_test, on_pairs
 from merge_pipeline.spec.expressions.syntax import names_in
@@ -26,12 +31,13 @@ class Vetoes:
         self.unique_source = _unique_sources(spec, members)
         names = {name for tier in spec.merge.match_on if tier.unless for name in names_in(tier.unless)}
         self._columns = {name: members.column(LAST_SEEN if name == "last_seen" else name) for name in names}
+        self._names = whole_names(spec, members.column) if spec.name_fields else pa.nulls(0)
         for tier in range(len(spec.merge.match_on)):  # a fault of the spec must show on a day without a pair too
-            self.by_unless(np.zeros(0, np.int32), np.zeros(0, np.int32), tier)
+            self._by_unless(np.zeros(0, np.int32), np.zeros(0, np.int32), tier)
 
     def apply_at(self, tier: int | None) -> bool:
-        has_unless = tier is not None and self.spec.merge.match_on[tier].unless
-        return bool(has_unless or self.unique_source is not None)
+        has_a_veto = tier is not None and (self.spec.merge.match_on[tier].unless or self.spec.vetoes_strangers(tier))
+        return bool(has_a_veto or self.unique_source is not None)
 
     def by_unique(self, left: Ints, right: Ints) -> Mask:
         """For pairs of members."""
@@ -39,7 +45,14 @@ class Vetoes:
             return np.zeros(len(left), bool)
         return (source[left] != NONE) & (source[left] == source[right])
 
-    def by_unless(self, left: Ints, right: Ints, tier: int | None) -> Mask:
+    def by_tier(self, left: Ints, right: Ints, tier: int | None) -> Mask:
+        """For pairs of members."""
+        is_vetoed = self._by_unless(left, right, tier)
+        if tier is not None and self.spec.vetoes_strangers(tier):
+            is_vetoed |= plainly_differ(self._names.take(left), self._names.take(right))
+        return is_vetoed
+
+    def _by_unless(self, left: Ints, right: Ints, tier: int | None) -> Mask:
         """Either row may be `a`. Where the expression fails there is doubt, and doubt never joins."""
         if tier is None or not (sql := self.spec.merge.match_on[tier].unless):
             return np.zeros(len(left), bool)
@@ -96,7 +109,7 @@ class Meetings:
         clashes = self.differ(decisive_tiers)
         if vetoes.apply_at(tier):
             meeting, left, right = self.member_pairs()
-            clashes[meeting[vetoes.by_unique(left, right) | vetoes.by_unless(left, right, tier)]] = True
+            clashes[meeting[vetoes.by_unique(left, right) | vetoes.by_tier(left, right, tier)]] = True
         return clashes
 
     def differ(self, tiers: Iterable[int]) -> Mask:

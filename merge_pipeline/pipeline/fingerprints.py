@@ -4,6 +4,8 @@ import datetime as dt
 import hashlib
 from typing import Any
 
+from merge_pipeline.fields.base import TYPES
+from merge_pipeline.fields.types.text import Text
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.functions import function_code
@@ -104,18 +106,32 @@ def key_spec(spec: Spec) -> dict[str, Any]:
         "merge": {"match_on"},
         "sources": {"__all__": {"name", "id", "source_column", "constants"}},
     }
-    return spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=parts)  # type: ignore[arg-type]
+    data = spec.model_dump(mode="json", by_alias=True, exclude_defaults=True, include=parts)  # type: ignore[arg-type]
+    # Reading a store must run no code that the store names. So a user's type goes by the one that it derives from.
+    for name in (name for name, field in spec.fields.items() if field.has_own_type):
+        kind = spec.field(name).kind
+        ours = next((our for base in type(kind).__mro__ for our in TYPES if TYPES[our] is base), Text.name)
+        data["fields"][name] |= {"type": ours, "permanent": spec.field(name).is_permanent}
+    return data
 
 
 def key_version(spec: Spec) -> str:
     """While it stays the same, so does the hash of a first-tier key."""
     fields = [name for tier in spec.merge.tiers[:1] for name in tier.fields]
     without_effect = {"private", "permanent", "sticky"}
-    return fingerprint(
-        [(name, spec.field(name).model_dump(exclude_defaults=True, exclude=without_effect)) for name in fields]
-    )
+    return fingerprint([(name, _of_field(spec, name, without_effect)) for name in fields])
 
 
 def _field_settings(spec: Spec) -> dict[str, Any]:
     names = dict.fromkeys([*spec.fields, *spec.merge.match_fields])
-    return {name: spec.field(name).model_dump(exclude_defaults=True, exclude={"private"}) for name in sorted(names)}
+    settings: dict[str, Any] = {name: _of_field(spec, name, {"private"}) for name in sorted(names)}
+    # Of two fields of a name's type the first counts, and the settings above do not show their order.
+    return settings | {"_names": spec.name_fields} if spec.name_fields else settings
+
+
+def _of_field(spec: Spec, name: str, exclude: set[str]) -> dict[str, Any]:
+    field = spec.field(name)
+    settings = field.model_dump(exclude_defaults=True, exclude=exclude)
+    if field.type and field.has_own_type:
+        settings["code"] = hashlib.sha256(function_code(field.type, spec.folder)).hexdigest()
+    return settings

@@ -16,6 +16,7 @@ from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.items import count_by_kind
 from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
+from merge_pipeline.quality.similarity import learning_tiers, models_are_sound
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.moved_keys import NO_MOVE, latest_move
 from merge_pipeline.spec import Spec
@@ -47,6 +48,8 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
         checks.append(
             Check("clusters", "rules_name_real_sources", "Each source that a rule names has rows.", sources_exist)
         )
+    if learning_tiers(spec):
+        checks.append(Check("clusters", "similarity_is_sound", "Each tier had enough to learn from.", has_learned))
     if spec.overrides:
         checks.append(Check("clusters", "overrides_apply", "Every override finds just what it names.", overrides_apply))
     return checks
@@ -54,7 +57,7 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
 
 def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
     checks = [Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True)]
-    may_repeat = any(source.unique for source in spec.sources)
+    may_repeat = any(source.unique for source in spec.sources) or spec.vetoes_strangers(0)
     for tier in (tier for tier in spec.merge.tiers[:1] if not (tier.unless or may_repeat)):
         checks.append(
             Check("golden", "first_tier_key_unique", f"No two golden rows share a {tier.label}.", first_tier_key_unique)
@@ -83,6 +86,10 @@ def nothing_to_review(subject: ClustersSubject) -> Finding:
     items = review_table(subject.clusters, subject.spec.merge.compared_fields, shown, subject.spec.private_fields)
     listed = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
     return Finding(False, f"To review: {listed}.", sum(kinds.values()), items)
+
+
+def has_learned(subject: ClustersSubject) -> Finding:
+    return models_are_sound(subject.spec, subject.clusters)
 
 
 def sources_exist(subject: ClustersSubject) -> Finding:

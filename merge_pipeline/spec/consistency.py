@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
+from merge_pipeline.fields.types.contacts import Phone
 from merge_pipeline.records.recipe import AGGREGATES
 from merge_pipeline.spec.document import Location
-from merge_pipeline.spec.functions import find_function
+from merge_pipeline.spec.functions import find_function, find_type
 from merge_pipeline.spec.merge import Merge, SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import Override
@@ -14,6 +15,7 @@ from merge_pipeline.spec.scalars import DATE_IN_PATH
 
 Faults = Iterator[tuple[Location, str]]
 _ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")
+_NOT_FOR_SHARDS = "and such a key cannot be sharded. Use `engine: embedded`."
 RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
 # They say what a source's rows are, and a row must go on from one snapshot to the next.
 _SAME_ON_EVERY_DAY = (
@@ -52,6 +54,9 @@ def faults(spec: Spec) -> Faults:
         yield ("end_date",), "is before start_date. Swap them, or leave end_date out."
     if spec.engine.is_sharded and spec.merge.similar_tiers:
         yield ("engine",), "a similarity tier cannot be sharded, since any two rows may meet. Use `embedded`."
+    if missing := list(_missing_types(spec)):
+        yield from missing
+        return
     yield from _fields(spec)
     yield from _several_values(spec)
     yield from _computed(spec)
@@ -112,6 +117,9 @@ def _several_values(spec: Spec) -> Faults:
     several = spec.fields_with_several_values()
     for field in several.intersection(spec.merge.match_fields) if spec.engine.is_sharded else ():
         yield ("engine",), not_for_shards(field)
+    if spec.engine.is_sharded and any(source.id for source in spec.sources):
+        for field in (spec.merge.tiers[tier].label for tier in spec.contact_tiers):
+            yield ("engine",), f"rows with an `id` keep their former '{field}' as a key, {_NOT_FOR_SHARDS}"
     for i, source in enumerate(spec.sources):
         for field in several & {source.id, source.modified_at, source.source_column, "last_seen"}:
             if spec.field(field).split or any(len(one.columns.get(field, ())) > 1 for one in source.periods):
@@ -119,7 +127,7 @@ def _several_values(spec: Spec) -> Faults:
 
 
 def not_for_shards(field: str) -> str:
-    return f"the match field '{field}' has several values, and such a key cannot be sharded. Use `engine: embedded`."
+    return f"the match field '{field}' has several values, {_NOT_FOR_SHARDS}"
 
 
 def _computed(spec: Spec) -> Faults:
@@ -133,12 +141,22 @@ def _computed(spec: Spec) -> Faults:
         yield ("compute",), "member_is_preferred takes the master whole. Compute the field on its sources instead."
 
 
-def _fields(spec: Spec) -> Faults:
+def _missing_types(spec: Spec) -> Faults:
     for name, field in spec.fields.items():
+        try:
+            if field.type and field.has_own_type:
+                find_type(field.type, spec.folder)
+        except MergeError as error:
+            yield ("fields", name, "type"), str(error)
+
+
+def _fields(spec: Spec) -> Faults:
+    for name in spec.fields:
+        field = spec.field(name)
         if field.check_digit and not field.kind.has_check_digit:
             yield ("fields", name, "check_digit"), "only a VIN has a check digit. Add `type: vin`."
-        if field.phone_region and "phone" not in field.normalize:
-            yield ("fields", name, "phone_region"), "it is used by `normalize: phone`. Add that."
+        if field.phone_region and "phone" not in field.normalize and not isinstance(field.kind, Phone):
+            yield ("fields", name, "phone_region"), "it is for phone numbers. Add `type: phone`."
         elif field.phone_region:
             import phonenumbers
 

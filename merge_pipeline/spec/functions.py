@@ -1,4 +1,4 @@
-"""Finding the Python function that a spec names: beside the spec, or else among the installed modules."""
+"""Finding the Python function or class that a spec names: beside the spec, or else among the installed modules."""
 
 import functools
 import importlib
@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.fields.base import FieldType
 
 _importing = threading.RLock()  # fields are decided on several threads
 
@@ -22,6 +23,13 @@ def find_function(name: str, folder: Path) -> Callable[..., Any]:
         known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
         raise MergeError(f"{name}: the module has no function '{function_name}'. {suggest(function_name, known)}")
     return function
+
+
+def find_type(name: str, folder: Path) -> type[FieldType]:
+    found = getattr(_module(name, folder), class_name := name.partition(":")[2], None)
+    if not (isinstance(found, type) and issubclass(found, FieldType)):
+        raise MergeError(f"{name}: the module has no class '{class_name}' that derives from merge_pipeline.FieldType.")
+    return found
 
 
 def function_code(name: str, folder: Path) -> bytes:

@@ -10,6 +10,8 @@ import pydantic
 from pydantic import PositiveInt
 
 from merge_pipeline.errors import MergeError, Problem, suggest
+from merge_pipeline.fields.types.contacts import Contact
+from merge_pipeline.fields.types.people import FamilyName, GivenName, PersonName
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import DeclaredCheck
@@ -184,6 +186,7 @@ class Spec(Model):
 
     def field(self, name: str) -> Field:
         field = self.fields.get(name) or Field()
+        field._folder = self._folder
         if field.case_sensitive is None and any(source.id == name for source in self.sources):
             return field.model_copy(update={"case_sensitive": True})
         return field
@@ -191,6 +194,30 @@ class Spec(Model):
     def is_permanent(self, tier: int) -> bool:
         """Whether a key of this exact tier names one entity for life."""
         return any(self.field(name).is_permanent for one in self.merge.tiers[tier : tier + 1] for name in one.fields)
+
+    def first_field_of(self, kind: type) -> str | None:
+        return next((name for name in self.fields if isinstance(self.field(name).kind, kind)), None)
+
+    @property
+    def contact_tiers(self) -> list[int]:
+        """The tiers of just an email or a phone. At those, a row with an `id` keeps its former values as keys."""
+        tiers = enumerate(self.merge.tiers)
+        return [n for n, tier in tiers if len(tier.fields) == 1 and self._has_a_contact(n) and not self.is_permanent(n)]
+
+    @property
+    def name_fields(self) -> list[str]:
+        """Those that tell strangers apart, where they share an email or a phone."""
+        whole, given, family = (self.first_field_of(kind) for kind in (PersonName, GivenName, FamilyName))
+        has_contacts = any(map(self._has_a_contact, range(len(self.merge.tiers))))
+        return [name for name in (whole, given, given and family) if name and has_contacts]
+
+    def vetoes_strangers(self, tier: int) -> bool:
+        """Whether this tier keeps apart rows whose names are plainly different."""
+        return self._has_a_contact(tier) and bool(self.name_fields)
+
+    def _has_a_contact(self, tier: int) -> bool:
+        fields = (name for one in self.merge.tiers[tier : tier + 1] for name in one.fields)
+        return any(isinstance(self.field(name).kind, Contact) for name in fields)
 
     @property
     def private_fields(self) -> list[str]:

@@ -92,12 +92,19 @@ AMBIGUOUS = _kind(
     colour="pending",
     place=1,
 )
+WEAK_MATCH = _kind(
+    "weak_match",
+    "Similarity joined these rows, but it is not sure of them.",
+    Asks.ONE_ENTITY,
+    colour="pending",
+    place=5,
+)
 CLOSE_RIVAL = _kind(
     "close_rival",
     "These rows are alike, but a better match or a tie kept them apart.",
     Asks.SAME_ENTITY,
     colour="pending",
-    place=6,
+    place=7,
 )
 BRIDGE = _kind(
     "bridge", "A row joined one entity, and would also fit another.", Asks.SAME_ENTITY, colour="pending", place=3
@@ -106,14 +113,14 @@ CONFLICT = _kind(
     "conflict", "These entities share a key, but differ on a stronger one.", Asks.SAME_ENTITY, colour="pending", place=2
 )
 KEY_DISAGREEMENT = _kind(
-    "key_disagreement", "These rows are one entity, but differ on a key.", Asks.ONE_ENTITY, colour="bad", place=11
+    "key_disagreement", "These rows are one entity, but differ on a key.", Asks.ONE_ENTITY, colour="bad", place=12
 )
-NEAR_MISS = _kind("near_miss", "These rows are not quite alike enough to be joined.", Asks.SAME_ENTITY, place=7)
-VETOED = _kind("vetoed", "These rows share a key, and the tier's veto kept them apart.", Asks.SAME_ENTITY, place=5)
-KEY_MOVED = _kind("key_moved", "This key has passed to another entity.", Asks.SAME_ENTITY, place=10)
+NEAR_MISS = _kind("near_miss", "These rows are not quite alike enough to be joined.", Asks.SAME_ENTITY, place=8)
+VETOED = _kind("vetoed", "These rows share a key, and the tier's veto kept them apart.", Asks.SAME_ENTITY, place=6)
+KEY_MOVED = _kind("key_moved", "This key has passed to another entity.", Asks.SAME_ENTITY, place=11)
 KEY_CORRECTED = _kind(
-    "key_corrected", "The day's file changed this row's key.", Asks.NOTHING, place=9, find=_corrected_keys
+    "key_corrected", "The day's file changed this row's key.", Asks.NOTHING, place=10, find=_corrected_keys
 )
 OVERSIZED_BLOCK = _kind(
-    "oversized_block", "Too many rows share a blocking key to be compared on it.", Asks.NOTHING, place=8
+    "oversized_block", "Too many rows share a blocking key to be compared on it.", Asks.NOTHING, place=9
 )

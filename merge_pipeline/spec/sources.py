@@ -2,6 +2,7 @@
 
 import datetime as dt
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from merge_pipeline.fields.types.text import Untyped
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition
 from merge_pipeline.spec.expressions.syntax import names_in
+from merge_pipeline.spec.functions import find_type
 from merge_pipeline.spec.scalars import (
     DATE_IN_PATH,
     DateFormat,
@@ -36,13 +38,17 @@ Year = Annotated[int, pydantic.Field(ge=1000, le=9900)]
 if TYPE_CHECKING:
     TypeName = str
 else:
-    TypeName = Literal[tuple(TYPES)]
+    TypeName = Annotated[
+        Annotated[Literal[tuple(TYPES)], Tag("<ours>")]
+        | Annotated[str, pydantic.Field(pattern=r"^[\w.]+:\w+$"), Tag("<python>")],
+        Discriminator(lambda name: "<python>" if ":" in str(name) else "<ours>"),
+    ]
 
 
 class Field(Model):
     shorthand = "type"
     type: TypeName | None = None
-    """Without one, a column of a text file is text and a column of a typed source keeps its type."""
+    """One of ours, or your own as module:Class. Without one, a column keeps the type that it has in its source."""
     pattern: Regex | None = None
     """A value that does not match in full is rejected."""
     null_values: Some[Text] = ()
@@ -71,10 +77,19 @@ class Field(Model):
     """The first of the hundred years that a two-digit year can be."""
     decimal_mark: Literal[".", ","] | None = None
 
+    _folder: Path = pydantic.PrivateAttr(Path())  # the spec's, where a user's own type may be
+
     @property
     def kind(self) -> FieldType:
         """The class that its `type` names."""
+        if self.type and self.has_own_type:
+            return find_type(self.type, self._folder)(self)
         return TYPES[self.type](self) if self.type else Untyped(self)
+
+    @property
+    def has_own_type(self) -> bool:
+        """Whether it is a class of the user's."""
+        return ":" in (self.type or "")
 
     @property
     def is_permanent(self) -> bool:

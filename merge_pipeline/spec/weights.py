@@ -29,6 +29,14 @@ class Pattern(Model):
     within_a_source: tuple[NonNegativeFloat, NonNegativeFloat] = (0, 0)
     across_sources: tuple[NonNegativeFloat, NonNegativeFloat] = (0, 0)
 
+    @property
+    def pairs(self) -> float:
+        return self.within_a_source[0] + self.across_sources[0]
+
+    @property
+    def strangers(self) -> float:
+        return self.within_a_source[1] + self.across_sources[1]
+
 
 class FieldWeights(Model):
     bits: dict[Name, Annotated[tuple[Bits, ...], pydantic.Field(min_length=len(LEVELS), max_length=len(LEVELS))]]

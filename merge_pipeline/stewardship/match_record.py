@@ -29,10 +29,11 @@ from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import ByPlace
 from merge_pipeline.records.clusters import Outcome
-from merge_pipeline.records.tables import LAST_SEEN, fields_in
+from merge_pipeline.records.tables import KEY_HISTORY, LAST_SEEN, fields_in
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
-from merge_pipeline.sources.keys import all_values
+from merge_pipeline.sources.key_history import former_holders
+from merge_pipeline.sources.keys import all_key_hashes, all_values
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
@@ -104,6 +105,11 @@ def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:
         values = all_values(field, lambda name: column_or_nulls(row, name))[1].drop_null().to_pylist()
         found = select(spec, clusters.members, [{field: value} for value in values])
         of_field[field] = clusters.cluster[end_to_end(found)]
+    for tier in spec.contact_tiers:
+        [field] = spec.merge.tiers[tier].fields
+        hashes = all_key_hashes(spec, [field], lambda name: column_or_nulls(row, name))[1]
+        holders = former_holders(clusters.members.column(KEY_HISTORY), hashes)
+        of_field[field] = np.append(of_field[field], clusters.cluster[holders])
     of_tiers = [
         functools.reduce(np.intersect1d, [of_field[field] for field in tier.fields]) for tier in spec.merge.tiers
     ]
@@ -165,9 +171,12 @@ def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, numb
         )
     compared = _in_nearest_clusters(rows.vectors.cosine(rows.row[record], rows.row) * may_meet, cluster)
 
-    scorer = ByPlace(scorer_for(tier, model, rows, rows.row[record[compared]], rows.row[compared]), rows.row)
+    ours, theirs = rows.row[record[compared]], rows.row[compared]
+    of_rows = scorer_for(tier, model, rows, ours, theirs)
+    strengths = of_rows.strengths(ours, theirs)
+    scorer = ByPlace.of(of_rows, rows.row, ours, theirs, strengths)
     # The best row of each cluster stands for it.
-    best = compared[np.argsort(-scorer.strengths(record[compared], compared), kind="stable")]
+    best = compared[np.argsort(-strengths, kind="stable")]
     best = np.sort(best[lookup.place_among_equals(cluster[best]) == 0])
 
     near = np.flatnonzero(groups.among(clusters.cluster, cluster[best]))

@@ -75,6 +75,9 @@ def _source_lines(feed: Feed) -> Iterator[str]:
 
 
 def model_text(models: Sequence[TierModel], day: dt.date) -> str:
-    data = [model.model_dump(mode="json", exclude_none=True) for model in models]
+    data = [model.model_dump(mode="json", exclude_defaults=True) for model in models]
     heading = f"# Weights learned from {day}. A field has bits for each level:\n# {', '.join(LEVELS)}.\n"
+    heading += (
+        "# A pattern has two numbers: the likely pairs that differ on its fields, and the strangers among them.\n"
+    )
     return heading + yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)

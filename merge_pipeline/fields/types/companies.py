@@ -11,35 +11,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import encoding
-from merge_pipeline.columns.arrays import TEXT, Floats, Ints, Mask, only
+from merge_pipeline.columns.arrays import TEXT, Floats, Ints, Mask
 from merge_pipeline.columns.text import visible
 from merge_pipeline.fields.base import FieldType
 from merge_pipeline.fields.comparing import Values, each_pair, edit_similarity
-from merge_pipeline.fields.normalize import bare_words, in_latin, replace_words
+from merge_pipeline.fields.normalize import Abbreviations, bare_words, in_latin
 
-# Longer forms come first, since they hold shorter ones.
-_LEGAL_FORMS = {
-    "LIMITED LIABILITY (?:COMPANY|COMP|CO)|L L C": "LLC",
-    "LIMITED LIABILITY PARTNERSHIP|L L P": "LLP",
-    "LIMITED PARTNERSHIP|L P": "LP",
-    "PUBLIC LIMITED COMPANY|P L C": "PLC",
-    "GESELLSCHAFT MIT BESCHRANKTER HAFTUNG|G M B H": "GMBH",
-    "AKTIENGESELLSCHAFT|A G": "AG",
-    "SOCIETE ANONYME|SOCIEDAD ANONIMA|S A": "SA",
-    "S A R L": "SARL",
-    "S P A": "SPA",
-    "S R L": "SRL",
-    "B V": "BV",
-    "N V": "NV",
-    "PROPRIETARY": "PTY",
-    "PRIVATE|PVT": "PTE",
-    "INCORPORATED": "INC",
-    "CORPORATION": "CORP",
-    "COMPANY": "CO",
-    "LIMITED": "LTD",
-}
-_ANY_FORM = "|".join([*_LEGAL_FORMS.values(), "THE", "AB", "AS", "OY", "KG", "KK"])
+LEGAL_FORMS = Abbreviations(
+    LLC=["LIMITED LIABILITY COMPANY", "LIMITED LIABILITY COMP", "LIMITED LIABILITY CO", "L L C"],
+    LLP=["LIMITED LIABILITY PARTNERSHIP", "L L P"],
+    LP=["LIMITED PARTNERSHIP", "L P"],
+    PLC=["PUBLIC LIMITED COMPANY", "P L C"],
+    GMBH=["GESELLSCHAFT MIT BESCHRANKTER HAFTUNG", "G M B H"],
+    AG=["AKTIENGESELLSCHAFT", "A G"],
+    KG=["KOMMANDITGESELLSCHAFT"],
+    SA=["SOCIETE ANONYME", "SOCIEDAD ANONIMA", "SOCIEDADE ANONIMA", "S A"],
+    SARL=["SOCIETE A RESPONSABILITE LIMITEE", "S A R L"],
+    SAS=["S A S"],
+    SL=["SOCIEDAD LIMITADA", "S L"],
+    SPA=["SOCIETA PER AZIONI", "S P A"],
+    SRL=["S R L"],
+    BV=["BESLOTEN VENNOOTSCHAP", "B V"],
+    NV=["NAAMLOZE VENNOOTSCHAP", "N V"],
+    AB=["AKTIEBOLAG"],
+    AS=["AKSJESELSKAP", "AKTIESELSKAB", "ANONIM SIRKETI", "A S"],
+    OY=["OSAKEYHTIO"],
+    KK=["KABUSHIKI KAISHA", "株式会社", "K K"],
+    PTY=["PROPRIETARY"],
+    PTE=["PRIVATE", "PVT"],
+    INC=["INCORPORATED"],
+    CORP=["CORPORATION"],
+    CO=["COMPANY"],
+    LTD=["LIMITED"],
+)
+_SAYS_LITTLE = rf"\b(?:THE|{'|'.join(LEGAL_FORMS.short)})\b"
 _NUMBER = re.compile(r".*\d.*|(?=[IVX])X{0,3}(?:IX|IV|V?I{0,3})")
+_SIMILARITY_WITHOUT_FORMS = 0.95  # in a tier with a threshold, of names that differ in nothing else
 
 
 class CompanyName(FieldType):
@@ -48,35 +55,42 @@ class CompanyName(FieldType):
     commonness = 1e-4
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
-        words = bare_words(pc.replace_substring_regex(text, "[&\uff06]", " and "))
-        return only(words := replace_words(words, _LEGAL_FORMS), pc.not_equal(words, ""))
+        text = pc.replace_substring_regex(text, r"[&\x{ff06}]", " and ")
+        # Japanese has no spaces, and writes this form in three ways.
+        text = pc.replace_substring_regex(text, r"株式会社|[(\x{ff08}]株[)\x{ff09}]|\x{3231}", " 株式会社 ")
+        return LEGAL_FORMS.shorten(bare_words(text))
 
     def compared(self, written: pa.Array, keys: pa.Array) -> pa.Array:
         spelled = in_latin(keys)
-        without_form = visible(pc.replace_substring_regex(spelled, rf"\b(?:{_ANY_FORM})\b", ""))
+        without_form = visible(pc.replace_substring_regex(spelled, _SAYS_LITTLE, ""))
         return pc.if_else(pc.equal(without_form, ""), spelled, without_form)
 
     def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
         without_forms = edit_similarity(values.strings[ours], values.strings[theirs], measure)
-        return 0.95 * without_forms * ~self.rule_out(values, ours, theirs)
+        return _SIMILARITY_WITHOUT_FORMS * without_forms * ~self.rule_out(values, ours, theirs)
 
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
         return values.levels_of_words(ours, theirs)
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         """An Inc and an LP of one name are often parent and child."""
-        forms = values.cached(
-            "forms", lambda: [set(text.split()) & {*_LEGAL_FORMS.values()} for text in values.texts.to_pylist()]
-        )
-        differ = each_pair(
-            lambda one, other: (one and other and one.isdisjoint(other)) or False, forms, ours, theirs, bool
-        )
-        return super().agree(values, ours, theirs) & ~differ
+        have_other_forms = each_pair(_have_none_in_common, values.derived(_legal_forms), ours, theirs, bool)
+        return super().agree(values, ours, theirs) & ~have_other_forms
 
     def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        def numbers() -> Ints:
-            found = (" ".join(sorted(filter(_NUMBER.fullmatch, words))) for words in values.words)
-            return encoding.encode(pa.array(found, TEXT))
+        numbers = values.derived(_numbers)
+        return numbers[ours] != numbers[theirs]
 
-        codes = values.cached("numbers", numbers)
-        return codes[ours] != codes[theirs]
+
+def _legal_forms(values: Values) -> list[set[str]]:
+    return [set(text.split()).intersection(LEGAL_FORMS.short) for text in values.texts.to_pylist()]
+
+
+def _have_none_in_common(ours: set[str], theirs: set[str]) -> bool:
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
+
+
+def _numbers(values: Values) -> Ints:
+    """A code that is equal for names with the same numbers, Roman ones included."""
+    found = (" ".join(sorted(filter(_NUMBER.fullmatch, words))) for words in values.words)
+    return encoding.encode(pa.array(found, TEXT))

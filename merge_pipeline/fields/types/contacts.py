@@ -1,11 +1,9 @@
-"""Email addresses and phone numbers. A household or an office may share one, so it is never enough alone."""
+"""Email addresses and phone numbers. A household or an office may share one, and people change theirs."""
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from merge_pipeline.columns.text import is_ascii
 from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.normalize import normalize
+from merge_pipeline.fields.normalize import normalize, without_variants
 
 
 class Contact(FieldType):
@@ -14,9 +12,7 @@ class Contact(FieldType):
     change_rate = 1.0
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
-        settings = self.settings
-        plain = text if is_ascii(text) else pc.utf8_normalize(text, "NFKC")
-        plain = normalize(plain, [self.name], settings.phone_region, has_own_placeholders=False)
+        plain = normalize(without_variants(text), [self.name], self.settings.phone_region, has_own_placeholders=False)
         return super().key_form(plain, composed)
 
 

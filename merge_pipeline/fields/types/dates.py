@@ -25,6 +25,7 @@ _WITH_NAMES = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %
 
 class Time(Amount):
     commonness = 1e-4
+    change_rate = 0.1
 
     def readings(self, text: pa.Array) -> dict[str, pa.Array]:
         return _by_order(only(text, matching(text, ISO).is_null()))

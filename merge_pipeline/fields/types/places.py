@@ -1,4 +1,4 @@
-"""Places: their names, addresses, localities and coordinates.
+"""Places: their names, addresses and localities.
 
 12 North Main Street Apt 3    12 N. Main St #3    the same key
 12 N Main St #3               12 N Main St #4     differ: another flat
@@ -14,46 +14,48 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import Floats, Ints, Mask, only
 from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.comparing import ALIKE, Values, each_pair, edit_similarity
-from merge_pipeline.fields.normalize import bare_words, in_latin, replace_words
-from merge_pipeline.fields.spelling import Spelling
-from merge_pipeline.fields.types.numbers import Float
+from merge_pipeline.fields.comparing import LEVELS, Values, each_pair, edit_similarity
+from merge_pipeline.fields.normalize import Abbreviations, bare_words, in_latin
 
-_STREET_WORDS = {
-    "STREET|STR|STRASSE": "ST",
-    "AVENUE|AV": "AVE",
-    "ROAD": "RD",
-    "LANE": "LN",
-    "DRIVE": "DR",
-    "BOULEVARD": "BLVD",
-    "COURT": "CT",
-    "PLACE": "PL",
-    "SQUARE": "SQ",
-    "TERRACE": "TER",
-    "CIRCLE": "CIR",
-    "CRESCENT": "CRES",
-    "PARKWAY": "PKWY",
-    "HIGHWAY": "HWY",
-    "TRAIL": "TRL",
-    "WY": "WAY",
-    "SAINT": "ST",
-    "MOUNT": "MT",
-    "NORTH": "N",
-    "SOUTH": "S",
-    "EAST": "E",
-    "WEST": "W",
-    "NORTHEAST": "NE",
-    "NORTHWEST": "NW",
-    "SOUTHEAST": "SE",
-    "SOUTHWEST": "SW",
-    "P O": "PO",
-    "BUILDING": "BLDG",
-    "FLOOR": "FL",
-    "APARTMENT|APT|FLAT|UNIT|SUITE|STE": "",
+STREETS = {
+    "ST": ["STREET", "STR", "STRASSE", "SAINT"],
+    "AVE": ["AVENUE", "AV"],
+    "RD": ["ROAD"],
+    "LN": ["LANE"],
+    "DR": ["DRIVE"],
+    "BLVD": ["BOULEVARD"],
+    "CT": ["COURT"],
+    "PL": ["PLACE"],
+    "SQ": ["SQUARE"],
+    "TER": ["TERRACE"],
+    "CIR": ["CIRCLE"],
+    "CRES": ["CRESCENT"],
+    "PKWY": ["PARKWAY"],
+    "HWY": ["HIGHWAY"],
+    "TRL": ["TRAIL"],
+    "WAY": ["WY"],
 }
-_EARTH_KM = 6371.0
-# Where each level of two points after the first begins, in kilometres.
-_BY_DISTANCE = np.array([300, 100, 30, 10, 3, 1])
+_ADDRESS_WORDS = Abbreviations(
+    **STREETS,
+    N=["NORTH"],
+    S=["SOUTH"],
+    E=["EAST"],
+    W=["WEST"],
+    NE=["NORTHEAST", "N E"],
+    NW=["NORTHWEST", "N W"],
+    SE=["SOUTHEAST", "S E"],
+    SW=["SOUTHWEST", "S W"],
+    MT=["MOUNT"],
+    PO=["P O", "POST OFFICE"],
+    BLDG=["BUILDING"],
+    FL=["FLOOR"],
+    **{"": ["APARTMENT", "APT", "FLAT", "UNIT", "SUITE", "STE"]},  # as good as a #
+)
+_DOOR = re.compile(r"\d+[A-Z]?\b|\b[A-Z]\b")
+_ANOTHER_DOOR = LEVELS.index("distant")
+# In a tier with a threshold:
+_SIMILARITY_OF_ANOTHER_DOOR = 0.5
+_SIMILARITY_WITHOUT_THE_REGION = 0.95
 
 
 class Locality(FieldType):
@@ -65,16 +67,22 @@ class Locality(FieldType):
     change_rate = 1.0
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
-        return only(words := bare_words(text), pc.not_equal(words, ""))
+        words = bare_words(text)
+        # A postcode is written with its space and without.
+        words = pc.if_else(pc.match_substring_regex(words, r"\d"), pc.replace_substring(words, " ", ""), words)
+        return only(words, pc.not_equal(words, ""))
 
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
         return values.levels_of_words(ours, theirs)
 
 
-class PlaceName(Locality):
+class PlaceName(FieldType):
     name = "place_name"
-    is_whereabouts = False
-    change_rate = FieldType.change_rate
+    is_free_text = True
+
+    def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
+        words = bare_words(text)
+        return only(words, pc.not_equal(words, ""))
 
     def compared(self, written: pa.Array, keys: pa.Array) -> pa.Array:
         head = bare_words(pc.replace_substring_regex(written, r"[,(\[].*", ""))
@@ -82,10 +90,10 @@ class PlaceName(Locality):
 
     def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
         of_heads = edit_similarity(values.strings[ours], values.strings[theirs], measure)
-        return np.maximum(values.spelled_alike(ours, theirs, measure), 0.95 * of_heads)
+        return np.maximum(values.spelled_alike(ours, theirs, measure), _SIMILARITY_WITHOUT_THE_REGION * of_heads)
 
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
-        whole = values.cached("whole", lambda: dataclasses.replace(values, spellings=in_latin(values.texts)))
+        whole = values.derived(_whole_names)
         return np.maximum(values.levels_of_words(ours, theirs), whole.levels_of_words(ours, theirs))
 
 
@@ -94,62 +102,28 @@ class Address(Locality):
     commonness = 1e-4
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
-        return only(words := replace_words(bare_words(text), _STREET_WORDS), pc.not_equal(words, ""))
+        # German joins the word for a street to its name.
+        return _ADDRESS_WORDS.shorten(pc.replace_substring_regex(bare_words(text), r"STR(ASSE)?\b", " STR"))
 
     def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
-        return values.spelled_alike(ours, theirs, measure) * np.where(self._other_door(values, ours, theirs), 0.5, 1)
+        spelled_alike = values.spelled_alike(ours, theirs, measure)
+        return spelled_alike * np.where(_are_other_doors(values, ours, theirs), _SIMILARITY_OF_ANOTHER_DOOR, 1)
 
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
         levels = values.levels_of_words(ours, theirs)
-        asked = np.flatnonzero(levels >= ALIKE - 1)
-        levels[asked[self._other_door(values, ours[asked], theirs[asked])]] = ALIKE - 2
+        asked = np.flatnonzero(levels > _ANOTHER_DOOR)
+        levels[asked[_are_other_doors(values, ours[asked], theirs[asked])]] = _ANOTHER_DOOR
         return levels
 
-    def _other_door(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        """Whether each has a number that the other lacks."""
-        numbers = values.cached("numbers", lambda: [set(re.findall(r"\d+[A-Z]?\b", text)) for text in values.strings])
-        return each_pair(lambda one, other: bool(one - other and other - one), numbers, ours, theirs, bool)
+
+def _whole_names(values: Values) -> Values:
+    return dataclasses.replace(values, spellings=in_latin(values.texts))
 
 
-class Latitude(Float):
-    """Beside a longitude, the two are compared as one `Point`."""
-
-    name = "latitude"
-    limit = 90
-
-    def parse(self, values: pa.Array, spelling: Spelling) -> pa.Array:
-        degrees = super().parse(values, spelling)
-        return only(degrees, pc.less_equal(pc.abs(degrees), self.limit))
+def _are_other_doors(values: Values, ours: Ints, theirs: Ints) -> Mask:
+    """Whether each address has a number or a letter that the other lacks."""
+    return each_pair(lambda one, other: not (one <= other or other <= one), values.derived(_doors), ours, theirs, bool)
 
 
-class Longitude(Latitude):
-    name = "longitude"
-    limit = 180
-
-
-class Point(FieldType):
-    """Its values are the texts of a latitude and a longitude, with a space between."""
-
-    is_whereabouts = True
-
-    def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
-        """A half at 3 km."""
-        return 3 / (3 + self._km(values, ours, theirs))
-
-    def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
-        return np.searchsorted(-_BY_DISTANCE, -self._km(values, ours, theirs), "right")
-
-    def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        return np.ones(len(ours), bool)
-
-    def _km(self, values: Values, ours: Ints, theirs: Ints) -> Floats:
-        def radians() -> Floats:
-            return np.radians(pc.split_pattern(values.values, " ").flatten().cast(pa.float64()).to_numpy()).reshape(
-                -1, 2
-            )
-
-        (lat, lon), (other_lat, other_lon) = (values.cached("radians", radians)[side].T for side in (ours, theirs))
-        chord = (
-            np.sin((lat - other_lat) / 2) ** 2 + np.cos(lat) * np.cos(other_lat) * np.sin((lon - other_lon) / 2) ** 2
-        )
-        return 2 * _EARTH_KM * np.arcsin(np.sqrt(np.minimum(chord, 1)))
+def _doors(values: Values) -> list[set[str]]:
+    return [set(_DOOR.findall(text)) for text in values.strings]

@@ -87,13 +87,13 @@ def _fitting(
 
 
 def _vetoed(meetings: Meetings, key: Ints, vetoes: Vetoes, tier: int) -> tuple[Mask, KeySets | None]:
-    """Which meetings are vetoed, and the members that `unless` kept apart, each beside the key that they share."""
+    """Which meetings are vetoed, and the members that the tier kept apart, each beside the key that they share."""
     is_vetoed = np.zeros(len(key), bool)
     if not vetoes.apply_at(tier):
         return is_vetoed, None
     meeting, left, right = meetings.member_pairs()
     is_vetoed[meeting[vetoes.by_unique(left, right)]] = True
-    by_unless = vetoes.by_unless(left, right, tier) & ~is_vetoed[meeting]
-    is_vetoed[meeting[by_unless]] = True
-    members = np.append(left[by_unless], right[by_unless])
-    return is_vetoed, KeySets(*pairs.distinct(members, np.tile(key[meeting[by_unless]], 2)))
+    by_tier = vetoes.by_tier(left, right, tier) & ~is_vetoed[meeting]
+    is_vetoed[meeting[by_tier]] = True
+    members = np.append(left[by_tier], right[by_tier])
+    return is_vetoed, KeySets(*pairs.distinct(members, np.tile(key[meeting[by_tier]], 2)))

@@ -8,7 +8,9 @@ import pyarrow as pa
 
 from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_number
+from merge_pipeline.matching.exact.former_keys import PresentKeys, former_keys
 from merge_pipeline.matching.separating import separated_members, with_keys_of_their_own
+from merge_pipeline.records.tables import KEY_HISTORY
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.keys import KeySets, all_values, key_sets
 from merge_pipeline.sources.members import Members
@@ -76,6 +78,13 @@ def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys
     field_codes = _field_codes(spec, members, day, sets, is_further)
     moved = moved_keys(spec, members, is_further)
     all_codes = [_codes_of_fields(tier, field_codes, moved.get(number)) for number, tier in enumerate(tiers)]
+    by_field = field_codes | {field: one.shared(members.count) for field, one in sets.items()}
+    for number in spec.contact_tiers if members.stored_types(KEY_HISTORY) else ():
+        [field] = tiers[number].fields
+        present = _present_keys(spec, members, tiers[number], is_further)
+        former = former_keys(spec, members, present, separated_members(spec, members, day))
+        all_codes[number][0] = former.unite(all_codes[number][0])
+        by_field[field] = former.unite(by_field[field][present.member])[: members.count]
     for one, of_fields in zip(tiers, all_codes, strict=True):
         if (in_doubt := members.in_doubt.get(one.fields)) is not None:
             is_in_doubt = np.isin(members.origin, in_doubt)
@@ -108,7 +117,6 @@ def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys
             rows, parts = _every_key(np.flatnonzero(has_tier[tier]), of_fields, further)
             several[tier] = KeySets(rows, combinations[tier].codes_of(np.stack(parts)) if len(parts) > 1 else parts[0])
 
-    by_field = field_codes | {field: one.shared(members.count) for field, one in sets.items()}
     return MemberKeys(columns, combinations, several, by_field, moved, arrivals, waves)
 
 
@@ -170,27 +178,33 @@ def _order_of_arrival(members: Members, best_tier: Ints, tier_count: int) -> tup
 
 
 def moved_keys(spec: Spec, members: Members, is_further: dict[str, Mask]) -> dict[int, MovedKeys]:
-    """By tier. For each field with several values, `is_further` marks the keys that come after a member's first.
-
-    In a tier of several fields, only a row's first values can move.
-    """
+    """By tier. For each field with several values, `is_further` marks the keys that come after a member's first."""
     moved = {}
+    has_ids = any(source.id for source in spec.sources)
     for number, tier in enumerate(spec.merge.tiers) if members.moves.num_rows else ():
-        if spec.is_permanent(number) or not (number or any(source.id for source in spec.sources)):
+        if spec.is_permanent(number) or not (number or has_ids or spec.vetoes_strangers(number)):
             continue
-        owners = np.arange(members.count)
-        hashes = keys.key_hashes(spec, tier.fields, members.column)
-        if len(tier.fields) == 1 and (field := tier.fields[0]) in is_further:
-            rows, values = all_values(field, members.column)
-            of_values = keys.hashes_in(spec, tier.fields, pa.table({field: values}))
-            further = np.flatnonzero(of_values)[is_further[field]]
-            owners = np.append(owners, rows[further])
-            hashes = np.append(hashes, of_values[further])
-        last_moved = latest_move(members.moves, hashes)
+        present = _present_keys(spec, members, tier, is_further)
+        last_moved = latest_move(members.moves, present.key)
         if len(places := np.flatnonzero(last_moved != NO_MOVE)):
-            held_since = latest_move(members.moves, hashes[places], _last_held(members, owners[places], hashes[places]))
-            moved[number] = MovedKeys(places, owners[places], hashes[places], held_since, last_moved[places])
+            owners = present.member[places]
+            key = present.key[places]
+            held_since = latest_move(members.moves, key, _last_held(members, owners, key))
+            moved[number] = MovedKeys(places, owners, key, held_since, last_moved[places])
     return moved
+
+
+def _present_keys(spec: Spec, members: Members, tier: Tier, is_further: dict[str, Mask]) -> PresentKeys:
+    """In a tier of several fields, only a row's first values count here."""
+    owners = np.arange(members.count)
+    hashes = keys.key_hashes(spec, tier.fields, members.column)
+    if len(tier.fields) == 1 and (field := tier.fields[0]) in is_further:
+        rows, values = all_values(field, members.column)
+        of_values = keys.hashes_in(spec, tier.fields, pa.table({field: values}))
+        further = np.flatnonzero(of_values)[is_further[field]]
+        owners = np.append(owners, rows[further])
+        hashes = np.append(hashes, of_values[further])
+    return PresentKeys(owners, hashes)
 
 
 def _last_held(members: Members, holders: Ints, key: Hashes) -> Ints:

@@ -113,11 +113,11 @@ def _split_by_vetoes(placement: Placement, tier: int, members: Ints, group: Ints
     left, right = pairs.within_groups(group)
     is_vetoed = placement.vetoes.by_unique(members[left], members[right])
     is_vetoed |= placement.kept_apart.between(np.arange(placement.members.count), members[left], members[right])
-    by_unless = placement.vetoes.by_unless(members[left], members[right], tier) & ~is_vetoed
-    listed = groups.among(group, group[left[by_unless]])
+    by_tier = placement.vetoes.by_tier(members[left], members[right], tier) & ~is_vetoed
+    listed = groups.among(group, group[left[by_tier]])
     placement.review.add(VETOED, placement.spec.merge.tiers[tier].label, group[listed], members[listed])
-    left = left[is_vetoed | by_unless]
-    right = right[is_vetoed | by_unless]
+    left = left[is_vetoed | by_tier]
+    right = right[is_vetoed | by_tier]
     if not len(left):
         return group
     row = np.append(left, right)

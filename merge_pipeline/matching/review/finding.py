@@ -6,7 +6,7 @@ import datetime as dt
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, encoding, groups
+from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import NONE
 from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.matching.clusters import Clusters
@@ -15,9 +15,10 @@ from merge_pipeline.matching.review.items import ReviewItems, combine_items
 from merge_pipeline.matching.review.suspects import with_suspects
 from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.spec import Spec
-from merge_pipeline.spec.review_kinds import CONFLICT, KEY_DISAGREEMENT, KEY_MOVED, REVIEW_KINDS, Matched
+from merge_pipeline.spec.review_kinds import CONFLICT, KEY_DISAGREEMENT, KEY_MOVED, REVIEW_KINDS, WEAK_MATCH, Matched
 
 DAYS_A_MOVE_IS_LISTED = 30
+SURE = 0.95  # the probability from which a join is not listed
 
 
 def finish_review(placement: Placement) -> pa.Table:
@@ -25,6 +26,7 @@ def finish_review(placement: Placement) -> pa.Table:
     _add_conflicts(placement)
     _add_disagreements(placement)
     _add_moved_keys(placement)
+    _add_weak_matches(placement)
     return placement.review.table()
 
 
@@ -77,3 +79,21 @@ def _add_moved_keys(placement: Placement) -> None:
         is_recent = arrays.day_number(placement.day) - moved.last_moved < DAYS_A_MOVE_IS_LISTED
         label = placement.spec.merge.tiers[tier].label
         placement.review.add(KEY_MOVED, label, encoding.encode(moved.key[is_recent]), moved.members[is_recent])
+
+
+def _add_weak_matches(placement: Placement) -> None:
+    """An item has all of a cluster's members, and the probability of its weakest join."""
+    merge = placement.spec.merge
+    cluster = placement.cluster
+    learning = [n for n, tier in enumerate(merge.similar_tiers, len(merge.tiers)) if not tier.threshold]
+    if not learning:
+        return
+    weak = np.flatnonzero((placement.score > 0) & (placement.score < SURE) & np.isin(placement.tier, learning))
+    weak = weak[np.argsort(placement.score[weak], kind="stable")]
+    weak = weak[lookup.place_among_equals(cluster[weak]) == 0]
+    for tier in learning:
+        weakest = weak[placement.tier[weak] == tier]
+        item = lookup.index_in(cluster, cluster[weakest])
+        members = np.flatnonzero(item != NONE)
+        scores = placement.score[weakest][item[members]]
+        placement.review.add(WEAK_MATCH, merge.match_on[tier].label, item[members], members, scores)

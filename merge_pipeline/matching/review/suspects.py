@@ -22,9 +22,10 @@ from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.evidence import evidence_table
-from merge_pipeline.matching.review.items import ReviewItems, combine_items
+from merge_pipeline.matching.review.items import ReviewItems, are_of_kind, combine_items
+from merge_pipeline.matching.review.shared_keys import clusters_with_strangers
 from merge_pipeline.matching.similar.by_fields import M_AT_FIRST, TURNS, chance_of_levels, count_levels, weights_of
-from merge_pipeline.matching.similar.rows import EQUAL, NO_VALUE, ComparedField
+from merge_pipeline.matching.similar.compared_field import EQUAL, NO_VALUE, ComparedField
 from merge_pipeline.matching.similar.scorer import CHANCE, probability
 from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.sources.members import Members
@@ -49,6 +50,21 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     fields = [field for field in members.fields if field not in unused][:_MOST_FIELDS]
     if not (spec.merge.suspect and spec.merge.tiers and fields):
         return clusters
+    return _with_shared_keys(spec, _with_unlike_members(spec, clusters, fields), fields)
+
+
+def _with_shared_keys(spec: Spec, clusters: Clusters, fields: list[str]) -> Clusters:
+    items = clusters.review_items
+    listed = clusters.cluster[items["member"].to_numpy()[are_of_kind(items, [SUSPECT])]]
+    if not len(shared := np.setdiff1d(clusters_with_strangers(spec, clusters, fields), listed)):
+        return clusters
+    members = np.flatnonzero(groups.among(clusters.cluster, shared))
+    review = ReviewItems()
+    review.add(SUSPECT, "rows of one source", clusters.cluster[members], members)
+    return dataclasses.replace(clusters, review_items=combine_items([items, review.table()]))
+
+
+def _with_unlike_members(spec: Spec, clusters: Clusters, fields: list[str]) -> Clusters:
     first, other, source_pair = _pairs_by_keys(clusters)
     if len(first) < _FEWEST_PAIRS:
         return clusters

@@ -11,20 +11,18 @@ u is counted on pairs of unrelated rows. m is found in turns: score the candidat
 levels again, each pair as much as it is likely to match.
 """
 
-from merge_pipeline.fields.types.people import Name
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups, pairs
-from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.fields.comparing import LEVELS
-from merge_pipeline.fields.types.contacts import Contact
-from merge_pipeline.fields.types.dates import Date
-from merge_pipeline.fields.types.people import GivenName, PersonName
-from merge_pipeline.matching.similar.patterns import are_relatives, count_patterns, pair_counts, true_shares
-from merge_pipeline.matching.similar.rows import AGREE, DIFFER, EQUAL, NO_VALUE, ComparedField, ComparedRows
+from merge_pipeline.matching.similar.compared_field import EQUAL, NO_VALUE, ComparedField
+from merge_pipeline.matching.similar.patterns import are_frozen_relatives, count_patterns, pair_counts, true_shares
+from merge_pipeline.matching.similar.relatives import are_ruled_out
+from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import (
     CHANCE,
     DOUBTFUL,
@@ -84,19 +82,16 @@ class FieldScorer:
         bits = _bits(rows, by_level, levels, [_rarity(rows, field, left, right) for field in rows.fields])
         is_across = rows.source[left] != rows.source[right]
         chance = np.where(is_across, weights.across_sources, weights.within_a_source)
-        chance = np.where(
-            (levels >= EQUAL).all(axis=0) & _have_the_same_fields(rows, left, right),
-            np.maximum(chance, _even_chance(rows)),
-            chance,
-        )
+        # Identical rows join if their values are rare enough, however few other duplicates there are.
+        chance = np.where(rows.are_identical(left, right), np.maximum(chance, _even_chance(rows)), chance)
         strengths = bits.sum(axis=0) + chance
 
         asked = np.flatnonzero(strengths > _WORTH_A_LOOK)
         agreements = rows.agreements(left[asked], right[asked], levels[:, asked])
         share = true_shares(rows, weights.patterns, is_across[asked], agreements)
         share[left[asked] == right[asked]] = 1
-        is_doubtful = _are_ruled_out(rows, left[asked], right[asked], agreements)
-        is_doubtful |= are_relatives(rows, weights.relatives, is_across[asked], agreements) | (share < 0.5)
+        is_doubtful = are_ruled_out(rows, left[asked], right[asked], agreements)
+        is_doubtful |= are_frozen_relatives(rows, weights.relatives, is_across[asked], agreements) | (share < 0.5)
         most = np.log2(np.maximum(share, 0.01) / np.maximum(1 - share, 1e-90))
         strengths[asked] = held_back(np.minimum(strengths[asked], most), is_doubtful)
         return dict(zip((field.name for field in rows.fields), bits, strict=True)) | {CHANCE: chance}, strengths
@@ -115,7 +110,7 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
     agreements = rows.agreements(left, right, levels)
     rarities = [_rarity(rows, field, left, right) for field in rows.fields]
     is_across = rows.source[left] != rows.source[right]
-    is_ruled_out = _are_ruled_out(rows, left, right, agreements)
+    is_ruled_out = are_ruled_out(rows, left, right, agreements)
     may_match = ~is_ruled_out & (is_across | (unique[left] == NONE) | (unique[right] == NONE))
     all_pairs = np.array(pair_counts(rows)) + 2
 
@@ -154,10 +149,6 @@ def _even_chance(rows: ComparedRows) -> float:
     return -np.log2(2 * rows.count + 1)
 
 
-def _have_the_same_fields(rows: ComparedRows, left: Ints, right: Ints) -> Mask:
-    return np.logical_and.reduce([field.codes[left] == field.codes[right] for field in rows.fields])
-
-
 def _bits(rows: ComparedRows, by_level: Sequence[Floats], levels: Ints, rarities: Sequence[Floats]) -> Floats:
     """A line for each field. Of the whereabouts, only the best agreement and the worst disagreement count."""
     bits = np.array(list(map(bits_of, by_level, levels, rarities)))
@@ -169,23 +160,6 @@ def _bits(rows: ComparedRows, by_level: Sequence[Floats], levels: Ints, rarities
             ((line == own.argmax(axis=0)) & (own > 0)) | ((line == own.argmin(axis=0)) & (own < 0))
         )
     return bits
-
-
-def _are_ruled_out(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints) -> Mask:
-    """By what the types know: two people differ in both name and date, and a shared phone or email proves nothing."""
-
-    def of_types(*kinds: type) -> Ints:
-        return agreements[[isinstance(field.kind, kinds) for field in rows.fields]]
-
-    dates_differ = (of_types(Date)[:1] == DIFFER).any(axis=0) & (len(of_types(GivenName, PersonName)) > 0)
-    is_personal = [not (isinstance(field.kind, Name) or field.kind.is_whereabouts) for field in rows.fields]
-    are_relatives = dates_differ & (
-        (of_types(GivenName, PersonName)[:1] == DIFFER).any(axis=0) | (agreements[is_personal] != AGREE).all(axis=0)
-    )
-    by_contacts = np.count_nonzero(of_types(Contact) == AGREE, axis=0)
-    only_by_contacts = by_contacts == np.count_nonzero(agreements == AGREE, axis=0)
-    only_by_contacts &= ~_have_the_same_fields(rows, left, right)
-    return are_relatives | only_by_contacts | rows.are_ruled_out(left, right)
 
 
 def count_levels(levels: Ints, weights: Floats | None = None) -> Floats:

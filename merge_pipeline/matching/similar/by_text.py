@@ -24,7 +24,8 @@ from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.fields.words import extra_words
-from merge_pipeline.matching.similar.rows import DIFFER, ComparedRows
+from merge_pipeline.matching.similar.compared_field import DIFFER
+from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
 from merge_pipeline.spec.weights import TextWeights
 
@@ -68,8 +69,7 @@ class Rivals:
             is_best = np.append(self.best, NONE)[found] == partner
             return np.where(is_best, np.append(self.second_cosine, 0)[found], np.append(self.best_cosine, 0)[found])
 
-        differ = np.logical_or.reduce([field.codes[left] != field.codes[right] for field in rows.fields])
-        return differ * (other_choice(left, right) + other_choice(right, left)) / 2
+        return ~rows.are_identical(left, right) * (other_choice(left, right) + other_choice(right, left)) / 2
 
 
 @dataclass(frozen=True)

@@ -48,9 +48,8 @@ def score_candidates(
     """
 
     def by_fields(weights: FieldWeights | None) -> Scored:
-        left, right = find_pairs(
-            np.full(rows.count, NONE)
-        )  # those within a unique source show what strangers look like
+        # Pairs within a unique source are wanted too, since they show what strangers look like.
+        left, right = find_pairs(np.full(rows.count, NONE))
         scorer = _field_scorer(tier, rows, weights or learn_field_weights(rows, left, right, unique))
         return Scored(scorer, left, right, scorer.strengths(left, right))
 

@@ -27,7 +27,8 @@ import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
-from merge_pipeline.matching.similar.rows import AGREE, DIFFER, UNKNOWN, ComparedRows
+from merge_pipeline.matching.similar.compared_field import AGREE, DIFFER, UNKNOWN
+from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.spec.weights import Pattern, Relatives
 
 _SLACK = 2
@@ -98,7 +99,7 @@ def true_shares(rows: ComparedRows, patterns: Sequence[Pattern], is_across: Mask
     return shares[kind]
 
 
-def are_relatives(rows: ComparedRows, relatives: Sequence[Relatives], is_across: Mask, agreements: Ints) -> Mask:
+def are_frozen_relatives(rows: ComparedRows, relatives: Sequence[Relatives], is_across: Mask, agreements: Ints) -> Mask:
     """By a model that version 0.2 froze: whether each pair differs on one of a set of fields, and agrees on none."""
     found = np.zeros(len(is_across), bool)
     for one in relatives:

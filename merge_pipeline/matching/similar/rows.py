@@ -9,91 +9,29 @@ All counting, sampling and breaking of ties goes by these, so neither shuffling 
 what is learned.
 """
 
-from numpy.typing import NDArray
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.text import as_text, is_ascii, join
+from merge_pipeline.columns.text import join
 from merge_pipeline.columns.widen import stack
-from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.comparing import ALIKE, CLOSE, LEVELS, NEARLY_EQUAL, TYPOS, Values, edit_similarity, level_of
+from merge_pipeline.fields.comparing import ALIKE, NEARLY_EQUAL, TYPOS, edit_similarity, level_of
 from merge_pipeline.fields.tokens import Lists, Vectors, tokens_of
-from merge_pipeline.fields.types.people import FamilyName, GivenName
-from merge_pipeline.fields.types.places import Latitude, Longitude, Point
-from merge_pipeline.sources import keys
+from merge_pipeline.fields.types.coordinates import Latitude, Longitude, Point
+from merge_pipeline.matching.similar.compared_field import AGREE, ComparedField
 from merge_pipeline.sources.keys import ColumnOf
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.merge import SimilarTier
 
-EQUAL = len(LEVELS) - 1
-NO_VALUE = len(LEVELS)
-_CHARACTERS_A_SIGN = 10
-DIFFER, UNKNOWN, AGREE = -1, 0, 1
-
-
-@dataclass(frozen=True)
-class ComparedField:
-    name: str
-    kind: FieldType
-    codes: Ints  # for each row, its distinct value, or NONE
-    values: Values
-
-    @classmethod
-    def of(cls, name: str, column: pa.Array, field: Field, kind: FieldType | None = None) -> "ComparedField":
-        kind = kind or field.kind
-        text = arrays.by_distinct(column, lambda values: keys.comparable(values, field, composed=True))
-        codes = encoding.encode(arrays.only(text, ~_is_garbled(text)))
-        filled = np.flatnonzero(codes != NONE)
-        first = groups.first(codes[filled], filled, groups.size(codes))
-        written = arrays.plain(column.take(first))
-        spellings = kind.compared(as_text(written), text.take(first))
-        return cls(
-            name, kind, codes, Values(written, text.take(first), spellings, groups.tally(codes, len(first))[:-1])
-        )
-
-    @property
-    def information(self) -> float:
-        """In bits, how unlikely it is that two rows agree by chance."""
-        shares = self.values.counts / max(self.values.counts.sum(), 1)
-        return float(-np.log2((shares**2).sum() or 1))
-
-    def strings_of(self, rows: Ints) -> NDArray[np.object_]:
-        """Of rows that have a value."""
-        return self.values.strings[self.codes[rows]]
-
-    def levels(self, left: Ints, right: Ints) -> Ints:
-        """For pairs of rows, an index into LEVELS, or NO_VALUE."""
-        ours = self.codes[left]
-        theirs = self.codes[right]
-        levels = np.where((ours == NONE) | (theirs == NONE), np.int8(NO_VALUE), np.int8(EQUAL))
-        if len(differ := np.flatnonzero((levels == EQUAL) & (ours != theirs))):
-            levels[differ] = self.kind.levels(self.values, ours[differ], theirs[differ])
-        return levels
-
-    def agreement(self, left: Ints, right: Ints, levels: Ints) -> Ints:
-        """For pairs of rows with these levels: DIFFER, UNKNOWN or AGREE."""
-        agreement = np.select([levels == NO_VALUE, levels >= ALIKE], [UNKNOWN, AGREE], DIFFER).astype(np.int8)
-        if len(alike := np.flatnonzero((agreement == AGREE) & (levels != EQUAL))):
-            agree = self.kind.agree(self.values, self.codes[left[alike]], self.codes[right[alike]])
-            agreement[alike[~agree]] = DIFFER
-        return agreement
-
-    def rules_out(self, left: Ints, right: Ints) -> Mask:
-        ours = self.codes[left]
-        theirs = self.codes[right]
-        differ = (ours != theirs) & (ours != NONE) & (theirs != NONE)
-        differ[differ] = self.kind.rule_out(self.values, ours[differ], theirs[differ])
-        return differ
+_TWINS_PAIRED = 20  # of a row's members, each is paired with so many of the next
 
 
 @dataclass(frozen=True)
@@ -133,19 +71,32 @@ class ComparedRows:
         """Of each row. Its other members follow."""
         return np.searchsorted(self.row, np.arange(self.count)).astype(np.int32)
 
+    def twins(self) -> tuple[Ints, Ints]:
+        """Pairs of places that have one row. Two of them may still be kept apart, as by a key."""
+        left = np.flatnonzero(self.row[1:] == self.row[:-1])
+        which, offset = groups.spread(np.minimum(self._last_place[self.row[left]] - left, _TWINS_PAIRED))
+        return left[which].astype(np.int32), (left[which] + offset + 1).astype(np.int32)
+
     def places(self, left: Ints, right: Ints) -> tuple[Ints, Ints]:
-        """From pairs of rows to pairs of places. Two members of a row show a tie, and a chain connects them all."""
-        twins = np.flatnonzero(self.row[1:] == self.row[:-1])
-        has_twin = groups.marked(self.row[twins], self.count)
-        found: list[tuple[Ints, Ints]] = [(twins, twins + 1)]
+        """From pairs of rows to pairs of places, with the twins. Two places of a row are enough to show a tie."""
+        has_twin = self._last_place > self.first_place
+        found = [self.twins()]
         for ours, theirs in itertools.product((0, 1), repeat=2):
             exists = (has_twin[left] | (not ours)) & (has_twin[right] | (not theirs))
             found.append((self.first_place[left[exists]] + ours, self.first_place[right[exists]] + theirs))
         left, right = (np.concatenate(side).astype(np.int32) for side in zip(*found, strict=True))
         return left, right
 
-    def of_type(self, *kinds: type) -> list[ComparedField]:
-        return [field for field in self.fields if isinstance(field.kind, kinds)]
+    @cached_property
+    def _last_place(self) -> Ints:
+        return np.append(self.first_place[1:], len(self.row)) - 1
+
+    def lines_of(self, *kinds: type) -> list[int]:
+        """The positions of the fields of these types."""
+        return [line for line, field in enumerate(self.fields) if isinstance(field.kind, kinds)]
+
+    def are_identical(self, left: Ints, right: Ints) -> Mask:
+        return np.logical_and.reduce([field.codes[left] == field.codes[right] for field in self.fields])
 
     def levels(self, left: Ints, right: Ints) -> Ints:
         """A line for each field. Two values that have changed places, as names do, are both nearly equal."""
@@ -229,11 +180,3 @@ def _compared_fields(spec: Spec, tier: SimilarTier, column_of: ColumnOf, count: 
         return ComparedField.of(name, column_of(name), spec.field(name))
 
     return arrays.in_parallel(compared, [name for name in tier.fields if name not in point[1:]], count)
-
-
-def _is_garbled(text: pa.Array) -> Mask:
-    """Text that was saved in one encoding and read in another is full of signs such as £. Any two such texts look alike."""
-    if is_ascii(text):
-        return np.zeros(len(text), bool)
-    signs = pc.count_substring_regex(text, r"[^\P{S}\x00-\x7f]")
-    return arrays.mask(pc.greater(pc.multiply(signs, _CHARACTERS_A_SIGN), pc.utf8_length(text)))

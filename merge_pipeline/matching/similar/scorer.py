@@ -5,10 +5,12 @@ from typing import Protocol
 
 import numpy as np
 
+from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Floats, Ints, Mask
 
 CHANCE = "(before any field)"  # the part of a pair's weight that is the same for all pairs
 HELD_BACK = "(held back for review)"  # the part that brings a doubtful pair down to DOUBTFUL
+TWINS = "(identical rows)"  # the part that makes two identical rows the best match of each other
 DOUBTFUL = -1.0  # bits, which makes a near miss
 _SUREST = 300  # bits. Beyond them, a float cannot tell one probability from another
 
@@ -54,17 +56,32 @@ def means(values: Floats, group: Ints, count: int) -> Floats:
 
 @dataclass(frozen=True)
 class ByPlace:
-    """A scorer of distinct rows, which is asked about their members' places."""
+    """A scorer of distinct rows, which is asked about their members' places.
+
+    A row that is alike enough to another is alike enough to its own twin. Twins are then joined first, and go on as
+    one. So giving every row twice changes nothing.
+    """
 
     scorer: Scorer
     row: Ints  # for each place
+    best_match: Floats  # for each row, the strength of its best pair that passes the cut, or -inf
+
+    @classmethod
+    def of(cls, scorer: Scorer, row: Ints, left: Ints, right: Ints, strengths: Floats) -> "ByPlace":
+        """From scored pairs of rows."""
+        best_match = np.full(groups.size(row), -np.inf)
+        passes = strengths >= scorer.cut
+        for side in (left, right):
+            np.maximum.at(best_match, side[passes], strengths[passes])
+        return cls(scorer, row, best_match)
 
     @property
     def cut(self) -> float:
         return self.scorer.cut
 
     def strengths(self, left: Ints, right: Ints) -> Floats:
-        return self.scorer.strengths(self.row[left], self.row[right])
+        strengths = self.scorer.strengths(self.row[left], self.row[right])
+        return strengths + self._for_twins(left, right, strengths)
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
         return self.scorer.linkage(strengths, meeting, count)
@@ -73,4 +90,11 @@ class ByPlace:
         return self.scorer.scores(strengths)
 
     def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
-        return self.scorer.parts(self.row[left], self.row[right])
+        parts = self.scorer.parts(self.row[left], self.row[right])
+        more = self._for_twins(left, right, np.sum(list(parts.values()), axis=0))
+        return parts | {TWINS: more} if more.any() else parts
+
+    def _for_twins(self, left: Ints, right: Ints, strengths: Floats) -> Floats:
+        """The bits that put two twins just ahead of their row's best match."""
+        least = np.where(self.row[left] == self.row[right], self.best_match[self.row[left]] + 1, -np.inf)
+        return np.subtract(least, strengths, out=np.zeros(len(left)), where=least > strengths)

@@ -8,7 +8,8 @@ import numpy as np
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Floats, Ints
-from merge_pipeline.matching.similar.rows import ComparedField, ComparedRows
+from merge_pipeline.matching.similar.compared_field import ComparedField
+from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import means
 from merge_pipeline.spec.merge import SimilarTier
 

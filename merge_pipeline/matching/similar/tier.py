@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from merge_pipeline.columns import groups, pairs
+from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.placement import Placement
@@ -55,12 +55,9 @@ def _candidates(
 ) -> tuple[Scorer, Ints, Ints, Floats]:
     """Pairs of places, with their strengths."""
     blocks = blocking.blocks(placement.spec, placement.members, tier, rows.member, placement.review)
-    unique = placement.vetoes.unique_source
-    unique = (
-        np.full(rows.count, NONE)
-        if unique is None
-        else groups.greatest(rows.row, unique[rows.member], rows.count, NONE)
-    )
+    unique = np.full(rows.count, NONE)
+    if (of_members := placement.vetoes.unique_source) is not None:
+        unique = groups.greatest(rows.row, of_members[rows.member], rows.count, NONE)
 
     if tier.threshold:
         scorer = ThresholdScorer.of(tier, tier.threshold, rows).for_rows(rows.row)
@@ -78,15 +75,13 @@ def _candidates(
     method = "by_fields" if isinstance(scored.scorer, FieldScorer) else "by_text"
     placement.models.append(TierModel.model_validate({"similar": tier.fields, method: scored.scorer.weights}))
 
-    by_place = ByPlace(scored.scorer, rows.row)
+    by_place = ByPlace.of(scored.scorer, rows.row, scored.left, scored.right, scored.strengths)
     is_near = scored.scorer.scores(scored.strengths) >= 0.5 - margin
     left, right = rows.places(scored.left[is_near], scored.right[is_near])
     if blocks:
-        share_a_block = np.logical_or.reduce(
-            [(block[left] == block[right]) & (block[left] != NONE) for block in blocks]
-        )
-        left = left[share_a_block]
-        right = right[share_a_block]
+        in_a_block = blocking.share_a_block(blocks, left, right)
+        left = left[in_a_block]
+        right = right[in_a_block]
     return by_place, left, right, by_place.strengths(left, right)
 
 
@@ -99,11 +94,14 @@ def _list_those_left_apart(
     right: Ints,
     strengths: Floats,
 ) -> Ints:
-    """The best pair of each two clusters. Gives the positions of those pairs."""
+    """Each cluster's best pair with another. Gives the positions of those pairs."""
     best_first = np.lexsort((right, left, -strengths))
     one, other = (placement.cluster[rows.member[side[best_first]]] for side in (left, right))
     first = pairs.first_between(one, other)
-    listed = best_first[first[~placement.are_kept_apart(one[first], other[first])]]
+    first = first[~placement.are_kept_apart(one[first], other[first])]
+    # A cluster's second near miss is not worth a steward's time.
+    is_best = lookup.place_among_equals(np.stack([one[first], other[first]], axis=1).ravel()) == 0
+    listed = best_first[first[is_best.reshape(-1, 2).any(axis=1)]]
     passes = strengths[listed] >= scorer.cut
     for kind, some in ((CLOSE_RIVAL, listed[passes]), (NEAR_MISS, listed[~passes])):
         item = np.tile(np.arange(len(some)), 2)

@@ -39,6 +39,7 @@ from merge_pipeline.records.tables import (
 )
 from merge_pipeline.sources.carrying import inherit
 from merge_pipeline.sources.carrying.earlier import EarlierRows, encode_keys
+from merge_pipeline.sources.carrying.former import with_key_histories
 from merge_pipeline.sources.carrying.holders import KeyHolders, departures, never_seen
 from merge_pipeline.sources.carrying.inherit import mint_origins
 from merge_pipeline.sources.carrying.keyless import follow_keyless, is_keyless
@@ -127,10 +128,10 @@ def _replace_rows(
     is_carried = is_kept & ~replacement.ended
     holders = KeyHolders(earlier, new, row_keys, replacement.goes_on_in, is_carried & source.sends_changes)
     return _Replaced(
-        new=new,
+        new=with_key_histories(holders, predecessor),
         not_replaced=_not_in_snapshot(source, day, earlier.carried.take(np.flatnonzero(is_carried))),
         departed=departures(holders, predecessor, ~is_kept & ~replacement.ended),
-        moves=find_moves(holders, before.moves),
+        moves=find_moves(holders, before.moves, has_left=~is_kept),
     )
 
 

@@ -1,7 +1,7 @@
 """What a source remembers of its earlier rows: those that it carries, and then those that have departed.
 
-Of a departed row, only its keys and how it was first seen are remembered. That is enough to know it when it comes
-back, and to notice when one of its keys turns up on a stranger.
+Of a departed row, only its keys, its name and how it was first seen are remembered. That is enough to know it when it
+comes back, and to notice when one of its keys turns up on a stranger.
 """
 
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ from merge_pipeline.records.tables import (
     BORN_AT,
     DELETED,
     FIRST_SEEN,
+    KEY_HISTORY,
     LAST_SEEN,
     NEWEST,
     ORIGIN,
@@ -65,9 +66,11 @@ class EarlierRows:
 
 
 def remembered_columns(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
-    fields = [*spec.merge.match_fields, source.id, source.source_column]
+    fields = [*spec.merge.match_fields, source.id, source.source_column, *spec.name_fields]
     own = {FIRST_SEEN: pa.date32(), LAST_SEEN: pa.date32(), BORN: pa.date32(), BORN_AT: pa.int32(), ORIGIN: pa.uint64()}
-    fields += [name for name in map(others_column, spec.merge.match_fields) if arrays.has_column(rows, name)]
+    fields += [
+        name for name in (*map(others_column, spec.merge.match_fields), KEY_HISTORY) if arrays.has_column(rows, name)
+    ]
     columns = {name: column_or_nulls(rows, name) for name in [*fields, *version_columns(source, rows)] if name}
     return pa.table(columns | {name: column_or_nulls(rows, name).cast(kind) for name, kind in own.items()})
 

@@ -107,7 +107,7 @@ def never_seen(earlier: EarlierRows, rows: pa.Table) -> pa.Table:
     }
     remembered = remembered_columns(earlier.spec, earlier.source, rows)
     # They never held a key in public, so they have none to pass on.
-    keys = set(earlier.spec.merge.match_fields) - {earlier.source.id}
+    keys = {*earlier.spec.merge.match_fields, *earlier.spec.name_fields} - {earlier.source.id}
     return with_columns(arrays.without_columns(remembered, *keys, *map(others_column, keys)), own)
 
 

@@ -12,13 +12,14 @@ show that the rows are of different cars. A source's `id` can show it too:
     3   ann@     (gone)
     4            ann@      does not move: a new id under a first-tier key is the same entity, entered again
 
-A lower key of a row that is gone, such as its phone, does move, unless the two rows are alike.
+A lower key of a row that is gone, such as its phone, does move, unless the two rows are alike. And an email or
+a phone of a row that has left moves at any tier, if the two names are plainly different.
 """
 
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import arrays, encoding, groups, lookup
+from merge_pipeline.columns import arrays, encoding, groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_numbers
 from merge_pipeline.columns.taking import take_table
 from merge_pipeline.records.tables import KEY, LAST_SEEN, MOVES, NEW_HOLDER, OLD_HOLDER, ORIGIN, SNAPSHOT
@@ -26,17 +27,20 @@ from merge_pipeline.sources import keys
 from merge_pipeline.sources.carrying.earlier import likeness
 from merge_pipeline.sources.carrying.holders import KeyHolders, RowsWithKeys
 from merge_pipeline.sources.moved_keys import latest_move
+from merge_pipeline.sources.strangers import are_strangers
 
 
-def find_moves(holders: KeyHolders, so_far: pa.Table) -> pa.Table:
-    """The moves that a snapshot makes."""
+def find_moves(holders: KeyHolders, so_far: pa.Table, has_left: Mask) -> pa.Table:
+    """The moves that a snapshot makes. `has_left` marks the earlier rows that were deleted before, or are forgotten."""
     spec = holders.earlier.spec
     found = [MOVES.empty_table()]
     for tier in (tier for tier in range(len(spec.merge.tiers)) if not spec.is_permanent(tier)):
-        if tier or holders.earlier.source.id:
+        if tier or holders.earlier.source.id or spec.vetoes_strangers(tier):
             old_holders, new_holders = _changing_hands(holders, tier, so_far)
             moving = passing_to_another_id(holders, tier, old_holders, new_holders)
             moving = np.union1d(moving, _passing_to_strangers(holders, tier, old_holders, new_holders))
+            if spec.vetoes_strangers(tier):
+                moving = np.union1d(moving, _passing_to_another_name(holders, old_holders, new_holders, has_left))
             found.append(_moves(holders, tier, moving, old_holders, new_holders))
     return pa.concat_tables(found)
 
@@ -80,6 +84,17 @@ def _passing_to_strangers(
         )
         lacks_higher_key &= ~is_best
     return np.setdiff1d(old_holders.key, old_holders.key[is_known | lacks_higher_key])
+
+
+def _passing_to_another_name(
+    holders: KeyHolders, old_holders: RowsWithKeys, new_holders: RowsWithKeys, has_left: Mask
+) -> Hashes:
+    """While an old holder is still carried, matching sees its name and vetoes the new one. So nothing need move."""
+    earlier = holders.earlier
+    key = encoding.encode(np.append(old_holders.key, new_holders.key))
+    old, new = pairs.with_equal_codes(*np.split(key, [len(old_holders.key)]))
+    differ = are_strangers(earlier.spec, earlier.table, old_holders.row[old], holders.new, new_holders.row[new])
+    return np.setdiff1d(old_holders.key, old_holders.key[old[~(differ & has_left[old_holders.row[old]])]])
 
 
 def _is_shared(our_keys: Hashes, our_values: np.ndarray, their_keys: Hashes, their_values: np.ndarray) -> Mask:

@@ -17,6 +17,7 @@ from merge_pipeline.columns.loops import loop
 from merge_pipeline.records.tables import FIRST_SEEN, FOLLOWS, LEAVES, ORIGIN, fields_in
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.carrying.earlier import Codes, EarlierRows, RowKeys, bare_hashes, likeness
+from merge_pipeline.sources.strangers import are_strangers
 
 NEVER = np.iinfo(np.int32).max
 _MOST_ROWS_TOLD_APART = 20  # under one key. The work grows with their square
@@ -67,8 +68,8 @@ def replace(earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, in_previous_
                 # Of several new rows with the key, one that stays and has no better claim elsewhere comes first.
                 reluctance = (best.new != rank).astype(np.int8) + ~is_free + np.int8(3) * leaves
                 new_rows = new_rows[np.argsort(reluctance[new_rows], kind="stable")]
-                if rank and (earlier.source.unique or earlier.spec.merge.tiers[rank - 1].unless):
-                    _pair_up_strangers(replacement, earlier, old_rows, new, new_rows, key)
+                if rank and _may_be_shared(earlier, tier=rank - 1):
+                    _pair_up_strangers(replacement, earlier, old_rows, new, new_rows, key, tier=rank - 1)
                 else:
                     _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
                     _pair_again_by_values(replacement, earlier, old_rows, new, new_rows[reluctance[new_rows] == 0], key)
@@ -103,7 +104,7 @@ def _replace_by_lower_key(
     """Where one leftover on each side has the key, a higher key may have been corrected or dropped."""
     spec = earlier.spec
     key = row_keys.tiers[tier]
-    old_rows = np.flatnonzero(is_eligible & ~replacement.ended & (key.old != NONE))
+    old_rows: Ints = np.flatnonzero(is_eligible & ~replacement.ended & (key.old != NONE))
     new_rows = np.flatnonzero(replacement.has_replaced_nothing() & (key.new != NONE))
     old_key = key.old[old_rows]
     new_key = key.new[new_rows]
@@ -116,8 +117,7 @@ def _replace_by_lower_key(
     old_likeness = earlier.likeness(old_rows)
     is_same = (old_likeness != 0) & (old_likeness == likeness(spec, earlier.source, new, new_rows))
     is_same |= _only_drops_sticky_key(earlier, row_keys, Correction(old_rows, new_rows, higher_fields))
-    old_rows = old_rows[is_same]
-    new_rows = new_rows[is_same]
+    old_rows, new_rows = _without_strangers(earlier, old_rows[is_same], new, new_rows[is_same], tier)
 
     replacement.corrections.append(Correction(old_rows, new_rows, higher_fields))
     replacement.ended[old_rows] = True
@@ -136,17 +136,21 @@ def _only_drops_sticky_key(earlier: EarlierRows, row_keys: RowKeys, correction: 
     return drops & ~differs
 
 
+def _may_be_shared(earlier: EarlierRows, tier: int) -> bool:
+    """Whether two rows of the source that have one key at this tier may be two entities."""
+    return bool(earlier.source.unique or earlier.spec.merge.tiers[tier].unless or earlier.spec.vetoes_strangers(tier))
+
+
 def _pair_up_strangers(
-    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, key: Codes
+    replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, key: Codes, tier: int
 ) -> None:
     """Where several entities may have one key, file order must not decide which goes on in which row.
 
     Under such a key, the pairs that have the most values in common go first.
     """
-    replacement.ended[old_rows] |= groups.among(key.old[old_rows], key.new[new_rows])
     left, right = pairs.with_equal_codes(key.old[old_rows], key.new[new_rows])
-    old = old_rows[left]
-    now = new_rows[right]
+    old, now = _without_strangers(earlier, old_rows[left], new, new_rows[right], tier)
+    replacement.ended[old] = True
     is_lone = (groups.tally(old, earlier.count)[old] == 1) & (groups.tally(now, new.num_rows)[now] == 1)
     rivals = np.flatnonzero(~is_lone)
     rivals = rivals[np.argsort(-_values_in_common(earlier, old[rivals], new, now[rivals]), kind="stable")]
@@ -154,6 +158,13 @@ def _pair_up_strangers(
     _pair_in_turn(old[in_turn], now[in_turn], replacement.goes_on_in, ~replacement.has_replaced_nothing())
     paired = old_rows[replacement.goes_on_in[old_rows] != NONE]
     replacement.first_seen[replacement.goes_on_in[paired]] = day_numbers(earlier.table[FIRST_SEEN])[paired]
+
+
+def _without_strangers(earlier: EarlierRows, old: Ints, new: pa.Table, now: Ints, tier: int) -> tuple[Ints, Ints]:
+    if not earlier.spec.vetoes_strangers(tier):
+        return old, now
+    may_be_one = ~are_strangers(earlier.spec, earlier.table, old, new, now)
+    return old[may_be_one], now[may_be_one]
 
 
 def _pair_again_by_values(

@@ -39,8 +39,19 @@ from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import are_equal, take, take_flags, take_numbers
 from merge_pipeline.columns.text import as_text, visible
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.records.tables import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, others_column
+from merge_pipeline.records.tables import (
+    BORN,
+    BORN_AT,
+    CORRECTED,
+    FIRST_SEEN,
+    KEY_HISTORY,
+    LAST_SEEN,
+    LEAVES,
+    ORIGIN,
+    others_column,
+)
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.strangers import are_strangers
 from merge_pipeline.spec import Source, Spec
 
 _Use = Literal["tier", "id", "source"]  # of a field. Each has its own form for comparing
@@ -77,6 +88,9 @@ def steady_partners(spec: Spec, source: Source, carried: Rows, departed: pa.Tabl
     partner[(partner == _IN_DOUBT) | arrays.flags(new, LEAVES)] = NONE
     for is_same in in_parallel(lambda field: _equals_partners_value(field, partner), fields.values(), len(partner)):
         partner[~is_same] = NONE
+    if spec.name_fields:
+        paired = np.flatnonzero(partner != NONE)
+        partner[paired[are_strangers(spec, carried, partner[paired], new, paired)]] = NONE
     return partner
 
 
@@ -163,6 +177,11 @@ def rejoin(spec: Spec, carried: Rows, new: pa.Table, partner: Ints, unsteady: pa
         return pa.array(numbers).view(unsteady[name].type)
 
     columns = dict(zip(_IDENTITY, arrays.in_parallel(identity, _IDENTITY, new.num_rows), strict=True))
+    if any(arrays.has_column(rows, KEY_HISTORY) for rows in (carried, unsteady)):
+        place = partner.copy()
+        place[unsteady_rows] = carried.num_rows + np.arange(len(unsteady_rows))
+        history = take(stack([column_or_nulls(rows, KEY_HISTORY) for rows in (carried, unsteady)]), place)
+        columns |= {KEY_HISTORY: history} if history.null_count < len(history) else {}
     return with_columns(new, columns | _changed_keys(spec, new, unsteady_rows, unsteady))
 
 

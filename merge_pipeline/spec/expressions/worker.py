@@ -22,6 +22,11 @@ _SETTINGS: dict[str, Any] = {
     "arrow_large_buffer_size": True,
     "temp_directory": "",
 }
+# By the haversine formula. The sum is rounded, or for opposite points it could pass 1.
+_DISTANCE_KM = """CREATE MACRO distance_km(lat1, lon1, lat2, lon2) AS 2 * 6371 * asin(sqrt(round(
+    sin(radians(lat1::double - lat2::double) / 2) ^ 2
+    + sin(radians(lon1::double - lon2::double) / 2) ^ 2 * cos(radians(lat1::double)) * cos(radians(lat2::double)),
+    15)))"""
 
 
 def fetch(query: str, parameters: list[str]) -> list[tuple[Any, ...]]:
@@ -47,6 +52,7 @@ def _database(zone: str) -> duckdb.DuckDBPyConnection:
     # DuckDB would take both from the machine, and then a day would depend on where it was run.
     database.execute("SET GLOBAL TimeZone = ?", [zone])
     database.execute("SET GLOBAL Calendar = 'gregorian'")
+    database.execute(_DISTANCE_KM)
     database.execute("SET lock_configuration = true")
     return database
 
