@@ -20,6 +20,7 @@ from merge_pipeline.matching.matcher import match
 from merge_pipeline.matching.review.finding import with_found_items
 from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.pipeline.decisions.applying import apply_overrides
+from merge_pipeline.quality.similarity import models_are_sound
 from merge_pipeline.records.tables import REJECTS
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
@@ -115,6 +116,8 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     for one in clusters.overrides:
         if one.problem and one.action != "dismiss":
             warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
+    if not (soundness := models_are_sound(loaded, matched)).passed:
+        warnings.warn(soundness.message, stacklevel=2)
     return MergeResult(loaded, day, matched, choose_values(loaded, clusters, day), pa.concat_tables(rejects))
 
 

@@ -1,6 +1,6 @@
 """The check on what similarity tiers have learned. It says why a tier joined little, and what would help it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.items import count_by_kind
@@ -21,30 +21,34 @@ def learning_tiers(spec: Spec) -> list[SimilarTier]:
 
 def models_are_sound(spec: Spec, clusters: Clusters) -> Finding:
     doubts = [
-        f"{tier.label} joined only what is certain. {doubt}"
+        f"The tier {tier.label} joined only the surest pairs. {doubt}".strip()
         for tier in learning_tiers(spec)
         for model in clusters.models
-        if model.similar == tier.fields
-        for doubt in _doubts(spec, model, clusters)
+        if model.similar == tier.fields and (doubt := _doubt(spec, model, clusters))
     ]
     if not doubts:
         return Finding(True, "Nothing that could be declared would make the weights safer.")
     return Finding(False, " ".join(doubts), len(doubts))
 
 
-def _doubts(spec: Spec, model: TierModel, clusters: Clusters) -> Iterator[str]:
-    untyped = [name for name in model.similar if not spec.field(name).type]
-    declare = f"Declare the type of {', '.join(untyped)} under `fields`, {_TYPES}. Use `text` where none fits."
+def _doubt(spec: Spec, model: TierModel, clusters: Clusters) -> str | None:
+    untyped = ", ".join(name for name in model.similar if not spec.field(name).type)
+    declare = f"Declare the type of {untyped} under `fields`, {_TYPES}, or else `text`. " if untyped else ""
     if untyped and 1 < clusters.members.count < ENOUGH_ROWS:
-        yield f"{counted(clusters.members.count, 'row')} are too few to learn from. {declare}"
-    elif model.by_fields and (differing := _what_strangers_differ_on(model.by_fields)):
-        why = f"Most rows that look alike differ on {' and '.join(differing)}, as relatives or neighbours do."
-        if untyped or not clusters.score.any():
-            yield f"{why} {declare * bool(untyped)} If real duplicates differ on those too, take them out of `similar`."
-    elif model.by_text and model.by_text.words_must_agree and untyped:
-        if NEAR_MISS.name in count_by_kind(clusters.review_items):
-            why = "One field of text cannot tell a respelling from a namesake, unless two lists overlap well."
-            yield f"{why} Add a second field to `similar`. {declare}"
+        return f"{counted(clusters.members.count, 'row')} are too few to learn from. {declare}"
+    differing = _what_strangers_differ_on(model.by_fields) if model.by_fields else ()
+    if differing and (untyped or not clusters.score.any()):
+        return (
+            f"Most rows that look alike differ on {' and '.join(differing)}, as relatives or neighbours do. {declare}"
+            "If real duplicates differ on a field too, take it out of `similar`."
+        )
+    is_unproven = model.by_text and model.by_text.words_must_agree
+    if untyped and is_unproven and NEAR_MISS.name in count_by_kind(clusters.review_items):
+        return (
+            "Text alone cannot tell a respelling from a namesake, unless two lists overlap well. "
+            f"{declare}Add a field to `similar` that tells namesakes apart."
+        )
+    return None
 
 
 def _what_strangers_differ_on(weights: FieldWeights) -> Sequence[str]:

@@ -18,7 +18,7 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.spec.review_kinds import CONFLICT, KEY_DISAGREEMENT, KEY_MOVED, REVIEW_KINDS, WEAK_MATCH, Matched
 
 DAYS_A_MOVE_IS_LISTED = 30
-SURE = 0.95  # the probability from which a join is not listed
+SURE = 0.9  # the probability from which a join is not listed
 
 
 def finish_review(placement: Placement) -> pa.Table:

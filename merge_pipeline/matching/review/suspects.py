@@ -65,6 +65,7 @@ def _with_shared_keys(spec: Spec, clusters: Clusters, fields: list[str]) -> Clus
 
 
 def _with_unlike_members(spec: Spec, clusters: Clusters, fields: list[str]) -> Clusters:
+    members = clusters.members
     first, other, source_pair = _pairs_by_keys(clusters)
     if len(first) < _FEWEST_PAIRS:
         return clusters

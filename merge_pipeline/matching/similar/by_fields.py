@@ -83,13 +83,14 @@ class FieldScorer:
         is_across = rows.source[left] != rows.source[right]
         chance = np.where(is_across, weights.across_sources, weights.within_a_source)
         # Identical rows join if their values are rare enough, however few other duplicates there are.
-        chance = np.where(rows.are_identical(left, right), np.maximum(chance, _even_chance(rows)), chance)
+        is_identical = rows.are_identical(left, right)
+        chance = np.where(is_identical, np.maximum(chance, _even_chance(rows)), chance)
         strengths = bits.sum(axis=0) + chance
 
         asked = np.flatnonzero(strengths > _WORTH_A_LOOK)
         agreements = rows.agreements(left[asked], right[asked], levels[:, asked])
         share = true_shares(rows, weights.patterns, is_across[asked], agreements)
-        share[left[asked] == right[asked]] = 1
+        share[is_identical[asked]] = 1
         is_doubtful = are_ruled_out(rows, left[asked], right[asked], agreements)
         is_doubtful |= are_frozen_relatives(rows, weights.relatives, is_across[asked], agreements) | (share < 0.5)
         most = np.log2(np.maximum(share, 0.01) / np.maximum(1 - share, 1e-90))
@@ -121,7 +122,7 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
         evidence = _bits(rows, by_level, levels, rarities).sum(axis=0)
         if turn % _TURNS_A_COUNT == 0:
             # Pairs within a source and across must pass the same mark, or the one would be no control for the other.
-            counted = np.flatnonzero((evidence + chance.max() > 0) & ~is_ruled_out)
+            counted = np.flatnonzero((evidence + max(*chance, _even_chance(rows)) > 0) & ~is_ruled_out)
             patterns = count_patterns(rows, left[counted], right[counted], agreements[:, counted], unique, stride)
             share = true_shares(rows, patterns, is_across, agreements)
         if turn == TURNS:

@@ -14,7 +14,8 @@ Two things say how many of a pattern's pairs are strangers:
 - **A budget.** Duplicates that differ on a field are rarer than those that differ on none. Within a source, each field
   that differs halves the duplicates that a pattern may claim, or does what its type says. A `unique` source has none.
 - **A control.** Strangers look alike across two sources as often as within one. So the strangers within, scaled by the
-  number of pairs, are those to expect across. Whatever is more than that is real.
+  number of pairs, are those to expect across. A pattern that is far commoner than that is real, whatever its
+  budget.
 
 No pair is more likely than its pattern's share of true pairs. One with an empty field could have either pattern, so its
 share is that of all the patterns that it could have.
@@ -32,7 +33,7 @@ from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.spec.weights import Pattern, Relatives
 
 _SLACK = 2
-_UNSEEN_STRANGERS = 3
+_FAR_COMMONER = 3  # times as common as in the control, and by that many pairs
 
 
 def count_patterns(
@@ -53,8 +54,11 @@ def count_patterns(
     is_shared = ~differ[:, too_many.argmax()] if (too_many > others / 2).any() else is_whereabouts
     strangers = known_strangers + np.maximum(others - _budget(rows, differ, others, is_whereabouts | is_shared), 0)
     pairs_within, pairs_across = pair_counts(rows)
-    unseen = np.clip(across - _budget(rows, differ, across, is_whereabouts), 0, _UNSEEN_STRANGERS)
-    strangers_across = np.minimum(strangers * pairs_across / max(pairs_within, 1) + unseen, across)
+    control = strangers * pairs_across / max(pairs_within, 1)
+    over_budget = np.maximum(across - _budget(rows, differ, across, is_whereabouts), 0)
+    # A few pairs more than the control, or twice as many, may be chance, or households that are split between lists.
+    unproven = np.where(across < _FAR_COMMONER * control, over_budget, np.minimum(over_budget, _FAR_COMMONER))
+    strangers_across = np.minimum(control + unproven, across)
 
     return [
         Pattern(

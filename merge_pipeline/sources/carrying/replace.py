@@ -69,7 +69,7 @@ def replace(earlier: EarlierRows, new: pa.Table, row_keys: RowKeys, in_previous_
                 reluctance = (best.new != rank).astype(np.int8) + ~is_free + np.int8(3) * leaves
                 new_rows = new_rows[np.argsort(reluctance[new_rows], kind="stable")]
                 if rank and _may_be_shared(earlier, tier=rank - 1):
-                    _pair_up_strangers(replacement, earlier, old_rows, new, new_rows, key, tier=rank - 1)
+                    _pair_up_by_values(replacement, earlier, old_rows, new, new_rows, key, tier=rank - 1)
                 else:
                     _pair_up(replacement, earlier, old_rows, key.old[old_rows], new_rows, key.new[new_rows])
                     _pair_again_by_values(replacement, earlier, old_rows, new, new_rows[reluctance[new_rows] == 0], key)
@@ -104,7 +104,7 @@ def _replace_by_lower_key(
     """Where one leftover on each side has the key, a higher key may have been corrected or dropped."""
     spec = earlier.spec
     key = row_keys.tiers[tier]
-    old_rows: Ints = np.flatnonzero(is_eligible & ~replacement.ended & (key.old != NONE))
+    old_rows = np.flatnonzero(is_eligible & ~replacement.ended & (key.old != NONE))
     new_rows = np.flatnonzero(replacement.has_replaced_nothing() & (key.new != NONE))
     old_key = key.old[old_rows]
     new_key = key.new[new_rows]
@@ -117,7 +117,9 @@ def _replace_by_lower_key(
     old_likeness = earlier.likeness(old_rows)
     is_same = (old_likeness != 0) & (old_likeness == likeness(spec, earlier.source, new, new_rows))
     is_same |= _only_drops_sticky_key(earlier, row_keys, Correction(old_rows, new_rows, higher_fields))
-    old_rows, new_rows = _without_strangers(earlier, old_rows[is_same], new, new_rows[is_same], tier)
+    is_same &= ~_are_strangers(earlier, old_rows, new, new_rows, tier)
+    old_rows = old_rows[is_same]
+    new_rows = new_rows[is_same]
 
     replacement.corrections.append(Correction(old_rows, new_rows, higher_fields))
     replacement.ended[old_rows] = True
@@ -141,7 +143,7 @@ def _may_be_shared(earlier: EarlierRows, tier: int) -> bool:
     return bool(earlier.source.unique or earlier.spec.merge.tiers[tier].unless or earlier.spec.vetoes_strangers(tier))
 
 
-def _pair_up_strangers(
+def _pair_up_by_values(
     replacement: Replacement, earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, key: Codes, tier: int
 ) -> None:
     """Where several entities may have one key, file order must not decide which goes on in which row.
@@ -149,7 +151,9 @@ def _pair_up_strangers(
     Under such a key, the pairs that have the most values in common go first.
     """
     left, right = pairs.with_equal_codes(key.old[old_rows], key.new[new_rows])
-    old, now = _without_strangers(earlier, old_rows[left], new, new_rows[right], tier)
+    may_be_one = ~_are_strangers(earlier, old_rows[left], new, new_rows[right], tier)
+    old = old_rows[left[may_be_one]]
+    now = new_rows[right[may_be_one]]
     replacement.ended[old] = True
     is_lone = (groups.tally(old, earlier.count)[old] == 1) & (groups.tally(now, new.num_rows)[now] == 1)
     rivals = np.flatnonzero(~is_lone)
@@ -160,11 +164,10 @@ def _pair_up_strangers(
     replacement.first_seen[replacement.goes_on_in[paired]] = day_numbers(earlier.table[FIRST_SEEN])[paired]
 
 
-def _without_strangers(earlier: EarlierRows, old: Ints, new: pa.Table, now: Ints, tier: int) -> tuple[Ints, Ints]:
+def _are_strangers(earlier: EarlierRows, old_rows: Ints, new: pa.Table, new_rows: Ints, tier: int) -> Mask:
     if not earlier.spec.vetoes_strangers(tier):
-        return old, now
-    may_be_one = ~are_strangers(earlier.spec, earlier.table, old, new, now)
-    return old[may_be_one], now[may_be_one]
+        return np.zeros(len(old_rows), bool)
+    return are_strangers(earlier.spec, earlier.table, old_rows, new, new_rows)
 
 
 def _pair_again_by_values(
