@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 
 _LETTERS_FOR_A_TYPO = 4
 _SHORTEST_CODE = 5
+_VOWELS = frozenset("AEIOUYaeiouy")
 
 
 def words_in(text: str) -> list[str]:
@@ -42,4 +43,12 @@ def are_alike(one: str, other: str) -> bool:
     if not (one.isalpha() and other.isalpha()):
         return one == other
     typos = max(len(one), len(other)) // _LETTERS_FOR_A_TYPO
-    return one.startswith(other) or other.startswith(one) or OSA.distance(one, other) <= min(typos, 2)
+    shorter, longer = sorted((one, other), key=len)
+    return _is_short_for(shorter, longer) or OSA.distance(one, other) <= min(typos, 2)
+
+
+def _is_short_for(short: str, word: str) -> bool:
+    """As Corp is for Corporation, and Rd for Road."""
+    letters = iter(word)
+    is_contraction = short[0] == word[0] and _VOWELS.isdisjoint(short) and all(one in letters for one in short)
+    return word.startswith(short) or is_contraction

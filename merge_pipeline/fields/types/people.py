@@ -60,7 +60,7 @@ class Name(FieldType):
 class GivenName(Name):
     name = "given_name"
     commonness = 1e-3
-    change_rate = 0.15
+    change_rate = 0.25
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         return np.ones(len(ours), bool)
@@ -78,7 +78,7 @@ class FamilyName(Name):
 class PersonName(Name):
     name = "person_name"
     commonness = 1e-4
-    change_rate = 0.15
+    change_rate = 0.25
 
     def fits(self, ours: list[str], theirs: list[str]) -> bool:
         return min(len(ours), len(theirs)) > 1 and names.fit(ours, theirs)

@@ -113,7 +113,7 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
     is_across = rows.source[left] != rows.source[right]
     is_ruled_out = are_ruled_out(rows, left, right, agreements)
     may_match = ~is_ruled_out & (is_across | (unique[left] == NONE) | (unique[right] == NONE))
-    all_pairs = np.array(pair_counts(rows)) + 2
+    all_pairs = np.array(pair_counts(rows.source)) + 2
 
     at_first = [M_AT_FIRST + _MOVES_AT_FIRST * (field.kind.change_rate >= 1) for field in rows.fields]
     by_level = [weights_of(m, of_field) for m, of_field in zip(at_first, u, strict=True)]

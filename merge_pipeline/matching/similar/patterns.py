@@ -40,34 +40,58 @@ def count_patterns(
     rows: ComparedRows, left: Ints, right: Ints, agreements: Ints, unique: Ints, weight: float
 ) -> list[Pattern]:
     """From the pairs that the weights find likely. Each stands for `weight` pairs."""
+    differs = (agreements == DIFFER).any(axis=0)
+    is_free = ~_have_their_match(rows, left[~differs], right[~differs], unique)
+    is_counted = ~differs | (is_free[left] & is_free[right])
     is_across = rows.source[left] != rows.source[right]
-    are_strangers = ~is_across & (unique[left] != NONE) & (unique[right] != NONE)
+    is_in_a_unique_source = ~is_across & (unique[left] != NONE) & (unique[right] != NONE)
     differ, pattern = np.unique(agreements == DIFFER, axis=1, return_inverse=True)
-    across, known_strangers, others = (
-        np.bincount(pattern.ravel(), chosen, differ.shape[1]).astype(np.float64) * weight
-        for chosen in (is_across, are_strangers, ~is_across & ~are_strangers)
-    )
 
-    is_whereabouts = np.array([field.kind.is_whereabouts for field in rows.fields])
-    too_many = others - _budget(rows, differ, others, is_whereabouts)
-    # The fields that the commonest strangers share, such as a household's, also change together.
-    is_shared = ~differ[:, too_many.argmax()] if (too_many > others / 2).any() else is_whereabouts
-    strangers = known_strangers + np.maximum(others - _budget(rows, differ, others, is_whereabouts | is_shared), 0)
-    pairs_within, pairs_across = pair_counts(rows)
-    control = strangers * pairs_across / max(pairs_within, 1)
-    over_budget = np.maximum(across - _budget(rows, differ, across, is_whereabouts), 0)
-    # A few pairs more than the control, or twice as many, may be chance, or households that are split between lists.
-    unproven = np.where(across < _FAR_COMMONER * control, over_budget, np.minimum(over_budget, _FAR_COMMONER))
-    strangers_across = np.minimum(control + unproven, across)
+    def count(is_chosen: Mask) -> Floats:
+        return np.bincount(pattern.ravel()[is_chosen & is_counted], minlength=differ.shape[1]) * np.float64(weight)
 
+    across = count(is_across)
+    within = count(~is_across)
+    known_strangers = count(is_in_a_unique_source)
+    strangers = known_strangers + _strangers_by_budget(rows, differ, within - known_strangers)
+    pairs_within, pairs_across = pair_counts(rows.source[is_free])
+    strangers_across = _strangers_by_control(rows, differ, across, strangers * pairs_across / max(pairs_within, 1))
     return [
         Pattern(
             differ_on=tuple(field.name for field in itertools.compress(rows.fields, differ[:, i])),
-            within_a_source=(round(known_strangers[i] + others[i], 1), round(strangers[i], 1)),
+            within_a_source=(round(within[i], 1), round(strangers[i], 1)),
             across_sources=(round(across[i], 1), round(strangers_across[i], 1)),
         )
         for i in range(differ.shape[1])
     ]
+
+
+def _have_their_match(rows: ComparedRows, left: Ints, right: Ints, unique: Ints) -> Mask:
+    """For each row, from the pairs that differ on nothing. In two unique lists, such a row can join no other."""
+    is_one_to_one = (unique != NONE).all() and groups.size(rows.source) == 2
+    is_match = (rows.source[left] != rows.source[right]) & is_one_to_one
+    return groups.marked(np.append(left[is_match], right[is_match]), rows.count)
+
+
+def _strangers_by_budget(rows: ComparedRows, differ: Mask, counts: Floats) -> Floats:
+    is_whereabouts = _are_whereabouts(rows)
+    too_many = counts - _budget(rows, differ, counts, is_whereabouts)
+    # The fields that the commonest strangers share, such as a household's, also change together.
+    is_shared = ~differ[:, too_many.argmax()] if (too_many > counts / 2).any() else is_whereabouts
+    budget = _budget(rows, differ, counts, is_whereabouts | is_shared)
+    # A budget is rough, so a pattern that is only somewhat over it is not condemned for all of that.
+    return np.maximum(counts - budget, 0) * np.where(counts > _SLACK * budget, 1, 1 / _SLACK)
+
+
+def _strangers_by_control(rows: ComparedRows, differ: Mask, counts: Floats, control: Floats) -> Floats:
+    """A few pairs more than the control may be chance, and twice as many may be households that the lists split."""
+    over_budget = np.maximum(counts - _budget(rows, differ, counts, _are_whereabouts(rows)), 0)
+    unproven = np.where(counts < _FAR_COMMONER * control, over_budget, np.minimum(over_budget, _FAR_COMMONER))
+    return np.minimum(control + unproven, counts)
+
+
+def _are_whereabouts(rows: ComparedRows) -> Mask:
+    return np.array([field.kind.is_whereabouts for field in rows.fields])
 
 
 def _budget(rows: ComparedRows, differ: Mask, counts: Floats, change_together: Mask) -> Floats:
@@ -112,8 +136,8 @@ def are_frozen_relatives(rows: ComparedRows, relatives: Sequence[Relatives], is_
     return found
 
 
-def pair_counts(rows: ComparedRows) -> tuple[float, float]:
+def pair_counts(source: Ints) -> tuple[float, float]:
     """Of all pairs of rows, those within a source and those across."""
-    sizes = np.bincount(rows.source).astype(np.float64)
+    sizes = np.bincount(source).astype(np.float64)
     within = float((sizes * (sizes - 1) / 2).sum())
-    return within, rows.count * (rows.count - 1) / 2 - within
+    return within, len(source) * (len(source) - 1) / 2 - within
