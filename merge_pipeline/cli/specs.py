@@ -42,10 +42,19 @@ def validate(spec_file: Path, store_location: str | None) -> None:
         click.echo(f"Field names were not checked, because no file was found for: {', '.join(unseen)}.")
 
 
+def _known_encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
+    try:
+        "".encode(name or "utf-8")
+    except LookupError:
+        raise click.BadParameter(f"'{name}' is not an encoding. Try cp1252, shift_jis or utf-16.") from None
+    return name
+
+
 @click.command()
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), default="spec.yaml", show_default=True)
-def init(files: tuple[Path, ...], output: Path) -> None:
+@click.option("--encoding", callback=_known_encoding, help="Of the text files, if it is not UTF-8.")
+def init(files: tuple[Path, ...], output: Path, encoding: str | None) -> None:
     """Profile some files, and write a first spec for them."""
     from merge_pipeline.cli.drafting.first_spec import first_spec
 
@@ -53,7 +62,7 @@ def init(files: tuple[Path, ...], output: Path) -> None:
         raise MergeError(f"{output} exists already. Name another file with --output.")
     folder = output.absolute().parent
     name = folder.name if output.stem == "spec" else output.stem
-    text = first_spec(files, folder, name, lambda line: click.echo(printable(line)))
+    text = first_spec(files, folder, name, encoding, lambda line: click.echo(printable(line)))
     folder.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
     click.echo(f"Wrote {output}. Read it through, then try: merge-pipeline run {output}")

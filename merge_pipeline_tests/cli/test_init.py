@@ -2,6 +2,10 @@ import itertools
 import random
 import re
 
+import pytest
+
+import merge_pipeline
+from benchmarks import linkage
 from benchmarks.people import make_people
 from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import DATA, ROOT, needs_data
@@ -128,3 +132,137 @@ def test_without_a_key_columns_are_paired_by_their_names_and_values(project):
         write(project, "b.csv", ["row", "Full name", "town"], theirs),
     )
     assert first_spec(project.folder, *files).merge.similar_tiers[0].fields == ("name", "city")
+
+
+def people_with_names(count):
+    rng = random.Random(0)
+    given = ["Robert", "Susan", "Edward", "Margaret", "Thomas", "Helen", "Daniel", "Rachel", "Peter", "Alice", "Henry"]
+    rows = make_people(count).drop_duplicates("entity").dropna().to_dict("records")
+    return [row | {"given_name": rng.choice(given), "street": f"{row['street']} Road"} for row in rows]
+
+
+def test_types_are_known_by_their_values_under_any_header(project):
+    rows = [
+        (
+            one["given_name"],
+            one["surname"].title(),
+            f"{one['given_name']} {one['surname']}",
+            f"{one['surname']} Tools Ltd",
+            one["street"],
+            f"Town{'ABCDEFG'[n % 7].lower()}",
+            f"202-555-{n:04}",
+            f"{40 + n / 1000:.4f}",
+            f"{-70 - n / 1000:.4f}",
+        )
+        for n, one in enumerate(people_with_names(60))
+    ]
+    spec = first_spec(project.folder, write(project, "a.csv", list("abcdefghi"), rows))
+    assert " ".join(spec.field(name).type for name in "abcdefghi") == (
+        "given_name family_name person_name company_name address locality phone latitude longitude"
+    )
+
+
+def test_the_region_of_phones_is_not_that_of_the_few_foreign_ones(project):
+    rows = [(f"p{n}@example.org", f"702-919-{1300 + n}") for n in range(20)] + [("it@example.org", "+39 0352 6553537")]
+    assert (
+        first_spec(project.folder, write(project, "a.csv", ["email", "phone"], rows)).field("phone").phone_region
+        == "US"
+    )
+
+
+def test_similarity_is_tried_on_the_rows_that_no_key_covers(project):
+    rows = [
+        (f"p{n}@example.org" * (n < 10), f"{one['given_name']} {one['surname']}", one["birth_date"])
+        for n, one in enumerate(people_with_names(80))
+    ]
+    states = [(*row[:3], ["NV", "CA", "OH", "TX"][n] if n < 4 else "") for n, row in enumerate(rows)]
+    files = [write(project, f"{name}.csv", ["email", "name", "born", "licence_state"], states) for name in "ab"]
+    said = cli("init", *files, "-o", project.folder / "cars.yaml").stdout
+    assert load_spec(project.folder / "cars.yaml").merge.match_fields == ("email",)
+    assert f"{2 * len(rows)} rows would be {len(rows)} golden rows" in said
+
+
+def places(count):
+    rng = random.Random(2)
+    codes = ["".join(letters) for letters in itertools.product("ABCDEFGHIJ", repeat=3)]
+    return [
+        (codes[n], f"{codes[n].title()}ton", round(rng.uniform(-60, 60), 4), round(rng.uniform(-170, 170), 4))
+        for n in range(count)
+    ]
+
+
+def test_places_get_a_distance_veto_and_no_key_that_joins_far_ones(project):
+    ours = [(f"K{code}", code, *rest) for code, *rest in places(200)]
+    # Half of the local codes are the same, and the other half name other places. So does one of the real keys.
+    theirs = [(row[0], row[1] if n % 2 else ours[n - 2][1], *row[2:]) for n, row in enumerate(ours)]
+    theirs[0] = (*theirs[0][:3], 80.1234, 0.1234)
+    files = (
+        write(project, "a.csv", ["icao", "city_code", "name", "lat", "lon"], ours),
+        write(project, "b.csv", ["ident", "faa", "name", "latitude", "longitude"], theirs),
+    )
+    said = cli("init", *files, "-o", project.folder / "cars.yaml").stdout
+    [tier] = load_spec(project.folder / "cars.yaml").merge.match_on
+    assert (tier.fields, tier.unless) == (("icao",), "distance_km(a.lat, a.lon, b.lat, b.lon) > 50")
+    assert "400 rows would be 201 golden rows" in said
+
+
+@pytest.mark.parametrize("columns", [2, 4], ids=["by names", "by coordinates"])
+def test_a_code_that_unlike_rows_share_is_no_key(project, columns):
+    rows = [(f"W{n // 2 if n < 160 else n}X", *place[1:columns]) for n, place in enumerate(places(300))]
+    rows = [(code, f"{name} Plant", *rest) for code, name, *rest in rows]
+    spec = first_spec(project.folder, write(project, "a.csv", ["owner_id", "name", "lat", "lon"][:columns], rows))
+    assert spec.merge.match_fields == ()
+
+
+def test_two_counters_are_no_key_because_both_lists_are_sorted_by_country(project):
+    def rows(some):
+        return [(n, f"{place[1]} Plant", f"Land{'abcdef'[n // 25]}") for n, place in enumerate(some)]
+
+    files = [
+        write(project, f"{name}.csv", [f"{name}_id", "name", "country"], rows(some))
+        for name, some in (("a", places(300)[:150]), ("b", places(300)[150:]))
+    ]
+    assert first_spec(project.folder, *files).merge.match_fields == ()
+
+
+def test_files_named_for_their_model_are_one_source_and_a_year_is_one_field(project):
+    def rows(model):
+        return [(f"S{n}X", model, 2024 + n % 3) for n in range(30)]
+
+    files = [
+        write(project, f"in/{model}.csv", ["stock_no", "model", "year"], rows(model)) for model in ("mesa", "brio")
+    ]
+    other = write(project, "orders.csv", ["stock_no", "year"], [(number, year) for number, _, year in rows("")])
+    spec = first_spec(project.folder, *files, other)
+    assert [(source.path, source.columns) for source in spec.sources] == [("in/*.csv", {}), ("orders.csv", {})]
+
+
+def test_columns_that_are_mostly_zero_are_not_one_field(project):
+    def rows(factor):
+        return [(f"p{n}@example.org", factor * n * (n % 4 == 0)) for n in range(200)]
+
+    files = write(project, "a.csv", ["email", "rebate"], rows(3)), write(project, "b.csv", ["email", "fee"], rows(7))
+    assert first_spec(project.folder, *files).source("b").columns == {}
+
+
+def test_an_encoding_and_the_names_of_columns_without_a_header(project):
+    rows = [f"p{n}@example.org,山田{n}" for n in range(20)]
+    files = (
+        project.write("a.csv", "\n".join(["email,name", *rows]).encode("shift_jis")),
+        project.write("b.csv", "\n".join(rows).encode("shift_jis")),
+    )
+    output = project.folder / "cars.yaml"
+    assert "is not an encoding" in cli("init", *files, "-o", output, "--encoding", "klingon").stderr
+    assert "b: took column_1 as email" in cli("init", *files, "-o", output, "--encoding", "shift_jis").stdout
+    assert [source.encoding for source in load_spec(output).sources] == ["shift_jis"] * 2
+
+
+@needs_data
+@pytest.mark.parametrize(("name", "least"), [("customers", 0.8), ("settlements", 0.93), ("voters", 0.95)])
+def test_the_first_spec_scores_nearly_as_a_typed_one(tmp_path, name, least):
+    frames = linkage.frames_of(name)
+    for source, frame in frames.items():
+        frame.to_csv(tmp_path / f"{source}.csv", index=False)
+    clusters = merge_pipeline.merge(first_spec(tmp_path, *tmp_path.glob("*.csv")), frames).clusters
+    clusters["source_id"] = [frames[row.source]["rid"][row.row - 1] for row in clusters.itertuples()]
+    assert linkage.count_pairs(linkage.with_truth(name, clusters)).f1 >= least

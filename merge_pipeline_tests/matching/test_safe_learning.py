@@ -11,7 +11,6 @@ from merge_pipeline_tests.helpers import by_members, merge, needs_data, one_in, 
 
 TYPES = {"given_name": "given_name", "surname": "family_name", "street": "address", "postcode": "locality"}
 TOWNS = ["Ashford", "Brayton", "Colby", "Denholm", "Eastry", "Foxley", "Garth"]
-pytestmark = pytest.mark.filterwarnings("ignore:The tier similar")
 seeded = pytest.mark.parametrize(("seed", "types"), [(0, {}), (1, TYPES), (2, {})], ids=["0", "1 typed", "2"])
 
 

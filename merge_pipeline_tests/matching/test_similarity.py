@@ -4,11 +4,10 @@ import random
 import pandas as pd
 import pytest
 
-from benchmarks.accuracy import linkage_scores
 from benchmarks.people import FIELDS, make_people
 from merge_pipeline import MergeError, SpecError, explain
 from merge_pipeline.spec import load_spec
-from merge_pipeline_tests.helpers import by_members, merge, needs_data, records
+from merge_pipeline_tests.helpers import by_members, merge, records
 from merge_pipeline_tests.project import cli
 
 
@@ -72,7 +71,7 @@ def test_sister_models_in_one_list_are_left_for_review_and_typos_are_joined():
         {"merge": {"match_on": [{"similar": "title"}]}}, a={"title": [*titles, "Sonex speakr T305 black", *others]}
     )
     assert [members for members in by_members(result) if len(members) > 1] == [("a1", "a9")]
-    assert "(held back for review)" in result.review["evidence"][0]
+    assert "(held back for review)" in result.review.query("kind == 'near_miss'")["evidence"].iloc[0]
 
 
 def test_a_field_that_tells_nothing_does_no_harm(people):
@@ -203,14 +202,6 @@ def test_init_proposes_similarity_where_no_key_is_good(project, people):
     assert "No key is good for people" in said
     assert set(load_spec(project.folder / "cars.yaml").merge.similar_tiers[0].fields) == set(FIELDS)
     assert "520 rows would be 40" in said
-
-
-@needs_data
-@pytest.mark.parametrize(
-    ("name", "least"), [("chicago", 0.88), ("dblp-acm", 0.985), ("abt-buy", 0.86), ("amazon-google", 0.6)]
-)
-def test_public_sets(name, least):
-    assert linkage_scores(name)[0] >= least
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.cli.drafting.profile import Column
+from merge_pipeline.cli.drafting.profile import Column, bare
+from merge_pipeline.cli.drafting.subjects import recognise
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.spelling import Spelling
@@ -36,6 +37,7 @@ class Feed:
     first_day: dt.date | None
     tables: list[RawTable]  # of the day that was looked at
     has_header: bool
+    encoding: str | None
     name: str = ""
     id: Column | None = None
     columns: list[Column] = field(init=False)
@@ -51,6 +53,14 @@ class Feed:
             parts = [raw.table.column(i if raw is self.tables[0] or not header else header) for raw in self.tables]
             columns[name] = Column(header, name, pa.chunked_array([stack(parts)]), spelling)
         self.columns = list(columns.values())
+        recognise(self.columns)
+
+    def with_subject(self, *subjects: str) -> Column | None:
+        return next((column for column in self.columns if column.subject in subjects), None)
+
+    def header_of(self, column: Column) -> str:
+        """As a spec's `columns` names it."""
+        return column.header.strip() or f"column_{self.columns.index(column) + 1}"
 
     @property
     def row_count(self) -> int:
@@ -61,11 +71,11 @@ class Feed:
         return frozenset(self.tables[0].table.column_names)
 
 
-def find_feeds(files: Sequence[Path], folder: Path, say: Callable[[str], None]) -> list[Feed]:
+def find_feeds(files: Sequence[Path], folder: Path, encoding: str | None, say: Callable[[str], None]) -> list[Feed]:
     by_headers: dict[frozenset[str], list[Feed]] = {}
     patterns = list(dict.fromkeys(_pattern(file, folder) for file in files))
     for pattern in patterns:
-        if feed := _look_at(pattern, folder):
+        if feed := _look_at(pattern, folder, encoding):
             by_headers.setdefault(feed.headers, []).append(feed)
         else:
             say(f"Left out {pattern}, which has no rows.")
@@ -89,9 +99,10 @@ def _pattern(file: Path, folder: Path) -> str:
     return _DATE.sub(token, relative_path(file, folder))
 
 
-def _look_at(pattern: str, folder: Path) -> Feed | None:
+def _look_at(pattern: str, folder: Path, encoding: str | None) -> Feed | None:
     """At the day with the most in it, since the newest file may be empty, or hold only changes."""
-    found = find_files(folder, source := Source(name="feed", path=pattern))
+    source = Source.model_validate({"name": "feed", "path": pattern, "encoding": encoding})
+    found = find_files(folder, source)
     if not found:
         raise MergeError(f"{pattern}: there is no file to look at.")
     files = found[max(found, key=lambda day: (sum(file.size for file in found[day]), day))]
@@ -107,7 +118,8 @@ def _look_at(pattern: str, folder: Path) -> Feed | None:
             "object with an entry for each row, save the entries as a list."
         )
     tables = [raw for raw in tables if set(raw.table.column_names) == set(tables[0].table.column_names)]
-    return Feed(pattern, None if source.is_live else min(found), tables, not lacks_header) if tables else None
+    first_day = None if source.is_live else min(found)
+    return Feed(pattern, first_day, tables, not lacks_header, encoding) if tables else None
 
 
 def _read(source: Source, files: Sequence[InputFile]) -> list[RawTable]:
@@ -141,9 +153,11 @@ def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
     end = end[max(len(start) + len(end) - min(map(len, words)), 0) :]
     middles = ["".join(one[len(start) : len(one) - len(end)]) for one in words]
     path = "".join([*start, "/".join("*" * (middles[0].count("/") + 1)), *end])
-    if _are_parts(alike) and _covers_just(path, alike, folder):
+    if (_are_split_by_a_column(alike) or _are_parts(alike)) and _covers_just(path, alike, folder):
         first_day = min((feed.first_day for feed in alike if feed.first_day), default=None)
-        yield Feed(path, first_day, [raw for feed in alike for raw in feed.tables], alike[0].has_header)
+        yield Feed(
+            path, first_day, [raw for feed in alike for raw in feed.tables], alike[0].has_header, alike[0].encoding
+        )
         return
     for place in (len(start), -len(end) - 1):  # by the first word in which their names differ, or else by the last
         by_word: dict[str, list[Feed]] = {}
@@ -159,9 +173,27 @@ def _common_start(words: list[list[str]]) -> list[str]:
     return [some[0] for some in itertools.takewhile(lambda some: len(set(some)) == 1, zip(*words, strict=False))]
 
 
+def _are_split_by_a_column(alike: list[Feed]) -> bool:
+    """As when each file is named for the one model that its rows have, and not for the system that sent it."""
+
+    def names_its_file(feed: Feed, column: Column) -> bool:
+        return (
+            len(column.distinct_keys) == 1 and column.distinct_keys[0].as_py() in bare(pa.array([feed.path]))[0].as_py()
+        )
+
+    fields = [{one.field for one in feed.columns if names_its_file(feed, one)} for feed in alike]
+    of_all = (field for field in set.intersection(*fields) if not re.search("source|system|feed|origin|date", field))
+    values = (
+        {one.distinct_keys[0].as_py() for feed in alike for one in feed.columns if one.field == field}
+        for field in of_all
+    )
+    return any(len(of_field) == len(alike) for of_field in values)
+
+
 def _are_parts(alike: list[Feed]) -> bool:
     """Two systems that describe the same things share keys, and the parts of one table do not."""
     candidates = [one for one in max(alike, key=lambda feed: feed.row_count).columns if one.could_be_key]
+    candidates = [one for one in candidates if not one.is_serial]  # each system gives out its own
     keys = [one.field for one in candidates if one.is_plainly_a_key] or [
         one.field for one in candidates if not one.is_amount
     ]

@@ -21,10 +21,10 @@ from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.wording import counted
 
 
-def first_spec(files: Sequence[Path], folder: Path, name: str, say: Callable[[str], None]) -> str:
+def first_spec(files: Sequence[Path], folder: Path, name: str, encoding: str | None, say: Callable[[str], None]) -> str:
     """`say` is told of each step, and of what was found."""
     say(f"Reading {counted(len(files), 'file')}.")
-    feeds = find_feeds(files, folder, say)
+    feeds = find_feeds(files, folder, encoding, say)
     for feed in feeds:
         say(f"  {feed.name}: {feed.path}, {counted(feed.row_count, 'row')}")
     say("Looking for keys.")
@@ -32,10 +32,14 @@ def first_spec(files: Sequence[Path], folder: Path, name: str, say: Callable[[st
     for tier in proposal.tiers:
         say(f"  {tier.field}: {tier.evidence}")
     for feed in feeds:
-        if renamed := [f"{one.header} as {one.field}" for one in feed.columns if one.field != snake_case(one.header)]:
-            say(f"  {feed.name}: took {', '.join(renamed)}")
+        renamed = [one for one in feed.columns if one.field != snake_case(feed.header_of(one))]
+        if renamed:
+            say(f"  {feed.name}: took {', '.join(f'{feed.header_of(one)} as {one.field}' for one in renamed)}")
     if proposal.without_key:
         _say_that_no_key_is_good(proposal, say)
+    elif proposal.similar:
+        have_none = counted(proposal.keyless_rows, "row")
+        say(f"Without a key: {have_none}. Rows are also matched by similarity, on {', '.join(proposal.similar)}.")
     text = spec_text(proposal, name)
     try:
         say("\n".join(_what_it_would_match(load_spec(yaml.safe_load(text)), proposal)))

@@ -10,6 +10,7 @@ column would join are compared on their other columns.
 
 import difflib
 import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,13 +19,18 @@ import pyarrow.compute as pc
 
 from merge_pipeline.cli.drafting.feeds import Feed
 from merge_pipeline.cli.drafting.profile import Column, spread_over
-from merge_pipeline.columns import encoding, lookup
+from merge_pipeline.cli.drafting.subjects import NAMES
+from merge_pipeline.columns import arrays, encoding, lookup
 from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.columns.widen import stack
+from merge_pipeline.fields.types.coordinates import distance_km
 
 _LEAST_OVERLAP = 0.1  # of the smaller feed's keys
 _PAIRS_COMPARED = 400
 _MOST_COLUMNS, _MOST_KEYS = 100, 12  # of a feed. The work grows with the square of each
+_FEWEST_PAIRS = 3
+NEAR_KM = 50
+_MOSTLY_NEAR = 0.8
 _AGREES = 0.3
 _MOSTLY_AGREES = 0.6
 _ALWAYS_AGREES = 0.9
@@ -40,6 +46,13 @@ class Link:
     theirs: Column
     shared: int  # distinct keys
     agreements: Agreements  # of the other columns, in the rows that it joins
+    nearness: float | None  # the share of those pairs of rows that are in one place, where both have coordinates
+
+    @property
+    def likeness(self) -> float:
+        """How alike the rows are that it joins. To be in one country, or of one year, does not count."""
+        telling = (share for two, share in self.agreements.items() if all(column.is_telling for column in two))
+        return max(telling, default=0) if self.nearness is None else self.nearness
 
     @property
     def overlap(self) -> float:
@@ -60,10 +73,51 @@ def links_between(one: Feed, other: Feed) -> Iterator[Link]:
         shared = ours.distinct_keys.filter(pc.is_in(ours.distinct_keys, theirs.distinct_keys))
         if len(shared) >= _LEAST_OVERLAP * min(len(ours.distinct_keys), len(theirs.distinct_keys)):
             some = shared.take(spread_over(len(shared), _PAIRS_COMPARED))
-            agreements = _agreements(one, lookup.index_in(some, ours.keys), other, lookup.index_in(some, theirs.keys))
+            our_rows, their_rows = (lookup.index_in(some, column.keys) for column in (ours, theirs))
+            agreements = _agreements(one, our_rows, other, their_rows)
             agreements = {pair: share for pair, share in agreements.items() if ours not in pair and theirs not in pair}
-            if _joins_no_strangers(link := Link(ours, theirs, len(shared), agreements)):
+            link = Link(ours, theirs, len(shared), agreements, _nearness(one, our_rows, other, their_rows))
+            if _joins_no_strangers(link) and all(map(_seldom_joins_strangers, (one, other), (ours, theirs))):
                 yield link
+
+
+def joins_alike_rows(feed: Feed, key: Column) -> bool:
+    """Within one feed. An owner's id joins plants that share their owner's name, and nothing else."""
+    first = lookup.index_in(key.keys, key.keys)
+    again = np.flatnonzero((first != np.arange(len(first))) & arrays.filled(key.keys))
+    again = again[spread_over(len(again), _PAIRS_COMPARED)]
+    is_vetoed_by_name = (key.is_email or key.is_phone) and feed.with_subject("person_name", "given_name")
+    if len(again) < _FEWEST_PAIRS or key.is_permanent or is_vetoed_by_name:
+        return True
+    if (nearness := _nearness(feed, first[again], feed, again)) is not None:
+        return nearness >= _MOSTLY_NEAR
+    agreements = _agreements(feed, first[again], feed, again)
+    describing = [one for one in feed.columns if one is not key and one.is_telling and (one, one) in agreements]
+    describing = [one for one in describing if one.subject] or [one for one in describing if one.is_words]
+    return 2 * sum(agreements[one, one] >= _AGREES for one in describing) >= len(describing)
+
+
+def _seldom_joins_strangers(feed: Feed, key: Column) -> bool:
+    return key.distinctness >= _ALWAYS_AGREES or joins_alike_rows(feed, key)
+
+
+def _nearness(one: Feed, our_rows: Ints, other: Feed, their_rows: Ints) -> float | None:
+    """People move, so for them it says nothing."""
+    if not (has_fixed_places(one) and has_fixed_places(other)):
+        return None
+    points = [
+        np.radians(
+            [column.amounts(rows) for kind in ("latitude", "longitude") if (column := feed.with_subject(kind))]
+        ).T
+        for feed, rows in ((one, our_rows), (other, their_rows))
+    ]
+    km = distance_km(*points)
+    return float(np.mean(km[~np.isnan(km)] <= NEAR_KM)) if np.count_nonzero(~np.isnan(km)) >= _FEWEST_PAIRS else None
+
+
+def has_fixed_places(feed: Feed) -> bool:
+    moves = feed.with_subject("person_name", "given_name") or any(column.is_permanent for column in feed.columns)
+    return bool(feed.with_subject("latitude") and feed.with_subject("longitude") and not moves)
 
 
 def columns_with_same_values(one: Feed, other: Feed) -> Iterator[tuple[Column, Column]]:
@@ -92,15 +146,24 @@ def _may_meet(ours: Column, theirs: Column) -> bool:
 def _joins_no_strangers(link: Link) -> bool:
     ours = link.ours
     theirs = link.theirs
-    if ours.is_permanent or ours.is_email or max(link.agreements.values(), default=0) >= _MOSTLY_AGREES:
+    if link.nearness is not None:
+        return link.nearness >= _MOSTLY_NEAR
+    if ours.is_permanent or ours.is_email or link.likeness >= _MOSTLY_AGREES:
         return True
-    should_agree = [share for (one, other), share in link.agreements.items() if one.field == other.field]
-    if should_agree:
-        return max(should_agree) >= _AGREES
+    should_agree = {two: share for two, share in link.agreements.items() if _mean_the_same(*two)}
+    if of_telling := [share for two, share in should_agree.items() if all(column.is_telling for column in two)]:
+        return max(of_telling) >= _AGREES
+    if should_agree or max(link.agreements.values(), default=0) >= _MOSTLY_AGREES:
+        # Two lists that are sorted by country agree on it when they are joined by their own counters.
+        return max(link.agreements.values()) >= _AGREES and (ours.field == theirs.field != "id" or not ours.is_counter)
     # There is nothing to compare, so only the names can vouch for it.
     if ours.is_counter:
-        return ours.field == theirs.field != "id"
-    return not ours.is_amount
+        return ours.field == theirs.field and not re.fullmatch("[a-z]?id", ours.field)
+    return not ours.is_amount and (link.shared >= _FEWEST_PAIRS or (ours.is_plainly_a_key and theirs.is_plainly_a_key))
+
+
+def _mean_the_same(one: Column, other: Column) -> bool:
+    return one.field == other.field or (one.subject == other.subject and one.subject in NAMES)
 
 
 def _agreements(one: Feed, our_rows: Ints, other: Feed, their_rows: Ints) -> Agreements:
@@ -112,7 +175,12 @@ def _agreements(one: Feed, our_rows: Ints, other: Feed, their_rows: Ints) -> Agr
     amounts = np.array([column.amounts(rows) for column, rows in sides])
     # A price and a list price are close too, so only their names can vouch for more than rounding.
     tolerance = np.array([[0.01 if _are_named_alike(a.field, b.field) else 0.0005 for b in theirs] for a in ours])
-    exactly = _beyond_chance(np.where(codes == NONE, np.nan, codes), len(ours), 0)
+    # Two columns that are mostly zero agree wherever nothing happened, whatever they count.
+    amounts[amounts == 0] = np.nan
+    is_zero = np.array(
+        [arrays.mask(pc.match_substring_regex(column.keys.take(rows), "^0+$")) for column, rows in sides]
+    )
+    exactly = _beyond_chance(np.where((codes == NONE) | is_zero, np.nan, codes), len(ours), 0)
     shares = np.fmax(exactly, _beyond_chance(amounts, len(ours), tolerance[:, :, None]))
     return {(ours[i], theirs[j]): float(shares[i, j]) for i, j in np.argwhere(~np.isnan(shares))}
 

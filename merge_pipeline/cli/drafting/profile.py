@@ -20,11 +20,15 @@ from merge_pipeline.spec import Field
 from merge_pipeline.spec.scalars import snake_case
 
 _KEY_NAME = re.compile(
-    r"(^|_)(id|ident|uuid|key|code|no|nr|num|number|ref|account|vin|von|sku|ean|gtin|upc|isbn|cik|isin|lei|ticker|symbol"
-    r"|icao|iata|e_?mails?|phones?|mobile|ssn)($|_)"
+    r"(^|_)([a-z]?id|ident|uuid|key|code|no|nr|num|number|ref|account|vin|von|sku|ean|gtin|upc|isbn|cik|isin|lei|ticker|symbol"
+    r"|icao|iata|e_?mails?|phones?|mobile|ssn|licen[cs]e|passport)($|_)"
 )
-_CODE_NAME = re.compile(r"zip|post_?code|postal|version")
+_CODE_NAME = re.compile(r"zip|post_?code|postal|version|(^|_)(state|country|region|type|status)(_code)?$")
 _COUNTER_NAME = re.compile(r"(column|unnamed)_\d+|index|row(_?(no|num|number|id))?|line|no|nr|num|number|n|rank|seq")
+# With a country code, in the American way, or with an area code that starts with 0.
+_PHONE_FORMS = (r"\+\d[\d ()./-]{7,}", r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}", r"\(?0\d{1,4}\)? \d{3,4} ?\d{3,4}")
+_PHONE = rf"^({'|'.join(_PHONE_FORMS)})( ?(x|ext\.?) ?\d+)?$"
+_STATE_OR_DATE = r"^(\pL{1,2}|(19|20)\d\d[01]\d[0-3]\d)$"
 _FIRST_LOOK = 200  # values. Most columns are ruled out for most types by these
 _CLOSER_LOOK = 5000
 _MOST_ROWS_PER_KEY = 100
@@ -37,6 +41,7 @@ class Column:
     field: str
     raw: pa.ChunkedArray
     spelling: Spelling
+    subject: str | None = None  # the type that knows what it is about, such as an address. See subjects.py
 
     @cached_property
     def cells(self) -> pa.Array:
@@ -60,7 +65,10 @@ class Column:
 
     @cached_property
     def is_phone(self) -> bool:
-        return bool(re.search(r"phone|mobile|(^|_)tel($|_)", snake_case(self.header)))
+        is_named_so = (
+            re.search(r"phone|mobile|(^|_)tel($|_)", snake_case(self.header)) and self.share_like(r"\d{2}") > 0.5
+        )
+        return bool(is_named_so) or self.share_like(_PHONE) >= 0.6
 
     @property
     def is_named_as_key(self) -> bool:
@@ -121,13 +129,17 @@ class Column:
     def distinctness(self) -> float:
         return len(self.distinct_keys) / max(len(self.values), 1)
 
+    @property
+    def is_words(self) -> bool:
+        return self.share_like(r"\s|^\p{Lu}?\p{Ll}+$") > 0.2 or "name" in self.field
+
     @cached_property
     def could_be_key(self) -> bool:
         """Amounts, dates and names that two rows share do not make them one thing."""
         if not (is_text(self.values.type) or pa.types.is_integer(self.values.type)):
             return False
-        is_words = self.share_like(r"\s|^\p{Lu}?\p{Ll}+$") > 0.2 or "name" in self.field
-        is_code = self.reading[0] in (None, "integer") and not is_words and not _CODE_NAME.search(self.field)
+        is_code = self.reading[0] in (None, "integer") and not self.is_words and not _CODE_NAME.search(self.field)
+        is_code &= not self.subject and self.share_like(_STATE_OR_DATE) < 0.8
         if not (self.is_plainly_a_key or is_code):
             return False
         counts = pc.value_counts(self.keys.drop_null()).field("counts")
@@ -147,8 +159,26 @@ class Column:
         return bool(highest - lowest < 3 * len(numbers))
 
     @property
+    def is_serial(self) -> bool:
+        """A whole number in every row, and never the same twice. So a year or an age is none."""
+        return (
+            len(self.distinct_keys) >= max(len(self.cells) - 1, 1)
+            and self.share_like(r"^\d+$") == 1
+            and not self.subject
+        )
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether two rows seldom have the same value, unless they describe the same thing."""
+        return len(self.distinct_keys) >= min(len(self.values) / 5, 500)
+
+    @property
     def is_row_number(self) -> bool:
-        return self.is_counter and (bool(_COUNTER_NAME.fullmatch(self.field)) or not self.is_named_as_key)
+        return (
+            self.is_serial
+            and self.is_counter
+            and (bool(_COUNTER_NAME.fullmatch(self.field)) or not self.is_named_as_key)
+        )
 
     def amounts(self, rows: arrays.Ints) -> np.ndarray:
         """NaN where there is none."""

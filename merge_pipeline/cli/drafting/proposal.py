@@ -1,24 +1,29 @@
 """What to propose for some feeds: which columns are one field, the tiers, and each source's id."""
 
-import contextlib
 import itertools
 import re
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
+import numpy as np
 import pyarrow.compute as pc
 
 from merge_pipeline.cli.drafting.feeds import Feed
-from merge_pipeline.cli.drafting.links import Link, columns_with_same_values, links_between
+from merge_pipeline.cli.drafting.links import (
+    NEAR_KM,
+    Link,
+    columns_with_same_values,
+    has_fixed_places,
+    joins_alike_rows,
+    links_between,
+)
 from merge_pipeline.cli.drafting.profile import Column
-from merge_pipeline.columns.text import as_text, fold_case
+from merge_pipeline.cli.drafting.subjects import NAMES
+from merge_pipeline.columns import arrays
 
 MOST_TIERS = 4
-_MOST_SIMILAR_FIELDS = 6
-_OWN_ID_NAME = re.compile(r"(^|_)(id|uuid|key|ref|no|nr|number|account)$")
-_STEPS = {"alphanumeric": r"[^\pL\pN]+", "leading_zeros": r"^0+"}
+_MOST_SIMILAR_FIELDS = 10
+_WORTH_SIMILARITY = 0.05  # of the rows, that have no key
+_OWN_ID_NAME = re.compile(r"(^|_)([a-z]?id|uuid|key|ref|no|nr|number|account)$")
 
 
 @dataclass(frozen=True)
@@ -35,23 +40,34 @@ class ProposedTier:
 class Proposal:
     feeds: list[Feed]
     tiers: list[ProposedTier]
-    similar: list[str]  # fields for a similarity tier, where some feed has no good key
+    similar: list[str]  # fields for a similarity tier, where keys leave rows out
     without_key: list[Feed]
+
+    @property
+    def keyless_rows(self) -> int:
+        return _keyless_rows(self.feeds, self.tiers)
+
+    @property
+    def veto(self) -> str | None:
+        """For places, so that a code or a name joins none that are far apart."""
+        points = [
+            tuple(column.field for kind in ("latitude", "longitude") if (column := feed.with_subject(kind)))
+            for feed in self.feeds
+            if has_fixed_places(feed)
+        ]
+        if len(points) < min(len(self.feeds), 2):
+            return None
+        lat, lon = max(points, key=points.count)
+        return f"distance_km(a.{lat}, a.{lon}, b.{lat}, b.{lon}) > {NEAR_KM}"
 
 
 def propose(feeds: list[Feed]) -> Proposal:
     """The feeds' columns get their fields, and the feeds their ids."""
     links = [link for pair in itertools.combinations(feeds, 2) for link in links_between(*pair)]
-    links.sort(key=lambda link: (link.ours.field != link.theirs.field, -link.shared))
+    links.sort(key=lambda link: (link.ours.field != link.theirs.field, -link.shared * (link.nearness or 1)))
     same = _SameColumns(feeds)
     links = [link for link in links if same.join(link.ours, link.theirs)]
-    for link in links:
-        for pair in link.same_columns():
-            same.join(*pair)
-    linked = {same.feed_of[column] for link in links for column in (link.ours, link.theirs)}
-    for two in (two for two in itertools.combinations(feeds, 2) if not linked.issuperset(two)):
-        for pair in sorted(columns_with_same_values(*two), key=lambda pair: pair[0].field != pair[1].field):
-            same.join(*pair)
+    _find_same_columns(feeds, links, same)
     for feed in feeds:
         feed.id = next((column for column in feed.columns if _is_own_id(feed, column, same)), None)
     same.name_fields()
@@ -60,10 +76,51 @@ def propose(feeds: list[Feed]) -> Proposal:
     without_key = [feed for feed in feeds if keyed.isdisjoint(feed.columns)]
     for feed in feeds:
         _gather_emails(feed, keyed)
-    similar = _similar_fields(feeds, without_key)
+
+    similar = _similar_fields(feeds, feeds if _is_similarity_worth_trying(feeds, tiers) else without_key)
+    # A household shares its phone. Similarity weighs one together with the rest.
+    tiers = [tier for tier in tiers if not (tier.columns[0].is_phone and tier.field in similar)]
     if not (tiers or similar) and len(feeds) == 1 and feeds[0].id:
         return Proposal(feeds, [ProposedTier([feeds[0].id], "its own id, which joins no rows")], [], [])
     return Proposal(feeds, tiers, similar, without_key)
+
+
+def _find_same_columns(feeds: list[Feed], links: list[Link], same: "_SameColumns") -> None:
+    """By what agrees in the rows that keys join. Without a key, by headers, subjects and values."""
+    for link in links:
+        for pair in link.same_columns():
+            same.join(*pair)
+    linked = {same.feed_of[column] for link in links for column in (link.ours, link.theirs)}
+    for one, other in itertools.combinations(feeds, 2):
+        is_linked = linked.issuperset((one, other))
+        by_values = [] if is_linked else list(columns_with_same_values(one, other))
+        subjects = (
+            "latitude",
+            "longitude",
+            *([] if is_linked else [*NAMES, "family_name", "address", "email", "phone"]),
+        )
+        by_subject = [(one.with_subject(subject), other.with_subject(subject)) for subject in subjects]
+        by_header = [pair for pair in by_values if pair[0].field == pair[1].field]
+        for ours, theirs in (*by_header, *by_subject, *by_values):
+            if ours and theirs and (one.headers != other.headers or ours.field == theirs.field):
+                same.join(ours, theirs)
+
+
+def _is_similarity_worth_trying(feeds: list[Feed], tiers: list[ProposedTier]) -> bool:
+    """Beside the keys. Cars of one model look alike, so it is tried only on what has a name or an address."""
+    if not any(feed.with_subject(*NAMES, "address") for feed in feeds):
+        return False
+    have_changing_keys = all(tier.columns[0].is_email or tier.columns[0].is_phone for tier in tiers)
+    if have_changing_keys and any(feed.with_subject("address") for feed in feeds):
+        return True
+    return _keyless_rows(feeds, tiers) >= _WORTH_SIMILARITY * sum(feed.row_count for feed in feeds)
+
+
+def _keyless_rows(feeds: list[Feed], tiers: list[ProposedTier]) -> int:
+    fields = {tier.field for tier in tiers}
+    has_keys = ([arrays.filled(one.cells) for one in feed.columns if one.field in fields] for feed in feeds)
+    with_a_key = sum(int(np.count_nonzero(np.any(some, axis=0))) for some in has_keys)
+    return sum(feed.row_count for feed in feeds) - with_a_key
 
 
 class _SameColumns:
@@ -140,6 +197,7 @@ def _tiers_within(feed: Feed) -> list[ProposedTier]:
         for column in feed.columns
         if column.could_be_key and column.is_plainly_a_key
         if column is not feed.id and not column.is_row_number and not column.is_phone
+        if joins_alike_rows(feed, column)
     ]
     keys.sort(key=lambda column: (not column.is_permanent, -len(column.distinct_keys)))
     return [ProposedTier([column], f"{column.distinctness:.0%} of its values distinct") for column in keys[:2]]
@@ -154,44 +212,24 @@ def _gather_emails(feed: Feed, keyed: set[Column]) -> None:
                 column.field = key.field
 
 
-def _similar_fields(feeds: list[Feed], without_key: list[Feed]) -> list[str]:
-    """Those that tell rows apart best, of the ones that a feed without a key shares with another."""
-    telling: dict[str, float] = {}
-    for feed in without_key:
+def _similar_fields(feeds: list[Feed], compared: list[Feed]) -> list[str]:
+    """Those that tell rows apart best, of the ones that a compared feed shares with another. Names come first."""
+    left_out = {column.field for feed in feeds for column in feed.columns if _says_nothing(feed, column, len(feeds))}
+    telling: dict[str, tuple[bool, bool, float]] = {}
+    for feed in compared:
         others = {column.field for other in feeds if other is not feed for column in other.columns}
-        for column in feed.columns:
-            is_comparable = (column.field in others or len(feeds) == 1) and column.field != "last_seen"
-            if is_comparable and column is not feed.id and not column.is_row_number and len(column.distinct_keys) > 2:
-                telling[column.field] = len(column.distinct_keys) / feed.row_count / (1 + column.is_amount)
-    return sorted(telling, key=lambda field: -telling[field])[:_MOST_SIMILAR_FIELDS]
+        for column in (one for one in feed.columns if one.field not in left_out and len(one.values)):
+            is_shared = column.field in others or len(feeds) == 1
+            if is_shared and (len(column.distinct_keys) > 2 or column.is_named_as_key):
+                distinctness = len(column.distinct_keys) / feed.row_count / (1 + column.is_amount)
+                rank = (column.subject in (*NAMES, "family_name"), bool(column.subject), distinctness)
+                telling[column.field] = max(rank, telling.get(column.field, rank))
+    return sorted(telling, key=telling.__getitem__, reverse=True)[:_MOST_SIMILAR_FIELDS]
 
 
-def key_settings(columns: Sequence[Column]) -> dict[str, object]:
-    if columns[0].is_email or columns[0].reading[0]:
-        return {}
-    if columns[0].is_phone and (region := _phone_region(columns)):
-        return {"normalize": ["phone"], "phone_region": region}
-    steps = []
-    texts = [pc.unique(fold_case(as_text(column.values))) for column in columns]
-    for step, pattern in _STEPS.items():
-        changed = [pc.unique(pc.replace_substring_regex(text, pattern, "")) for text in texts]
-        # A few keys meet by accident too, so more must be gained across the feeds than become one within them.
-        if _shared(changed) - _shared(texts) > sum(map(len, texts)) - sum(map(len, changed)):
-            steps.append(step)
-            texts = changed
-    return {"normalize": steps} if steps else {}
-
-
-def _shared(texts: list[pa.Array]) -> int:
-    return sum(pc.is_in(one, other).true_count for one, other in itertools.combinations(texts, 2))
-
-
-def _phone_region(columns: Sequence[Column]) -> str | None:
-    """That of most numbers that have a country code."""
-    import phonenumbers
-
-    codes: Counter[int] = Counter()
-    for written in (one for column in columns for one in column.sample[:200].to_pylist()):
-        with contextlib.suppress(phonenumbers.NumberParseException):
-            codes[phonenumbers.parse(written).country_code or 0] += 1
-    return phonenumbers.region_code_for_country_code(codes.most_common(1)[0][0]) if codes else None
+def _says_nothing(feed: Feed, column: Column, feed_count: int) -> bool:
+    """Of the entity. Two rows about one differ in their ids, their times and their descriptions all the same."""
+    never_repeats = feed_count == 1 and len(column.distinct_keys) == feed.row_count
+    is_an_id = column is feed.id or column.is_serial or (never_repeats and column.could_be_key and not column.subject)
+    is_prose = column.share_like(r"(\S+\s+){25}") > 0.2
+    return is_an_id or is_prose or column.field == "last_seen" or column.reading[0] == "timestamp"

@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 import yaml
 
 from merge_pipeline.cli.drafting.feeds import Feed, identifier
-from merge_pipeline.cli.drafting.proposal import Proposal, key_settings
+from merge_pipeline.cli.drafting.field_settings import field_settings
+from merge_pipeline.cli.drafting.profile import Column
+from merge_pipeline.cli.drafting.proposal import Proposal
+from merge_pipeline.columns.arrays import is_text
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.spec.document import inline
 from merge_pipeline.spec.scalars import snake_case
@@ -25,44 +28,52 @@ def spec_text(proposal: Proposal, name: str) -> str:
         "\nsources: # in priority order: where they disagree, the first wins",
         *(line for feed in proposal.feeds for line in _source_lines(feed)),
         "\nmerge:\n  match_on: # strongest first",
-        *(f"    - {inline([tier.field])} # {tier.evidence}" for tier in proposal.tiers),
+        *_tier_lines(proposal),
     ]
-    if proposal.similar:
-        lines.append(
-            f"    - {inline({'similar': proposal.similar})} # no key is good, so rows that are alike are joined"
-        )
     lines.append("  # coalesce:\n  #   use_latest: [] # fields to take from the source seen last")
     lines.append("  #   evict_stale: [] # fields that count only when seen on the day\n")
     return "\n".join(lines)
 
 
-def _field_lines(proposal: Proposal) -> Iterator[str]:
-    readings: dict[str, set[tuple[str | None, str]]] = {}
-    for column in (column for feed in proposal.feeds for column in feed.columns if len(column.values)):
-        readings.setdefault(column.field, set()).add(column.reading)
-    readings.pop("last_seen", None)
+def _tier_lines(proposal: Proposal) -> Iterator[str]:
+    veto = {"unless": proposal.veto} if proposal.veto else {}
     for tier in proposal.tiers:
-        if settings := key_settings(tier.columns):
-            del readings[tier.field]
-            yield f"  {inline(tier.field)}: {inline(settings)} # so that its spellings meet"
-    for field, found in readings.items():
-        kinds = {kind for kind, _ in found}
-        doubts = [" ".join(doubt.split()) for _, doubt in found if doubt]
-        wider = {frozenset({"integer", "decimal"}): "decimal", frozenset({"date", "timestamp"}): "timestamp"}
-        if kind := kinds.pop() if len(kinds) == 1 else wider.get(frozenset(map(str, kinds))):
-            line = f"{inline(field)}: {{type: {kind}}}"
-            yield f"  # {line} # {doubts[0]}" if doubts else f"  {line}"
+        # A person has several emails, so one that differs must not stand in the way of similarity.
+        may_differ = proposal.similar and (tier.columns[0].is_email or tier.columns[0].is_phone)
+        settings = ({"decisive": False} if may_differ else {}) | veto
+        yield f"    - {inline({'fields': [tier.field]} | settings if settings else [tier.field])} # {tier.evidence}"
+    if proposal.similar:
+        yield f"    - {inline({'similar': proposal.similar} | veto)} # for the rows that no key joins"
+
+
+def _field_lines(proposal: Proposal) -> Iterator[str]:
+    by_field: dict[str, list[Column]] = {}
+    for column in (column for feed in proposal.feeds for column in feed.columns if len(column.values)):
+        by_field.setdefault(column.field, []).append(column)
+    by_field.pop("last_seen", None)
+    keys = {tier.field for tier in proposal.tiers}
+    for field, columns in by_field.items():
+        settings, doubt = field_settings(columns, is_key=field in keys)
+        if field in proposal.similar and all(is_text(column.values.type) for column in columns):
+            settings = {"type": "text"} | settings
+        line = f"{inline(field)}: {inline(settings)}"
+        if doubt:
+            yield f"  # {line} # {doubt}"
+        elif settings:
+            yield f"  {line}" + " # so that its spellings meet" * ("normalize" in settings)
 
 
 def _source_lines(feed: Feed) -> Iterator[str]:
     yield f"  - name: {feed.name}\n    path: {inline(feed.path)}"
     if not feed.has_header:
         yield "    header_row: none"
+    if feed.encoding:
+        yield f"    encoding: {inline(feed.encoding)}"
     if feed.id:
         yield f"    id: {inline(feed.id.field)}"
     headers: dict[str, list[str]] = {}
-    for i, column in enumerate(feed.columns, 1):
-        headers.setdefault(column.field, []).append(column.header.strip() or f"column_{i}")
+    for column in feed.columns:
+        headers.setdefault(column.field, []).append(feed.header_of(column))
     renamed = {
         field: some[0] if len(some) == 1 else some
         for field, some in headers.items()

@@ -45,9 +45,13 @@ class Point(FieldType):
 
 
 def _km(values: Values, ours: Ints, theirs: Ints) -> Floats:
-    """By the haversine formula."""
-    lat, lon = values.derived(_radians)[ours].T
-    other_lat, other_lon = values.derived(_radians)[theirs].T
+    return distance_km(values.derived(_radians)[ours], values.derived(_radians)[theirs])
+
+
+def distance_km(ours: Floats, theirs: Floats) -> Floats:
+    """Between pairs of points, each a latitude and a longitude in radians, by the haversine formula."""
+    lat, lon = ours.T
+    other_lat, other_lon = theirs.T
     north = np.sin((lat - other_lat) / 2) ** 2
     east = np.cos(lat) * np.cos(other_lat) * np.sin((lon - other_lon) / 2) ** 2
     return 2 * _EARTH_KM * np.arcsin(np.sqrt(np.minimum(north + east, 1)))
