@@ -5,8 +5,12 @@ end_date: 2026-03-03
 schedule: "06:30"
 
 fields:
-  email: {normalize: email}
-  phone: {normalize: phone, phone_region: US, split: ";"}
+  name: person_name
+  email: email
+  phone: {type: phone, phone_region: US, split: ";"}
+  street: address
+  city: locality
+  zip: locality
   updated: timestamp
   spent_cents: integer
   spent: decimal
@@ -40,7 +44,7 @@ sources:
 merge:
   match_on:
     - {fields: [email], decisive: false} # a person may use another address, and still be found by phone
-    - {fields: [phone], unless: "lower(a.name[1]) <> lower(b.name[1])"} # a household shares one
+    - [phone] # a household shares one, so it joins no rows whose names are plainly different
   master_selection: [most_filled, {column_max: updated}]
   column_selection:
     name: [most_data, modal_exact]

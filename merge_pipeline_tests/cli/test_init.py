@@ -179,7 +179,7 @@ def test_similarity_is_tried_on_the_rows_that_no_key_covers(project):
     files = [write(project, f"{name}.csv", ["email", "name", "born", "licence_state"], states) for name in "ab"]
     said = cli("init", *files, "-o", project.folder / "cars.yaml").stdout
     assert load_spec(project.folder / "cars.yaml").merge.match_fields == ("email",)
-    assert f"{2 * len(rows)} rows would be {len(rows)} golden rows" in said
+    assert f"{2 * len(rows)} rows would be {len(rows)} golden rows" in said, said
 
 
 def places(count):

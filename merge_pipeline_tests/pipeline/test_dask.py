@@ -11,7 +11,8 @@ import distributed
 import pandas as pd
 import pytest
 
-from merge_pipeline import MergeError
+from merge_pipeline import MergeError, SpecError
+from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import one_in, promise_one_in
 from merge_pipeline_tests.identity.test_ids import write_random_history
 from merge_pipeline_tests.people import People
@@ -71,6 +72,10 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
 def test_the_cases_of_days(project, cluster, case):
     if any(source.get("columns", {}).get("email") == ["Email", "Other Email"] for source in case["spec"]["sources"]):
         case = case | {"days": [{"files": case["days"][0]["files"], "fails": "such a key cannot be sharded"}]}
+    elif "similar" in str(case["spec"]["merge"]) or (case["spec"].get("fields") == {"email": "email"}):
+        with pytest.raises(SpecError, match="cannot be sharded"):
+            load_spec(case["spec"] | {"engine": "dask"}, pipeline=False)
+        return
     assert_days_hold(project, case, backwards=True, engine={"run_on": cluster.scheduler_address, "shard_rows": 2})
 
 
