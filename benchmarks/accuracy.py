@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 import tempfile
-import time
+import warnings
 from pathlib import Path
 
 import click
@@ -12,18 +12,12 @@ import pandas as pd
 import yaml
 
 import merge_pipeline
+from benchmarks import linkage as sets
 from benchmarks.people import make_people
 from benchmarks.timing import DATA, show, timed
 from merge_pipeline.stewardship.trust.truth import score_clusters
 
 PARTS = ["linkage", "febrl", "suspects", "flights", "people"]
-LINKAGE = {
-    "historical": ["first_name", "surname", "dob", "birth_place", "postcode_fake", "occupation"],
-    "chicago": ["name", "address", "zip", "phone"],
-    "dblp-acm": ["title", "authors", "year"],
-    "abt-buy": ["name"],
-    "amazon-google": ["name", "manufacturer", "price"],
-}
 
 
 def compare(what: str, task: str, rows: pd.DataFrame, folder: Path, repeats: int) -> None:
@@ -47,31 +41,15 @@ def febrl(folder: Path) -> None:
 
 
 def linkage(folder: Path) -> None:
-    for name in LINKAGE:
-        started = time.perf_counter()
-        f1, precision, recall = linkage_scores(name)
-        rates = f"F1 {f1:.3f} | precision {precision:.3f} | recall {recall:.3f}"
-        print(f"| {name} | {rates} | {time.perf_counter() - started:.1f} s |", flush=True)
-
-
-def linkage_scores(name: str) -> tuple[float, float, float]:
-    """F1, precision and recall. With two sources, each is `unique`, and the pairs across them are scored."""
-    files = sorted(file for file in (DATA / "linkage" / name).glob("*.gz") if not file.name.startswith("truth"))
-    frames = {file.name.partition(".")[0]: pd.read_csv(file, dtype=str) for file in files}
-    sources = [{"name": source, "id": "rid", "unique": len(files) > 1} for source in frames]
-    spec = {"sources": sources, "merge": {"match_on": [{"similar": LINKAGE[name]}]}}
-    found = merge_pipeline.merge(spec, frames).clusters
-    truth = pd.read_csv(DATA / "linkage" / name / "truth.csv.gz", dtype=str).set_index("rid")["entity"]
-    found["entity"] = found["source_id"].map(truth)
-    right, made, true = (_pairs(found, by) for by in (["golden_id", "entity"], ["golden_id"], ["entity"]))
-    return 2 * right / (made + true), right / made, right / true
-
-
-def _pairs(rows: pd.DataFrame, by: list[str]) -> int:
-    def within(columns: list[str]) -> int:
-        return int(rows.groupby(columns).size().map(lambda size: size * (size - 1) // 2).sum())
-
-    return within(by) - (within([*by, "source"]) if rows["source"].nunique() > 1 else 0)
+    warnings.simplefilter("ignore")
+    for name, settings in sets.all_sets().items():
+        cells = []
+        for way in ("untyped", "typed"):
+            if way in (settings.get("f1") or settings["false_pairs"]):
+                found = sets.count_pairs(sets.with_truth(name, sets.match_set(name, way == "typed").clusters))
+                rates = f"{found.f1:.3f} ({found.precision:.2f}, {found.recall:.2f})"
+                cells.append(rates if found.true else f"{found.false} false")
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 def suspects(folder: Path) -> None:

@@ -44,7 +44,7 @@ class SimilarTier(Model):
     measures: dict[Name, Measure] = {}
     """For single fields."""
     min_fields: PositiveInt | None = None
-    """How many fields both rows must have. By default, more than half, but at most three with learned weights."""
+    """How many fields both rows must have. By default, more than half with a threshold, and otherwise one."""
     review_margin: Share | None = None
     """How far a near miss may fall short. By default 0.05 of a threshold's score, or 0.25 of a probability."""
     max_block_size: PositiveInt = 1000

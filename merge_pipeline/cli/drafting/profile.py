@@ -107,7 +107,7 @@ class Column:
         return bool(typed.null_count <= len(texts) * leeway * (0.2 if TYPES[kind].is_permanent else 0.01))
 
     def _kinds_to_try(self) -> Iterator[str]:
-        if self.share_like(r"\D") or re.search("date|birth|dob", self.field):
+        if self.share_like(r"\D") or re.search("date|birth|born|dob", self.field):
             yield from (name for name, kind in TYPES.items() if kind.is_permanent)
             if self.share_like(r"\d") > 0.9:
                 yield "timestamp" if self.share_like(r"\d:\d\d") else "date"
@@ -161,11 +161,8 @@ class Column:
     @property
     def is_serial(self) -> bool:
         """A whole number in every row, and never the same twice. So a year or an age is none."""
-        return (
-            len(self.distinct_keys) >= max(len(self.cells) - 1, 1)
-            and self.share_like(r"^\d+$") == 1
-            and not self.subject
-        )
+        is_a_number = self.share_like(r"^\d+$") == 1 and self.share_like(_STATE_OR_DATE) < 0.8 and not self.subject
+        return is_a_number and len(self.distinct_keys) >= len(self.cells) - 1
 
     @property
     def is_telling(self) -> bool:
