@@ -39,7 +39,8 @@ class Person:
 
 
 class People:
-    def __init__(self, rng, days):
+    def __init__(self, rng, days, are_deleted=True):
+        self._are_deleted = are_deleted
         self.rng, self.days, self.people, self.files = rng, list(range(1, days + 1)), [], {}
         self._numbers, self._old_versions = itertools.count(1), []
         self.in_crm_on = {}  # by day, those who are not deleted
@@ -50,14 +51,15 @@ class People:
             self.in_crm_on[day] = {person.name for person in self.people if not person.is_deleted}
             self._write_full_feeds(day)
 
-    def define(self, project, **more):
+    def define(self, project, types=None, **more):
         sources = {
             "crm": {"mode": "changes", "id": "cid", "modified_at": "updated", "deleted_when": "gone"},
             "shop": {"id": "account", "forget_after": self.rng.choice([None, 0])},
             "mail": {"forget_after": self.rng.choice([None, 0, 2])},
         }
         merge = {"match_on": [["email"], ["phone"]]}
-        project.define(sources, merge, fields={"updated": "integer"}, end_date=str(date(self.days[-1])), **more)
+        fields = {"updated": "integer"} | (types or {})
+        project.define(sources, merge, fields=fields, end_date=str(date(self.days[-1])), **more)
 
     def send(self, project, source, day):
         project.feed_records(source, day, self.files[source, day], FIELDS[source])
@@ -70,7 +72,8 @@ class People:
 
     def _new(self, kind):
         is_used = self._free[kind] and self.rng.random() < 0.7
-        return self._free[kind].pop(0) if is_used else f"{kind}{next(self._numbers)}"
+        form = "p{}@example.org" if kind == "email" else "+1202555{:04}"
+        return self._free[kind].pop(0) if is_used else form.format(next(self._numbers))
 
     def _live_a_day(self, day):
         rng = self.rng
@@ -78,7 +81,7 @@ class People:
             event = rng.choice(["none", "none", "none", "email", "email", "phone", "city", "deletion"])
             is_up_to_date = person.heard["crm"] == (person.email, person.phone)
             lagging = [one for one in self.people if one is not person and person.email in one.in_shop]
-            if event == "deletion" and is_up_to_date and not lagging:
+            if event == "deletion" and self._are_deleted and is_up_to_date and not lagging:
                 person.is_deleted = not person.is_deleted
                 if not person.is_deleted and rng.random() < 0.4:
                     person.cid = next(self._numbers)

@@ -62,7 +62,12 @@ def init(files: tuple[Path, ...], output: Path, encoding: str | None) -> None:
         raise MergeError(f"{output} exists already. Name another file with --output.")
     folder = output.absolute().parent
     name = folder.name if output.stem == "spec" else output.stem
-    text = first_spec(files, folder, name, encoding, lambda line: click.echo(printable(line)))
+    try:
+        text = first_spec(files, folder, name, encoding, lambda line: click.echo(printable(line)))
+    except MergeError as error:
+        if "encoding" in str(error):
+            raise MergeError(f"{error} Here, that is the option --encoding.") from error
+        raise
     folder.mkdir(parents=True, exist_ok=True)
     output.write_text(text, encoding="utf-8")
     click.echo(f"Wrote {output}. Read it through, then try: merge-pipeline run {output}")

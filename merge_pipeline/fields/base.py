@@ -88,7 +88,10 @@ class FieldType:
         return is_placeholder(values)
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
-        """The form in which keys are equal. `composed` keeps an accented letter one character, for counting edits."""
+        """The form in which keys are equal, or null for no key.
+
+        `composed` asks that an accented letter stay one character, since edits will be counted.
+        """
         if not is_ascii(text):
             text = pc.utf8_normalize(text, "NFD")
             text = rewrite(text, functools.partial(unicodedata.normalize, "NFC")) if composed else text

@@ -211,7 +211,10 @@ def has_the_same_key(known: Succession, ids: Hashes, clusters: Ints) -> Mask:
     entity = known.old.find(ids)
     key = take_numbers(known.old.key, entity)
     has_moved = known.tracker.has_moved(key, known.old.key_seen[entity], known.new.key_seen[clusters])
-    return (key != 0) & (key == known.new.first_key[clusters]) & ~has_moved
+    is_same = (key != 0) & (key == known.new.first_key[clusters]) & ~has_moved
+    if known.new.spec.vetoes_strangers(0):
+        is_same &= ~known.are_strangers(entity, known.new.key_holder(0)[clusters], tier=0)
+    return is_same
 
 
 def knows_as_another(known: Succession, ids: Hashes, clusters: Ints, only_by_id: bool = False) -> Mask:

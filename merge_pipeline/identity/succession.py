@@ -201,14 +201,13 @@ class Succession:
         members = members[holder]
         last_seen = self.new.members.last_seen[members]
         stays = ~self.tracker.has_moved(key[entities], self.old.key_seen[entities], last_seen)
-        if self.new.spec.vetoes_strangers(tier):
-            stays &= ~self._are_strangers(entities, members, tier)
+        stays &= ~self.are_strangers(entities, members, tier)
         return entities[stays], self.new.clusters.cluster[members[stays]]
 
-    def _are_strangers(self, entities: Ints, members: Ints, tier: int) -> Mask:
-        """By their names. That of a retired entity is not remembered."""
-        if not len(entities):
-            return np.zeros(0, bool)
+    def are_strangers(self, entities: Ints, members: Ints, tier: int) -> Mask:
+        """Whether names part old entities from new members that have their key. A retired one's is not remembered."""
+        if not (len(entities) and self.new.spec.vetoes_strangers(tier)):
+            return np.zeros(len(entities), bool)
         spec = self.new.spec
         holder = np.append(self.old.merge.key_holder(tier), NONE)[np.minimum(entities, self.old.live_count)]
         ours = take(whole_names(spec, self.old.merge.members.column), holder)

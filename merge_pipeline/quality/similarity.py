@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.items import count_by_kind
-from merge_pipeline.matching.similar.learning import ENOUGH_ROWS
+from merge_pipeline.matching.similar.rows import ENOUGH_ROWS
 from merge_pipeline.quality.results import Finding
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.merge import SimilarTier
@@ -32,18 +32,19 @@ def models_are_sound(spec: Spec, clusters: Clusters) -> Finding:
 
 
 def _doubt(spec: Spec, model: TierModel, clusters: Clusters) -> str | None:
-    untyped = ", ".join(name for name in model.similar if not spec.field(name).type)
-    declare = f"Declare the type of {untyped} under `fields`, {_TYPES}, or else `text`. " if untyped else ""
-    if untyped and 1 < clusters.members.count < ENOUGH_ROWS:
+    if not (untyped := ", ".join(name for name in model.similar if not spec.field(name).type)):
+        return None
+    declare = f"Declare the type of {untyped} under `fields`, {_TYPES}, or else `text`. "
+    if 1 < clusters.members.count < ENOUGH_ROWS:
         return f"{counted(clusters.members.count, 'row')} are too few to learn from. {declare}"
     differing = _what_strangers_differ_on(model.by_fields) if model.by_fields else ()
-    if differing and (untyped or not clusters.score.any()):
+    if differing:
         return (
             f"Most rows that look alike differ on {' and '.join(differing)}, as relatives or neighbours do. {declare}"
             "If real duplicates differ on a field too, take it out of `similar`."
         )
     is_unproven = model.by_text and model.by_text.words_must_agree
-    if untyped and is_unproven and NEAR_MISS.name in count_by_kind(clusters.review_items):
+    if is_unproven and NEAR_MISS.name in count_by_kind(clusters.review_items):
         return (
             "Text alone cannot tell a respelling from a namesake, unless two lists overlap well. "
             f"{declare}Add a field to `similar` that tells namesakes apart."

@@ -25,6 +25,7 @@ class Erasure(Record):
     golden_ids: list[str]
     source_ids: dict[str, HashedKeys]  # by source
     tiers: list[HashedKeys]
+    descriptions: list[HashedKeys] = []  # of the rows that no key of its own tells: all that matching compares
     contents: list[str]
     in_doubt: list[RowsInDoubt] = []
     is_finished: bool = False

@@ -28,6 +28,7 @@ FIRST_SEEN = "_first_seen"
 ORIGIN = "_origin"
 BORN = "_born"
 BORN_AT = "_born_at"  # its position in that snapshot, which breaks ties in age
+KNOWN_AS = "_known_as"  # the name that a row had, where it has none now and a stranger might take its place
 KEY_HISTORY = "_key_history"  # of a row with an id whose email or phone has changed. See sources/key_history.py
 
 # These may differ every day although the row's values do not.

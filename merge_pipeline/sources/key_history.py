@@ -2,13 +2,13 @@
 
     day   crm, id 1         its history
     1     ann@example.org
-    5     ann@example.net   example.org held until day 4 and dropped on day 5, example.net held since day 5
+    5     ann@example.net   example.org: dropped on day 5. example.net: held since day 5, in place of another
 
 The keys are there as hashes. carrying/former.py writes the column, and matching/exact/former_keys.py uses it.
 """
 
 import json
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,30 +17,32 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Hashes, Ints
 
 
-@dataclass
-class KeyHistory:
-    """By the hash of each key. Days are day numbers."""
+class Holding(NamedTuple):
+    """Days are day numbers."""
 
-    gained: dict[int, int] = field(default_factory=dict)  # the present keys that the row has not always had: since when
-    former: dict[int, tuple[int, int]] = field(default_factory=dict)  # when each was last seen, and when it was dropped
+    since: int | None = None  # none, if the row has had the key from the first
+    had_another: bool = False  # whether the row had another key when it took this one up
+    was_swapped: bool = False  # whether it got this one in exchange for that
+    dropped: int | None = None
 
-    @classmethod
-    def read(cls, text: str | None) -> "KeyHistory":
-        gained, former = json.loads(text or "[[],[]]")
-        return cls(dict(gained), {key: (last_seen, dropped) for key, last_seen, dropped in former})
 
-    def as_text(self) -> str | None:
-        entries = sorted(self.gained.items()), sorted((key, *days) for key, days in self.former.items())
-        return json.dumps(entries, separators=(",", ":")) if any(entries) else None
+KeyHistory = dict[int, Holding]  # by the hash of each key
+
+
+def read_history(text: str | None) -> KeyHistory:
+    return {key: Holding(*holding) for key, *holding in json.loads(text or "[]")}
+
+
+def history_as_text(history: KeyHistory) -> str | None:
+    return json.dumps([(key, *history[key]) for key in sorted(history)], separators=(",", ":")) if history else None
 
 
 def histories(column: pa.Array) -> dict[int, KeyHistory]:
     """By row, for the rows that have one."""
     rows = np.flatnonzero(arrays.filled(column))
-    return dict(zip(rows.tolist(), map(KeyHistory.read, column.take(rows).to_pylist()), strict=True))
+    return dict(zip(rows.tolist(), map(read_history, column.take(rows).to_pylist()), strict=True))
 
 
-def former_holders(column: pa.Array, keys: Hashes) -> Ints:
-    """The rows that have had any of the keys."""
+def rows_that_have_had(column: pa.Array, keys: Hashes) -> Ints:
     sought = set(keys.tolist())
-    return np.array([row for row, one in histories(column).items() if not sought.isdisjoint(one.former)], np.int64)
+    return np.array([row for row, history in histories(column).items() if not sought.isdisjoint(history)], np.int64)

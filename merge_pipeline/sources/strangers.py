@@ -13,22 +13,19 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask, Rows
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.text import as_text, join
+from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls
-from merge_pipeline.fields.names import plainly_differ
+from merge_pipeline.fields.names import plainly_differ, whole_name
 from merge_pipeline.fields.types.people import FamilyName, GivenName, PersonName
+from merge_pipeline.records.tables import KNOWN_AS
 from merge_pipeline.sources.keys import ColumnOf
 from merge_pipeline.spec import Spec
 
 
 def whole_names(spec: Spec, column_of: ColumnOf) -> pa.Array:
-    """Each row's. One source may have it in one field, and another in two."""
-
-    def column(kind: type) -> pa.Array:
-        return as_text(arrays.plain(column_of(spec.first_field_of(kind) or "")))
-
-    given = column(GivenName)
-    return pc.coalesce(column(PersonName), join(column(FamilyName), given, separator=", "), given)
+    """Each row's. One that has lost its name goes by the last that it had."""
+    parts = (column_of(spec.first_field_of(kind) or "") for kind in (PersonName, GivenName, FamilyName))
+    return pc.coalesce(whole_name(*parts), as_text(arrays.plain(column_of(KNOWN_AS))))
 
 
 def names_of(spec: Spec, rows: Rows, chosen: Ints) -> pa.Array:

@@ -6,12 +6,13 @@ from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
 from merge_pipeline.fields.types.contacts import Phone
 from merge_pipeline.records.recipe import AGGREGATES
 from merge_pipeline.spec.document import Location
-from merge_pipeline.spec.functions import find_function, find_type
+from merge_pipeline.spec.functions import find_function
 from merge_pipeline.spec.merge import Merge, SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.rules import Rule
 from merge_pipeline.spec.scalars import DATE_IN_PATH
+from merge_pipeline.spec.user_types import find_type
 
 Faults = Iterator[tuple[Location, str]]
 _ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")

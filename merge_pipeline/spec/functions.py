@@ -10,26 +10,18 @@ from types import ModuleType
 from typing import Any
 
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.fields.base import FieldType
 
 _importing = threading.RLock()  # fields are decided on several threads
 
 
-def find_function(name: str, folder: Path) -> Callable[..., Any]:
+def find_function(name: str, folder: Path, what: str = "function") -> Callable[..., Any]:
     module = _module(name, folder)
     function_name = name.partition(":")[2]
     function = getattr(module, function_name, None)
     if not callable(function):
         known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise MergeError(f"{name}: the module has no function '{function_name}'. {suggest(function_name, known)}")
+        raise MergeError(f"{name}: the module has no {what} '{function_name}'. {suggest(function_name, known)}")
     return function
-
-
-def find_type(name: str, folder: Path) -> type[FieldType]:
-    found = getattr(_module(name, folder), class_name := name.partition(":")[2], None)
-    if not (isinstance(found, type) and issubclass(found, FieldType)):
-        raise MergeError(f"{name}: the module has no class '{class_name}' that derives from merge_pipeline.FieldType.")
-    return found
 
 
 def function_code(name: str, folder: Path) -> bytes:

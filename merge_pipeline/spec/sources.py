@@ -15,7 +15,6 @@ from merge_pipeline.fields.types.text import Untyped
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition
 from merge_pipeline.spec.expressions.syntax import names_in
-from merge_pipeline.spec.functions import find_type
 from merge_pipeline.spec.scalars import (
     DATE_IN_PATH,
     DateFormat,
@@ -33,6 +32,7 @@ from merge_pipeline.spec.scalars import (
     Url,
     Zone,
 )
+from merge_pipeline.spec.user_types import find_type
 
 Year = Annotated[int, pydantic.Field(ge=1000, le=9900)]
 if TYPE_CHECKING:

@@ -32,7 +32,7 @@ from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.tables import KEY_HISTORY, LAST_SEEN, fields_in
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
-from merge_pipeline.sources.key_history import former_holders
+from merge_pipeline.sources.key_history import rows_that_have_had
 from merge_pipeline.sources.keys import all_key_hashes, all_values
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.reading.raw import RawTable
@@ -108,7 +108,7 @@ def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:
     for tier in spec.contact_tiers:
         [field] = spec.merge.tiers[tier].fields
         hashes = all_key_hashes(spec, [field], lambda name: column_or_nulls(row, name))[1]
-        holders = former_holders(clusters.members.column(KEY_HISTORY), hashes)
+        holders = rows_that_have_had(clusters.members.column(KEY_HISTORY), hashes)
         of_field[field] = np.append(of_field[field], clusters.cluster[holders])
     of_tiers = [
         functools.reduce(np.intersect1d, [of_field[field] for field in tier.fields]) for tier in spec.merge.tiers

@@ -65,7 +65,7 @@ def edits(example):
 
 
 def laid_over(spec, edit):
-    both = copy.deepcopy(spec)
+    both = {"type": spec} if isinstance(spec, str) else copy.deepcopy(spec)
     for key, value in edit.items():
         if key == "sources":
             by_name = laid_over({source["name"]: source for source in spec[key]}, value)

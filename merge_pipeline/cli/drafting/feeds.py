@@ -40,6 +40,7 @@ class Feed:
     encoding: str | None
     name: str = ""
     id: Column | None = None
+    whole_name: str | None = None  # the field to compute from its given and family names, as another feed has it
     columns: list[Column] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -68,7 +69,10 @@ class Feed:
 
     @property
     def headers(self) -> frozenset[str]:
-        return frozenset(self.tables[0].table.column_names)
+        """Without a header, what each column seems to hold stands in for one."""
+        if self.has_header:
+            return frozenset(self.tables[0].table.column_names)
+        return frozenset(f"{i}: {one.subject or one.reading[0]}" for i, one in enumerate(self.columns))
 
 
 def find_feeds(files: Sequence[Path], folder: Path, encoding: str | None, say: Callable[[str], None]) -> list[Feed]:

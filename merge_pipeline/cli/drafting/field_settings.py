@@ -21,7 +21,9 @@ def field_settings(columns: Sequence[Column], is_key: bool) -> tuple[dict[str, o
     """From the field's columns in all feeds. Also gives what stops the type from being declared, if anything."""
     if subject := _subject(columns):
         region = _phone_region(columns) if subject == "phone" else None
-        return {"type": subject} | ({"phone_region": region} if region else {}), ""
+        stand_ins = sorted({value for column in columns for value in column.stand_ins})
+        settings = {"type": subject, "phone_region": region, "null_values": stand_ins}
+        return {key: value for key, value in settings.items() if value}, ""
     if is_key and not columns[0].reading[0] and (steps := _normalizing_steps(columns)):
         return {"normalize": steps}, ""
     kinds = {column.reading[0] for column in columns}

@@ -137,7 +137,12 @@ def _likeliest_keys(feed: Feed) -> list[Column]:
 
 def _may_meet(ours: Column, theirs: Column) -> bool:
     """A look at a few keys spares most pairs of columns a look at all."""
-    if ours.is_row_number or theirs.is_row_number:
+    are_amounts = ours.is_amount and theirs.is_amount
+    if (
+        ours.is_row_number
+        or theirs.is_row_number
+        or (are_amounts and (ours.is_a_measurement or theirs.is_a_measurement))
+    ):
         return False
     fewer, more = sorted((ours.distinct_keys, theirs.distinct_keys), key=len)
     return bool((lookup.index_in(fewer.take(spread_over(len(fewer), 200)), more) != NONE).any())

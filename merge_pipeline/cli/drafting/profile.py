@@ -21,7 +21,7 @@ from merge_pipeline.spec.scalars import snake_case
 
 _KEY_NAME = re.compile(
     r"(^|_)([a-z]?id|ident|uuid|key|code|no|nr|num|number|ref|account|vin|von|sku|ean|gtin|upc|isbn|cik|isin|lei|ticker|symbol"
-    r"|icao|iata|e_?mails?|phones?|mobile|ssn|licen[cs]e|passport)($|_)"
+    r"|icao|iata|e_?mails?|phones?|mobile|ssn|licen[cs]e|passport|plate|vat)($|_)|[a-z]{4}(nr|nummer)$"
 )
 _CODE_NAME = re.compile(r"zip|post_?code|postal|version|(^|_)(state|country|region|type|status)(_code)?$")
 _COUNTER_NAME = re.compile(r"(column|unnamed)_\d+|index|row(_?(no|num|number|id))?|line|no|nr|num|number|n|rank|seq")
@@ -66,7 +66,8 @@ class Column:
     @cached_property
     def is_phone(self) -> bool:
         is_named_so = (
-            re.search(r"phone|mobile|(^|_)tel($|_)", snake_case(self.header)) and self.share_like(r"\d{2}") > 0.5
+            re.search(r"phone|mobile|telefon|(^|_)tel($|_)", snake_case(self.header))
+            and self.share_like(r"\d{2}") > 0.5
         )
         return bool(is_named_so) or self.share_like(_PHONE) >= 0.6
 
@@ -118,7 +119,8 @@ class Column:
     @cached_property
     def keys(self) -> pa.Array:
         """For each row, without case, punctuation or leading zeros, so that another file's spelling is found too."""
-        keys = bare(as_text(self.cells))
+        text = as_text(self.cells)
+        keys = bare(arrays.only(text, pc.invert(pc.is_in(text, pa.array(self.stand_ins, text.type)))))
         return pc.utf8_slice_codeunits(keys, -_DIGITS_OF_A_PHONE) if self.is_phone else keys
 
     @cached_property
@@ -127,7 +129,7 @@ class Column:
 
     @property
     def distinctness(self) -> float:
-        return len(self.distinct_keys) / max(len(self.values), 1)
+        return len(self.distinct_keys) / max(len(self.keys) - self.keys.null_count, 1)
 
     @property
     def is_words(self) -> bool:
@@ -144,6 +146,30 @@ class Column:
             return False
         counts = pc.value_counts(self.keys.drop_null()).field("counts")
         return self.distinctness >= 0.5 and pc.max(counts).as_py() <= _MOST_ROWS_PER_KEY
+
+    @property
+    def is_a_measurement(self) -> bool:
+        """Two airports may be as high, and two cars may have gone as far. Codes count up, or are all as long."""
+        lengths = pc.utf8_length(self.sample)
+        is_one_length = pc.min(lengths).as_py() == pc.max(lengths).as_py()
+        return self.is_amount and not (self.distinctness > 0.99 and (self.is_counter or is_one_length))
+
+    @cached_property
+    def stand_ins(self) -> list[str]:
+        """Of an email or a phone, the values that many rows have in place of their own."""
+        if not (self.is_email or self.is_phone):
+            return []
+        counts = pc.value_counts(as_text(self.values))
+        is_common = pc.greater(counts.field("counts"), max(10, len(self.values) // 20))
+        common = counts.field("values").filter(is_common).to_pylist()
+        return common if len(counts) > 10 * len(common) else []
+
+    @property
+    def may_be_a_birth_date(self) -> bool:
+        """By its header, or by years that lie further apart than those of signing up would."""
+        years = pc.extract_regex(self.sample, r"(?P<year>(?:19|20)\d\d)").drop_null().field("year").cast(pa.int32())
+        is_spread = len(years) > 0 and np.ptp(np.percentile(years, [10, 90])) >= 20
+        return bool(is_spread or re.search("birth|born|dob", self.field))
 
     @property
     def is_amount(self) -> bool:

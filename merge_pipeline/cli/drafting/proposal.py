@@ -23,7 +23,7 @@ from merge_pipeline.columns import arrays
 MOST_TIERS = 4
 _MOST_SIMILAR_FIELDS = 10
 _WORTH_SIMILARITY = 0.05  # of the rows, that have no key
-_OWN_ID_NAME = re.compile(r"(^|_)([a-z]?id|uuid|key|ref|no|nr|number|account)$")
+_OWN_ID_NAME = re.compile(r"(^|_)([a-z]?id|uuid|key|ref|no|nr|number|account)$|[a-z]{4}(nr|nummer)$")
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,7 @@ def propose(feeds: list[Feed]) -> Proposal:
     for feed in feeds:
         feed.id = next((column for column in feed.columns if _is_own_id(feed, column, same)), None)
     same.name_fields()
+    _share_subjects(feeds, same)
     tiers = _shared_tiers(same, links) if len(feeds) > 1 else _tiers_within(feeds[0])
     keyed = {column for tier in tiers for column in tier.columns}
     without_key = [feed for feed in feeds if keyed.isdisjoint(feed.columns)]
@@ -100,10 +101,30 @@ def _find_same_columns(feeds: list[Feed], links: list[Link], same: "_SameColumns
             *([] if is_linked else [*NAMES, "family_name", "address", "email", "phone"]),
         )
         by_subject = [(one.with_subject(subject), other.with_subject(subject)) for subject in subjects]
-        by_header = [pair for pair in by_values if pair[0].field == pair[1].field]
+        by_subject += [] if is_linked else [(_birth_date(one), _birth_date(other))]
+        by_header = [(a, b) for a, b in by_values if a.field == b.field and one.has_header and other.has_header]
+        if one.headers == other.headers and not one.has_header:
+            by_header = list(zip(one.columns, other.columns, strict=True))
         for ours, theirs in (*by_header, *by_subject, *by_values):
             if ours and theirs and (one.headers != other.headers or ours.field == theirs.field):
                 same.join(ours, theirs)
+
+
+def _birth_date(feed: Feed) -> Column | None:
+    return next((one for one in feed.columns if one.reading[0] == "date" and one.may_be_a_birth_date), None)
+
+
+def _share_subjects(feeds: list[Feed], same: "_SameColumns") -> None:
+    """What one feed's column shows to be a latitude is one in all. A name in two parts is put together for the others."""
+    for columns in same.sets():
+        subject = next((column.subject for column in columns if column.subject), None)
+        for column in (column for column in columns if not column.subject):
+            column.subject = subject
+    whole = next(filter(None, (feed.with_subject("person_name") for feed in feeds)), None)
+    for feed in feeds if whole else ():
+        has_parts = feed.with_subject("given_name") and feed.with_subject("family_name")
+        if whole and has_parts and whole.field not in (column.field for column in feed.columns):
+            feed.whole_name = whole.field
 
 
 def _is_similarity_worth_trying(feeds: list[Feed], tiers: list[ProposedTier]) -> bool:
@@ -145,7 +166,7 @@ class _SameColumns:
         """Columns with one name are one field too, unless they are systems' own ids, or counters."""
         by_name: dict[str, list[Column]] = {}
         for column, feed in self.feed_of.items():
-            if not (column is feed.id or column.is_row_number):
+            if not (column is feed.id or column.is_row_number or column.field.startswith("column_")):
                 by_name.setdefault(column.field, []).append(column)
         for pair in (pair for columns in by_name.values() for pair in itertools.combinations(columns, 2)):
             self.join(*pair)
@@ -218,6 +239,7 @@ def _similar_fields(feeds: list[Feed], compared: list[Feed]) -> list[str]:
     telling: dict[str, tuple[bool, bool, float]] = {}
     for feed in compared:
         others = {column.field for other in feeds if other is not feed for column in other.columns}
+        others |= {other.whole_name for other in feeds if other.whole_name}
         for column in (one for one in feed.columns if one.field not in left_out and len(one.values)):
             is_shared = column.field in others or len(feeds) == 1
             if is_shared and (len(column.distinct_keys) > 2 or column.is_named_as_key):
@@ -232,4 +254,6 @@ def _says_nothing(feed: Feed, column: Column, feed_count: int) -> bool:
     never_repeats = feed_count == 1 and len(column.distinct_keys) == feed.row_count
     is_an_id = column is feed.id or column.is_serial or (never_repeats and column.could_be_key and not column.subject)
     is_prose = column.share_like(r"(\S+\s+){25}") > 0.2
-    return is_an_id or is_prose or column.field == "last_seen" or column.reading[0] == "timestamp"
+    is_of_people = feed.with_subject("person_name", "given_name")
+    is_an_event = column.reading[0] == "date" and is_of_people and not column.may_be_a_birth_date
+    return bool(is_an_id or is_prose or is_an_event or column.field == "last_seen" or column.reading[0] == "timestamp")

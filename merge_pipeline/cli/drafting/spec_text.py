@@ -81,6 +81,10 @@ def _source_lines(feed: Feed) -> Iterator[str]:
     }
     if renamed:
         yield f"    columns: {inline(renamed)}"
+    if feed.whole_name:
+        parts = ", ".join(one.field for kind in ("given_name", "family_name") if (one := feed.with_subject(kind)))
+        whole_name = f"concat_ws(' ', {parts})"
+        yield f"    compute: {inline({feed.whole_name: whole_name})}"
     if not feed.first_day:
         yield "    # With no {date} in its path, it is read on the day. For a reference list, add `static: true`."
 

@@ -25,8 +25,8 @@ _HEADERS = {
     "family_name": r"(last|family|sur)_?name|nachname",
     "person_name": r"(full|contact|person)_?name",
     "company_name": r"(company|organi[sz]ation|employer|business|firm)(_?name)?",
-    "address": r"(street_?)?addr(ess)?(_?line)?(_?1)?|street|strasse",
-    "locality": r"city|town|suburb|zip(_?code)?|post(al)?_?code|plz|state|province|county|region",
+    "address": r"(street_?)?addr(ess)?(_?line)?(_?1)?|street|stra(ss|ß)?e",
+    "locality": r"city|town|ort|stadt|suburb|zip(_?code)?|post(al)?_?code|plz|state|province|county|region",
     "latitude": r"lat(itude)?(_deg)?",
     "longitude": r"(lon|lng|long|longitude)(_deg)?",
 }
@@ -36,6 +36,7 @@ _KNOWN_SHARE = 0.3  # of a column's values. Our lists of names, legal forms and 
 _MOSTLY = 0.8
 _ONE_NAME = r"^\pL[\pL'.-]*( \pL[\pL'.-]*)?$"
 _WORDS = r"^[\pL\pM][\pL\pM ,.'()-]*$"
+_ADDRESS = r"(?i)^\d+\pL? \pL+ \pL|(stra(ss|ß)e|str\.|weg|platz|gasse|allee|ring|straat|laan|gatan?|vej) \d"
 _POSTCODE = r"^(\d{4,6}(-\d{3,4})?|[A-Z]\w{1,3} ?\d[A-Z]\w|\d{4} ?[A-Z]{2})$"
 _STREET_WORDS = {
     *STREETS,
@@ -80,7 +81,7 @@ def _by_values(column: Column) -> str | None:
 
     if column.share_like(r"\d") >= _MOSTLY and many(lambda words: len(words) > 1 and _STREET_WORDS.intersection(words)):
         return "address"
-    if column.share_like(r"^\d+\pL? \pL+ \pL") >= _MOSTLY and column.distinctness > _KNOWN_SHARE:
+    if column.share_like(_ADDRESS) >= _MOSTLY and column.distinctness > _KNOWN_SHARE:
         return "address"
     if many(lambda words: len(words) > 1 and words[-1] in LEGAL_FORMS.short, forms):
         return "company_name"

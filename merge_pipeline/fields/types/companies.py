@@ -53,6 +53,7 @@ class CompanyName(FieldType):
     name = "company_name"
     is_free_text = True
     commonness = 1e-4
+    change_rate = 0.25
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
         text = pc.replace_substring_regex(text, r"[&\x{ff06}]", " and ")

@@ -4,13 +4,15 @@ import contextlib
 import datetime as dt
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, by_distinct, only, whole
+from merge_pipeline.columns.arrays import TEXT, Ints, Mask, by_distinct, only, whole
 from merge_pipeline.columns.text import as_text, join, matching, rewrite
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.fields.base import Amount
+from merge_pipeline.fields.comparing import Values
 from merge_pipeline.fields.spelling import ANY_CENTURY, DAY_FIRST, MONTH_FIRST, Century, Spelling, settle
 
 TIMESTAMP = pa.timestamp("us", "UTC")
@@ -19,6 +21,7 @@ _PARTS = (
     r"(?i)^(?P<date>.*?)(?:(?:T|,? +)(?P<hour>\d\d?)(?P<rest>:\d\d(?::\d\d(?:[.,]\d+)?)?) *(?P<half>[ap]\.?m\.?)?"
     r" *(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?)?$"
 )
+GENERATION_IN_DAYS = 15 * 365  # at least
 _SERIAL_ZERO = dt.datetime(1899, 12, 30)
 _WITH_NAMES = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 
@@ -26,6 +29,12 @@ _WITH_NAMES = ("%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %
 class Time(Amount):
     commonness = 1e-4
     change_rate = 0.1
+
+    def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
+        """1950 and 1980 differ by one digit, but so may the births of a father and his son."""
+        days = np.asarray(values.amounts)
+        apart = np.abs(days[ours] - days[theirs])
+        return super().agree(values, ours, theirs) & ((apart < GENERATION_IN_DAYS) | (apart > 4 * GENERATION_IN_DAYS))
 
     def readings(self, text: pa.Array) -> dict[str, pa.Array]:
         return _by_order(only(text, matching(text, ISO).is_null()))

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Floats, Ints, Mask
-from merge_pipeline.columns.text import rewrite
+from merge_pipeline.columns.text import as_text, rewrite
 from merge_pipeline.fields import names
 from merge_pipeline.fields.base import FieldType
 from merge_pipeline.fields.comparing import CLOSE, Values, each_pair
@@ -46,8 +46,9 @@ class Name(FieldType):
         return levels
 
     def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        generation = values.derived(_generations)
-        return (generation[ours] != generation[theirs]) & (generation[ours] > 0) & (generation[theirs] > 0)
+        """A Jr is no Sr, and a Mr no Mrs."""
+        marks = values.derived(_generations_and_sexes)
+        return ((marks[ours] != marks[theirs]) & (marks[ours] > 0) & (marks[theirs] > 0)).any(axis=1)
 
     def fits(self, ours: list[str], theirs: list[str]) -> bool:
         """Whether two names that are spelled differently may be one."""
@@ -92,5 +93,6 @@ def _as_sounds(values: Values) -> Values:
     return dataclasses.replace(values, spellings=rewrite(values.spellings, names.sound_of))
 
 
-def _generations(values: Values) -> Ints:
-    return np.array(list(map(names.generation, values.words)), np.int8)
+def _generations_and_sexes(values: Values) -> Ints:
+    generations = np.array(list(map(names.generation, values.words)), np.int8)
+    return np.stack([generations, names.sexes(as_text(values.values))], axis=1)

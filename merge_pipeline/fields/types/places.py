@@ -11,6 +11,7 @@ import re
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from rapidfuzz.distance import LCSseq
 
 from merge_pipeline.columns.arrays import Floats, Ints, Mask, only
 from merge_pipeline.fields.base import FieldType
@@ -35,6 +36,7 @@ STREETS = {
     "TRL": ["TRAIL"],
     "WAY": ["WY"],
 }
+_FLAT = ["APARTMENT", "APT", "FLAT", "UNIT", "SUITE", "STE"]
 _ADDRESS_WORDS = Abbreviations(
     **STREETS,
     N=["NORTH"],
@@ -49,7 +51,7 @@ _ADDRESS_WORDS = Abbreviations(
     PO=["P O", "POST OFFICE"],
     BLDG=["BUILDING"],
     FL=["FLOOR"],
-    **{"": ["APARTMENT", "APT", "FLAT", "UNIT", "SUITE", "STE"]},  # as good as a #
+    **{"": _FLAT},  # as good as a #
 )
 _DOOR = re.compile(r"\d+[A-Z]?\b|\b[A-Z]\b")
 _ANOTHER_DOOR = LEVELS.index("distant")
@@ -102,8 +104,9 @@ class Address(Locality):
     commonness = 1e-4
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
+        words = pc.replace_substring_regex(bare_words(text), rf"^(?:{'|'.join(_FLAT)}) (\w+) (.+)", r"\2 \1")
         # German joins the word for a street to its name.
-        return _ADDRESS_WORDS.shorten(pc.replace_substring_regex(bare_words(text), r"STR(ASSE)?\b", " STR"))
+        return _ADDRESS_WORDS.shorten(pc.replace_substring_regex(words, r"STR(ASSE)?\b", " STR"))
 
     def similarity(self, values: Values, ours: Ints, theirs: Ints, measure: str) -> Floats:
         spelled_alike = values.spelled_alike(ours, theirs, measure)
@@ -121,9 +124,13 @@ def _whole_names(values: Values) -> Values:
 
 
 def _are_other_doors(values: Values, ours: Ints, theirs: Ints) -> Mask:
-    """Whether each address has a number or a letter that the other lacks."""
-    return each_pair(lambda one, other: not (one <= other or other <= one), values.derived(_doors), ours, theirs, bool)
+    """Whether each address has a number or a letter that the other lacks, or two have changed places."""
+
+    def differ(one: list[str], other: list[str]) -> bool:
+        return LCSseq.similarity(one, other) < min(len(one), len(other))
+
+    return each_pair(differ, values.derived(_doors), ours, theirs, bool)
 
 
-def _doors(values: Values) -> list[set[str]]:
-    return [set(_DOOR.findall(text)) for text in values.strings]
+def _doors(values: Values) -> list[list[str]]:
+    return [_DOOR.findall(text) for text in values.strings]

@@ -3,9 +3,10 @@
     source   id   email        formerly
     crm      1    ann.alder@   ann@
     shop     S1   ann@                     gets the code of ann.alder@, and so joins the first row
+    shop     S2   ann@         bob@        does not: it has changed to her address, so it is its next owner
 
-Once another row of the CRM takes ann@ up, the key has moved, and is two keys. The former one is the old one. Rows that
-had it before the move keep that too, if an `id` or a name shows that they have not changed hands with it.
+Once another row of the CRM takes ann@ up, the key has moved, and is two keys. The former one is the old one. A row that
+had it before the move keeps that too, if its name or its `id` shows that it has not changed hands with it.
 """
 
 from dataclasses import dataclass
@@ -14,16 +15,19 @@ import numpy as np
 
 from merge_pipeline.columns import arrays, encoding, groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask
+from merge_pipeline.columns.hashing import mix
+from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.fields.names import plainly_differ
 from merge_pipeline.records.tables import FIRST_SEEN, KEY_HISTORY
-from merge_pipeline.sources.key_history import KeyHistory, histories
+from merge_pipeline.sources.key_history import Holding, histories
 from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.moved_keys import latest_move
+from merge_pipeline.sources.moved_keys import NO_MOVE, latest_move
 from merge_pipeline.sources.strangers import whole_names
 from merge_pipeline.spec import Spec
 
 DAYS_A_FORMER_KEY_JOINS = 90  # after the change. A row that is first seen later may be the key's next owner
+_STILL_HELD = np.iinfo(np.int32).max
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,11 @@ class PresentKeys:
 
 @dataclass(frozen=True)
 class FormerKeys:
-    """Members beside the places that have one of their former keys."""
+    """Members beside the places that one of their former keys ties them to."""
 
     owner: Ints
     place: Ints
-    stays_behind: Ints  # the places that keep the old meaning of a moved key, although they still have the key
+    stays_behind: Ints  # the places that stay with the owner, while their key goes on to somebody else
 
     def unite(self, codes: Ints) -> Ints:
         """The places' codes, with one code for a member's present key and its former ones."""
@@ -52,50 +56,106 @@ class FormerKeys:
         return np.append(united, NONE).astype(codes.dtype)[codes]
 
 
-def former_keys(spec: Spec, members: Members, held: PresentKeys, separated: Ints) -> FormerKeys:
-    history = histories(members.column(KEY_HISTORY))
-    entries = [(row, key, *days) for row, one in history.items() for key, days in one.former.items()]
-    owner, last_seen, dropped = (np.array([entry[i] for entry in entries], np.int32) for i in (0, 2, 3))
-    key = np.array([entry[1] for entry in entries], np.uint64)
-    meaning = latest_move(members.moves, key, last_seen)
+@dataclass(frozen=True)
+class _Holdings:
+    """Who has had which key, and when. Each array has an entry for each holding."""
 
-    # Each former key beside each place that has it, whether as its present key or as a former one too.
-    places = np.flatnonzero(lookup.index_in(held.key, key) != NONE)
-    holder = np.append(held.member[places], owner)
-    codes = encoding.encode(np.concatenate([key, held.key[places], key]))
-    former, other = pairs.with_equal_codes(codes[: len(key)], codes[len(key) :])
-    is_pair = (owner[former] != holder[other]) & ~groups.among(owner[former], separated)
-    is_pair &= ~groups.among(holder[other], separated)
+    member: Ints
+    place: Ints  # for a former key, that of the member's first value
+    key: Hashes
+    since: Ints
+    had_another: Mask
+    was_swapped: Mask
+    dropped: Ints
+
+    @classmethod
+    def of(cls, members: Members, present: PresentKeys, places: Ints, with_former: bool) -> "_Holdings":
+        history = histories(members.column(KEY_HISTORY))
+        rows = present.member[places].tolist()
+        keys = present.key[places].tolist()
+        holdings = [history.get(row, {}).get(key, Holding()) for row, key in zip(rows, keys, strict=True)]
+        for row, own in history.items() if with_former else ():
+            for key in (key for key, holding in own.items() if holding.dropped):
+                rows.append(row)
+                keys.append(key)
+                holdings.append(own[key])
+        member = np.array(rows, np.int32)
+        since = np.array([one.since or 0 for one in holdings], np.int32)
+        return cls(
+            member=member,
+            place=np.append(places, member[len(places) :]),
+            key=np.array(keys, np.uint64),
+            since=np.where(since, since, members.numbers(FIRST_SEEN)[member]),
+            had_another=np.array([one.had_another for one in holdings], bool),
+            was_swapped=np.array([one.was_swapped for one in holdings], bool),
+            dropped=np.array([one.dropped or _STILL_HELD for one in holdings], np.int32),
+        )
+
+
+def days_that_count(spec: Spec, members: Members, present: PresentKeys, places: Ints) -> Ints:
+    """For each place whose key has moved, the day that says which of its meanings it has.
+
+    That is usually the row's last_seen. For a row that stays with the former owner, it is when the row got the key.
+    """
+    held = _Holdings.of(members, present, places, with_former=False)
+    last_seen = members.last_seen[held.member]
+    moved_on = latest_move(members.moves, held.key, last_seen)
+    had_it_before = (held.since < moved_on) & ~_may_be_the_taker(members, present, held)
+
+    # Each such row, beside the first that took the key up.
+    code = encoding.combine([encoding.encode(held.key), encoding.encode(moved_on)])
+    taker = groups.argmin(np.where(had_it_before, NONE, code), held.since, groups.size(code))[code]
+    names = whole_names(spec, members.column)
+    ours, theirs = names.take(held.member), take(names, np.append(held.member, NONE)[taker])
+    have_names = arrays.filled(ours) & arrays.filled(theirs)
+    stays = np.where(have_names, plainly_differ(ours, theirs), _have_ids(spec, members)[held.member])
+    stays &= had_it_before & ~groups.among(code, code[held.was_swapped])
+    return np.where(stays, held.since, last_seen)
+
+
+def former_keys(members: Members, present: PresentKeys, meaning: Ints, separated: Ints) -> FormerKeys:
+    """`meaning` has, for each place, the day of the move that gave its key the meaning that it has there."""
+    ever_dropped = _Holdings.of(members, present, np.zeros(0, np.int32), with_former=True).key
+    places = np.flatnonzero(lookup.index_in(present.key, ever_dropped) != NONE)
+    held = _Holdings.of(members, present, places, with_former=True)
+    is_present = held.dropped == _STILL_HELD
+    meaning = np.where(is_present, meaning[held.place], latest_move(members.moves, held.key, held.since))
+
+    # Each former holding, beside each other holding of its key.
+    code = encoding.combine([encoding.encode(held.key), encoding.encode(meaning)])
+    code = np.where(groups.among(held.member, separated), NONE, code)
+    former, other = pairs.with_equal_codes(np.where(is_present, NONE, code), code)
+    is_pair = held.member[former] != held.member[other]
     former = former[is_pair]
     other = other[is_pair]
-    member = holder[other]
 
-    first_seen = members.numbers(FIRST_SEEN)[member]
-    last_held = np.append(members.last_seen[held.member[places]], last_seen)
-    their_meaning = latest_move(members.moves, key[former], last_held[other])
-    is_same = their_meaning == meaning[former]
-    if len(moved := np.flatnonzero(~is_same & (other < len(places)))):
-        since = _held_since(history, member[moved], key[former[moved]], first_seen[moved])
-        had_it_then = latest_move(members.moves, key[former[moved]], since) == meaning[former[moved]]
-        is_same[moved] = had_it_then & _stay_themselves(spec, members, member[moved], owner[former[moved]])
+    # A row that left another address for this one, once the owner had it, is somebody else. If it is the owner's
+    # after all, the address that it left ties them.
+    is_next_owner = held.had_another[other] & (held.since[other] > held.since[former])
+    is_last_owner = ~is_present[other] & held.had_another[former] & (held.since[former] > held.since[other])
+    has_it_now = is_next_owner & is_present[other]
+    taken_on = groups.least(former[has_it_now], held.since[other[has_it_now]], len(code), _STILL_HELD)[former]
+    lags = ~is_next_owner & ~is_last_owner & (held.since[other] < taken_on)
 
     # A row that comes late can still join one that came in time, by the key that both have.
-    is_same &= groups.among(former, former[is_same & (first_seen <= dropped[former] + DAYS_A_FORMER_KEY_JOINS)])
-    place = np.append(places, owner)[other]
-    stays_behind = place[is_same & (their_meaning != meaning[former])]
-    return FormerKeys(owner[former[is_same]], place[is_same], stays_behind)
+    is_in_time = held.since[other] - DAYS_A_FORMER_KEY_JOINS <= held.dropped[former]
+    lags &= groups.among(former, former[lags & is_in_time])
+    stays_behind = lags & is_present[other] & (taken_on != _STILL_HELD)
+    return FormerKeys(held.member[former[lags]], held.place[other[lags]], held.place[other[stays_behind]])
 
 
-def _held_since(history: dict[int, KeyHistory], members: Ints, keys: Hashes, first_seen: Ints) -> Ints:
-    held = zip(members.tolist(), keys.tolist(), first_seen.tolist(), strict=True)
-    return np.array([history[row].gained.get(key, day) if row in history else day for row, key, day in held], np.int32)
+def _may_be_the_taker(members: Members, present: PresentKeys, held: _Holdings) -> Mask:
+    """A slow source's report of a move can look like a second move. The row that got the key by the first then has
+    it still, and nobody has given that meaning of it up.
+    """
+    got_it_on = latest_move(members.moves, held.key, held.since)
+    former = _Holdings.of(members, present, held.place[:0], with_former=True)
+    given_up = mix(former.key, latest_move(members.moves, former.key, former.since))
+    return (got_it_on != NO_MOVE) & (lookup.index_in(mix(held.key, got_it_on), given_up) == NONE)
 
 
-def _stay_themselves(spec: Spec, members: Members, holders: Ints, owners: Ints) -> Mask:
-    """A row with an `id` is the same person as before its key moved. So is one with the former owner's name."""
-    ids = {source.name: source.id for source in spec.sources}
-    has_id = [arrays.filled(column_or_nulls(rows, ids.get(name) or "")) for name, rows in members.sources.items()]
-    names = whole_names(spec, members.column)
-    ours, theirs = names.take(holders), names.take(owners)
-    has_the_name = arrays.filled(ours) & arrays.filled(theirs) & ~plainly_differ(ours, theirs)
-    return np.concatenate(has_id)[holders] | has_the_name
+def _have_ids(spec: Spec, members: Members) -> Mask:
+    ids = {source.name: source.id or "" for source in spec.sources}
+    return np.concatenate(
+        [arrays.filled(column_or_nulls(rows, ids.get(name, ""))) for name, rows in members.sources.items()]
+    )

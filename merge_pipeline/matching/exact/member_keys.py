@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import encoding, groups, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_number
-from merge_pipeline.matching.exact.former_keys import PresentKeys, former_keys
+from merge_pipeline.matching.exact.former_keys import PresentKeys, days_that_count, former_keys
 from merge_pipeline.matching.separating import separated_members, with_keys_of_their_own
 from merge_pipeline.records.tables import KEY_HISTORY
 from merge_pipeline.sources import keys
@@ -82,7 +82,10 @@ def encode_member_keys(spec: Spec, members: Members, day: dt.date) -> MemberKeys
     for number in spec.contact_tiers if members.stored_types(KEY_HISTORY) else ():
         [field] = tiers[number].fields
         present = _present_keys(spec, members, tiers[number], is_further)
-        former = former_keys(spec, members, present, separated_members(spec, members, day))
+        meaning = np.full(len(present.key), NO_MOVE)
+        if of_tier := moved.get(number):
+            meaning[of_tier.places] = of_tier.held_since
+        former = former_keys(members, present, meaning, separated_members(spec, members, day))
         all_codes[number][0] = former.unite(all_codes[number][0])
         by_field[field] = former.unite(by_field[field][present.member])[: members.count]
     for one, of_fields in zip(tiers, all_codes, strict=True):
@@ -189,7 +192,10 @@ def moved_keys(spec: Spec, members: Members, is_further: dict[str, Mask]) -> dic
         if len(places := np.flatnonzero(last_moved != NO_MOVE)):
             owners = present.member[places]
             key = present.key[places]
-            held_since = latest_move(members.moves, key, _last_held(members, owners, key))
+            days = _last_held(members, owners, key)
+            if number in spec.contact_tiers:
+                days = np.minimum(days, days_that_count(spec, members, present, places))
+            held_since = latest_move(members.moves, key, days)
             moved[number] = MovedKeys(places, owners, key, held_since, last_moved[places])
     return moved
 

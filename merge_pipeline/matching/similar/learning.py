@@ -8,14 +8,13 @@ import numpy as np
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.matching.similar.by_fields import FieldScorer, learn_field_weights
 from merge_pipeline.matching.similar.by_text import LEAST_TRUE_SHARE, TextScorer, learn_cut
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.rows import ENOUGH_ROWS, ComparedRows
 from merge_pipeline.matching.similar.scorer import Scorer
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
 
 _ENOUGH_FIELDS = 3  # to share, however many are compared. What is missing adds no weight anyway
-ENOUGH_ROWS = 50  # to learn how much a few fields prove
 _WORDS_IN_A_TITLE = 4
 _MOSTLY = 0.9
 _TELLING_BITS = 2  # a field with less, such as sex or country, is too little to learn another's weights from

@@ -10,15 +10,18 @@ another given name, and only a field of some other kind can, such as a passport'
 """
 
 import numpy as np
+import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Ints, Mask
-from merge_pipeline.fields.names import plainly_differ
+from merge_pipeline.columns.taking import take
+from merge_pipeline.fields.names import plainly_differ, whole_name
+from merge_pipeline.fields.types.companies import CompanyName
 from merge_pipeline.fields.types.contacts import Contact
-from merge_pipeline.fields.types.dates import Date
-from merge_pipeline.fields.types.people import GivenName, Name, PersonName
+from merge_pipeline.fields.types.dates import GENERATION_IN_DAYS, Date
+from merge_pipeline.fields.types.people import FamilyName, GivenName, Name, PersonName
 from merge_pipeline.fields.types.places import Address, Locality
 from merge_pipeline.matching.similar.compared_field import AGREE, DIFFER
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.rows import ENOUGH_ROWS, ComparedRows
 
 
 def are_ruled_out(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints) -> Mask:
@@ -26,16 +29,16 @@ def are_ruled_out(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints)
     return (
         rows.are_ruled_out(left, right)
         | _are_relatives(rows, left, right, agreements)
+        | (_share_only_a_name(rows, agreements) & (rows.count < ENOUGH_ROWS))
         | _are_neighbours(rows, agreements)
         | (_agree_on_too_little(rows, agreements) & ~rows.are_identical(left, right))
     )
 
 
 def _are_relatives(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints) -> Mask:
-    if not (names := rows.lines_of(GivenName, PersonName)):
+    if not rows.lines_of(GivenName, PersonName):
         return np.zeros(len(left), bool)
-    names_differ = agreements[names[0]] == DIFFER
-    dates_differ = (agreements[rows.lines_of(Date)[:1]] == DIFFER).any(axis=0)
+    dates_differ = (agreements[_birth_date(rows)] == DIFFER).any(axis=0)
     of_a_household = [field.kind.is_whereabouts or isinstance(field.kind, Contact) for field in rows.fields]
     are_their_own = [
         field.is_telling and not (is_shared or isinstance(field.kind, Name | Date))
@@ -43,12 +46,32 @@ def _are_relatives(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints
     ]
     is_vouched_for = (agreements[are_their_own] == AGREE).any(axis=0)
 
-    are_siblings = names_differ & (agreements[of_a_household] == AGREE).any(axis=0) & ~is_vouched_for & ~dates_differ
-    name = rows.fields[names[0]]
-    are_siblings[are_siblings] = plainly_differ(
-        *(name.values.values.take(name.codes[side[are_siblings]]) for side in (left, right))
-    )
+    are_siblings = (agreements[of_a_household] == AGREE).any(axis=0) & ~is_vouched_for & ~dates_differ
+    are_siblings[are_siblings] = plainly_differ(_names(rows, left[are_siblings]), _names(rows, right[are_siblings]))
     return are_siblings | (dates_differ & ~is_vouched_for)
+
+
+def _birth_date(rows: ComparedRows) -> list[int]:
+    """The first field of dates that span a generation, if there is one. Those of signing up seldom do."""
+    days = {line: np.asarray(rows.fields[line].values.amounts) for line in rows.lines_of(Date)}
+    return [line for line, of_field in days.items() if len(of_field) and np.ptp(of_field) >= GENERATION_IN_DAYS][:1]
+
+
+def _names(rows: ComparedRows, chosen: Ints) -> pa.Array:
+    def column(kind: type) -> pa.Array:
+        fields = (rows.fields[line] for line in rows.lines_of(kind))
+        return next((take(one.values.values, one.codes[chosen]) for one in fields), pa.nulls(len(chosen)))
+
+    return whole_name(column(PersonName), column(GivenName), column(FamilyName))
+
+
+def _share_only_a_name(rows: ComparedRows, agreements: Ints) -> Mask:
+    """Two John Smiths at two addresses may be one who has moved. A few rows cannot show how likely that is."""
+    is_a_name = np.array([isinstance(field.kind, Name | CompanyName) for field in rows.fields])
+    is_whereabouts = np.array([field.kind.is_whereabouts for field in rows.fields])
+    is_telling = np.array([field.is_telling or field.kind.commonness < 1 for field in rows.fields])
+    live_apart = (agreements[is_whereabouts] == DIFFER).any(axis=0)
+    return live_apart & (agreements[is_telling & ~is_a_name] != AGREE).all(axis=0) & is_a_name.any()
 
 
 def _are_neighbours(rows: ComparedRows, agreements: Ints) -> Mask:

@@ -31,6 +31,7 @@ from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.merge import SimilarTier
 
+ENOUGH_ROWS = 50  # to learn how much a few fields prove
 _TWINS_PAIRED = 20  # of a row's members, each is paired with so many of the next
 
 

@@ -121,6 +121,7 @@ def _replace_rows(
 
     new = inherit.inherit_identity(earlier, new, replacement, predecessor)
     new = inherit.inherit_keys(earlier, new, replacement, row_keys)
+    new = inherit.inherit_names(earlier, new, predecessor)
     new = inherit.note_corrections(earlier, new, replacement, row_keys)
 
     # A feed of changes would never send a forgotten row again, so there a row is only hidden, by `between_snapshots`.

@@ -21,6 +21,7 @@ from merge_pipeline.records.tables import (
     DELETED,
     FIRST_SEEN,
     KEY_HISTORY,
+    KNOWN_AS,
     LAST_SEEN,
     NEWEST,
     ORIGIN,
@@ -69,7 +70,9 @@ def remembered_columns(spec: Spec, source: Source, rows: pa.Table) -> pa.Table:
     fields = [*spec.merge.match_fields, source.id, source.source_column, *spec.name_fields]
     own = {FIRST_SEEN: pa.date32(), LAST_SEEN: pa.date32(), BORN: pa.date32(), BORN_AT: pa.int32(), ORIGIN: pa.uint64()}
     fields += [
-        name for name in (*map(others_column, spec.merge.match_fields), KEY_HISTORY) if arrays.has_column(rows, name)
+        name
+        for name in (*map(others_column, spec.merge.match_fields), KEY_HISTORY, KNOWN_AS)
+        if arrays.has_column(rows, name)
     ]
     columns = {name: column_or_nulls(rows, name) for name in [*fields, *version_columns(source, rows)] if name}
     return pa.table(columns | {name: column_or_nulls(rows, name).cast(kind) for name, kind in own.items()})

@@ -18,9 +18,9 @@ from merge_pipeline.columns.arrays import NONE, TEXT, Ints, day_numbers, with_co
 from merge_pipeline.columns.hashing import mix
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.records.tables import KEY_HISTORY, LAST_SEEN, SNAPSHOT
+from merge_pipeline.records.tables import KEY_HISTORY, SNAPSHOT
 from merge_pipeline.sources.carrying.holders import KeyHolders, RowsWithKeys
-from merge_pipeline.sources.key_history import KeyHistory
+from merge_pipeline.sources.key_history import Holding, KeyHistory, history_as_text, read_history
 
 
 def with_key_histories(holders: KeyHolders, predecessor: Ints) -> pa.Table:
@@ -34,11 +34,10 @@ def with_key_histories(holders: KeyHolders, predecessor: Ints) -> pa.Table:
 
     def history_of(row: int) -> KeyHistory:
         if row not in changed:
-            changed[row] = KeyHistory.read(inherited[row].as_py())
+            changed[row] = read_history(inherited[row].as_py())
         return changed[row]
 
     today = day_numbers(new[SNAPSHOT])
-    last_seen = day_numbers(earlier.table[LAST_SEEN])
     going_on = np.flatnonzero(holders.stays & (predecessor != NONE) & (holders.row_keys.ids.new != NONE))
     for tier in earlier.spec.contact_tiers:
         before = holders.before(tier, predecessor[going_on])
@@ -46,18 +45,20 @@ def with_key_histories(holders: KeyHolders, predecessor: Ints) -> pa.Table:
         after = holders.after(tier, going_on)
         dropped = _without(before, after)
         gained = _without(after, before)
+        had_a_key = set(np.intersect1d(before.row, gained.row).tolist())
+        swapped = _swapped(dropped, gained)
+        swapping = {row for row, _ in swapped}
         for row, key in _listed(gained):
-            history_of(row).gained[key] = int(today[row])
-            history_of(row).former.pop(key, None)
-        mistakes = _swapped(dropped, gained) | _shared(holders, tier, dropped)
+            history_of(row)[key] = Holding(int(today[row]), had_another=row in had_a_key, was_swapped=row in swapping)
+        mistakes = swapped | _shared(holders, tier, dropped)
         for row, key in _listed(dropped):
-            history_of(row).gained.pop(key, None)
+            holding = history_of(row).pop(key, Holding())
             if (row, key) not in mistakes:
-                history_of(row).former[key] = (int(last_seen[predecessor[row]]), int(today[row]))
+                history_of(row)[key] = holding._replace(dropped=int(today[row]))
 
     place = np.arange(new.num_rows)
     place[list(changed)] = new.num_rows + np.arange(len(changed))
-    column = take(stack([inherited, pa.array([one.as_text() for one in changed.values()], TEXT)]), place)
+    column = take(stack([inherited, pa.array([history_as_text(one) for one in changed.values()], TEXT)]), place)
     return with_columns(new, {KEY_HISTORY: column}) if column.null_count < len(column) else new
 
 

@@ -23,10 +23,21 @@ from merge_pipeline.columns.arrays import (
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.taking import take
 from merge_pipeline.columns.widen import column_or_nulls, stack
-from merge_pipeline.records.tables import BORN, BORN_AT, CORRECTED, FIRST_SEEN, LAST_SEEN, LEAVES, ORIGIN, SNAPSHOT
+from merge_pipeline.records.tables import (
+    BORN,
+    BORN_AT,
+    CORRECTED,
+    FIRST_SEEN,
+    KNOWN_AS,
+    LAST_SEEN,
+    LEAVES,
+    ORIGIN,
+    SNAPSHOT,
+)
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.carrying.earlier import EarlierRows, RowKeys
 from merge_pipeline.sources.carrying.replace import Replacement, oldest_predecessor
+from merge_pipeline.sources.strangers import names_of
 from merge_pipeline.spec import Source, Spec
 
 
@@ -63,6 +74,15 @@ def inherit_keys(earlier: EarlierRows, new: pa.Table, replacement: Replacement, 
             rows = np.where(oldest >= 0, oldest, earlier.count + np.arange(new.num_rows))
             columns[name] = stack([earlier.table[name], column_or_nulls(new, name)]).take(rows)
     return with_columns(new, columns)
+
+
+def inherit_names(earlier: EarlierRows, new: pa.Table, predecessor: Ints) -> pa.Table:
+    """Or a mailbox could pass from Cleo to nobody, and from nobody to Omar, with her id."""
+    if not earlier.spec.name_fields:
+        return new
+    is_nameless = ~filled(names_of(earlier.spec, new, np.arange(new.num_rows)))
+    known_as = names_of(earlier.spec, earlier.table, np.where(is_nameless, predecessor, NONE))
+    return with_columns(new, {KNOWN_AS: known_as}) if known_as.null_count < len(known_as) else new
 
 
 def note_corrections(earlier: EarlierRows, new: pa.Table, replacement: Replacement, row_keys: RowKeys) -> pa.Table:

@@ -45,13 +45,14 @@ from merge_pipeline.records.tables import (
     CORRECTED,
     FIRST_SEEN,
     KEY_HISTORY,
+    KNOWN_AS,
     LAST_SEEN,
     LEAVES,
     ORIGIN,
     others_column,
 )
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.strangers import are_strangers
+from merge_pipeline.sources.strangers import names_of
 from merge_pipeline.spec import Source, Spec
 
 _Use = Literal["tier", "id", "source"]  # of a field. Each has its own form for comparing
@@ -90,7 +91,8 @@ def steady_partners(spec: Spec, source: Source, carried: Rows, departed: pa.Tabl
         partner[~is_same] = NONE
     if spec.name_fields:
         paired = np.flatnonzero(partner != NONE)
-        partner[paired[are_strangers(spec, carried, partner[paired], new, paired)]] = NONE
+        names = names_of(spec, carried, partner[paired]), names_of(spec, new, paired)
+        partner[paired[hash_values(names[0]) != hash_values(names[1])]] = NONE
     return partner
 
 
@@ -188,7 +190,7 @@ def rejoin(spec: Spec, carried: Rows, new: pa.Table, partner: Ints, unsteady: pa
 def _changed_keys(spec: Spec, new: pa.Table, unsteady_rows: Ints, unsteady: pa.Table) -> dict[str, pa.Array]:
     """Only a row that is not steady can inherit a key, so most columns stay as they were sent."""
     columns = {}
-    for name in (name for name in (*spec.merge.match_fields, CORRECTED) if arrays.has_column(unsteady, name)):
+    for name in (name for name in (*spec.merge.match_fields, CORRECTED, KNOWN_AS) if arrays.has_column(unsteady, name)):
         as_sent = column_or_nulls(new, name)
         if not plain(take(as_sent, unsteady_rows)).equals(plain(unsteady[name])):
             rows = np.arange(new.num_rows)

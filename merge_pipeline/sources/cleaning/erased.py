@@ -1,8 +1,8 @@
 """Taking out of a file's table what must not be kept: ignored columns, and the rows of erased entities.
 
 Nothing but hashes is kept of an erased entity. A row is the entity's if it has one of its source ids, or if it agrees
-with the entity on the first tier that both have. Any other row is known by its whole content. Another id in one of the
-entity's sources is another row, whatever its key, unless that key is permanent.
+with the entity on the first tier that both have. Any other row is known by all that matching compares, or by its whole
+content. Another id in one of the entity's sources is another row, whatever its key, unless that key is permanent.
 """
 
 import dataclasses
@@ -94,6 +94,12 @@ def _erased(
             is_permanent = any(spec.field(name).is_permanent for name in tier.fields)
             for higher in [*held[:number], *([own_ids] if own_ids and not is_permanent else [])]:
                 rows = rows[~of(higher).have_a_key(rows)]
+            erased[rows] = True
+        for description in erasure.descriptions:
+            rows = of(description).rows_with(description.hashes)
+            further_keys = [tier for tier in erasure.tiers if not tier.fields.keys() <= description.fields.keys()]
+            for key in [*further_keys, *([own_ids] if own_ids else [])]:
+                rows = rows[~of(key).have_a_key(rows)]
             erased[rows] = True
     if count and (contents := [one for erasure in erasures for one in erasure.contents]):
         hashes = keys.content_hashes(arrays.read_all(table_with(None)), np.arange(count))

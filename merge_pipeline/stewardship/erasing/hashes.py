@@ -58,11 +58,37 @@ def erasure_of(spec: Spec, store: Store, own: OwnRecords, rows: SourceRows) -> E
         contents=[],
         in_doubt=list(_in_doubt(spec, latest, own.ids)) if latest else [],
     )
-    unknown = ((table, np.flatnonzero(~erased_in_rows(spec, source, table, [by_keys]))) for source, table in rows)
-    contents = np.concatenate([keys.content_hashes(table, chosen) for table, chosen in unknown])
+    unknown = [(source, table.filter(~erased_in_rows(spec, source, table, [by_keys]))) for source, table in rows]
+    contents = np.concatenate([keys.content_hashes(table, np.arange(table.num_rows)) for _, table in unknown])
     if latest and len(contents):
         contents = np.setdiff1d(contents, _contents_of_others(latest, own.ids, contents))
-    return by_keys.model_copy(update={"contents": sorted(set(map(secure_hash, contents.tolist())))})
+    more = {
+        "descriptions": _descriptions(spec, store, own, unknown),
+        "contents": sorted(set(map(secure_hash, contents.tolist()))),
+    }
+    return by_keys.model_copy(update=more)
+
+
+def _descriptions(spec: Spec, store: Store, own: OwnRecords, rows: SourceRows) -> list[HashedKeys]:
+    """A row on a shared mailbox is known by that and its name, and one that similarity joined by the tier's fields.
+
+    Its whole content would not do, since that changes with every order.
+    """
+    if not (spec.name_fields or spec.merge.similar_tiers):
+        return []
+    compared = list(dict.fromkeys([*spec.merge.compared_fields, *spec.name_fields]))
+    by_fields: dict[tuple[str, ...], SourceRows] = {}
+    for source, table in rows:
+        for row in (table.slice(i, 1) for i in range(table.num_rows)):
+            fields = tuple(name for name in compared if keys.hashes_in(spec, [name], row)[0])
+            by_fields.setdefault(fields, []).append((source, row))
+    found = {fields: hashes_of(spec, fields, some) for fields, some in by_fields.items() if len(fields) > 1}
+    for day, clusters in published(store) if found else ():
+        is_other = ~own.among(day, clusters)
+        for fields, hashes in found.items():
+            owners, theirs = all_key_hashes(spec, fields, clusters.members.column)
+            found[fields] = hashes[lookup.index_in(hashes, theirs[is_other[owners]]) < 0]
+    return [_hashed(spec, fields, hashes) for fields, hashes in sorted(found.items()) if len(hashes)]
 
 
 def _contents_of_others(clusters: Clusters, ids: Sequence[str], contents: Hashes) -> Hashes:

@@ -29,6 +29,7 @@ from merge_pipeline.records.tables import (
     BORN,
     BORN_AT,
     FIRST_SEEN,
+    KNOWN_AS,
     LAST_SEEN,
     MISSING,
     ORIGIN,
@@ -61,7 +62,7 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
     shards = workers.shard_count(members.count)
     columns = {*_FOR_MATCHING, *spec.merge.match_fields, *(field for _, field in spec.merge.fields_in_vetoes())}
-    columns |= set(spec.name_fields)
+    columns |= {*spec.name_fields, KNOWN_AS}
     named = {field for one in spec.overrides_on(day) for field in one.fields}
     columns |= {*named, *map(others_column, named)}
     shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
