@@ -95,10 +95,15 @@ def assert_true_to(world, project, steward):
                 assert golden[golden_id]["city"] == (row["city"] if has_moved else f"home of {name}"), (name, day)
 
 
-@pytest.mark.parametrize("seed", seeds(1, 12))
-def test_ids_and_decisions_stay_with_their_people_in_any_order_of_runs(tmp_path, seed):
-    world, forwards = People(rng := random.Random(seed), DAYS), Project(tmp_path / "forwards")
-    world.define(forwards, overrides="overrides.yaml")
+CONTACTS = {"email": "email", "phone": "phone"}
+WITH_TYPES = [(seed, CONTACTS | {"person": "person_name"} if seed % 2 else CONTACTS) for seed in seeds(1, 2)]
+
+
+@pytest.mark.parametrize(("seed", "types"), [*((seed, None) for seed in seeds(1, 12)), *WITH_TYPES])
+def test_ids_and_decisions_stay_with_their_people_in_any_order_of_runs(tmp_path, seed, types):
+    # A contact's former keys are deleted with her, and a row that only they held then goes on alone with her id.
+    world, forwards = People(rng := random.Random(seed), DAYS, are_deleted=not types), Project(tmp_path / "forwards")
+    world.define(forwards, types, overrides="overrides.yaml")
     forwards.write("overrides.yaml", "")
     steward = Steward(world, forwards, rng)
     for day in world.days:

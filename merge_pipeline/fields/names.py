@@ -74,20 +74,21 @@ def may_be_one_name(one: str, other: str) -> bool:
 
 
 def are_two_names(one: str, other: str) -> bool:
-    """Mark and Mary, or Mario and Maria, differ as by a typo. Katherine and Katharine are one name."""
+    """Mark and Mary, Mario and Maria, or Paul and Paula differ as by a typo. Katherine and Katharine are one name."""
     shorter, longer = sorted((one, other), key=len)
     if len(shorter) < _SHORTEST_NAME:
         return False
-    if one != other and one.removesuffix("A").removesuffix("O") == other.removesuffix("A").removesuffix("O"):
+    if longer.startswith(shorter):
+        ending = longer.removeprefix(shorter)
+        return is_a_known_given_name(shorter) and ending in ("A", "LE")
+    if one[:-1] == other[:-1] and {one[-1], other[-1]} == {"A", "O"}:
         return True
-    if longer.startswith(shorter) and len(longer) - len(shorter) > 2:
-        return False
     return is_a_known_given_name(one) and is_a_known_given_name(other) and _outline(one) != _outline(other)
 
 
 def _outline(name: str) -> str:
-    """Its consonants, and a vowel that is sounded at its end."""
-    return re.sub(r"(?<=.)[AEIOU]+(?=[^AEIOU])", "", re.sub("[EH]$", "", sound_of(name))).replace("V", "F")
+    """Its consonants, and the vowels at its ends."""
+    return re.sub(r"(?<=.)[AEIOU]+(?=[^AEIOU])", "", sound_of(name).removesuffix("H")).replace("V", "F")
 
 
 def fit(ours: list[str], theirs: list[str]) -> bool:
@@ -151,7 +152,8 @@ class _WholeName:
             return True
         if self.words[1:] and other.words[1:] and contradict(self.words[1:], other.words[1:]):
             # Few people have both a new family name and a typo in their given name.
-            return ours.startswith(theirs) or theirs.startswith(ours) or sound_of(ours) == sound_of(theirs)
+            is_alike = ours.startswith(theirs) or theirs.startswith(ours) or sound_of(ours) == sound_of(theirs)
+            return is_alike and not are_two_names(ours, theirs)
         is_a_typo = OSA.distance(ours, theirs) == 1 and is_a_known_given_name(ours) != is_a_known_given_name(theirs)
         is_alike = is_a_typo or are_alike(ours, theirs) or are_alike(sound_of(ours), sound_of(theirs))
         return is_alike and not are_two_names(ours, theirs)

@@ -266,3 +266,36 @@ def test_the_first_spec_scores_nearly_as_a_typed_one(tmp_path, name, least):
     clusters = merge_pipeline.merge(first_spec(tmp_path, *tmp_path.glob("*.csv")), frames).clusters
     clusters["source_id"] = [frames[row.source]["rid"][row.row - 1] for row in clusters.itertuples()]
     assert linkage.count_pairs(linkage.with_truth(name, clusters)).f1 >= least
+
+
+def test_a_measurement_is_no_key(project):
+    rows = [(f"1ZZMP4AB0TD1{n:05}", 977 * n + n * n % 89) for n in range(1, 200)]
+    files = [write(project, f"{name}.csv", ["vin", "mileage"], rows) for name in "ab"]
+    assert first_spec(project.folder, *files).merge.match_fields == ("vin",)
+
+
+def test_a_crm_and_a_shop_are_compared_on_whole_names_and_not_on_their_dates_of_signing_up(project):
+    people = people_with_names(90)
+    crm = [
+        (one["given_name"], one["surname"], f"p{n}@example.org", one["street"], f"2025-01-{1 + n % 28:02}")
+        for n, one in enumerate(people)
+    ]
+    shop = [
+        (f"{given} {family}", email if n % 3 else "guest@shop.example", street, f"2026-02-{1 + n % 27:02}")
+        for n, (given, family, email, street, _) in enumerate(crm)
+    ]
+    files = (
+        write(project, "crm.csv", ["first_name", "last_name", "email", "street", "created"], crm),
+        write(project, "shop.csv", ["name", "email", "street", "created"], shop),
+    )
+    said = cli("init", *files, "-o", project.folder / "cars.yaml").stdout
+    exact, similar = load_spec(project.folder / "cars.yaml").merge.match_on
+    assert (exact.fields, set(similar.fields)) == (("email",), {"name", "email", "street"})
+    assert f"{2 * len(people)} rows would be {len(people)} golden rows" in said
+
+
+def test_two_files_without_headers_have_their_columns_paired(project):
+    rows = [(f"{one['given_name']} {one['surname']}", one["street"], "2001-02-03") for one in people_with_names(40)]
+    files = write(project, "a.csv", None, rows), write(project, "b.csv", None, [row[::-1] for row in rows])
+    said = cli("init", *files, "-o", project.folder / "cars.yaml").stdout
+    assert f"{2 * len(rows)} rows would be {len(rows)} golden rows" in said

@@ -2,7 +2,7 @@
 
 import pytest
 
-from merge_pipeline import SpecError, explain
+from merge_pipeline import MergeError, SpecError, explain
 from merge_pipeline_tests.helpers import by_members, merge, records
 
 
@@ -26,6 +26,7 @@ def are_one_key(kind, one, other, **settings):
         ("company_name", "株式会社山川", "（株）山川"),  # noqa: RUF001
         ("place_name", "Saint-Étienne", "SAINT ETIENNE"),
         ("address", "7 West Quay Road, Suite 2", "7 W Quay Rd #2"),
+        ("address", "Flat 3, 12 Mill Lane", "12 Mill Ln Apt 3"),
         ("address", "Hauptstraße 5", "Haupt Str. 5"),
         ("locality", "SW1A 1AA", "sw1a1aa"),
         ("locality", "İzmir", "IZMIR"),
@@ -43,6 +44,9 @@ def test_spellings_of_one_key(kind, one, other):
     [
         ("person_name", "Omar Said Jr", "Omar Said Sr"),
         ("person_name", "Bob Birch", "Robert Birch"),
+        ("email", "not provided", "not provided"),
+        ("email", "none@example.org", "none@example.org"),
+        ("phone", "555-555-5555", "555-555-5555"),
         ("company_name", "Oak Inc", "Oak LLC"),
         ("company_name", "Oak Inc", "Oak"),
         ("place_name", "Paris, Texas", "Paris"),
@@ -102,6 +106,11 @@ ROBERT = ("Robert Birch", "12 Mill Lane", "1978-12-11")
         (PERSON, ROBERT, ("Robert Birch", "4 Quay Street", "1978-12-11"), True),
         (PERSON, ROBERT, ("Nicola Birch", "12 Mill Lane", "1978-12-11"), False),
         (PERSON, ROBERT, ("Robert Birch", "12 Mill Lane", "2004-05-30"), False),
+        (PERSON, ROBERT, ("Robert Birch", "12 Mill Lane", "1948-12-11"), False),
+        (PERSON, ("高橋 治", *ROBERT[1:]), ("高橋 直子", *ROBERT[1:]), False),
+        (PERSON[:2], ("John Smith", "12 Mill Lane"), ("John Smith", "4 Quay Street"), False),
+        (["company_name", "address"], ("Zeta Legal", "1 Tower Road"), ("Quill Design", "1 Tower Road"), False),
+        (["address", "locality"], ("Flat 3, 12 Mill Lane", "York"), ("Flat 12, 3 Mill Lane", "York"), False),
         (PERSON, ("Omar Said Jr", *ROBERT[1:]), ("Omar Said Sr", *ROBERT[1:]), False),
         (IN_PARTS, ("William", "Birch", *ROBERT[1:]), ("Bill", "Birch", *ROBERT[1:]), True),
         (IN_PARTS, ("William", "Birch", *ROBERT[1:]), ("Birch", "William", *ROBERT[1:]), True),
@@ -136,6 +145,10 @@ def test_four_rows_are_enough_for_similarity(types, one, other, is_one, sources)
         ("J. Robert Birch", "Robert Birch", True),
         ("Berg, Ida", "Ida Holm", True),
         ("Dmitry Orlov", "Дмитрий Орлов", True),
+        ("Katherine Oak", "Katharine Oak", True),
+        ("Vanessa Oak", "Vaness Oak", True),
+        ("山田太郎", "Taro Yamada", True),
+        ("山田 太郎", "山田太郎", True),
         ("Robert Birch", "Unknown", True),
         ("Robert Birch", None, True),
         ("Robert Birch", "Nicola Birch", False),
@@ -146,6 +159,15 @@ def test_four_rows_are_enough_for_similarity(types, one, other, is_one, sources)
         ("Omar Said, Jr.", "Omar Said, Sr.", False),
         ("Olga Orlova", "Дмитрий Орлов", False),
         ("王杰", "王伟", False),
+        ("山田 太郎", "山田 花子", False),
+        ("Kim Min-jun", "Kim Seo-yeon", False),
+        ("Zhang Wei", "Zhang Li", False),
+        ("Mr J Birch", "Mrs J Birch", False),
+        ("Mario Rossi", "Maria Rossi", False),
+        ("Daniel Birch", "Danielle Birch", False),
+        ("Mark Jones", "Mary Taylor", False),
+        ("Paul Oak", "Paula Cedar", False),
+        ("Ing. José García", "Ing. Luis Pérez", False),
     ],
 )
 def test_an_email_joins_no_names_that_are_plainly_different(one, other, is_one):
@@ -204,3 +226,26 @@ def test_a_type_of_the_users_own(project):
     assert len(explain(project.store_location / "cars", "plate=ab-12")) == 1  # a reader runs none of the user's code
     with pytest.raises(SpecError, match=r"fields.plate.*own:Plate: the module has no class 'Plate'"):
         project.run(1)
+
+
+@pytest.mark.parametrize(
+    ("method", "said"),
+    [
+        ("def key_form(self, text, composed): return 1 / 0", "own:Plate: key_form failed with ZeroDivisionError"),
+        ("def key_form(self, text, composed): return text[:1]", "key_form must give an Arrow array with an entry for"),
+        ("def keyform(self, text, composed): return text", "nothing calls 'keyform'. Did you mean 'key_form'"),
+    ],
+)
+def test_a_mistake_in_a_users_type_is_named(project, method, said):
+    project.write("own.py", f"from merge_pipeline import FieldType\nclass Plate(FieldType):\n    {method}")
+    project.define(merge={"match_on": [["plate"]]}, fields={"plate": "own:Plate"})
+    project.feed("a", 1, "ab-12", "AB12", header="plate")
+    with pytest.raises(MergeError, match=said):
+        project.run(1)
+
+
+def test_a_users_key_of_which_nothing_is_left_joins_nothing(project):
+    project.write("own.py", OWN_TYPE.format("A-Z"))
+    project.define(merge={"match_on": [["plate"]]}, fields={"plate": "own:Plate"})
+    project.feed("a", 1, "ab", "cd", header="plate")
+    assert len(project.run(1) and project.table(1)) == 2

@@ -85,6 +85,33 @@ def test_after_a_move_only_rows_that_had_the_key_with_an_id_or_the_name_stay(peo
     assert entities(project, 5)["1 S1 N1"] == cy
 
 
+def test_a_row_that_changes_to_her_former_address_is_somebody_else(people):
+    """The shop hears first that Bob has her old address."""
+    project = people()
+    send(project, 1, crm="1,ann@/2,bob@", shop="S1,ann@/S2,bob@", news="N1,ann@")
+    send(project, 2, crm="1,alder@/2,bob@")
+    send(project, 3, shop="S1,ann@/S2,ann@")
+    project.run(1, 2, 3)
+    assert entities(project, 3) == entities(project, 1)
+
+
+def test_an_account_stays_apart_from_the_new_holder_when_its_owner_is_deleted(people):
+    project = people(crm={"forget_after": 0})
+    send(project, 1, crm="1,sales@", shop="S1,sales@", news="N0,zed@")
+    send(project, 2, crm="1,cy@/2,sales@", shop="S1,sales@")
+    send(project, 3, crm="2,sales@", shop="S1,sales@")
+    project.run(1, 2, 3)
+    assert entities(project, 3).keys() == {"2", "S1", "N0"}
+
+
+def test_an_account_that_is_renamed_goes_with_its_address(people):
+    project = people()
+    send(project, 1, crm="1,sales@,Ann Alder", shop="S1,sales@,Ann Alder", news="N0,zed@")
+    send(project, 2, crm="1,ann@,Ann Alder/2,sales@,Omar Said", shop="S1,sales@,Omar Said")
+    project.run(2)
+    assert entities(project, 2).keys() == {"1", "2 S1", "N0"}
+
+
 def test_an_address_that_another_id_has_too_is_no_former_key(people):
     project = people()
     send(project, 1, crm="1,info@/2,info@", shop="S1,info@", news="N0,zed@")
@@ -127,7 +154,7 @@ def test_erasing_reaches_the_rows_under_a_former_key_and_spares_a_stranger_on_he
     project.run(1, 2)
     for who in ("cid=1", "list=N1"):
         assert project.cli("erase", who, "--yes").exit_code == 0
-    send(project, 3, crm="1,alder@,Ann Alder", shop="S1,ann@", news="N1,info@,Cleo Cedar/N2,info@,Omar Said")
+    send(project, 3, crm="1,alder@,Ann Alder", shop="S1,ann@", news="N3,info@,Cleo Cedar/N2,info@,Omar Said")
     project.run(3)
     assert entities(project, 3).keys() == {"N2"}
 
@@ -162,3 +189,32 @@ def test_a_stranger_under_the_same_email_replaces_nobody(project):
 def test_a_stranger_does_not_get_the_id_of_a_row_that_is_forgotten(project):
     owners = owners_of_one_mailbox(project, [["Ann Alder"], ["Bob Birch"], ["Robert Birch"]], forget_after=0)
     assert len(owners) == len({golden_id for _, golden_id in owners}) == 2
+
+
+def test_a_day_without_a_name_does_not_hand_an_id_on(project):
+    project.define(merge={"match_on": [["email"]]}, fields={"email": "email", "name": "person_name"})
+    for day, name in enumerate(["Cleo Cedar", "", "", "Omar Said"], 1):
+        project.feed("a", day, f"info@example.org,{name}", header="email,name")
+        project.run(day)
+    assert project.ids(4, "name")[None] == project.ids(1, "name")["Cleo Cedar"] != project.ids(4, "name")["Omar Said"]
+
+
+def test_declaring_the_types_later_gives_each_holder_of_a_mailbox_one_id(project):
+    project.define(merge={"match_on": [["email"]]})
+    for day, name in enumerate(["Hugo Elm", "Nora Fir"], 1):
+        project.feed("a", day, f"desk@example.org,{name}", header="email,name")
+    project.run(1, 2)
+    held_now = project.ids(2, "name")["Nora Fir"]
+    project.define(merge={"match_on": [["email"]]}, fields={"email": "email", "name": "person_name"}).run(1, 2, 1)
+    assert project.ids(1, "name")["Hugo Elm"] == project.ids(2, "name")["Hugo Elm"] != held_now
+    assert project.ids(2, "name")["Nora Fir"] == held_now
+
+
+def test_an_erased_row_that_similarity_joined_stays_out_when_its_other_values_change(project):
+    project.define(merge={"match_on": [{"similar": ["name", "street"]}]}, fields={"name": "person_name"})
+    for day in (1, 2):
+        rows = [f"Ann Alder,12 Mill Lane,{day}", f"Ann Alder,4 Quay Street,{day}", f"Zed Oak,9 Canal Row,{day}"]
+        project.feed("a", day, *rows, header="name,street,orders")
+        project.run(day)
+        assert day == 2 or project.cli("erase", "street=12 Mill Lane", "--yes").exit_code == 0
+    assert project.values(2, "street") == [("4 Quay Street",), ("9 Canal Row",)]

@@ -115,7 +115,7 @@ def _birth_date(feed: Feed) -> Column | None:
 
 
 def _share_subjects(feeds: list[Feed], same: "_SameColumns") -> None:
-    """What one feed's column shows to be a latitude is one in all. A name in two parts is put together for the others."""
+    """What one feed's column shows to be a latitude is one in all. A name in two parts is put together."""
     for columns in same.sets():
         subject = next((column.subject for column in columns if column.subject), None)
         for column in (column for column in columns if not column.subject):
