@@ -68,10 +68,9 @@ def _names(rows: ComparedRows, chosen: Ints) -> pa.Array:
 def _share_only_a_name(rows: ComparedRows, agreements: Ints) -> Mask:
     """Two John Smiths at two addresses may be one who has moved. A few rows cannot show how likely that is."""
     is_a_name = np.array([isinstance(field.kind, Name | CompanyName) for field in rows.fields])
-    is_whereabouts = np.array([field.kind.is_whereabouts for field in rows.fields])
     is_telling = np.array([field.is_telling or field.kind.commonness < 1 for field in rows.fields])
-    live_apart = (agreements[is_whereabouts] == DIFFER).any(axis=0)
-    return live_apart & (agreements[is_telling & ~is_a_name] != AGREE).all(axis=0) & is_a_name.any()
+    others_differ = (agreements[~is_a_name] == DIFFER).any(axis=0)
+    return others_differ & (agreements[is_telling & ~is_a_name] != AGREE).all(axis=0) & is_a_name.any()
 
 
 def _are_neighbours(rows: ComparedRows, agreements: Ints) -> Mask:
