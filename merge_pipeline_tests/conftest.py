@@ -8,7 +8,7 @@ import fsspec
 import pytest
 import sqlalchemy as sa
 
-from merge_pipeline.columns import loops
+from merge_pipeline.columns import arrays, loops
 from merge_pipeline.spec import environment
 from merge_pipeline_tests.helpers import ROOT
 from merge_pipeline_tests.project import Project
@@ -22,6 +22,8 @@ os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cac
 @pytest.fixture(params=["uncompiled", "compiled"])
 def either_way(request, monkeypatch):
     monkeypatch.setattr(loops, "COMPILE_AFTER", 0 if request.param == "compiled" else math.inf)
+    if request.param == "compiled":  # as a large day is, which also runs on threads
+        monkeypatch.setattr(arrays, "WORTH_A_THREAD", 0)
 
 
 @pytest.fixture(autouse=True)

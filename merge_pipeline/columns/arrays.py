@@ -18,7 +18,7 @@ Hashes = NDArray[np.uint64]
 TEXT = pa.large_string()
 NONE = -1  # the code of an empty value, and the position of what is not there
 EPOCH = dt.date(1970, 1, 1)
-_WORTH_A_THREAD = 50_000  # rows
+WORTH_A_THREAD = 50_000  # rows
 _SPAN_ROWS = 1 << 18
 _SAMPLE_ROWS_PER_VALUE = 30
 T = TypeVar("T")
@@ -37,14 +37,14 @@ class Rows(Protocol):
 
 
 def in_parallel(
-    work: Callable[[T], R], items: Iterable[T], rows: int = _WORTH_A_THREAD, spare_threads: int = 0
+    work: Callable[[T], R], items: Iterable[T], rows: int = WORTH_A_THREAD, spare_threads: int = 0
 ) -> list[R]:
     """Threads suffice, since Arrow and NumPy release the GIL. Each holds a column, so their number is capped.
 
     `spare_threads` keep the cores busy while some of the work waits for Numba to load.
     """
     items = list(items)
-    if rows < _WORTH_A_THREAD or len(items) < 2:
+    if rows < WORTH_A_THREAD or len(items) < 2:
         return list(map(work, items))
     with ThreadPoolExecutor(min((os.cpu_count() or 1) + spare_threads, 8)) as pool:
         return list(pool.map(work, items))
@@ -55,8 +55,10 @@ def spans(rows: int) -> list[slice]:
     return [slice(start, start + _SPAN_ROWS) for start in range(0, rows, _SPAN_ROWS)]
 
 
-def both(one: Callable[[], T], other: Callable[[], R]) -> tuple[T, R]:
-    """Two jobs at once."""
+def both(one: Callable[[], T], other: Callable[[], R], rows: int = WORTH_A_THREAD) -> tuple[T, R]:
+    """Two jobs at once. For few rows, a thread would cost more than it saves."""
+    if rows < WORTH_A_THREAD:
+        return one(), other()
     with ThreadPoolExecutor(1) as background:
         others = background.submit(other)
         return one(), others.result()

@@ -151,11 +151,13 @@ class Numbered:
 
 def number_clusters(members: Members, placed_in: Ints) -> Numbered:
     """From 0, in the order of their first members."""
-    cluster, age = both(lambda: groups.renumber(placed_in)[0], members.age)
+    cluster, age = both(lambda: groups.renumber(placed_in)[0], members.age, members.count)
     return Numbered(cluster, mint_ids(members, cluster, age))
 
 
 def mint_ids(members: Members, cluster: Ints, age: Ints) -> Hashes:
     """A cluster's new id is the origin of its oldest member. `identity` replaces it with any published id."""
-    oldest, origin = both(lambda: groups.argmin(cluster, age, groups.size(cluster)), lambda: members.origin)
+    oldest, origin = both(
+        lambda: groups.argmin(cluster, age, groups.size(cluster)), lambda: members.origin, members.count
+    )
     return take_numbers(origin, oldest)

@@ -167,7 +167,9 @@ def _finish_matching(context: Context, matching: Matching) -> Clusters:
     placement.place_keyless()
 
     members = placement.members
-    numbered, review_items = both(lambda: number_clusters(members, placement.cluster), lambda: finish_review(placement))
+    numbered, review_items = both(
+        lambda: number_clusters(members, placement.cluster), lambda: finish_review(placement), members.count
+    )
     return Clusters(
         members,
         cluster=numbered.cluster,

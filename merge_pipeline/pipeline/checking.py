@@ -98,5 +98,7 @@ def check_golden(spec: Spec, store: Store, day: dt.date, merged: Merged) -> list
     before = store.manifest_before(day)
     earlier = Earlier(day=before.day, rows=before.golden_rows, filled=before.filled) if before else None
     table = TableSubject(spec, "golden", day, day, merged.golden, earlier)
-    own = in_parallel(lambda check: check.run(spec, subject), golden_checks(spec))
-    return own + in_parallel(lambda check: check.run(spec, table), declared_table_checks(spec, "golden"))
+    own = in_parallel(lambda check: check.run(spec, subject), golden_checks(spec), merged.golden.num_rows)
+    return own + in_parallel(
+        lambda check: check.run(spec, table), declared_table_checks(spec, "golden"), merged.golden.num_rows
+    )

@@ -129,6 +129,7 @@ def record_clusters(
     with_ids, reviewed = both(
         lambda: _with_published_ids(spec, folder, day, sources, nearby, minted),
         lambda: with_found_items(spec, minted, day),
+        minted.members.count,
     )
     with_ids = dataclasses.replace(with_ids, review_items=reviewed.review_items, evidence=reviewed.evidence)
     before = nearby.earlier.applied_overrides if nearby.earlier else ()
@@ -138,6 +139,7 @@ def record_clusters(
     looked_at, parts = both(
         lambda: (check_clusters(subject), preview(spec, membership(clusters, first_members))),
         lambda: write_clusters(folder, clusters, nearby.earlier or nearby.same_day),
+        clusters.members.count,
     )
     checks, shown = looked_at
     parts |= depends_on

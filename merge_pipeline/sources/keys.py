@@ -27,7 +27,7 @@ def comparable(column: pa.Array, field: Field, composed: bool = False) -> pa.Arr
     return field.kind.key_form(field.normalized(visible(as_text(column))), composed)
 
 
-def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> dict[str, Ints]:
+def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf, row_count: int) -> dict[str, Ints]:
     """For each field, a code that is equal where the keys are, and -1 where it is empty."""
 
     def codes(name: str) -> Ints:
@@ -37,7 +37,7 @@ def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf) -> dict[
         of_distinct = encoding.encode(comparable(column.dictionary, spec.field(name)))
         return take_numbers(of_distinct, column.indices.fill_null(NONE).to_numpy(), NONE)
 
-    return dict(zip(fields, in_parallel(codes, fields), strict=True))
+    return dict(zip(fields, in_parallel(codes, fields, row_count), strict=True))
 
 
 def tier_codes(spec: Spec, codes: dict[str, Ints]) -> list[Ints]:

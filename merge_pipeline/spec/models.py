@@ -1,6 +1,7 @@
 """The spec as a whole."""
 
 import datetime as dt
+import functools
 import zoneinfo
 from collections.abc import Iterator
 from pathlib import Path
@@ -185,8 +186,9 @@ class Spec(Model):
         return self._document.problem(location, message)
 
     def field(self, name: str) -> Field:
-        field = self.fields.get(name) or Field()
-        field._folder = self._folder
+        field = self.fields.get(name) or _undeclared()
+        if field.has_own_type:
+            field._folder = self._folder
         if field.case_sensitive is None and any(source.id == name for source in self.sources):
             return field.model_copy(update={"case_sensitive": True})
         return field
@@ -308,3 +310,8 @@ class Spec(Model):
     def due_day(self) -> dt.date:
         """The day that the schedule builds today, or the last day if that has passed."""
         return max(self.start_date, min(self.today() - dt.timedelta(self.schedule.days_back), self.last_day()))
+
+
+@functools.cache
+def _undeclared() -> Field:
+    return Field()

@@ -77,6 +77,9 @@ class ArrowRows:
 
     @cached_property
     def schema(self) -> pa.Schema:
+        is_tiny = 0 < (size_in(self.name) or 0) < _SMALL_COLUMN_BYTES  # then opening it costs more than reading it
+        if is_tiny and self._if_small is not None:
+            return self._if_small.schema
         with self._reader() as reader:
             return reader.schema
 
@@ -94,7 +97,7 @@ class ArrowRows:
     def _if_small(self) -> pa.Table | None:
         """Opening a small or a wide file for each of its columns would cost more than reading it once."""
         size = size_in(self.name)
-        if not size or size >= max(_READ_ONCE_BYTES, _SMALL_COLUMN_BYTES * len(self.schema)):
+        if not size or (size >= _READ_ONCE_BYTES and size >= _SMALL_COLUMN_BYTES * len(self.schema)):
             return None
         with self._reader() as reader:
             return reader.read_all() if reader.num_record_batches <= 1 else None

@@ -5,6 +5,7 @@ row has been erased, what was read of it is kept in its place, as a table.
 """
 
 import dataclasses
+import io
 import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.fields.spelling import made_up_example
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
-from merge_pipeline.store.folder import Folder
+from merge_pipeline.store.folder import SMALL_BYTES, Folder
 
 T = TypeVar("T")
 _PACKED_ALREADY = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
@@ -24,11 +25,17 @@ _BLOCK = 8 << 20
 
 
 def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
-    return put_whole_during(lambda: None, folder, prefix, original)[1]
+    return _put_whole(lambda: None, folder, prefix, original, is_large=False)[1]
 
 
-def put_whole_during(work: Callable[[], T], folder: Folder, prefix: str, original: IO[bytes]) -> tuple[T, str]:
+def put_whole_during(work: Callable[[], T], folder: Folder, prefix: str, content: bytes) -> tuple[T, str]:
     """The copy is kept only if the work succeeds."""
+    return _put_whole(work, folder, prefix, io.BytesIO(content), is_large=len(content) > SMALL_BYTES)
+
+
+def _put_whole(
+    work: Callable[[], T], folder: Folder, prefix: str, original: IO[bytes], is_large: bool
+) -> tuple[T, str]:
     is_packed = original.read(4).startswith(_PACKED_ALREADY)
     original.seek(0)
 
@@ -36,7 +43,8 @@ def put_whole_during(work: Callable[[], T], folder: Folder, prefix: str, origina
         while block := original.read(_BLOCK):
             file.write(block if is_packed else pa.compress(block, "zstd"))  # frames that follow each other are one file
 
-    result, name = folder.put_during(work, f"{prefix}/files", ".raw" if is_packed else ".zst", write)
+    place = (f"{prefix}/files", ".raw" if is_packed else ".zst")
+    result, name = folder.put_during(work, *place, write) if is_large else (work(), folder.put(*place, write))
     return result, name.removeprefix(f"{prefix}/")
 
 

@@ -37,7 +37,8 @@ def write_golden(file: IO[bytes], golden: Rows) -> None:
         return table.rename_columns(schema.names).cast(schema)
 
     with pq.ParquetWriter(file, schema, **parquet_settings(schema)) as writer:
-        for table in ahead(map(batch, range(0, golden.num_rows, BATCH_ROWS))):
+        batches = map(batch, range(0, golden.num_rows, BATCH_ROWS))
+        for table in ahead(batches) if golden.num_rows > BATCH_ROWS else batches:
             writer.write_table(table, BATCH_ROWS)
 
 

@@ -38,7 +38,7 @@ def switch_day(
     checksum = ""
     if merged.recipe.has_golden_file:
         with store.folder.create(paths.golden(day)) as file:
-            made, checksum = both(the_rest, lambda: _write(store, file, merged.golden))
+            made, checksum = both(the_rest, lambda: _write(store, file, merged.golden), merged.golden.num_rows)
             manifest, report = made
             store.switch_to(manifest)
     else:

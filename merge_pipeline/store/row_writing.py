@@ -52,6 +52,7 @@ def put_row_stream(
         hashes, stored = arrays.both(
             lambda: np.concatenate([read.add(table) for table in with_rows]),
             lambda: _stored_hashes(folder, base, known_by),
+            base.count,
         )
         segments, slots = _worth_keeping(base, _find(hashes, whole(read.index[known_by]).to_numpy(), *stored))
         if count := int(np.count_nonzero(is_new := slots < 0)):

@@ -90,7 +90,7 @@ def clusters_with_verdicts(clusters: Clusters, verdicts: Rows, chosen: Ints) -> 
 
 
 def golden_table(clusters: Clusters, fields: dict[str, pa.Array]) -> pa.Table:
-    ids, dates = arrays.both(lambda: id_text(clusters.ids), lambda: seen_dates(clusters))
+    ids, dates = arrays.both(lambda: id_text(clusters.ids), lambda: seen_dates(clusters), clusters.count)
     return pa.table({"golden_id": ids} | fields | {name: dates[name] for name in dates.column_names})
 
 
@@ -110,6 +110,7 @@ def seen_dates(clusters: Clusters) -> pa.Table:
     first_seen, _ = arrays.both(
         lambda: groups.least(clusters.cluster, clusters.members.numbers(FIRST_SEEN), clusters.count, _DAYS.max),
         lambda: _note_last_seen(by_cluster.cluster, by_cluster.source, by_cluster.last_seen, by_source),
+        clusters.count,
     )
     columns = [
         arrays.dates(first_seen),

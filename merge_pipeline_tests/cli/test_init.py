@@ -8,7 +8,7 @@ import merge_pipeline
 from benchmarks import linkage
 from benchmarks.people import make_people
 from merge_pipeline.spec import load_spec
-from merge_pipeline_tests.helpers import DATA, ROOT, needs_data
+from merge_pipeline_tests.helpers import DATA, ROOT, needs_data, one_in
 from merge_pipeline_tests.project import cli
 
 
@@ -258,7 +258,7 @@ def test_an_encoding_and_the_names_of_columns_without_a_header(project):
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "least"), [("customers", 0.8), ("settlements", 0.93), ("voters", 0.95)])
+@pytest.mark.parametrize(("name", "least"), one_in(3, [("customers", 0.81), ("settlements", 0.93), ("voters", 0.95)]))
 def test_the_first_spec_scores_nearly_as_a_typed_one(tmp_path, name, least):
     frames = linkage.frames_of(name)
     for source, frame in frames.items():

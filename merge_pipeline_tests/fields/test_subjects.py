@@ -249,3 +249,11 @@ def test_a_users_key_of_which_nothing_is_left_joins_nothing(project):
     project.define(merge={"match_on": [["plate"]]}, fields={"plate": "own:Plate"})
     project.feed("a", 1, "ab", "cd", header="plate")
     assert len(project.run(1) and project.table(1)) == 2
+
+
+def test_a_row_without_a_given_name_does_not_join_twins():
+    home = {"last": "Birch", "street": "12 Mill Lane", "born": "1978-12-11", "phone": "+12025550101"}
+    types = {"first": "given_name", "last": "family_name", "street": "address", "born": "date", "phone": "phone"}
+    rows = [home | {"first": "Robert"}, home | {"first": "Nicola", "phone": None}, home]
+    result = merge({"fields": types, "merge": {"match_on": [{"similar": list(types)}]}}, a=rows)
+    assert not any({"a1", "a2"} <= set(members) for members in by_members(result))

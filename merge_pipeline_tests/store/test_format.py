@@ -24,6 +24,7 @@ HAVE_FIELDS = r"^state/.*\.rows|\.(table|values|verdicts)\."
 
 # Format 2 has gained these since its release. Each has a default, so that older stores open.
 ADDED_KEYS = {
+    "erased.erasures.descriptions",
     "erased.erasures.in_doubt",
     *(f"manifests.clusters.corrections.{key}" for key in ("lapse", "lapse_of", "lapsed_on")),
     "manifests.clusters.followed",

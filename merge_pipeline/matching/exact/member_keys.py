@@ -131,7 +131,7 @@ def _field_codes(
     Those of further values are appended, so that the new codes for separated rows and moved keys differ from them too.
     """
     with_one_value = [field for field in spec.merge.match_fields if field not in sets]
-    codes = keys.field_codes(spec, with_one_value, members.column)
+    codes = keys.field_codes(spec, with_one_value, members.column, members.count)
     codes |= {field: np.append(one.first(members.count), one.key[is_further[field]]) for field, one in sets.items()}
     return with_keys_of_their_own(spec, members, day, codes)
 

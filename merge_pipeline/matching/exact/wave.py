@@ -83,7 +83,9 @@ def group_wave(placement: Placement, source: int, best_tier: int) -> Wave:
     span = placement.keys.waves[source, best_tier]
     key = _key_to_group_by(placement, best_tier, arrivals[span])
     arrival_number, sorted_key = groups.sort_by(key, np.arange(span.start, span.stop, dtype=np.int32))
-    group, members = both(lambda: groups.renumber(sorted_key)[0], lambda: take_numbers(arrivals, arrival_number))
+    group, members = both(
+        lambda: groups.renumber(sorted_key)[0], lambda: take_numbers(arrivals, arrival_number), len(key)
+    )
     _refuse_crowded_key(placement, best_tier, members, group)
 
     if placement.vetoes.apply_at(best_tier) or placement.kept_apart:

@@ -63,7 +63,10 @@ class FieldScorer:
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
         """The mean probability, as a weight. Its complement is averaged too, which keeps sure pairs apart."""
-        strengths = np.where(strengths == DOUBTFUL, -np.inf, strengths)  # or a third row could join two relatives
+        # A pair of relatives counts as no match, and twice, or a third row that fits both could join them.
+        is_doubtful = strengths == DOUBTFUL
+        strengths = np.append(np.where(is_doubtful, -np.inf, strengths), np.full(is_doubtful.sum(), -np.inf))
+        meeting = np.append(meeting, meeting[is_doubtful])
         return np.log2(means(probability(strengths), meeting, count) / means(probability(-strengths), meeting, count))
 
     def scores(self, strengths: Floats) -> Floats:

@@ -4,7 +4,6 @@ import dataclasses
 import datetime as dt
 import functools
 import hashlib
-import io
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -53,7 +52,7 @@ class SnapshotReader:
             return clean_file(), file.copy
         if any(one is not raw for one, raw in zip(kept, tables, strict=True)):
             return clean_file(), self.keep_tables(file, kept)
-        cleaned, whole = copies.put_whole_during(clean_file, self.folder, self.prefix, io.BytesIO(content))
+        cleaned, whole = copies.put_whole_during(clean_file, self.folder, self.prefix, content)
         return cleaned, Copy(sha256=file.copy.sha256, whole=whole)
 
     def read(self, file: SnapshotFile) -> tuple[bytes, list[RawTable]]:

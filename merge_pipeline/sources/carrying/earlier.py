@@ -113,7 +113,7 @@ def encode_keys(spec: Spec, source: Source, old: pa.Table, new: pa.Table) -> Row
         return [split(within_named_source(source, both, codes)) for codes in keys.tier_codes(spec, fields)]
 
     count = old.num_rows + new.num_rows
-    first = keys.field_codes(spec, spec.merge.match_fields, both)
+    first = keys.field_codes(spec, spec.merge.match_fields, both, count)
     several = {name: sets.shared(count) for name, sets in key_sets(spec, both).items()}
     ids = id_codes(source, both) if source.id else np.full(count, -1, np.int32)
     fields = {name: split(codes) for name, codes in (first | several).items()}

@@ -55,7 +55,7 @@ def clean_fields(
     cleaner = _Cleaner(spec, source, raw, {name: mapped.get(name, [positions[name]]) for name in with_text})
     wanted = [name for name in cleaner.columns if only is None or name in only or name in source.fields_read]
     # Keys may have to wait for Numba to load, and other fields can go on meanwhile.
-    cleaned = arrays.in_parallel(cleaner.read, wanted, spare_threads=len(spec.merge.key_fields))
+    cleaned = arrays.in_parallel(cleaner.read, wanted, raw.table.num_rows, spare_threads=len(spec.merge.key_fields))
     read = dict(zip(wanted, cleaned, strict=True))
     fields = dict(read)
     for name in source.compute if names else ():
