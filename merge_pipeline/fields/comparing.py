@@ -68,12 +68,18 @@ class Values:
 
     def levels_of_words(self, ours: Ints, theirs: Ints) -> Ints:
         similarity = edit_similarity(self.strings[ours], self.strings[theirs], TYPOS)
-        if self.has_several_words:  # then words may be missing, or in another order
-            similarity = np.maximum(similarity, self.vectors.likeness(ours, theirs))
-        if self.has_several_words and self.mean_words < _WORDS_IN_A_NAME:
-            for one, other in ((ours, theirs), (theirs, ours)):
-                similarity = np.maximum(similarity, edit_similarity(self._turned[one], self.strings[other], TYPOS))
-        return level_of(similarity)
+        if not self.has_several_words:
+            return level_of(similarity)
+        by_words = self.vectors.likeness(ours, theirs)  # for which words may be missing, or in another order
+        # A name with a typo in each word shares few tokens with itself, so it is also tried the other way round.
+        asked = np.flatnonzero(
+            (by_words > 0) & (self.mean_words < _WORDS_IN_A_NAME) & (similarity < _BY_SIMILARITY[-1])
+        )
+        for one, other in ((ours[asked], theirs[asked]), (theirs[asked], ours[asked])) if len(asked) else ():
+            by_words[asked] = np.maximum(
+                by_words[asked], edit_similarity(self._turned[one], self.strings[other], TYPOS)
+            )
+        return level_of(np.maximum(similarity, by_words))
 
     def levels_of_amounts(self, ours: Ints, theirs: Ints) -> Ints:
         return np.searchsorted(_BY_NEARNESS, 1 - np.abs(self._ranks[ours] - self._ranks[theirs]), "right")

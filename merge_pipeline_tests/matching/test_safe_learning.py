@@ -182,3 +182,9 @@ def test_sets_with_known_matches(name, way, mark):
     if name in ("voters", "households", "families"):
         is_with_its_entity = rows.groupby(["golden_id", "entity"])["row"].transform("size") > 1
         assert is_with_its_entity[rows["score"] >= 0.99].mean() >= 0.97
+
+
+def test_names_that_a_source_often_gets_wrong_make_no_suspects():
+    people = make_people(200).drop_duplicates("entity").dropna()[["entity", *FIELDS]]
+    again = people[:80].assign(given_name=[*people["given_name"][100:115], *people["given_name"][15:80]])
+    assert merge({"merge": {"match_on": [["entity"]]}}, a=pd.concat([people, again])).review.empty

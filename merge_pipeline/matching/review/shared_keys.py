@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
+from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take
 from merge_pipeline.fields.comparing import ALIKE
@@ -28,6 +29,7 @@ from merge_pipeline.sources.strangers import whole_names
 from merge_pipeline.spec import Spec
 
 _A_NAME = re.compile(r"((full|first|given|fore|contact|customer|person)_?)?name|first|given")
+_A_BIRTH_DATE = re.compile(r"birth|born|dob")
 _FEWEST_FIELDS = 2  # of text, that must all differ where there is no name
 
 
@@ -47,7 +49,15 @@ def clusters_with_strangers(spec: Spec, clusters: Clusters, fields: list[str]) -
     differ = plainly_differ(names[: len(one)], names[len(one) :])
     if names.null_count == len(names):
         differ = _differ_on_all_text(spec, fields, column_of, len(one))
-    return np.unique(clusters.cluster[one[differ]])
+    born_alike = _born_on_one_day(fields, column_of, len(one))
+    # Where other names mostly go with the same birth date, they are the source's mistakes.
+    are_mistakes = np.count_nonzero(differ & born_alike) > np.count_nonzero(differ) / 2
+    return np.unique(clusters.cluster[one[differ & ~born_alike & (not are_mistakes)]])
+
+
+def _born_on_one_day(fields: list[str], column_of: ColumnOf, count: int) -> Mask:
+    born = hash_values(column_of(next((name for name in fields if _A_BIRTH_DATE.search(name)), "")))
+    return (born[:count] == born[count:]) & (born[:count] != 0)
 
 
 def _names(spec: Spec, fields: list[str], column_of: ColumnOf) -> pa.Array:

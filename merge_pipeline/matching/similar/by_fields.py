@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import encoding, groups, pairs
+from merge_pipeline.columns import pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.matching.similar.compared_field import EQUAL, NO_VALUE, ComparedField
@@ -211,14 +211,12 @@ def _rarity(rows: ComparedRows, field: ComparedField, left: Ints, right: Ints) -
 
     It is counted among the other rows of the pair's sources, since further sources may only have the same entity again.
     """
-    has_value = field.codes != NONE
-    in_source = encoding.combine([rows.source, field.codes])
-    others = np.maximum(groups.tally(in_source, groups.size(in_source))[in_source] - 1, 0)
-    sizes = np.bincount(rows.source, has_value)[rows.source]
+    others = rows.others_with_the_value[field.name]
+    sizes = rows.values_in_each_source[field.name]
     is_within = rows.source[left] == rows.source[right]
     is_equal = field.codes[left] == field.codes[right]
     both = np.where(is_equal, others[left] + others[right] - 2 * is_within, 2 * np.maximum(others[left], others[right]))
-    count = sizes[left] + sizes[right] + _UNSEEN_ROWS
+    count = sizes[rows.source[left]] + sizes[rows.source[right]] + _UNSEEN_ROWS
     frequency = np.maximum(both, 0) / count + np.minimum(1 / count * (1 + is_within), field.kind.commonness)
     return np.log2(_chance_of_equal(field) / frequency)
 

@@ -96,6 +96,22 @@ class ComparedRows:
         """The positions of the fields of these types."""
         return [line for line, field in enumerate(self.fields) if isinstance(field.kind, kinds)]
 
+    @cached_property
+    def others_with_the_value(self) -> dict[str, Ints]:
+        """By field. For each row, how many more of its source have its value."""
+
+        def others(field: ComparedField) -> Ints:
+            in_source = encoding.combine([self.source, field.codes])
+            return np.maximum(groups.tally(in_source, groups.size(in_source))[in_source] - 1, 0)
+
+        return {field.name: others(field) for field in self.fields}
+
+    @cached_property
+    def values_in_each_source(self) -> dict[str, Ints]:
+        """By field, how many rows have one."""
+        source_count = groups.size(self.source)
+        return {one.name: np.bincount(self.source[one.codes != NONE], minlength=source_count) for one in self.fields}
+
     def are_identical(self, left: Ints, right: Ints) -> Mask:
         return np.logical_and.reduce([field.codes[left] == field.codes[right] for field in self.fields])
 
