@@ -217,3 +217,33 @@ def test_a_tier_that_could_never_match_is_an_error(tier):
     with pytest.raises(MergeError, match=r"can never match.*\{fields: \[name\], decisive: false\}"):
         merge({"merge": {"match_on": [["name"], tier]}}, a=rows)
     assert len(merge({"merge": {"match_on": [{"fields": ["name"], "decisive": False}, tier]}}, a=rows).clusters) == 2
+
+
+FROZEN_BY_0_2 = """
+- similar: [given, family, street]
+  by_fields:
+    bits:
+      given: [-1.0, -1.0, 0.0, 1.0, 3.0, 5.0, 6.0, 7.0]
+      family: [-4.0, -3.0, 0.0, 1.0, 3.0, 5.0, 6.0, 8.0]
+      street: [-4.0, -3.0, 0.0, 1.0, 3.0, 5.0, 6.0, 9.0]
+    within_a_source: -5.0
+    across_sources: -5.0
+    relatives:
+    - differ_on: [given]
+      across_sources: true
+"""
+
+
+def test_a_model_that_the_released_version_froze_still_joins_and_holds_back(project):
+    project.write("weights.yaml", FROZEN_BY_0_2)
+    project.define(merge={"match_on": [{"similar": ["given", "family", "street"], "model": "weights.yaml"}]})
+    rows = [
+        "Katherine,Holm,12 Mill Lane",
+        "Katharine,Holm,12 Mill Lane",
+        "Uwe,Holm,12 Mill Lane",
+        "Ida,Berg,9 Canal Row",
+    ]
+    project.feed("a", 1, *rows, header="given,family,street")
+    project.run(1)
+    assert project.values(1, "given") == [("Ida",), ("Katherine",), ("Uwe",)]
+    assert project.values(1, "kind", table="review") == [("near_miss",)]
