@@ -11,12 +11,12 @@ from merge_pipeline.cli.drafting.feeds import Feed
 from merge_pipeline.cli.drafting.links import (
     NEAR_KM,
     Link,
-    columns_with_same_values,
     has_fixed_places,
     joins_alike_rows,
     links_between,
 )
 from merge_pipeline.cli.drafting.profile import Column
+from merge_pipeline.cli.drafting.same_columns import SameColumns, find_same_columns, share_subjects
 from merge_pipeline.cli.drafting.subjects import NAMES
 from merge_pipeline.columns import arrays
 
@@ -65,13 +65,13 @@ def propose(feeds: list[Feed]) -> Proposal:
     """The feeds' columns get their fields, and the feeds their ids."""
     links = [link for pair in itertools.combinations(feeds, 2) for link in links_between(*pair)]
     links.sort(key=lambda link: (link.ours.field != link.theirs.field, -link.shared * (link.nearness or 1)))
-    same = _SameColumns(feeds)
+    same = SameColumns(feeds)
     links = [link for link in links if same.join(link.ours, link.theirs)]
-    _find_same_columns(feeds, links, same)
+    find_same_columns(feeds, links, same)
     for feed in feeds:
         feed.id = next((column for column in feed.columns if _is_own_id(feed, column, same)), None)
     same.name_fields()
-    _share_subjects(feeds, same)
+    share_subjects(feeds, same)
     tiers = _shared_tiers(same, links) if len(feeds) > 1 else _tiers_within(feeds[0])
     keyed = {column for tier in tiers for column in tier.columns}
     without_key = [feed for feed in feeds if keyed.isdisjoint(feed.columns)]
@@ -84,47 +84,6 @@ def propose(feeds: list[Feed]) -> Proposal:
     if not (tiers or similar) and len(feeds) == 1 and feeds[0].id:
         return Proposal(feeds, [ProposedTier([feeds[0].id], "its own id, which joins no rows")], [], [])
     return Proposal(feeds, tiers, similar, without_key)
-
-
-def _find_same_columns(feeds: list[Feed], links: list[Link], same: "_SameColumns") -> None:
-    """By what agrees in the rows that keys join. Without a key, by headers, subjects and values."""
-    for link in links:
-        for pair in link.same_columns():
-            same.join(*pair)
-    linked = {same.feed_of[column] for link in links for column in (link.ours, link.theirs)}
-    for one, other in itertools.combinations(feeds, 2):
-        is_linked = linked.issuperset((one, other))
-        by_values = [] if is_linked else list(columns_with_same_values(one, other))
-        subjects = (
-            "latitude",
-            "longitude",
-            *([] if is_linked else [*NAMES, "family_name", "address", "email", "phone"]),
-        )
-        by_subject = [(one.with_subject(subject), other.with_subject(subject)) for subject in subjects]
-        by_subject += [] if is_linked else [(_birth_date(one), _birth_date(other))]
-        by_header = [(a, b) for a, b in by_values if a.field == b.field and one.has_header and other.has_header]
-        if one.headers == other.headers and not one.has_header:
-            by_header = list(zip(one.columns, other.columns, strict=True))
-        for ours, theirs in (*by_header, *by_subject, *by_values):
-            if ours and theirs and (one.headers != other.headers or ours.field == theirs.field):
-                same.join(ours, theirs)
-
-
-def _birth_date(feed: Feed) -> Column | None:
-    return next((one for one in feed.columns if one.reading[0] == "date" and one.may_be_a_birth_date), None)
-
-
-def _share_subjects(feeds: list[Feed], same: "_SameColumns") -> None:
-    """What one feed's column shows to be a latitude is one in all. A name in two parts is put together."""
-    for columns in same.sets():
-        subject = next((column.subject for column in columns if column.subject), None)
-        for column in (column for column in columns if not column.subject):
-            column.subject = subject
-    whole = next(filter(None, (feed.with_subject("person_name") for feed in feeds)), None)
-    for feed in feeds if whole else ():
-        has_parts = feed.with_subject("given_name") and feed.with_subject("family_name")
-        if whole and has_parts and whole.field not in (column.field for column in feed.columns):
-            feed.whole_name = whole.field
 
 
 def _is_similarity_worth_trying(feeds: list[Feed], tiers: list[ProposedTier]) -> bool:
@@ -144,53 +103,13 @@ def _keyless_rows(feeds: list[Feed], tiers: list[ProposedTier]) -> int:
     return sum(feed.row_count for feed in feeds) - with_a_key
 
 
-class _SameColumns:
-    """Sets of columns that mean the same, with at most one of each feed."""
-
-    def __init__(self, feeds: list[Feed]) -> None:
-        self.feed_of = {column: feed for feed in feeds for column in feed.columns}
-        self.set_of = {column: [column] for column in self.feed_of}
-
-    def join(self, one: Column, other: Column) -> bool:
-        ours = self.set_of[one]
-        theirs = self.set_of[other]
-        if ours is not theirs and {self.feed_of[c] for c in ours}.isdisjoint(self.feed_of[c] for c in theirs):
-            together = [column for column in self.feed_of if column in ours or column in theirs]
-            self.set_of |= dict.fromkeys(together, together)
-        return self.set_of[one] is self.set_of[other]
-
-    def sets(self) -> list[list[Column]]:
-        return list({id(columns): columns for columns in self.set_of.values()}.values())
-
-    def name_fields(self) -> None:
-        """Columns with one name are one field too, unless they are systems' own ids, or counters."""
-        by_name: dict[str, list[Column]] = {}
-        for column, feed in self.feed_of.items():
-            if not (column is feed.id or column.is_row_number or column.field.startswith("column_")):
-                by_name.setdefault(column.field, []).append(column)
-        for pair in (pair for columns in by_name.values() for pair in itertools.combinations(columns, 2)):
-            self.join(*pair)
-        taken: set[str] = set()
-        names = [column.field for column in self.feed_of]
-        for columns in sorted(self.sets(), key=lambda columns: -len(columns)):
-            named = [column.field for column in columns if not column.field.startswith("column_")]
-            name = max(named, key=named.count, default=columns[0].field)
-            is_its_own = len(columns) == 1 and columns[0] is self.feed_of[columns[0]].id and names.count(name) > 1
-            while name in taken or is_its_own:
-                name = f"{self.feed_of[columns[0]].name}_{name}"
-                is_its_own = False
-            taken.add(name)
-            for column in columns:
-                column.field = name
-
-
-def _is_own_id(feed: Feed, column: Column, same: _SameColumns) -> bool:
+def _is_own_id(feed: Feed, column: Column, same: SameColumns) -> bool:
     is_in_every_row_once = len(column.values) == feed.row_count == len(pc.unique(column.values))
     is_named_so = bool(_OWN_ID_NAME.search(column.field)) and not column.is_phone
     return is_named_so and is_in_every_row_once and not column.is_row_number and len(same.set_of[column]) == 1
 
 
-def _shared_tiers(same: _SameColumns, links: list[Link]) -> list[ProposedTier]:
+def _shared_tiers(same: SameColumns, links: list[Link]) -> list[ProposedTier]:
     """The strongest first: a VIN, then keys that no feed repeats, then those that join the most rows."""
     by_key = [(columns, [link for link in links if link.ours in columns]) for columns in same.sets()]
     by_key = [(columns, its_links) for columns, its_links in by_key if its_links]
