@@ -111,7 +111,7 @@ class FieldType:
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         """For pairs of values that are alike, whether they may be the same. `Tripod T505` and `Tripod T305` are not."""
-        return each_pair(may_be_the_same, values.strings, ours, theirs, bool)
+        return each_pair(may_be_the_same, values.strings, ours, theirs)
 
     def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         """For pairs of different values, whether they show two entities, however well all other fields agree."""

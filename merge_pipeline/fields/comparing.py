@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from rapidfuzz import distance, process
 
 from merge_pipeline.columns import arrays, pairs
-from merge_pipeline.columns.arrays import Floats, Ints
+from merge_pipeline.columns.arrays import Floats, Ints, Mask
 from merge_pipeline.columns.text import rewrite
 from merge_pipeline.fields.tokens import Vectors, tokens_of
 from merge_pipeline.fields.words import words_in
@@ -159,13 +159,13 @@ def edit_similarity(ours: NDArray[np.object_], theirs: NDArray[np.object_], meas
     return process.cpdist(ours.tolist(), theirs.tolist(), scorer=MEASURES[measure], dtype=np.float32, workers=workers)
 
 
-def each_pair(judge: Callable[[Any, Any], object], items: Any, ours: Ints, theirs: Ints, kind: type) -> Any:
-    """A Python function of pairs of items, which is called once for each distinct pair."""
+def each_pair(judge: Callable[[Any, Any], object], items: Any, ours: Ints, theirs: Ints) -> Mask:
+    """A Python test of pairs of items, which is called once for each distinct pair."""
     number, first = pairs.numbered(ours, theirs)
     found = (
         judge(items[one], items[other]) for one, other in zip(ours[first].tolist(), theirs[first].tolist(), strict=True)
     )
-    return np.fromiter(found, kind, len(first))[number]
+    return np.fromiter(found, bool, len(first))[number]
 
 
 def level_of(similarity: Floats) -> Ints:

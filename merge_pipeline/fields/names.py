@@ -12,11 +12,11 @@ import functools
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from nicknames import NickNamer
 from rapidfuzz.distance import OSA
 
 from merge_pipeline.columns import arrays, encoding, groups
@@ -123,7 +123,7 @@ def plainly_differ(ours: pa.Array, theirs: pa.Array) -> Mask:
         asked, first = groups.renumber(codes[:, differ].ravel())
         names = _parsed(both.filter(np.tile(differ, 2)).take(first))
         one, other = asked.reshape(2, -1)
-        differ[differ] = each_pair(_WholeName.plainly_differs_from, names, one, other, bool)
+        differ[differ] = each_pair(_WholeName.plainly_differs_from, names, one, other)
     return differ
 
 
@@ -207,5 +207,7 @@ def _nicknames() -> dict[str, Collection[str]]:
 
 
 @functools.cache
-def _nicknamer() -> NickNamer:
+def _nicknamer() -> Any:
+    from nicknames import NickNamer
+
     return NickNamer()

@@ -52,7 +52,7 @@ class Link:
     def likeness(self) -> float:
         """How alike the rows are that it joins. To be in one country, or of one year, does not count."""
         telling = (share for two, share in self.agreements.items() if all(column.is_telling for column in two))
-        return max(telling, default=0) if self.nearness is None else self.nearness
+        return max(telling, default=0)
 
     @property
     def overlap(self) -> float:

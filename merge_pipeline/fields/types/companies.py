@@ -75,7 +75,7 @@ class CompanyName(FieldType):
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         """An Inc and an LP of one name are often parent and child."""
-        have_other_forms = each_pair(_have_none_in_common, values.derived(_legal_forms), ours, theirs, bool)
+        have_other_forms = each_pair(_have_none_in_common, values.derived(_legal_forms), ours, theirs)
         return super().agree(values, ours, theirs) & ~have_other_forms
 
     def rule_out(self, values: Values, ours: Ints, theirs: Ints) -> Mask:

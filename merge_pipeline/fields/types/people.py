@@ -55,7 +55,7 @@ class Name(FieldType):
         return names.fit(ours, theirs)
 
     def _fit(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        return each_pair(self.fits, values.words, ours, theirs, bool)
+        return each_pair(self.fits, values.words, ours, theirs)
 
 
 class GivenName(Name):
@@ -86,7 +86,7 @@ class PersonName(Name):
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
         sounds = values.derived(_as_sounds).words
-        return self._fit(values, ours, theirs) | ~each_pair(contradict, sounds, ours, theirs, bool)
+        return self._fit(values, ours, theirs) | ~each_pair(contradict, sounds, ours, theirs)
 
 
 def _as_sounds(values: Values) -> Values:

@@ -129,7 +129,7 @@ def _are_other_doors(values: Values, ours: Ints, theirs: Ints) -> Mask:
     def differ(one: list[str], other: list[str]) -> bool:
         return LCSseq.similarity(one, other) < min(len(one), len(other))
 
-    return each_pair(differ, values.derived(_doors), ours, theirs, bool)
+    return each_pair(differ, values.derived(_doors), ours, theirs)
 
 
 def _doors(values: Values) -> list[list[str]]:

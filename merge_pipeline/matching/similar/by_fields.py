@@ -38,7 +38,7 @@ M_AT_FIRST = np.array([0.2, 0.2, 0.2, 0.3, 0.4, 0.5, 0.7, 7.5])
 _MOVES_AT_FIRST = np.array([2, 0.5, 0, 0, 0, 0, 0, 0])  # more, for a field such as an address
 _U_AT_FIRST = np.array([20, 6, 2, 0.5, 0.3, 0.2, 0.1, 0.1])
 _UNSEEN_ROWS = 20  # so that a value is not taken for common only because the rows are few
-_ALIKE = 3  # the level from which it counts how rare the values are
+_PARTLY_ALIKE = LEVELS.index("partly alike")  # the level from which it counts how rare the values are
 TURNS = 20
 _TURNS_A_COUNT = 5  # after which the patterns are counted again
 _WORTH_A_LOOK = -8  # bits. The pattern of a pair with less is not asked for
@@ -156,7 +156,7 @@ def _even_chance(rows: ComparedRows) -> float:
 def _bits(rows: ComparedRows, by_level: Sequence[Floats], levels: Ints, rarities: Sequence[Floats]) -> Floats:
     """A line for each field. Of the whereabouts, only the best agreement and the worst disagreement count."""
     bits = np.array(list(map(bits_of, by_level, levels, rarities)))
-    is_whereabouts = np.array([field.kind.is_whereabouts for field in rows.fields])
+    is_whereabouts = rows.is_whereabouts
     if 1 < is_whereabouts.sum() < len(rows.fields):
         own = bits[is_whereabouts]
         line = np.arange(len(own))[:, None]
@@ -193,7 +193,7 @@ def weights_of(m_counts: Floats, u: Floats) -> Floats:
 
 def bits_of(by_level: Floats, levels: Ints, rarity: Floats) -> Floats:
     """Equal values gain all their rarity, and alike ones half. Those never weigh more than if they were equal."""
-    share = np.array([0] * _ALIKE + [0.5] * (EQUAL - _ALIKE) + [1, 0])
+    share = np.array([0] * _PARTLY_ALIKE + [0.5] * (EQUAL - _PARTLY_ALIKE) + [1, 0])
     bits = np.append(by_level, 0)[levels] + share[levels] * rarity
     return np.where(levels == NO_VALUE, 0, np.minimum(bits, by_level[EQUAL] + rarity))
 

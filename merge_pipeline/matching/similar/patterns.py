@@ -74,7 +74,7 @@ def _have_their_match(rows: ComparedRows, left: Ints, right: Ints, unique: Ints)
 
 
 def _strangers_by_budget(rows: ComparedRows, differ: Mask, counts: Floats) -> Floats:
-    is_whereabouts = _are_whereabouts(rows)
+    is_whereabouts = rows.is_whereabouts
     too_many = counts - _budget(rows, differ, counts, is_whereabouts)
     # The fields that the commonest strangers share, such as a household's, also change together.
     is_shared = ~differ[:, too_many.argmax()] if (too_many > counts / 2).any() else is_whereabouts
@@ -85,13 +85,9 @@ def _strangers_by_budget(rows: ComparedRows, differ: Mask, counts: Floats) -> Fl
 
 def _strangers_by_control(rows: ComparedRows, differ: Mask, counts: Floats, control: Floats) -> Floats:
     """A few pairs more than the control may be chance, and twice as many may be households that the lists split."""
-    over_budget = np.maximum(counts - _budget(rows, differ, counts, _are_whereabouts(rows)), 0)
+    over_budget = np.maximum(counts - _budget(rows, differ, counts, rows.is_whereabouts), 0)
     unproven = np.where(counts < _FAR_COMMONER * control, over_budget, np.minimum(over_budget, _FAR_COMMONER))
     return np.minimum(control + unproven, counts)
-
-
-def _are_whereabouts(rows: ComparedRows) -> Mask:
-    return np.array([field.kind.is_whereabouts for field in rows.fields])
 
 
 def _budget(rows: ComparedRows, differ: Mask, counts: Floats, change_together: Mask) -> Floats:

@@ -92,6 +92,11 @@ class ComparedRows:
     def _last_place(self) -> Ints:
         return np.append(self.first_place[1:], len(self.row)) - 1
 
+    @property
+    def is_whereabouts(self) -> Mask:
+        """For each field."""
+        return np.array([field.kind.is_whereabouts for field in self.fields])
+
     def lines_of(self, *kinds: type) -> list[int]:
         """The positions of the fields of these types."""
         return [line for line, field in enumerate(self.fields) if isinstance(field.kind, kinds)]

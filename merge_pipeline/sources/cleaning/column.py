@@ -24,6 +24,7 @@ from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.fields.base import type_name
 from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.fields.types.dates import dates_in_calendar
+from merge_pipeline.sources.keys import comparable
 from merge_pipeline.spec import Field
 
 REASONS = ("placeholder", "type", "pattern", "lost_digits", "error", "expression", "future")
@@ -154,8 +155,7 @@ def _without(values: pa.Array, unwanted: tuple[str, ...]) -> pa.Array:
 def _without_equals(values: pa.Array, unwanted: tuple[str, ...], field: Field, spelling: Spelling) -> pa.Array:
     """In any spelling. As a date, 1900-01-01 00:00:00 is 1900-01-01, and a phone is itself with or without brackets."""
     if is_text(values.type) and (field.normalize or field.kind.has_own_key_form):
-        texts = (field.normalized(visible(text)) for text in (values, pa.array(unwanted, TEXT)))
-        ours, theirs = (fold_case(field.kind.key_form(text, composed=False)) for text in texts)
+        ours, theirs = (fold_case(comparable(text, field)) for text in (values, pa.array(unwanted, TEXT)))
         return only(values, pc.invert(pc.is_in(ours, theirs.drop_null())))
     if (kind := type_name(values.type)) in (None, "boolean"):  # where 0 as a null value must not take `no` with it
         return values
