@@ -25,6 +25,7 @@ from merge_pipeline.records.tables import REJECTS
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
 from merge_pipeline.sources.cleaning.currencies import refuse_mixed_currencies
+from merge_pipeline.sources.cleaning.distinct import without_repeats
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.reading.formats.cells import numbers_of
 from merge_pipeline.sources.reading.raw import RawTable
@@ -104,6 +105,7 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
         if source.name not in sources:
             return pa.table({}), REJECTS.empty_table()
         snapshot = clean(loaded, source.on(day), [_raw(source.name, sources[source.name], day)])
+        snapshot = without_repeats(snapshot) if source.on(day).distinct else snapshot
         return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
 
     states, rejects = zip(*in_parallel(read, loaded.sources, spare_threads=2), strict=True)

@@ -146,6 +146,10 @@ class SourceSettings(Model):
     columns: dict[Name, Annotated[Some[Text], pydantic.Field(min_length=1)]] = {}
     """Field: the column that holds it, or the columns that hold its several values."""
     ignore: Some[Text] = ()
+    only: Some[Text] = ()
+    """The columns to read, beside those under `columns`. All others are ignored."""
+    distinct: bool = False
+    """Rows of a snapshot that are the same in every field count once."""
     constants: dict[Name, Text] = {}
     """Fields that have one value in every row."""
     maps: dict[Name, Map] = {}
@@ -222,7 +226,7 @@ class EarlierSettings(SourceSettings):
         for key in ("columns", "constants", "maps", "compute"):
             if changed.get(key):
                 changed[key] = getattr(source, key) | changed[key]
-        for key in ("ignore", "optional"):
+        for key in ("ignore", "only", "optional"):
             if changed.get(key):
                 changed[key] = (*getattr(source, key), *changed[key])
         if self.columns:  # Then the columns that it does not name may have come later.

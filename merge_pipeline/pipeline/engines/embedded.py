@@ -18,6 +18,7 @@ from merge_pipeline.records.sources import State
 from merge_pipeline.records.tables import KEY, RowSet
 from merge_pipeline.sources.carrying.apply import between_snapshots
 from merge_pipeline.sources.cleaning.clean import join_files
+from merge_pipeline.sources.cleaning.distinct import without_repeats
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
@@ -48,6 +49,7 @@ class EmbeddedEngine:
     def read(self, reader: SnapshotReader, files: Sequence[SnapshotFile], earlier_fields: Collection[str]) -> Reading:
         taken = {file.name: reader.read_and_clean(file, earlier_fields) for file in files}
         snapshot = join_files([part for part, _ in taken.values()])
+        snapshot = without_repeats(snapshot) if reader.source.distinct else snapshot
         copies = {name: copy for name, (_, copy) in taken.items()}
         cleaned = CleanRows(snapshot.rows, snapshot.rejects, snapshot.counts, copies)
         return Reading(cleaned, functools.partial(_carry, reader, snapshot.rows))

@@ -36,6 +36,7 @@ def expected_headers(spec: Spec, source: Source) -> set[str]:
     names = [
         *(column for _, column in mapped_columns(source)),
         *source.ignore,
+        *source.only,
         *source.fields_read,
         *spec.fields,
         *spec.merge.key_fields,
@@ -103,8 +104,14 @@ def mapped_positions(source: Source, headers: Sequence[str], where: str) -> dict
 
 def ignored_positions(source: Source, headers: Sequence[str]) -> set[int]:
     """A column that is both mapped and ignored is read under its new name."""
-    mapped = {i for _, name in mapped_columns(source) for i in _find(source, name, headers)} if source.ignore else set()
-    return {i for name in source.ignore for i in _find(source, name, headers)} - mapped
+    if not (source.ignore or source.only):
+        return set()
+
+    def positions(names: Iterable[str]) -> set[int]:
+        return {i for name in names for i in _find(source, name, headers)}
+
+    not_listed = set(range(len(headers))) - positions(source.only) if source.only else set()
+    return (positions(source.ignore) | not_listed) - positions(name for _, name in mapped_columns(source))
 
 
 def respelled(spec: Spec, source: Source, names: Iterable[str]) -> list[str]:
@@ -135,13 +142,17 @@ def require_columns(
         for field, column in mapped_columns(source)
         if field not in found or not _find(source, column, headers)
     ]
+    missing += [(snake_case(column), column) for column in source.only if not _find(source, column, headers)]
     is_in_doubt = (
         bool(raw.header_line) and source.header_row is None and are_unknown(headers, expected_headers(spec, source))
     )
     headers = list(dict.fromkeys(_as_shown(spec, source, headers)))
     for field, column in missing:
         if not source.may_lack(field) and field not in source.constants:
-            is_left_out = set(_find(source, column, raw.table.column_names)) & set(raw.left_out)
+            present = set(_find(source, column, raw.table.column_names))
+            if source.only and present & ignored_positions(source, raw.table.column_names):
+                raise MergeError(f"{where}: the spec needs the column '{column}'. Add it to the source's `only`.")
+            is_left_out = present & set(raw.left_out)
             cause = "It was ignored when the store made its copy." if is_left_out else suggest(column, headers)
             remedy = _remedy_for_missing(source, field)
             raise MergeError(

@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
+from merge_pipeline.columns.arrays import read_all
 from merge_pipeline.errors import MergeError
 from merge_pipeline.pipeline.engines.engine import CleanRows
 from merge_pipeline.pipeline.engines.sharded import pieces
@@ -16,10 +19,12 @@ from merge_pipeline.pipeline.snapshots.history import SnapshotFile
 from merge_pipeline.pipeline.snapshots.reader import SnapshotReader
 from merge_pipeline.records.sources import Copy, SnapshotCounts
 from merge_pipeline.records.tables import BORN_AT, ROW
-from merge_pipeline.sources.cleaning.clean import clean
+from merge_pipeline.sources.cleaning.clean import CleanSnapshot, clean
+from merge_pipeline.sources.cleaning.distinct import without_repeats
 from merge_pipeline.sources.cleaning.fields import Examples, find_examples
 from merge_pipeline.store import copies
 from merge_pipeline.store.arrow_files import ArrowRows
+from merge_pipeline.store.folder import Folder
 
 _BLOCK = 8 << 20
 
@@ -54,7 +59,22 @@ def read_snapshot(
         position += piece.counts.usable
         rows_above[piece.table_name] += piece.counts.usable + piece.counts.skipped
     counts = SnapshotCounts.total([piece.counts for piece in cleaned])
+    if reader.source.distinct:
+        work = (reader.folder, Stacked(rows), Stacked(rejects), counts, workers.scratch_file())
+        rows, rejects, counts = workers.result(workers.start(_distinct, *work))
     return CleanRows(Stacked(rows), Stacked(rejects), counts, kept), rows
+
+
+def _distinct(
+    folder: Folder, rows: Stacked, rejects: Stacked, counts: SnapshotCounts, name: str
+) -> tuple[list[Block], list[Block], SnapshotCounts]:
+    """On one worker, since a row may be repeated in any piece. Such a source has few columns."""
+    distinct = without_repeats(CleanSnapshot(read_all(rows), read_all(rejects), counts))
+
+    def as_block(side: str, table: pa.Table) -> Block:
+        return Block(side, write_scratch(folder, f"{name}.{side}", table), 0, table.num_rows, 0)
+
+    return [as_block("new", distinct.rows)], [as_block("rejects", distinct.rejects)], distinct.counts
 
 
 def _cut(workers: Workers, reader: SnapshotReader, file: SnapshotFile) -> object:
