@@ -18,7 +18,7 @@ from benchmarks import feeds
 from benchmarks.feeds import DAY
 from benchmarks.timing import megabytes, timed_run
 from merge_pipeline.columns.arrays import with_columns
-from merge_pipeline.orchestration.launch import run_days
+from merge_pipeline.orchestration.launch import day_runner
 from merge_pipeline.spec import load_spec
 
 CHANGING = 0.02
@@ -80,8 +80,9 @@ def year(folder: Path, length: int, repeats: int) -> None:
         (home := folder / str(count)).mkdir()
         specs[count] = feeds.write_spec(home, "spec", start_date=str(first))
         days = daily_feeds(home, 91_000, churn=False, first=first)
-        for day, failure in run_days(load_spec(specs[count]), str(home / "saved"), itertools.islice(days, count - 1)):
-            assert not failure, (day, failure)
+        with day_runner(loaded := load_spec(specs[count]), saved := str(home / "saved")) as run_day:
+            for day in itertools.islice(days, count - 1):
+                assert not (failure := run_day(loaded, saved, day, day)), (day, failure)
         next(days)
 
     seconds: dict[int, list[float]] = {count: [] for count in specs}

@@ -1,10 +1,12 @@
 """What the commands share: arguments, and failing with a message."""
 
+import contextlib
 import datetime as dt
 import os
 import re
 import subprocess
 import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +49,7 @@ class Day(click.ParamType):
 
 
 spec_argument = click.argument("spec_file", metavar="SPEC", type=click.Path(path_type=Path))
+specs_argument = click.argument("path", metavar="SPEC_OR_FOLDER", type=click.Path(path_type=Path))
 store_option = click.option(
     "--store", "store_location", metavar="DIR", help="A folder or URL. [default: merge-store, beside the spec]"
 )
@@ -63,10 +66,39 @@ def open_spec(spec_file: Path, store_location: str | None) -> tuple["Spec", "Sto
     return spec, open_store(spec, store_location)
 
 
-def warn_of_stray_overrides(spec: "Spec") -> None:
+@contextlib.contextmanager
+def open_specs(path: Path, store_location: str | None) -> Iterator[list[tuple["Spec", "Store"]]]:
+    """One spec, or a folder's with the parents first. Those that have errors fail the command, but only at its end."""
+    from merge_pipeline.spec.load import as_one, in_order, load_specs
+    from merge_pipeline.store.store import open_store
+
+    specs, errors = load_specs(path)
+    here = {spec.name for spec in specs}
+    try:
+        yield [(spec, open_store(spec, store_location)) for spec in in_order(specs) if spec.name in here]
+    except click.exceptions.Exit:
+        if not errors:
+            raise
+    if errors:
+        raise as_one(errors)
+
+
+def with_each(specs: Sequence[tuple["Spec", "Store"]], work: Callable[["Spec", "Store"], None]) -> None:
+    """One spec's fault does not keep the others from their turn."""
+    faults = []
+    for spec, store in specs:
+        try:
+            work(spec, store)
+        except MergeError as error:
+            faults.append(str(error))
+    if faults:
+        raise MergeError("\n".join(faults))
+
+
+def warn_of_stray_overrides(*specs: "Spec") -> None:
     from merge_pipeline.spec.load import stray_overrides
 
-    for sentence in stray_overrides(spec):
+    for sentence in dict.fromkeys(sentence for spec in specs for sentence in stray_overrides(spec)):
         click.secho(printable(f"warning: {sentence}"), fg="yellow")
 
 

@@ -70,10 +70,14 @@ def _show_ui_once_it_answers(port: int) -> None:
 
 def _backfill(spec_files: list[Path], store_location: str | None) -> None:
     from merge_pipeline.cli.progress import run_with_progress
+    from merge_pipeline.pipeline.turns import Request, in_turns
+    from merge_pipeline.spec import load_spec
+    from merge_pipeline.spec.load import in_order
+    from merge_pipeline.store.store import open_store
 
-    for file in spec_files:
-        spec, store = open_spec(file, store_location)
+    for spec in in_order(map(load_spec, spec_files)):
+        store = open_store(spec, store_location)
         if days := sorted(set(spec.days()) - set(store.published_days())):
-            click.echo(f"Backfilling {file}")
-            if not run_with_progress(spec, store, days):
+            click.echo(f"Backfilling {spec.name}")
+            if not run_with_progress(in_turns([Request(spec, store, days)])):
                 raise click.exceptions.Exit(1)

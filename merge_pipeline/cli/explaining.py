@@ -3,20 +3,16 @@
 import contextlib
 import datetime as dt
 import json
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from merge_pipeline.cli.common import (
-    open_spec,
     printable,
     published_argument,
     published_day_option,
-    spec_argument,
     store_option,
-    warn_of_stray_overrides,
 )
 from merge_pipeline.errors import MergeError
 
@@ -46,39 +42,6 @@ def explain(
 
     for entity in entities:
         print_entity(entity)
-
-
-@click.command()
-@spec_argument
-@published_day_option
-@store_option
-def plan(spec_file: Path, day: dt.date | None, store_location: str | None) -> None:
-    """Show what the spec, as it is now, would change of a published day. Publishes nothing."""
-    from rich.console import Console
-
-    from merge_pipeline.pipeline.plan import plan
-
-    spec, store = open_spec(spec_file, store_location)
-    warn_of_stray_overrides(spec)
-    manifest = store.require_manifest(day)
-    with Console(stderr=True).status(f"merging {manifest.day}"):
-        found, failing = plan(spec, store, manifest)
-    counts = Counter({kind: difference.count for kind, difference in found.entities.items()})
-    retired = counts["merged"] + counts["removed"]
-    new = counts["split"] + counts["added"]
-    lines = [
-        f"{manifest.day}: {found.rows_before:,} golden rows are published, and this spec gives {found.rows_after:,}."
-    ]
-    if found.entities:
-        lines.append(f"Ids: {retired:,} would be retired, and {new:,} would be new.")
-    headed = {f"Entities {kind}": d for kind, d in found.entities.items()} | {
-        f"Values of {f} changed": d for f, d in found.values.items()
-    }
-    for heading, difference in headed.items():
-        lines += [f"\n{heading}: {difference.count:,}", *(f"  {example}" for example in difference.examples)]
-    lines += [""] if headed else ["Nothing would change."]
-    lines += [f"Would {'block' if c.blocking else 'warn'}: {c.asset}: {c.name}: {c.message}" for c in failing]
-    click.echo(printable("\n".join([*lines, "Nothing was published."])))
 
 
 @click.command()

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from merge_pipeline.cli.common import printable
 from merge_pipeline.matching.evidence import in_words
+from merge_pipeline.store.explain import reference_in_words
 
 MEMBERS_ACROSS = 5
 
@@ -27,6 +28,7 @@ def print_entity(entity: dict[str, Any]) -> None:
     for member in entity["members"]:
         where = f"{member['source']} row {member['row']}"
         notes += [f"also in {where}: {name}={', '.join(more)}" for name, more in member["other_values"].items()]
+        notes += [f"{name} in {where}: {reference_in_words(one)}" for name, one in member["references"].items()]
     for one in entity["overrides"]:
         notes.append(
             f"override: {one['action']}, {one['place']}: {one['reason']}"

@@ -13,13 +13,13 @@ from merge_pipeline.cli.common import is_the_ui_alive, start_beside_the_ui, stor
 from merge_pipeline.errors import MergeError
 
 port_option = click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True)
-specs_argument = click.argument(
+served_argument = click.argument(
     "specs", metavar="[SPEC_OR_FOLDER]", type=click.Path(exists=True, path_type=Path), required=False
 )
 
 
 @click.command()
-@specs_argument
+@served_argument
 @store_option
 @port_option
 def ui(specs: Path | None, store_location: str | None, port: int) -> None:
@@ -28,7 +28,7 @@ def ui(specs: Path | None, store_location: str | None, port: int) -> None:
 
 
 @click.command()
-@specs_argument
+@served_argument
 @store_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs MERGE_PIPELINE_CONSOLE_SECRET.")
 @click.option("--port", type=click.IntRange(1, 65535), default=3001, show_default=True)

@@ -2,11 +2,22 @@
 
 import json
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from merge_pipeline.cli.common import open_spec, printable, spec_argument, store_option, warn_of_stray_overrides
+from merge_pipeline.cli.common import (
+    open_specs,
+    printable,
+    specs_argument,
+    store_option,
+    warn_of_stray_overrides,
+    with_each,
+)
 from merge_pipeline.errors import MergeError
+
+if TYPE_CHECKING:
+    from merge_pipeline.spec import Spec
 
 
 @click.command("import-sdf")
@@ -27,17 +38,21 @@ def import_sdf(file: Path, name: str | None) -> None:
 
 
 @click.command()
-@spec_argument
+@specs_argument
 @store_option
-def validate(spec_file: Path, store_location: str | None) -> None:
+def validate(path: Path, store_location: str | None) -> None:
     """Check a spec, and its fields and expressions against each source's newest file."""
     from merge_pipeline.pipeline.validating import validate_on_files
 
-    spec, store = open_spec(spec_file, store_location)
-    unseen = validate_on_files(spec, store)
-    warn_of_stray_overrides(spec)
+    with open_specs(path, store_location) as specs:
+        warn_of_stray_overrides(*(spec for spec, _ in specs))
+        with_each(specs, lambda spec, store: _say_valid(path, spec, validate_on_files(spec, store)))
+
+
+def _say_valid(path: Path, spec: "Spec", unseen: list[str]) -> None:
+    file = path / spec.file.name if spec.file and path.is_dir() else path
     tiers = ", then ".join(tier.label for tier in spec.merge.match_on)
-    click.echo(f"{spec_file} is valid: {', '.join(source.name for source in spec.sources)}, matched on {tiers}.")
+    click.echo(f"{file} is valid: {', '.join(source.name for source in spec.sources)}, matched on {tiers}.")
     if unseen:
         click.echo(f"Field names were not checked, because no file was found for: {', '.join(unseen)}.")
 

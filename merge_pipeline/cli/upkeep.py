@@ -5,25 +5,45 @@ import itertools
 import sys
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from merge_pipeline.cli.common import Day, open_spec, printable, spec_argument, store_option
+from merge_pipeline.cli.common import (
+    Day,
+    open_spec,
+    open_specs,
+    printable,
+    spec_argument,
+    specs_argument,
+    store_option,
+    with_each,
+)
+
+if TYPE_CHECKING:
+    from merge_pipeline.spec import Spec
+    from merge_pipeline.store.store import Store
 
 COLOURS = {"current": "green", "failed": "red", "damaged": "red", "out of date": "yellow"}
 
 
 @click.command()
-@spec_argument
+@specs_argument
 @click.option("--verify", is_flag=True, help="Also read every file of the store, and compare it with its hash.")
 @store_option
-def status(spec_file: Path, verify: bool, store_location: str | None) -> None:
+def status(path: Path, verify: bool, store_location: str | None) -> None:
     """Show each day as current, missing, failed, out of date or damaged, and why."""
+    with open_specs(path, store_location) as specs:
+        with_each(specs, lambda spec, store: _show_status(spec, store, verify, with_name=path.is_dir()))
+
+
+def _show_status(spec: "Spec", store: "Store", verify: bool, with_name: bool) -> None:
     from merge_pipeline.pipeline.dependencies import Inputs
     from merge_pipeline.pipeline.status import statuses
     from merge_pipeline.store.damage import Inspection
 
-    spec, store = open_spec(spec_file, store_location)
+    if with_name:
+        click.secho(spec.name, bold=True)
     days = list(statuses(Inputs(spec, store, spec.last_day()), spec.days(), Inspection(spec, store, verify)))
     for (state, reason), alike in itertools.groupby(days, lambda day: (day.state, " ".join(day.reason.split()))):
         dates = [str(one.day) for one in alike]

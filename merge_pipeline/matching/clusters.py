@@ -1,7 +1,7 @@
 """What matching gives: a cluster for each member, and an id for each cluster."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from merge_pipeline.columns import arrays, groups, lookup
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Rows, both, read_all, with_columns
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, Rows, both, read_all, with_columns
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.matching.evidence import evidence_within
@@ -67,6 +67,7 @@ class Clusters:
     remembered: IdMemory | None = None
     evidence: Rows = field(default_factory=EVIDENCE.empty_table)
     models: Sequence[TierModel] = ()  # of the similarity tiers without a threshold
+    hierarchy: pa.Table | None = None  # in a shard: its clusters' roots and depths, which only the whole day shows
 
     @cached_property
     def memory(self) -> IdMemory:
@@ -86,7 +87,23 @@ class Clusters:
 
     def only(self, chosen: Ints) -> "Clusters":
         """These clusters, which must be in rising order, and the review items that lie wholly within them."""
-        rows = np.flatnonzero(np.isin(self.cluster, chosen))
+        return self._only(chosen, np.flatnonzero(np.isin(self.cluster, chosen)))
+
+    def without_members(self, leaves: Mask) -> "Clusters":
+        """A cluster goes with its last member, and a pin with its master."""
+        rows = np.flatnonzero(~leaves)
+
+        def moved_up(pin: AppliedOverride) -> AppliedOverride:
+            if pin.master is None or not pin.clusters:
+                return pin
+            of_cluster = leaves[self.cluster == pin.clusters[0]]
+            master = None if of_cluster[pin.master] else int(np.count_nonzero(~of_cluster[: pin.master]))
+            return pin.model_copy(update={"master": master})
+
+        repinned = replace(self, overrides=list(map(moved_up, self.overrides)))
+        return repinned._only(np.unique(self.cluster[rows]), rows)
+
+    def _only(self, chosen: Ints, rows: Ints) -> "Clusters":
         item, member = (self.review_items[name].to_numpy() for name in ("item", "member"))
         position = lookup.index_in(member.astype(np.int64), rows)
         review_items = with_columns(self.review_items, {"member": position}).filter(
@@ -100,13 +117,14 @@ class Clusters:
         return Clusters(*few, evidence=evidence, models=self.models)
 
 
-def id_text(ids: Hashes) -> pa.Array:
+def id_text(ids: Hashes, is_filled: Mask | None = None) -> pa.Array:
     """The letter in front keeps spreadsheets from taking an id for a number."""
     text = np.empty((len(ids), 17), np.uint8)
     ids = np.require(ids, np.uint64, ["C_CONTIGUOUS", "WRITEABLE"])
     arrays.in_parallel(lambda span: _spell_ids(ids[span], text[span]), arrays.spans(len(ids)), len(ids))
     offsets = np.arange(0, 17 * len(ids) + 1, 17, dtype=np.int64)
-    return pa.Array.from_buffers(TEXT, len(ids), [None, pa.py_buffer(offsets), pa.py_buffer(text.ravel())])
+    validity = None if is_filled is None else pa.py_buffer(np.packbits(is_filled, bitorder="little"))
+    return pa.Array.from_buffers(TEXT, len(ids), [validity, pa.py_buffer(offsets), pa.py_buffer(text.ravel())])
 
 
 @loop

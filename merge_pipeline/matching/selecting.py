@@ -21,7 +21,7 @@ from merge_pipeline.columns.lists import flattened
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, suggest
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.records.tables import others_column
+from merge_pipeline.records.tables import cell_column, others_column
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
@@ -75,6 +75,8 @@ def _holders(spec: Spec, members: Members, field: str, values: list[str]) -> dic
         """The source's rows that hold any of the values, and which."""
         column = column_or_nulls(rows, field)
         other_rows, others = flattened(arrays.whole(column_or_nulls(rows, others_column(field))))
+        if arrays.has_column(rows, cell_column(field)):  # A reference is found by its golden id, and by its cell.
+            other_rows, others = np.arange(rows.num_rows), arrays.whole(rows.column(cell_column(field)))
         typed = read_as(spec, field, arrays.value_type(column.type), [value.strip() for value in values])
         sought = keys.comparable(typed, spec.field(field))
 

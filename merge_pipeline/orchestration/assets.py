@@ -11,8 +11,10 @@ from merge_pipeline.orchestration.asset_checks import check_specs
 from merge_pipeline.orchestration.handover import Handoff
 from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline.orchestration.ops import StepOp
+from merge_pipeline.orchestration.parents import golden_key, same_day
 from merge_pipeline.orchestration.pipeline import Pipeline
 from merge_pipeline.pipeline.day import Asset
+from merge_pipeline.spec import Spec
 from merge_pipeline.steps import Step, last_read_by
 
 _CONFIG_TYPES = {str: dg.String, bool: dg.Bool, int: dg.Int, float: dg.Float}
@@ -21,6 +23,7 @@ _CONFIG_TYPES = {str: dg.String, bool: dg.Bool, int: dg.Int, float: dg.Float}
 def source_asset(pipeline: Pipeline, asset: Asset) -> dg.AssetsDefinition:
     """Not a graph, since a graph's inputs cannot be plain dependencies."""
     [step] = asset.steps
+    of_parents = [dg.AssetDep(golden_key(one), partition_mapping=same_day(pipeline, one)) for one in asset.parents]
     out = dg.AssetOut(
         key=pipeline.key(asset.name),
         description=as_markdown(asset.description),
@@ -32,7 +35,7 @@ def source_asset(pipeline: Pipeline, asset: Asset) -> dg.AssetsDefinition:
     @dg.multi_asset(
         name=pipeline.name("", asset.name),
         outs={"result": out},
-        deps=upstream.dependencies(pipeline, pipeline.spec.source(asset.name)),
+        deps=[*upstream.dependencies(pipeline, pipeline.spec.source(asset.name)), *of_parents],
         group_name=pipeline.spec.name,
         partitions_def=pipeline.partitions,
         check_specs=check_specs(pipeline, asset.name),
@@ -55,17 +58,23 @@ def graph_asset(pipeline: Pipeline, asset: Asset) -> dg.AssetsDefinition:
         results = {name: inputs[input_name] for input_name, name in _inputs(first).items()}
         for step in asset.steps:
             op = _op(pipeline, asset, step, check_names if step is last else [])
-            results[step.name] = op(**{input_name: results[name] for input_name, name in _inputs(step).items()})
+            own = {input_name: results[name] for input_name, name in _inputs(step).items()}
+            results[step.name] = op(**own, **{name: inputs[name] for name in _parents(asset) if step is first})
         outputs = results[last.name] if check_names else [results[last.name]]
         return dict(zip(["result", *check_names], outputs, strict=True))
 
     keys = map(pipeline.key, asset.upstream)
+    ins = {name: dg.AssetIn(key, dagster_type=dg.Nothing) for name, key in zip(_inputs(first), keys, strict=True)}
+    for name, parent in _parents(asset).items():
+        ins[name] = dg.AssetIn(
+            golden_key(parent), dagster_type=dg.Nothing, partition_mapping=same_day(pipeline, parent)
+        )
     out = dg.AssetOut(
         key=pipeline.key(asset.name), description=as_markdown(asset.description), code_version=asset.version
     )
     return dg.graph_multi_asset(
         name=pipeline.name("", asset.name),
-        ins={name: dg.AssetIn(key, dagster_type=dg.Nothing) for name, key in zip(_inputs(first), keys, strict=True)},
+        ins=ins,
         outs={"result": out},
         check_specs=checks,
         group_name=pipeline.spec.name,
@@ -84,7 +93,7 @@ def _op(pipeline: Pipeline, asset: Asset, step: Step, check_names: list[str]) ->
     }
     if step is asset.steps[0]:
         # A run of checks alone has no partition, and Dagster would then refuse to load an asset. So the op asks itself.
-        ins = {input_name: dg.In(dg.Nothing) for input_name in inputs}
+        ins = {input_name: dg.In(dg.Nothing) for input_name in (*inputs, *_parents(asset))}
     result = dg.Out(io_manager_key=pipeline.name("handover"), is_required=step is not asset.steps[-1])
 
     @dg.op(
@@ -106,6 +115,11 @@ def _op(pipeline: Pipeline, asset: Asset, step: Step, check_names: list[str]) ->
 def _inputs(step: Step) -> dict[str, str]:
     """Numbered, because a source or a field may have any name."""
     return {f"input_{number}": name for number, name in enumerate(step.after, 1)}
+
+
+def _parents(asset: Asset) -> dict[str, Spec]:
+    """By the name of the input, through which nothing passes."""
+    return {f"parent_{number}": parent for number, parent in enumerate(asset.parents, 1)}
 
 
 def _config_field(value: object) -> dg.Field:

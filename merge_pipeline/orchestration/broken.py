@@ -108,6 +108,7 @@ def _as_name(text: str) -> str:
 class LoadedSpec(Record):
     outline: str  # fingerprint of its assets, ops and checks
     written: dict[str, Any]
+    parents: dict[str, str] = {}  # their names, by their files as written
 
 
 class Loaded(Record):

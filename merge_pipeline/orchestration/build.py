@@ -21,7 +21,7 @@ from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Spec, load_spec
 from merge_pipeline.spec.load import SpecLike, as_one, outline_only, try_specs
 from merge_pipeline.stewardship.report.report import render_report
-from merge_pipeline.store.store import StoreLocation, store_location
+from merge_pipeline.store.store import StoreLocation, open_store, store_location
 
 log = logging.getLogger(__name__)
 
@@ -62,16 +62,29 @@ def definitions(
             merged.append(of_spec(specs[file]))
         else:
             with contextlib.suppress(MergeError):  # as where the module of one of its rules has gone
-                merged.append(of_spec(outline_only(loaded.written, file), str(errors.get(file, RELOAD))))
+                merged.append(
+                    of_spec(outline_only(loaded.written, file, loaded.parents), str(errors.get(file, RELOAD)))
+                )
     for name, remains in then.broken.items():
         merged.append(stand_in(remains, str(errors.get(path / name if path.is_dir() else path, RELOAD))))
+    # Our own UI shows the specs that these need too. A host may have mounted those itself.
+    shown = {*(one.name for one in specs.values()), *(one.name for one in then.broken.values())}
+    for spec_here in specs.values() if not is_mounted else ():
+        own_store = open_store(spec_here, store)
+        for ancestor in (one for one in spec_here.ancestors if one.name not in shown):
+            merged.append(
+                _of_pipeline(Pipeline(ancestor, own_store.of_other(spec_here, ancestor).location, is_mounted))
+            )
+            shown.add(ancestor.name)
     return dg.Definitions.merge(*merged)
 
 
 def _as_loaded(specs: dict[Path, Spec], errors: dict[Path, MergeError]) -> Loaded:
-    loaded = Loaded(
-        specs={file.name: LoadedSpec(outline=_outline(one), written=one.written) for file, one in specs.items()}
-    )
+    def as_loaded(spec: Spec) -> LoadedSpec:
+        parents = {file: spec.spec_in(file).name for _, file in spec.parent_files()}
+        return LoadedSpec(outline=_outline(spec), written=spec.written, parents=parents)
+
+    loaded = Loaded(specs={file.name: as_loaded(spec) for file, spec in specs.items()})
     names = [spec.name for spec in specs.values()]
     for file, error in errors.items():
         log.error("%s", error)
@@ -89,7 +102,8 @@ def _outline(spec: Spec) -> str:
     ]
     checked = [*(source.name for source in spec.sources), "clusters", "golden"]
     checks = [check.name for asset in checked for check in checks_of(spec, asset)]
-    return fingerprint(spec.name, steps, checks, [source.asset for source in spec.sources])
+    parents = [(asset.name, parent.name) for asset in day_assets(spec) for parent in asset.parents]
+    return fingerprint(spec.name, steps, checks, [source.asset for source in spec.sources], parents)
 
 
 def standalone_job(spec: Spec, store: str) -> dg.JobDefinition:

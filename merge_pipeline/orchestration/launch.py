@@ -1,27 +1,38 @@
 """Running days and the UI from the command line."""
 
+import contextlib
 import datetime as dt
 import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
+
+import dagster as dg
 
 from merge_pipeline.orchestration import running
 from merge_pipeline.orchestration.build import standalone_job
 from merge_pipeline.orchestration.instance import LOCATION, REPOSITORY_TAG, fail_unstarted_runs, open_instance
 from merge_pipeline.spec import Spec
 
+RunDay = Callable[[Spec, str, dt.date, dt.date], running.Failure | None]
 
-def run_days(
-    spec: Spec, store_location: str, days: Iterable[dt.date], until: dt.date | None = None
-) -> Iterator[tuple[dt.date, str | None]]:
-    """Each day as it ends, with the reason if it failed."""
-    job = standalone_job(spec, store_location)
+
+@contextlib.contextmanager
+def day_runner(spec: Spec, store_location: str) -> Iterator[RunDay]:
+    """For that spec, and for others in the same history. The caller sees to it that parents go first."""
+    jobs: dict[str, dg.JobDefinition] = {}
+    tags = REPOSITORY_TAG | {running.PARENTS_TRIED_TAG: "true"}
+
+    def run_day(one: Spec, location: str, day: dt.date, until: dt.date) -> running.Failure | None:
+        if one.name not in jobs:
+            jobs[one.name] = standalone_job(one, location)
+        return running.run_day(jobs[one.name], instance, day, tags, until)
+
     with open_instance(spec, store_location) as (instance, _):
-        yield from running.run_days(job, instance, days, REPOSITORY_TAG, until)
+        yield run_day
 
 
 def serve(specs: Path, first_spec: Spec, store_location: str, port: int) -> NoReturn:

@@ -41,9 +41,9 @@ def table_value(rows: Sequence[Mapping[str, Any]]) -> dg.TableMetadataValue:
 def describe(run: Run, record: SourceDay | ClustersDay | Manifest | tuple[Manifest, int]) -> tuple[str, dict[str, Any]]:
     """The data version and the metadata of what an asset has committed."""
     if isinstance(record, SourceDay):
-        return _version_of_source(record), _of_source(run, record)
+        return record.version, _of_source(run, record)
     if isinstance(record, ClustersDay):
-        return _version_of_clusters(record), _of_clusters(record)
+        return record.version, _of_clusters(record)
     if isinstance(record, Manifest):
         return _version_of_golden(run.store, record), _of_golden(run, record)
     manifest, rows = record
@@ -105,20 +105,8 @@ def _described(count: int, shown: Preview) -> dict[str, Any]:
     return _row_count(count) | {"dagster/column_schema": schema, "preview": table_value(shown.rows)}
 
 
-def _version_of_source(source: SourceDay) -> str:
-    return fingerprint(source.rows and source.rows.content, source.state and source.state.moves.content)
-
-
-def _version_of_clusters(clusters: ClustersDay) -> str:
-    """Files are named by their content."""
-    overrides = [(one.clusters, one.values, one.master) for one in clusters.applied_overrides]
-    return fingerprint(
-        [_version_of_source(source) for source in clusters.sources], clusters.file, clusters.ids_file, overrides
-    )
-
-
 def _version_of_golden(store: Store, manifest: Manifest) -> str:
     note = store.golden_note(manifest)
     if note and note.checksum:
         return fingerprint(note.checksum)
-    return fingerprint(_version_of_clusters(manifest.clusters), manifest.verdicts_file, manifest.values_file)
+    return manifest.version

@@ -9,7 +9,7 @@ from typing import Any
 import dagster as dg
 
 from merge_pipeline.errors import MergeError, OutdatedError, SpecError, UnfitHistoryError
-from merge_pipeline.orchestration import asset_checks, metadata, upstream
+from merge_pipeline.orchestration import asset_checks, metadata, parents, upstream
 from merge_pipeline.orchestration.handover import Handoff, Handover
 from merge_pipeline.orchestration.links import console_link
 from merge_pipeline.orchestration.pipeline import Pipeline
@@ -63,6 +63,8 @@ class StepOp:
         raise dg.Failure(message, SPECS_FAULT if is_the_specs_fault else None)
 
     def _take_step(self, context: dg.OpExecutionContext, run: Run, handoffs: Sequence[Handoff]) -> Events:
+        if self.step is self.asset.steps[0]:
+            parents.build_first(context, run, self.asset.parents)
         result = self.step.work(run, *self._inputs(context, run, handoffs))
         if isinstance(result, Ending):
             yield from self._end(context, run, result)

@@ -75,7 +75,7 @@ def is_daily(partitions: dg.PartitionsDefinition) -> bool:
 def unseen(pipeline: Pipeline, instance: dg.DagsterInstance, inputs: Inputs) -> dict[dt.date, Unseen]:
     """By date, the partitions that were materialized after the store last took them in."""
     found = {}
-    for source in pipeline.spec.sources:
+    for source in (source for source in pipeline.spec.sources if source.asset):
         versions = _partition_versions(instance, key) if (key := _key(pipeline, source)) else {}
         for date in unseen_partitions(inputs.timelines[source.name].history, versions):
             found[date] = Unseen(f"{source.asset} has since been materialized for {date}", versions[date])

@@ -34,6 +34,8 @@ from merge_pipeline.pipeline.fingerprints import (
     key_version,
     match_version,
 )
+from merge_pipeline.pipeline.parent_days import ParentDays, ids_in_overrides, parent_days, with_references
+from merge_pipeline.pipeline.parents import require_parents
 from merge_pipeline.pipeline.run import Run
 from merge_pipeline.pipeline.source_day import sources_on
 from merge_pipeline.pipeline.validating import check_fields
@@ -42,16 +44,31 @@ from merge_pipeline.quality.results import SAMPLE_ROWS, preview, refuse_blocked
 from merge_pipeline.records import paths
 from merge_pipeline.records.days import ClustersDay
 from merge_pipeline.records.sources import SourceDay
+from merge_pipeline.references.resolving import resolve_hierarchies
 from merge_pipeline.sources.cleaning.currencies import refuse_mixed_currencies
 from merge_pipeline.sources.cleaning.erased import rows_in_doubt
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.reading.paths import path_on
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.folder import Folder
-from merge_pipeline.store.merges import read_clusters, read_members, read_rows, spec_of_keys, write_clusters
+from merge_pipeline.store.merges import (
+    read_clusters,
+    read_members,
+    read_rows,
+    spec_of_keys,
+    write_clusters,
+    write_resolutions,
+)
+from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.tables import membership
 
 log = logging.getLogger(__name__)
+
+
+def look_up_references(run: Run, sources: Sequence[SourceDay]) -> list[SourceDay]:
+    require_parents(run, run.spec.referred_to)
+    log.info("looking up references")
+    return _with_references(run, run.day, sources)
 
 
 def gather_members(run: Run, sources: Sequence[SourceDay]) -> Members:
@@ -82,8 +99,19 @@ def assign_ids(run: Run, sources: Sequence[SourceDay], matched: Held[Clusters]) 
 def _members(run: Run, sources: Sequence[SourceDay]) -> Members:
     members = read_members(run.store.folder, sources)
     if members.count and (erasures := [one for one in run.store.erasures() if one.in_doubt]):
-        members.in_doubt = run.engine.call(rows_in_doubt, run.spec, members, erasures)
+        as_written = read_members(run.store.folder, [source.as_written() for source in sources])
+        members.in_doubt = run.engine.call(rows_in_doubt, run.spec, as_written, erasures)
     return members
+
+
+def _with_references(run: Run, day: dt.date, sources: Sequence[SourceDay]) -> list[SourceDay]:
+    if not run.spec.referred_to:
+        return list(sources)
+    return run.engine.call(with_references, run.spec, run.store, sources, _parent_days(run, day))
+
+
+def _parent_days(run: Run, day: dt.date) -> ParentDays:
+    return parent_days(run.spec, run.store, day, is_draft=day != run.day)
 
 
 def _nearby(run: Run) -> Nearby:
@@ -93,7 +121,7 @@ def _nearby(run: Run) -> Nearby:
 def _draft(run: Run, day: dt.date, nearby: Nearby) -> ClustersDay | None:
     """An earlier day, matched only so that its ids and decisions can be handed on."""
     log.info("following ids through %s", day)
-    sources = sources_on(run, day)
+    sources = _with_references(run, day, sources_on(run, day))
     if not (members := _members(run, sources)).count:
         return None
     return _record(run, day, sources, nearby, run.engine.match(with_decisions(run, day, sources, members, nearby), day))
@@ -103,7 +131,10 @@ def _record(
     run: Run, day: dt.date, sources: Sequence[SourceDay], nearby: Nearby, matched: Held[Clusters]
 ) -> ClustersDay:
     depends_on = fingerprints_to_record(run.inputs, day)
-    return matched.use(functools.partial(record_clusters, run.spec, run.store.folder, day, sources, depends_on, nearby))
+    parents = _parent_days(run, day)
+    return matched.use(
+        functools.partial(record_clusters, run.spec, run.store, day, sources, parents, depends_on, nearby)
+    )
 
 
 def _why_no_rows(run: Run, sources: Sequence[SourceDay]) -> str:
@@ -119,21 +150,30 @@ def _why_no_rows(run: Run, sources: Sequence[SourceDay]) -> str:
 
 def record_clusters(
     spec: Spec,
-    folder: Folder,
+    store: Store,
     day: dt.date,
     sources: Sequence[SourceDay],
+    parents: ParentDays,
     depends_on: dict[str, str],
     nearby: Nearby,
     minted: Clusters,
 ) -> ClustersDay:
+    folder = store.folder
     with_ids, reviewed = both(
         lambda: _with_published_ids(spec, folder, day, sources, nearby, minted),
         lambda: with_found_items(spec, minted, day),
         minted.members.count,
     )
     with_ids = dataclasses.replace(with_ids, review_items=reviewed.review_items, evidence=reviewed.evidence)
+
+    present_ids = ids_in_overrides(spec, day, parents)
+    if spec.hierarchies:
+        with_ids, resolutions, own_ids = resolve_hierarchies(spec, with_ids, day, store.erasures())
+        sources = write_resolutions(folder, sources, resolutions, {})
+        present_ids |= own_ids
     before = nearby.earlier.applied_overrides if nearby.earlier else ()
-    clusters = apply_overrides(spec, with_ids, day, before, _survivors(spec, folder, nearby.earlier, with_ids))
+    survivors = _survivors(spec, folder, nearby.earlier, with_ids)
+    clusters = apply_overrides(spec, with_ids, day, before, survivors, present_ids)
     subject = ClustersSubject(spec, day, clusters, {one.source: one.row_count for one in sources})
     first_members = np.arange(min(clusters.members.count, SAMPLE_ROWS))
     looked_at, parts = both(
@@ -157,6 +197,7 @@ def record_clusters(
         flows=flow_by_source(clusters, [tier.label for tier in spec.merge.match_on]),
         preview=shown,
         checks=checks,
+        present_ids=present_ids,
         **parts,
     )
 

@@ -15,18 +15,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.matcher import matching_steps
 from merge_pipeline.pipeline.checking import check_golden
-from merge_pipeline.pipeline.clustering import assign_ids, gather_members
+from merge_pipeline.pipeline.clustering import assign_ids, gather_members, look_up_references
+from merge_pipeline.pipeline.dependencies import Inputs
 from merge_pipeline.pipeline.engines.embedded import InMemory
 from merge_pipeline.pipeline.engines.engine import Held
 from merge_pipeline.pipeline.fingerprints import match_version, source_version, spec_version
+from merge_pipeline.pipeline.parents import needs_a_failed_day, parents_to_build
 from merge_pipeline.pipeline.publish import publish_day
 from merge_pipeline.pipeline.resuming import current_publication, noted_clusters, noted_source
-from merge_pipeline.pipeline.run import Run
+from merge_pipeline.pipeline.run import Run, open_run, open_trial
 from merge_pipeline.pipeline.snapshots.fetch import UpstreamAsset
-from merge_pipeline.pipeline.source_day import build_source
+from merge_pipeline.pipeline.source_day import build_golden_source, build_source
 from merge_pipeline.quality.results import refuse_blocked
 from merge_pipeline.records import paths
 from merge_pipeline.records.checks import CheckResult
@@ -59,6 +62,7 @@ class Asset:
     steps: Sequence[Step]
     upstream: Sequence[str] = ()  # the assets whose records its first step takes
     noted: Callable[[Run], list[Any]] = lambda run: []  # those records as an earlier run left them, if they still hold
+    parents: Sequence[Spec] = ()  # the other specs whose golden tables its first step needs
 
 
 @dataclass(frozen=True)
@@ -84,8 +88,18 @@ def build_day(run: Run) -> Ending:
     for asset in (asset for asset in day_assets(run.spec) if asset.name != "published"):
         upstream = [endings.pop(name) for name in asset.upstream]
         refuse_blocked([check for ending in upstream for check in ending.checks])
+        for parent in parents_to_build(run, asset.parents):
+            _build_parent(run, parent)
         endings[asset.name] = run_steps(asset.steps, run, *(ending.commit() for ending in upstream))
     return endings["golden"]
+
+
+def _build_parent(run: Run, parent: Inputs) -> None:
+    with (open_trial if run.is_trial else open_run)(parent.spec, parent.store, run.day) as its_run:
+        try:
+            build_day(its_run).commit()
+        except MergeError as error:
+            raise MergeError(needs_a_failed_day(run, parent.spec, str(error))) from None
 
 
 def as_input(asset: str) -> str:
@@ -95,11 +109,14 @@ def as_input(asset: str) -> str:
 
 def _source(spec: Spec, source: Source) -> Asset:
     def read(run: Run, users_asset: UpstreamAsset | None = None) -> Ending:
-        built = build_source(run, source, users_asset)
+        built = build_golden_source(run, source) if source.golden else build_source(run, source, users_asset)
         return Ending(built.checks, lambda: built)
 
     description = f"The rows of {source.path or source.asset or 'a query'}, typed and carried from day to day."
-    return Asset(source.name, description, source_version(spec, source), [Step("read", description, read)])
+    parents = [spec.spec_in(source.golden)] if source.golden else []
+    description = f"The golden table of {parents[0].name}, as a source." if parents else description
+    steps = [Step("read", description, read)]
+    return Asset(source.name, description, source_version(spec, source), steps, parents=parents)
 
 
 def _clusters(spec: Spec) -> Asset:
@@ -125,15 +142,32 @@ def _clusters(spec: Spec) -> Asset:
         steps = in_a_row([*matching_steps(spec), last])
 
     sources = [source.name for source in spec.sources]
+    steps = _starting_from(sources, gather_members, steps)
     tiers = ", then ".join(f"`{tier.label}`" for tier in spec.merge.match_on)
     return Asset(
         "clusters",
         f"Rows matched on {tiers}.",
         match_version(spec),
-        _starting_from(sources, gather_members, steps),
+        _after_references(spec, steps) if spec.referred_to else steps,
         sources,
         lambda run: [noted_source(run, name) for name in sources],
+        spec.referred_to,
     )
+
+
+def _after_references(spec: Spec, steps: Sequence[Step]) -> list[Step]:
+    """The sources' records pass through one more step, which adds the golden ids of their references."""
+    first, *rest = steps
+    names = ", ".join(parent.name for parent in spec.referred_to)
+    looking_up = Step(
+        "resolve_references",
+        f"Look each reference up in the same day of `{names}`.",
+        lambda run, *sources: look_up_references(run, sources),
+        first.after,
+    )
+    first_work = first.work
+    first = dataclasses.replace(first, work=lambda run, sources: first_work(run, *sources), after=[looking_up.name])
+    return [looking_up, first, *rest]
 
 
 def _golden(spec: Spec, render_report: RenderReport | None) -> Asset:

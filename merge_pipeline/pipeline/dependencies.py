@@ -4,6 +4,7 @@
     files        the checksum of every snapshot up to the day        orders/2026-03-02.csv arrived late
     spec         its settings, maps, frozen models and Python rules  the spec changed
     overrides    those that hold on the day                          the overrides changed
+    parents      the same day of each spec that it needs             account now resolves differently in accounts
 
 A day's record keeps these fingerprints, and `Inputs` works them out as they are now. DEPENDENCIES is the one list of
 them: `status`, the sensors, a retry after a failure and a run that resumes a day all ask it.
@@ -17,7 +18,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from merge_pipeline.pipeline.fingerprints import overrides_version, spec_version
+from merge_pipeline.errors import SpecError, TransientError
+from merge_pipeline.pipeline.fingerprints import match_version, overrides_version, source_settings, spec_version
+from merge_pipeline.pipeline.parent_days import changes_in_parents
 from merge_pipeline.pipeline.snapshots.history import History, Snapshot, stamp_of
 from merge_pipeline.pipeline.snapshots.timeline import Checkpoint, Timeline
 from merge_pipeline.records import fingerprint
@@ -53,8 +56,19 @@ class Inputs:
         self.spec = spec
         self.store = store
         self.horizon = horizon
-        self.timelines = {source.name: Timeline(History(spec, source, store)) for source in spec.sources}
+        with_snapshots = (source for source in spec.sources if not source.golden)
+        self.timelines = {source.name: Timeline(History(spec, source, store)) for source in with_snapshots}
+        self.look_at_parents_again()
         self._walks: dict[tuple[str, dt.date], tuple[list[Snapshot], list[str], list[Checkpoint]]] = {}
+
+    def look_at_parents_again(self) -> None:
+        """For when one may have been built since."""
+        stores = ((parent, self.store.of_other(self.spec, parent)) for parent in self.spec.parents)
+        self.parents = {parent.name: Inputs(parent, store, self.horizon) for parent, store in stores}
+
+    @cached_property
+    def source_settings(self) -> dict[str, str]:
+        return {source.name: source_settings(self.spec, source) for source in self.spec.sources}
 
     @cached_property
     def spec_version(self) -> str:
@@ -65,6 +79,7 @@ class Inputs:
         view = copy.copy(self)
         view.horizon = horizon
         view._walks = {}
+        view.parents = {name: parent.up_to(horizon) for name, parent in self.parents.items()}
         return view
 
     def of(self, source: str, day: dt.date) -> SourceInputs:
@@ -84,7 +99,7 @@ class Inputs:
 
     def pending_files(self) -> dict[str, dt.date]:
         """The stamps of files that the store has not recorded as they are now, with the first day that each affects."""
-        pending = {}
+        pending = {stamp: day for parent in self.parents.values() for stamp, day in parent.pending_files().items()}
         for history in (timeline.history for timeline in self.timelines.values()):
             is_for_today = history.source.is_live and not history.source.static
             for date, files in history.unrecorded():
@@ -93,7 +108,7 @@ class Inputs:
 
     def attempt(self, day: dt.date) -> str:
         """Differs whenever another try at the day could end differently."""
-        return fingerprint([dependency.now(self, day) for dependency in DEPENDENCIES])
+        return fingerprint([now for dependency in DEPENDENCIES if (now := dependency.now(self, day))])
 
     def refusal(self, day: dt.date) -> str | None:
         """Why one of the day's own snapshots is refused. A later day's run may have found that out."""
@@ -139,7 +154,7 @@ class Inputs:
 @dataclass(frozen=True)
 class Dependency:
     name: str
-    now: Callable[[Inputs, dt.date], str]  # its fingerprint
+    now: Callable[[Inputs, dt.date], str]  # its fingerprint. It is empty where the spec has no such thing
     # What has changed, in words. By default, `now` is compared with the record's attribute of the same name.
     changes: Callable[[Inputs, ClustersDay, dt.date], list[str]] | None = None
 
@@ -162,10 +177,45 @@ def _files_now(inputs: Inputs, day: dt.date) -> str:
     return fingerprint(*parts)
 
 
+def _parents_now(inputs: Inputs, day: dt.date) -> str:
+    manifests = ((parent, parent.store.manifest(day)) for parent in inputs.parents.values())
+    parts = [(parent.attempt(day), manifest and manifest.version) for parent, manifest in manifests]
+    return fingerprint(*parts) if parts else ""
+
+
+def _parents_changes(inputs: Inputs, made: ClustersDay, day: dt.date) -> list[str]:
+    """Until a parent's day has been built again, nobody can say what its changes will come to."""
+    if not inputs.parents or made.matching != match_version(inputs.spec):  # which SPEC reports
+        return []
+    if behind := parents_behind(inputs, day):
+        return [f"{name} must be built first, since {why}" for name, why in behind.items()]
+    try:
+        return changes_in_parents(inputs.spec, inputs.store, made, day)
+    except (SpecError, TransientError) as error:
+        return [str(error).rstrip(".")]
+
+
+def parents_behind(inputs: Inputs, day: dt.date) -> dict[str, str]:
+    """By name, why each must be built. One whose day has been pruned is left alone until a run needs it."""
+    kept = {name: one for name, one in inputs.parents.items() if one.store.manifest(day) or not one.store.pruned(day)}
+    return {name: why for name, parent in kept.items() if (why := why_to_build(parent, day))}
+
+
+def why_to_build(inputs: Inputs, day: dt.date) -> str:
+    """Empty, if other specs can rely on the day's golden table."""
+    if not (manifest := inputs.store.manifest(day)):
+        return "it has not published that day"
+    if inputs.refusal(day):
+        return "one of its files was refused"
+    return "; ".join(changes_since(inputs, manifest.clusters, day))
+
+
 # Other files need not change a day, so each source's record keeps more than a fingerprint of them.
 FILES = Dependency("files", _files_now, lambda inputs, made, day: file_changes(inputs, made.sources, day))
 SPEC = Dependency("spec", lambda inputs, day: inputs.spec_version)
-DEPENDENCIES = (FILES, SPEC, Dependency("overrides", lambda inputs, day: overrides_version(inputs.spec, day)))
+OVERRIDES = Dependency("overrides", lambda inputs, day: overrides_version(inputs.spec, day))
+PARENTS = Dependency("parents", _parents_now, _parents_changes)
+DEPENDENCIES = (FILES, SPEC, OVERRIDES, PARENTS)
 
 
 def fingerprints_to_record(inputs: Inputs, day: dt.date) -> dict[str, str]:

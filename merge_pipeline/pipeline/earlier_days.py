@@ -90,7 +90,9 @@ class _Days:
     def _to_draft(self, start: dt.date | None, is_start_included: bool) -> list[dt.date]:
         """The days on which anything can have happened."""
         histories = [timeline.history for timeline in self.inputs.timelines.values()]
-        days = {max(date, self.spec.start_date) for history in histories for date in history.dates_up_to(self.day)}
+        dates = [date for history in histories for date in history.dates_up_to(self.day)]
+        dates += [date for parent in self.inputs.parents.values() for date in parent.store.days_with_clusters()]
+        days = {max(date, self.spec.start_date) for date in dates}
         if any(source.forget_after is not None for source in self.spec.sources):
             days |= {day - dt.timedelta(1) for day in days if day > self.spec.start_date}
         followed = self.spec.followed_on(self.day) if self._must_replay_pruned_days() else []
@@ -140,10 +142,8 @@ class _Days:
         return following_version(self.spec, day) in ("", made.following)
 
     def _has_the_same_rows(self, made: ClustersDay, day: dt.date) -> bool:
-        settings = {name: timeline.settings for name, timeline in self.inputs.timelines.items()}
-        return {one.source: one.settings for one in made.sources} == settings and not self.inputs.with_other_rows(
-            made.sources, day
-        )
+        settings = {one.source: one.settings for one in made.sources}
+        return settings == self.inputs.source_settings and not self.inputs.with_other_rows(made.sources, day)
 
     def _sound(self, day: dt.date) -> ClustersDay | None:
         return sound_clusters(self.store, manifest) if (manifest := self._manifest(day)) else None

@@ -9,13 +9,14 @@ from merge_pipeline.fields.types.text import Text
 from merge_pipeline.records import fingerprint
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.functions import function_code
+from merge_pipeline.spec.references import reference_recipes
 
 
 def source_settings(spec: Spec, source: Source) -> str:
     """What shapes a source's state, beside its snapshots. No rule does."""
     blocking = [check for check in spec.checks.get(source.name, ()) if check.blocking]
     map_files = dict.fromkeys((field, file) for one in source.periods for field, file in one.map_files.items())
-    unrelated = {"name", "before", "path", "query", "url", "asset", "required", "unique"}
+    unrelated = {"name", "before", "path", "query", "url", "asset", "golden", "references", "required", "unique"}
     settings = {"name": source.name} | source.model_dump(exclude_defaults=True, exclude=unrelated)
     settings |= {str(day): earlier.model_dump(exclude_unset=True) for day, earlier in source.before.items()}
     return fingerprint(
@@ -42,6 +43,12 @@ def query_version(source: Source) -> str:
     return fingerprint(source.query, source.url, source.asset)
 
 
+def _of_parents(spec: Spec) -> list[object]:
+    """What it says of other specs. A spec that names none adds nothing to its fingerprints."""
+    read = [(source.name, spec.spec_in(source.golden).name) for source in spec.sources if source.golden]
+    return [*read, *(one.model_dump() for one in reference_recipes(spec).values())]
+
+
 def source_version(spec: Spec, source: Source) -> str:
     """What shapes a source's asset, beside its snapshots."""
     checks = [check.model_dump(exclude_defaults=True) for check in spec.checks.get(source.name, ())]
@@ -52,18 +59,24 @@ def source_version(spec: Spec, source: Source) -> str:
         source.unique,
         checks,
         spec.private_fields,
+        *([spec.spec_in(source.golden).name] if source.golden else []),
     )
 
 
 def match_version(spec: Spec) -> str:
-    """What shapes the clusters asset, beside the snapshots and the overrides. Of a rule, only its sources do."""
+    """What shapes the clusters asset, beside the snapshots and the overrides. Of a rule, only its sources do.
+
+    With a hierarchy all the rules do, since they choose the parents that may form a circle.
+    """
     rules = {"coalesce", "master_selection", "column_selection", "default_rules", "options"}
+    rules = set() if spec.hierarchies else rules
     return fingerprint(
         [source_version(spec, source) for source in spec.sources],
         spec.merge.model_dump(exclude_defaults=True, exclude={*rules, "definition", "definition_name"}),
         [model.model_dump() for model in spec.frozen_models.values()],
         [check.model_dump() for check in spec.checks.get("golden", ()) if check.kind == "match_rate"],
         [] if spec.names_all_sources else [name for _, rule in spec.merge.rules() for name in rule.sources],
+        *_of_parents(spec),
     )
 
 
@@ -80,6 +93,7 @@ def spec_version(spec: Spec) -> str:
         spec.model_dump(exclude_defaults=True, include={"checks", "compute"}),
         spec.private_fields,
         [function_code(name, spec.folder) for name in functions],
+        *_of_parents(spec),
     )
 
 
@@ -132,6 +146,8 @@ def _field_settings(spec: Spec) -> dict[str, Any]:
 def _of_field(spec: Spec, name: str, exclude: set[str]) -> dict[str, Any]:
     field = spec.field(name)
     settings = field.model_dump(exclude_defaults=True, exclude=exclude)
+    if field.refers_to:
+        settings["refers_to"] = True  # Its cells are read alike whatever the file is called.
     if field.type and field.has_own_type:
         settings["code"] = hashlib.sha256(function_code(field.type, spec.folder)).hexdigest()
     return settings

@@ -21,7 +21,12 @@ from merge_pipeline.matching.review.finding import with_found_items
 from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.pipeline.decisions.applying import apply_overrides
 from merge_pipeline.quality.similarity import models_are_sound
+from merge_pipeline.records.decisions import PresentIds
 from merge_pipeline.records.tables import REJECTS
+from merge_pipeline.references.golden_source import golden_columns, read_golden
+from merge_pipeline.references.resolving import present_ids, resolve, resolve_hierarchies
+from merge_pipeline.references.rows import reference_rejects, with_resolutions
+from merge_pipeline.references.target import Target
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
 from merge_pipeline.sources.cleaning.currencies import refuse_mixed_currencies
@@ -41,21 +46,26 @@ from merge_pipeline.survivorship.tables import TABLES
 class MergeResult:
     """Each table is built when it is first asked for."""
 
-    def __init__(self, spec: Spec, day: dt.date, matched: Clusters, merged: Merged, rejects: pa.Table) -> None:
+    def __init__(
+        self, spec: Spec, day: dt.date, matched: Clusters, merged: Merged, rejects: pa.Table, present_ids: PresentIds
+    ) -> None:
         self._spec = spec
         self._day = day
         self._matched = matched
         self._merged = merged
         self._rejects = rejects
+        self._present_ids = present_ids
 
     def arrow(self, table: str = "golden") -> pa.Table:
         """A table in Arrow form, which is cheaper than pandas. Repetitive text may be dictionary-encoded."""
         if table not in (*TABLES, "rejects"):
             raise MergeError(f"there is no table '{table}'. {suggest(table, [*TABLES, 'rejects'])}")
         if table == "rejects":
-            return pa.concat_tables([self._rejects, computed_rejects(self._merged)])
+            of_references = reference_rejects(self._matched.members, self._spec.references)
+            return pa.concat_tables([self._rejects, of_references, computed_rejects(self._merged)])
         if table == "review":  # only this needs the search for suspects
-            clusters = apply_overrides(self._spec, with_found_items(self._spec, self._matched, self._day), self._day)
+            found = with_found_items(self._spec, self._matched, self._day)
+            clusters = apply_overrides(self._spec, found, self._day, present_ids=self._present_ids)
             return review_table(clusters, self._merged.recipe.compared_fields, clusters.review_items)
         return TABLES[table](self._merged)
 
@@ -93,15 +103,26 @@ class MergeResult:
         return to_frame(self.arrow("rejects"))
 
 
-def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None = None) -> MergeResult:
+def merge(
+    spec: SpecLike,
+    sources: Mapping[str, Any],
+    date: dt.date | str | None = None,
+    parents: Mapping[str, MergeResult] | None = None,
+) -> MergeResult:
     """Merge pandas frames or Arrow tables as they stand on `date`, which is today unless given.
 
-    Priority is that of the spec's `sources`, or else the mapping's order.
+    Priority is that of the spec's `sources`, or else the mapping's order. `parents` has the result of each spec that
+    a `refers_to` or a `golden` names, as in `parents={"accounts.yaml": accounts}`.
     """
-    loaded = _with_sources(load_spec(spec, pipeline=False), list(sources))
+    loaded = load_spec(spec, pipeline=False)
+    results = _parents_of(loaded, parents or {})
+    loaded = _with_sources(loaded, list(sources)).with_parents({file: one._spec for file, one in results.items()})
     day = as_day(date) if date else loaded.today()
 
     def read(source: Source) -> tuple[Rows, pa.Table]:
+        if source.golden:
+            golden, rows = read_golden(loaded, source, day, golden_columns(source, results[source.golden]._merged))
+            return rows, golden.rejects
         if source.name not in sources:
             return pa.table({}), REJECTS.empty_table()
         snapshot = clean(loaded, source.on(day), [_raw(source.name, sources[source.name], day)])
@@ -113,24 +134,45 @@ def merge(spec: SpecLike, sources: Mapping[str, Any], date: dt.date | str | None
     if all(members.sizes):
         require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
     refuse_mixed_currencies(members)
-    matched = match(loaded, members, day)
-    clusters = apply_overrides(loaded, matched, day)
+    of_parents = {file: Target(one._spec, one._merged.clusters) for file, one in results.items()}
+    named = ((field, str(loaded.fields[field].refers_to)) for field in loaded.references)
+    targets = {field: of_parents[file] for field, file in named if file in of_parents}
+    matched = match(loaded, with_resolutions(members, resolve(loaded, members, targets)), day)
+    present = present_ids(loaded, day, targets)
+    if loaded.hierarchies:
+        matched, _, own_ids = resolve_hierarchies(loaded, matched, day)
+        present |= own_ids
+    clusters = apply_overrides(loaded, matched, day, present_ids=present)
     for one in clusters.overrides:
         if one.problem and one.action != "dismiss":
             warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
     if not (soundness := models_are_sound(loaded, matched)).passed:
         warnings.warn(soundness.message, stacklevel=2)
-    return MergeResult(loaded, day, matched, choose_values(loaded, clusters, day), pa.concat_tables(rejects))
+    return MergeResult(loaded, day, matched, choose_values(loaded, clusters, day), pa.concat_tables(rejects), present)
+
+
+def _parents_of(spec: Spec, given: Mapping[str, MergeResult]) -> dict[str, MergeResult]:
+    """By their files, as the spec writes them."""
+    needed = list(dict.fromkeys(file for _, file in spec.parent_files()))
+    for file in given.keys() - set(needed):
+        raise MergeError(f"the spec has no `refers_to` or `golden` that names '{file}'. {suggest(file, needed)}")
+    for file in (file for file in needed if not isinstance(given.get(file), MergeResult)):
+        raise MergeError(
+            f"the spec needs {file}. Merge that first, and pass what it gives as parents={{'{file}': result}}."
+        )
+    return dict(given)
 
 
 def _with_sources(spec: Spec, names: list[str]) -> Spec:
-    if not names:
+    if not names and not any(source.golden for source in spec.sources):
         raise MergeError("merge() was given no sources. Pass a mapping of names to frames.")
     if not spec.sources:
         spec = spec.model_copy(update={"sources": tuple(Source.model_construct(name=name) for name in names)})
     ordered = [name for _, rule in spec.merge.rules() for name in rule.sources if spec.names_all_sources]
     for name in (*names, *ordered):
         spec.source(name)
+    for name in (name for name in names if spec.source(name).golden):
+        raise MergeError(f"source '{name}' is the golden table of {spec.source(name).golden}. Pass that in `parents`.")
     return spec
 
 

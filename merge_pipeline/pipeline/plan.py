@@ -1,8 +1,9 @@
 """What an edited spec would change of a published day."""
 
+import contextlib
 import copy
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -49,19 +50,26 @@ def plan(
 
     The examples mask the `private` fields.
     """
-    trial = copy.copy(store)
-    trial.folder = overlay = Overlay(store.folder)
-    try:
-        with open_trial(spec, trial, published.day) as run:
-            ending = build_day(run)
-            assert ending.merged
-            differences = ending.merged.use(functools.partial(_compare, spec, store, published, private))
-            clusters = trial.folder.read(paths.clusters_note(published.day), ClustersDay)
-            assert clusters
-    finally:
-        overlay.discard()
+    with _on_overlays(spec, store) as trial, open_trial(spec, trial, published.day) as run:
+        ending = build_day(run)
+        assert ending.merged
+        differences = ending.merged.use(functools.partial(_compare, spec, store, published, private))
+        clusters = trial.folder.read(paths.clusters_note(published.day), ClustersDay)
+        assert clusters
     checks = [check for source in clusters.sources for check in source.checks] + clusters.checks + ending.checks
     return differences, [check for check in checks if not check.passed]
+
+
+@contextlib.contextmanager
+def _on_overlays(spec: Spec, store: Store) -> Iterator[Store]:
+    """The spec's store, and through it those of its ancestors, which a trial builds if they are out of date."""
+    trials = {one.name: copy.copy(store.of_other(spec, one)) for one in spec.ancestors} | {spec.name: copy.copy(store)}
+    with contextlib.ExitStack() as discarding:
+        for trial in trials.values():
+            trial.folder = overlay = Overlay(trial.folder)
+            trial.on_trial = trials
+            discarding.callback(overlay.discard)
+        yield trials[spec.name]
 
 
 def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[str], new: Merged) -> Plan:

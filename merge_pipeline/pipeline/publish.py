@@ -35,7 +35,8 @@ def publish_day(
     refuse_blocked(checks)
     log.info("publishing")
     manifest = merged.use(functools.partial(_publish, run.spec, run.store, run.day, clusters, checks, render_report))
-    run.engine.call(apply_retention, run.spec, run.store, run.day)
+    if not run.is_trial:
+        run.engine.call(apply_retention, run.spec, run.store, run.day)
     return manifest
 
 

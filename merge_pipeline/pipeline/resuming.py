@@ -10,6 +10,7 @@ from merge_pipeline.errors import OutdatedError
 from merge_pipeline.pipeline.clustering import refuse_unfit_rules
 from merge_pipeline.pipeline.dependencies import DEPENDENCIES, FILES, SPEC, changes_since, file_changes, reading_changes
 from merge_pipeline.pipeline.fingerprints import following_version, match_version, source_version
+from merge_pipeline.pipeline.parent_days import golden_source_changes, parent_days
 from merge_pipeline.pipeline.run import Run
 from merge_pipeline.quality.results import refuse_blocked
 from merge_pipeline.records import paths
@@ -34,7 +35,7 @@ def noted_clusters(run: Run) -> ClustersDay:
     _refuse_outdated(run, "clusters", _cluster_changes(run, noted))
     refuse_blocked(noted.checks)
     refuse_unfit_rules(run, read_members(run.store.folder, noted.sources))
-    sources = [noted_source(run, source.name) for source in run.spec.sources]
+    sources = [noted_source(run, one.source).model_copy(update={"references": one.references}) for one in noted.sources]
     return noted.model_copy(update={"spec": run.inputs.spec_version, "sources": sources})
 
 
@@ -69,6 +70,11 @@ def _source_changes(run: Run, sources: Sequence[SourceDay]) -> list[str]:
     if any(then.spec != source_version(run.spec, run.spec.source(then.source)) for then in sources):
         return ["the spec changed"]
     inputs = run.inputs.up_to(run.day)
+    for then in (then for then in sources if then.golden_of):
+        parent = parent_days(run.spec, run.store, run.day)[str(then.golden_of)]
+        if changes := golden_source_changes(run.spec.source(then.source), then, parent):
+            return changes
+    sources = [then for then in sources if not then.golden_of]
     changes = file_changes(inputs, sources, run.day) or reading_changes(inputs, sources, run.day)
     # New names in the spec, or a new version of merge-pipeline, leave it unknown how a file would be read now.
     unknown = [

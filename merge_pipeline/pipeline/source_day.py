@@ -28,6 +28,9 @@ from merge_pipeline.pipeline.checking import check_snapshot, check_source
 from merge_pipeline.pipeline.dependencies import chain, undated_inputs
 from merge_pipeline.pipeline.engines.engine import Apply, Reading
 from merge_pipeline.pipeline.fingerprints import source_version
+from merge_pipeline.pipeline.golden_source_day import golden_source_day
+from merge_pipeline.pipeline.parent_days import parent_days
+from merge_pipeline.pipeline.parents import require_parents
 from merge_pipeline.pipeline.run import Run
 from merge_pipeline.pipeline.snapshots.fetch import Fetch, UpstreamAsset, to_fetch
 from merge_pipeline.pipeline.snapshots.history import Snapshot
@@ -77,7 +80,22 @@ def build_source(run: Run, source: Source, users_asset: UpstreamAsset | None = N
 
 def sources_on(run: Run, day: dt.date) -> list[SourceDay]:
     """Every source on another day than the run's, without checks."""
-    return [SourceBuilder(run, source.name).build(day, {})[0] for source in run.spec.sources]
+    return [
+        _golden_source(run, source, day) if source.golden else SourceBuilder(run, source.name).build(day, {})[0]
+        for source in run.spec.sources
+    ]
+
+
+def build_golden_source(run: Run, source: Source) -> SourceDay:
+    run.store.folder.delete(note := paths.source_note(run.day, source.name))
+    require_parents(run, [run.spec.spec_in(source.golden)])
+    run.store.folder.write(note, built := _golden_source(run, source, run.day))
+    return built
+
+
+def _golden_source(run: Run, source: Source, day: dt.date) -> SourceDay:
+    parent = parent_days(run.spec, run.store, day, is_draft=day != run.day)[run.spec.spec_in(source.golden).name]
+    return run.engine.call(golden_source_day, run.spec, run.store, source, day, parent)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from merge_pipeline.errors import DamageError
-from merge_pipeline.pipeline.dependencies import Inputs, changes_since
+from merge_pipeline.pipeline.dependencies import PARENTS, Inputs, changes_since, parents_behind
 from merge_pipeline.records import fingerprint, paths
 from merge_pipeline.records.days import Failure, Manifest, SqlNote
 from merge_pipeline.spec import Spec
@@ -21,7 +21,7 @@ class DayStatus:
     day: dt.date
     state: State
     reason: str = ""
-    # Set where a file has come or changed since the last try. It stays the same until one does again.
+    # Set where a file or a parent has changed since the last try. It stays the same until one does again.
     retry_key: str | None = None
 
     @property
@@ -74,8 +74,15 @@ def _status(
     if not reasons:
         # Dagster goes on showing a failure whose cause has gone, until the day is run again.
         return DayStatus(day, "current", retry_key=key if failure else None)
-    has_other_files = inputs.with_other_files(manifest.clusters.sources, day)
-    return DayStatus(day, "out of date", "; ".join(reasons), key if has_other_files else None)
+    has_news = inputs.with_other_files(manifest.clusters.sources, day) or _has_news_from_parents(inputs, manifest)
+    return DayStatus(day, "out of date", "; ".join(reasons), key if has_news else None)
+
+
+def _has_news_from_parents(inputs: Inputs, manifest: Manifest) -> bool:
+    """A parent with a schedule takes in its own late files, after which this day may turn out current."""
+    if behind := [inputs.parents[name] for name in parents_behind(inputs, manifest.day)]:
+        return any(status_of(one, manifest.day).retry_key for one in behind if not one.spec.is_scheduled)
+    return bool(PARENTS.changes_since(inputs, manifest.clusters, manifest.day))
 
 
 def _unfinished(inputs: Inputs, manifest: Manifest) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime as dt
 import functools
+import itertools
 from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
@@ -11,15 +12,19 @@ from merge_pipeline.columns.arrays import TEXT, is_number, plain_table
 from merge_pipeline.columns.lists import has_lists
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.errors import MergeError, SpecError
+from merge_pipeline.pipeline.parent_days import parent_days
 from merge_pipeline.pipeline.snapshots.history import History
 from merge_pipeline.pipeline.snapshots.reader import SnapshotReader
+from merge_pipeline.records.recipe import hierarchy_columns
 from merge_pipeline.records.tables import fields_in
+from merge_pipeline.references.golden_source import as_raw
 from merge_pipeline.sources.cleaning.clean import clean
 from merge_pipeline.sources.reading.headers import assign_fields
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.consistency import named_fields, not_for_shards, require_fields
 from merge_pipeline.spec.expressions.computing import as_test, on_pairs, on_rows
+from merge_pipeline.spec.references import lookup_of, require_sought
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.computed import compute, golden_column
 from merge_pipeline.survivorship.policies import policies
@@ -35,10 +40,24 @@ def validate_on_files(spec: Spec, store: Store) -> list[str]:
             types[source.name] |= types_of_source(spec, as_then, raw)
             _refuse_lists_on_shards(spec, as_then, raw)
     unseen = [name for name, fields in types.items() if not fields]
+    _require_lookups(spec, store, types)
     if not unseen:
         require_fields(spec, list(dict.fromkeys(name for fields in types.values() for name in fields)))
     try_expressions(spec, types)
     return unseen
+
+
+def _require_lookups(spec: Spec, store: Store, types: Mapping[str, Types]) -> None:
+    """Each source that has a reference must say where it is looked up, and the other spec must have that field."""
+    for source, field in (
+        (one, field) for one in spec.sources for field in spec.references if field in types[one.name]
+    ):
+        sought = lookup_of(spec, source, field)
+        parent = spec.spec_in(spec.fields[field].refers_to)
+        of_sources = [_fields_of_newest(parent, one, store.of_other(spec, parent)) for one in parent.sources]
+        if all(of_sources):
+            computed = (name for one in parent.sources for name in one.compute)
+            require_sought(spec, source, field, sought, [*computed, *itertools.chain(*of_sources)])
 
 
 def check_fields(spec: Spec, store: Store, seen: Collection[str]) -> None:
@@ -70,6 +89,11 @@ def _positions(spec: Spec, source: Source, raw: RawTable) -> dict[str, int]:
 
 def _newest_tables(spec: Spec, source: Source, store: Store) -> Iterator[tuple[Source, RawTable]]:
     """Each beside the source's settings for its date."""
+    if source.golden:
+        parent = spec.spec_in(source.golden)
+        for day in store.of_other(spec, parent).published_days()[-1:]:
+            yield as_raw(source, day, parent_days(spec, store, day)[parent.name].table_for(source))
+        return
     history = History(spec, source, store)
     if newest := history.newest():
         reader = SnapshotReader(spec, source.on(newest.date), store.folder, ())
@@ -92,6 +116,8 @@ def try_expressions(spec: Spec, of_sources: Mapping[str, Types]) -> None:
             side = functools.partial(column_or_nulls, _empty(members | seen))
             as_test(spec, location, on_pairs(spec, location, tier.unless, side, side, 0))
     own = dict.fromkeys(spec.golden_columns, pa.date32()) | {"golden_id": TEXT}
+    for root, depth in map(hierarchy_columns, spec.hierarchies):
+        own |= {root: TEXT, depth: pa.int64()}
     golden, _ = compute(spec, dt.date.min, _empty(_after_rules(spec, members) | own))
     for asset, declared in spec.checks.items():
         rows = golden if asset == "golden" else _empty(of_sources.get(asset, {}) | seen)

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from merge_pipeline.pipeline.dependencies import Inputs
+from merge_pipeline.pipeline.snapshots.timeline import Checkpoint
 from merge_pipeline.pipeline.status import DayStatus, status_of
 from merge_pipeline.records import Record, fingerprint, paths
 from merge_pipeline.records.sources import Checksums
@@ -53,14 +54,19 @@ def remember_status(inputs: Inputs, day: dt.date) -> DayStatus:
 
 
 def _basis(inputs: Inputs, day: dt.date, records: Mapping[str, Info]) -> str:
-    checkpoints = [inputs.of(name, day).checkpoint for name in inputs.timelines]
     return fingerprint(
         day,
         inputs.attempt(day),
-        [checkpoint and (checkpoint.content, bool(checkpoint.refused)) for checkpoint in checkpoints],
+        [checkpoint and (checkpoint.content, bool(checkpoint.refused)) for checkpoint in _checkpoints(inputs, day)],
         inputs.spec.publish and inputs.spec.publish.version,
         sorted((name, stamp_in(info)) for name, info in records.items()),
     )
+
+
+def _checkpoints(inputs: Inputs, day: dt.date) -> list[Checkpoint | None]:
+    """Those of its parents too, whose day can turn out current without being built again."""
+    own = [inputs.of(name, day).checkpoint for name in inputs.timelines]
+    return own + [one for parent in inputs.parents.values() for one in _checkpoints(parent, day)]
 
 
 def _read(folder: Folder) -> dict[str, DayStatus]:

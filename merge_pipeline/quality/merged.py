@@ -15,8 +15,9 @@ from merge_pipeline.errors import suggest
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.items import count_by_kind
 from merge_pipeline.matching.review.table import review_table
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, shown_rejects
 from merge_pipeline.quality.similarity import learning_tiers, models_are_sound
+from merge_pipeline.references.rows import reference_rejects
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.moved_keys import NO_MOVE, latest_move
 from merge_pipeline.spec import Spec
@@ -50,6 +51,8 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
         )
     if learning_tiers(spec):
         checks.append(Check("clusters", "similarity_is_sound", "Each tier had enough to learn from.", has_learned))
+    if spec.references:
+        checks.append(Check("clusters", "references_resolve", "Every reference names one entity.", references_resolve))
     if spec.overrides:
         checks.append(Check("clusters", "overrides_apply", "Every override finds just what it names.", overrides_apply))
     return checks
@@ -58,6 +61,8 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
 def golden_checks(spec: Spec) -> list[Check[GoldenSubject]]:
     checks = [Check("golden", "golden_ids_unique", "No two golden rows share an id.", ids_unique, blocking=True)]
     may_repeat = any(source.unique for source in spec.sources) or spec.vetoes_strangers(0)
+    # A key that has moved is known by its cells, which a golden row does not have.
+    may_repeat |= any(name in spec.references for tier in spec.merge.tiers[:1] for name in tier.fields)
     for tier in (tier for tier in spec.merge.tiers[:1] if not (tier.unless or may_repeat)):
         checks.append(
             Check("golden", "first_tier_key_unique", f"No two golden rows share a {tier.label}.", first_tier_key_unique)
@@ -99,6 +104,22 @@ def sources_exist(subject: ClustersSubject) -> Finding:
     if not absent:
         return Finding(True, "Every source that a rule names has rows.")
     return Finding(False, f"No row has the source {', '.join(absent[:5])}. {suggest(absent[0], present)}", len(absent))
+
+
+def references_resolve(subject: ClustersSubject) -> Finding:
+    spec = subject.spec
+    rejects = reference_rejects(subject.clusters.members, spec.references)
+    if not rejects.num_rows:
+        return Finding(True, "Every reference names one entity.")
+    counts = rejects.group_by(["field", "source", "reason"], use_threads=False).aggregate([([], "count_all")])
+    sentences = (
+        f"{counted(one['count_all'], 'value')} of {one['field']} in {one['source']} found "
+        f"{one['reason'].replace('_', ' ')} in {spec.spec_in(spec.fields[one['field']].refers_to).name}."
+        for one in counts.to_pylist()
+    )
+    return Finding(
+        False, " ".join([*sentences, "Those references are empty."]), rejects.num_rows, shown_rejects(spec, rejects)
+    )
 
 
 def overrides_apply(subject: ClustersSubject) -> Finding:

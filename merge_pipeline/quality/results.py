@@ -62,6 +62,12 @@ def sample(spec: Spec, table: pa.Table) -> Sample:
     return [{name: text if len(text) <= 200 else text[:199] + "…" for name, text in row.items()} for row in rows]
 
 
+def shown_rejects(spec: Spec, rejects: pa.Table) -> pa.Table:
+    head = rejects.slice(0, SAMPLE_ROWS)
+    values = [spec.shown(row["field"] or "", row["value"]) for row in head.to_pylist()]
+    return with_columns(head, {"value": pa.array(values, pa.string())})
+
+
 def describe_blocking(results: Iterable[CheckResult]) -> str | None:
     blocked = [f"{result.asset}: {result.name}: {result.message}" for result in results if result.blocks]
     return "a blocking check failed, so nothing was published.\n" + "\n".join(blocked) if blocked else None

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
-from merge_pipeline.columns.arrays import TEXT, with_columns
+from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.quality.declared import TableSubject
-from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding
+from merge_pipeline.quality.results import SAMPLE_ROWS, Check, Finding, shown_rejects
 from merge_pipeline.quality.shape import columns_remain
 from merge_pipeline.records.checks import Earlier
 from merge_pipeline.records.sources import SnapshotCounts
@@ -130,7 +130,7 @@ def no_rejects(subject: SnapshotSubject) -> Finding:
     count = subject.rejects.num_rows
     fields = ", ".join(pc.unique(subject.rejects["field"].fill_null("rows of totals or headers")).to_pylist())
     message = f"Rejected {counted(count, 'value')} in {fields}." if count else "No value was rejected."
-    return Finding(not count, message, count, _shown(subject.spec, subject.rejects))
+    return Finding(not count, message, count, shown_rejects(subject.spec, subject.rejects))
 
 
 def types_fit(subject: SnapshotSubject) -> Finding:
@@ -141,7 +141,7 @@ def types_fit(subject: SnapshotSubject) -> Finding:
     if not failed:
         return Finding(True, "Most values of every field fit their type.")
     misfits = misfits.filter(pc.is_in(misfits["field"], pa.array(list(failed))))
-    shown = _shown(subject.spec, misfits)
+    shown = shown_rejects(subject.spec, misfits)
     counts = "; ".join(f"{count:,} of {totals[field]:,} values of {field}" for field, count in failed.items())
     example = shown.to_pylist()[0]
     message = (
@@ -175,12 +175,6 @@ def rows_remain(subject: SnapshotSubject) -> Finding:
     message = f"{counted(rows, 'row')}, against {counts[-1]:,} in the snapshot before."
     usual = f" That is {loss:.0%} fewer, and the most that it had lost until then was {largest_loss:.0%}."
     return Finding(not is_unusual, message + usual * is_unusual)
-
-
-def _shown(spec: Spec, rejects: pa.Table) -> pa.Table:
-    head = rejects.slice(0, SAMPLE_ROWS)
-    values = [spec.shown(row["field"] or "", row["value"]) for row in head.to_pylist()]
-    return with_columns(head, {"value": pa.array(values, pa.string())})
 
 
 def deletion_checks(source: Source) -> list[Check[TableSubject]]:

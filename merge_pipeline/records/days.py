@@ -4,9 +4,9 @@ import datetime as dt
 from collections.abc import Sequence
 from typing import Any
 
-from merge_pipeline.records import Record, stored_as
+from merge_pipeline.records import Record, fingerprint, stored_as
 from merge_pipeline.records.checks import CheckResult, Preview
-from merge_pipeline.records.decisions import AppliedOverride, Followed, setting
+from merge_pipeline.records.decisions import AppliedOverride, Followed, PresentIds, setting
 from merge_pipeline.records.recipe import Recipe
 from merge_pipeline.records.sources import SourceDay
 from merge_pipeline.records.tables import RowSet, StoredSchema
@@ -42,6 +42,19 @@ class ClustersDay(Record):
     flows: dict[str, dict[str, int]]
     preview: Preview
     checks: list[CheckResult] = []
+    present_ids: PresentIds = {}
+
+    @property
+    def version(self) -> str:
+        """It changes when the members or their clusters do. Files are named by their content."""
+        overrides = [(one.clusters, one.values, one.master) for one in self.applied_overrides]
+        references = [one.file for source in self.sources for one in source.references.values()]
+        return fingerprint(
+            [source.version for source in self.sources], self.file, self.ids_file, overrides, *references
+        )
+
+    def as_written(self) -> "ClustersDay":
+        return self.model_copy(update={"sources": [source.as_written() for source in self.sources]})
 
     def with_the_files_of(self, sources: Sequence[SourceDay]) -> list[str]:
         """The sources that had the same snapshots as these have."""
@@ -90,6 +103,11 @@ class Manifest(Record):
     @property
     def golden_rows(self) -> int:
         return self.clusters.count
+
+    @property
+    def version(self) -> str:
+        """It changes when the golden table does."""
+        return fingerprint(self.clusters.version, self.verdicts_file, self.values_file)
 
     def won_by(self, field: str) -> dict[str, int]:
         """How many of the field's golden values each source gave, and how many the overrides set."""
@@ -152,3 +170,9 @@ class Owner(Record):
     has_relative_paths: bool
     sources: list[str]
     dropped: list[str] = []  # sources that were taken out of the spec on purpose
+
+
+class Child(Record):
+    """Another spec that refers to this one, or reads it as a source."""
+
+    file: str | None  # as an owner's

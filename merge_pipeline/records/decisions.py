@@ -8,6 +8,9 @@ import numpy as np
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.records import Record
 
+# By reference, each golden id that an override names, and the id of that entity on the day. None, if it is gone.
+PresentIds = dict[str, dict[str, str | None]]
+
 
 class Named(Record):
     """The rows of one of a decision's selectors."""

@@ -21,6 +21,24 @@ class RowsInDoubt(Record):
     tier: list[str]  # the fields on which they were ambiguous
 
 
+# What stands in place of a cell that named an erased entity. It is not empty, so that the row keeps its key and passes
+# its checks. The number is the erasure's, so that the keys of two entities' children stay apart.
+ERASED_CELL = r"\(erased \d+\)"
+
+
+def erased_cell(number: int) -> str:
+    return f"(erased {number})"
+
+
+class ErasedCells(Record):
+    """The values by which one source's reference named an erased entity."""
+
+    source: str
+    field: str
+    named_by: HashedKeys  # of the field that they were looked up in
+    replacement: str
+
+
 class Erasure(Record):
     golden_ids: list[str]
     source_ids: dict[str, HashedKeys]  # by source
@@ -29,6 +47,10 @@ class Erasure(Record):
     contents: list[str]
     in_doubt: list[RowsInDoubt] = []
     is_finished: bool = False
+    cells: list[ErasedCells] = []
+    # Only where the entity was another spec's, which this one refers to or reads:
+    cause: str = ""  # fingerprint of that erasure
+    parents_ids: list[str] = []  # the golden ids that have gone from those specs
 
 
 class Erasures(Record):

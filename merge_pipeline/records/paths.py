@@ -26,6 +26,7 @@ PUBLICATIONS = "publications"
 AUDIT = "audit"
 PRUNED_IDS = f"{PRUNED}/ids"
 
+CHILDREN = "children"
 SCRATCH = "tmp"
 
 
@@ -92,6 +93,10 @@ def states(source: str) -> str:
 
 def checksums(source: str) -> str:
     return f"checksums/{source}.json"
+
+
+def child(name: str) -> str:
+    return f"{CHILDREN}/{name}.json"
 
 
 def scratch(name: str) -> str:

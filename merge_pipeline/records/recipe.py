@@ -9,6 +9,26 @@ MASTER = "_master"
 AGGREGATES = ("sum", "mean", "count", "collect")  # the rules whose values are made, and so must be stored
 
 
+HIERARCHY = "hierarchy"  # stands in for the rule of a root and a depth
+GOLDEN_ID = "golden_id"
+
+
+def hierarchy_columns(field: str) -> tuple[str, str]:
+    return f"{field}_root", f"{field}_depth"
+
+
+class Lookup(Record):
+    """Where a reference's cell is looked for, in the spec that it refers to."""
+
+    field: str  # or GOLDEN_ID
+    source: str | None = None  # without one, in all of them
+
+
+class ReferenceRecipe(Record):
+    spec: str  # the name of the one that it refers to
+    lookups: dict[str, Lookup]  # by source
+
+
 class FieldRules(Record):
     fields: Sequence[str]
     rules: Sequence[str]
@@ -34,6 +54,7 @@ class Recipe(Record):
     computed_on_sources: dict[str, dict[str, str]] = {}  # by source
     source_ids: dict[str, str] = {}  # by source, the field that is its `id`
     exact_tier_count: int | None = None  # where similarity tiers follow
+    references: dict[str, ReferenceRecipe] = {}  # by field
 
     @property
     def compared_fields(self) -> list[str]:
@@ -49,7 +70,7 @@ class Recipe(Record):
 
     def is_derived(self, field: str) -> bool:
         """Whether the field's golden values are made, and not chosen."""
-        return field in self.computed or self.rules_of(field).is_aggregate
+        return field in self.computed or self.rules_of(field).rules[-1] in (*AGGREGATES, HIERARCHY)
 
     def rules_of(self, field: str) -> FieldRules:
         return self._rules_by_field.get(field) or FieldRules(fields=[MASTER], rules=["member_is_preferred"])

@@ -108,6 +108,13 @@ class Refusal(Record):
     checks: list[CheckResult] = []  # none, if it could not be read
 
 
+class Resolved(Record):
+    """One reference of a source's rows, as it was looked up on one day."""
+
+    file: str  # for each row, the golden id or 0, and a `Resolution`
+    version: str = ""  # of the other spec's clusters that it was looked up in
+
+
 class SourceDay(Record):
     """What a source's asset made for one day."""
 
@@ -122,6 +129,17 @@ class SourceDay(Record):
     arrived: bool  # whether there was anything new to read for the day
     is_undated: bool  # whether a live source's present content stood in for a snapshot
     checks: list[CheckResult] = []
+    golden_of: str | None = None  # the spec whose golden table it is
+    references: dict[str, Resolved] = {}  # by field. The clusters asset adds them
+
+    @property
+    def version(self) -> str:
+        """It changes when the rows do, and only then."""
+        return fingerprint(self.rows and self.rows.content, self.state and self.state.moves.content)
+
+    def as_written(self) -> "SourceDay":
+        """Its rows then have the cells of their references, in place of golden ids."""
+        return self.model_copy(update={"references": {}})
 
     @property
     def rows(self) -> RowSet | None:
@@ -132,4 +150,5 @@ class SourceDay(Record):
         return self.rows.count if self.rows else 0
 
     def files(self) -> set[str]:
-        return {*(self.state.files() if self.state else ()), *(self.day_rows.files() if self.day_rows else ())}
+        of_rows = {*(self.state.files() if self.state else ()), *(self.day_rows.files() if self.day_rows else ())}
+        return of_rows | {one.file for one in self.references.values()}

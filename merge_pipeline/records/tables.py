@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterable
+from enum import IntEnum
 
 import pyarrow as pa
 
@@ -89,6 +90,26 @@ class RowSet(Record):
 def others_column(field: str) -> str:
     """Of a field with several values. The field itself has each row's first, and this a list of the others, as text."""
     return f"_others_{field}"
+
+
+def cell_column(field: str) -> str:
+    """Of a reference that has been looked up. The field itself has the golden id, and this the cell as written."""
+    return f"_cell_{field}"
+
+
+def resolution_column(field: str) -> str:
+    return f"_resolution_{field}"
+
+
+class Resolution(IntEnum):
+    """What came of looking up a reference's cell."""
+
+    EMPTY = 0
+    FOUND = 1
+    NO_ENTITY = 2
+    SEVERAL_ENTITIES = 3
+    ITSELF = 4
+    ERASED = 5
 
 
 def currency_column(field: str) -> str:

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, lookup, taking
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, has_column
 from merge_pipeline.columns.widen import column_or_nulls, stack
 from merge_pipeline.records.decisions import Followed
-from merge_pipeline.records.tables import BORN, BORN_AT, LAST_SEEN, MOVES, ORIGIN, SOURCE, fields_in
+from merge_pipeline.records.tables import BORN, BORN_AT, LAST_SEEN, MOVES, ORIGIN, SOURCE, cell_column, fields_in
 
 AGE_DAY_SHIFT = 42  # an age has the day in its upper bits, then the source, then the position
 _AGE_SOURCE_SHIFT = 32
@@ -43,13 +43,20 @@ class Members:
     def column(self, name: str) -> pa.Array:
         return stack([column_or_nulls(rows, name) for rows in self.sources.values()])
 
+    def as_written(self, name: str) -> pa.Array:
+        """As `column`, but a reference has its cell. That is what a row is known by from one day to the next."""
+        cell = cell_column(name)
+        return stack(
+            [column_or_nulls(rows, cell if has_column(rows, cell) else name) for rows in self.sources.values()]
+        )
+
     def type_of(self, name: str) -> pa.DataType:
         """Values are looked at only where the sources disagree."""
         types = self.stored_types(name) or {pa.null()}
         return types.pop() if len(types) == 1 else arrays.value_type(self.column(name).type)
 
     def stored_types(self, name: str) -> set[pa.DataType]:
-        holders = (rows for rows in self.sources.values() if arrays.has_column(rows, name))
+        holders = (rows for rows in self.sources.values() if has_column(rows, name))
         return {arrays.value_type(rows.schema.field(name).type) for rows in holders}
 
     def numbers(self, name: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Faults that lie between parts of a spec, each of which is valid alone."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
@@ -10,6 +11,7 @@ from merge_pipeline.spec.functions import find_function
 from merge_pipeline.spec.merge import Merge, SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import Override
+from merge_pipeline.spec.references import reference_faults
 from merge_pipeline.spec.rules import Rule
 from merge_pipeline.spec.scalars import DATE_IN_PATH
 from merge_pipeline.spec.user_types import find_type
@@ -17,12 +19,15 @@ from merge_pipeline.spec.user_types import find_type
 Faults = Iterator[tuple[Location, str]]
 _ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")
 _NOT_FOR_SHARDS = "and such a key cannot be sharded. Use `engine: embedded`."
+GOLDEN_ID_FORM = "g[0-9a-f]{16}"
 RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
 # They say what a source's rows are, and a row must go on from one snapshot to the next.
 _SAME_ON_EVERY_DAY = (
     "query",
     "url",
     "asset",
+    "golden",
+    "references",
     "id",
     "mode",
     "modified_at",
@@ -61,6 +66,7 @@ def faults(spec: Spec) -> Faults:
     yield from _fields(spec)
     yield from _several_values(spec)
     yield from _computed(spec)
+    yield from reference_faults(spec)
     yield from _checks(spec)
     yield from _sources(spec)
     yield from _earlier_settings(spec)
@@ -81,6 +87,9 @@ def override_problems(spec: Spec, overrides: Iterable[Override]) -> Iterator[Pro
     for override in overrides:
         if override.set and "member_is_preferred" in spec.merge.options:
             yield override.problem("member_is_preferred takes the master whole. Pin a `master` instead of `set`.")
+        for field, value in (override.set or {}).items():
+            if field in spec.references and value and not re.fullmatch(GOLDEN_ID_FORM, value):
+                yield override.problem(f"'{field}' is a reference. Set it to a golden id, which `explain` shows.")
         for name in (
             {one.get("source") for one in override.all_selectors} - {None, *names} if spec.names_all_sources else ()
         ):
@@ -136,7 +145,7 @@ def _computed(spec: Spec) -> Faults:
     for source in spec.source_periods:
         places += [(spec.location_of(source, "compute", name), name) for name in source.compute if name != "last_seen"]
     for location, name in places:
-        if name in map(str.lower, spec.golden_columns):
+        if name in map(str.lower, [*spec.golden_columns, *spec.hierarchy_columns]):
             yield location, f"'{name}' is one of the golden table's own columns. Choose another name."
     if spec.compute and "member_is_preferred" in spec.merge.options:
         yield ("compute",), "member_is_preferred takes the master whole. Compute the field on its sources instead."
@@ -189,8 +198,8 @@ def _sources(spec: Spec) -> Faults:
             yield ("sources", i, "name"), f"two sources are called '{source.name}'. Rename one."
         if source.name.lower() in RESERVED_SOURCE_NAMES:
             yield ("sources", i, "name"), f"'{source.name}' is the name of one of our assets. Choose another."
-        if sum(bool(origin) for origin in (source.path, source.query, source.asset)) > 1:
-            yield ("sources", i), "a source has just one of path, query and asset. Remove the others."
+        if sum(bool(origin) for origin in (source.path, source.query, source.asset, source.golden)) > 1:
+            yield ("sources", i), "a source has just one of path, query, asset and golden. Remove the others."
         if bool(source.query) != bool(source.url):
             yield ("sources", i), "`query` and `url` go together. Give both."
         if source.query and "{date" in source.query:

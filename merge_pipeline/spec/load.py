@@ -5,13 +5,13 @@ import copy
 import datetime as dt
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from merge_pipeline.errors import MergeError, Problem, SpecError
+from merge_pipeline.errors import MergeError, Problem, SpecError, suggest
 from merge_pipeline.spec import consistency
 from merge_pipeline.spec.base import describe
 from merge_pipeline.spec.definition import Definition
@@ -19,6 +19,7 @@ from merge_pipeline.spec.document import Document, Location, read_document
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import ACTIONS, load_overrides
+from merge_pipeline.spec.references import inherit_privacy, lookup_problems
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.spec.sources import Field
 from merge_pipeline.spec.weights import load_models
@@ -28,8 +29,11 @@ SpecLike = Spec | Mapping[str, Any] | str | os.PathLike[str]
 
 def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
     """A `pipeline` needs a name, a start date and sources to read. A merge of frames needs only `merge`."""
-    if isinstance(given, Spec):
-        return given
+    return given if isinstance(given, Spec) else _load(given, pipeline, children=())
+
+
+def _load(given: Mapping[str, Any] | str | os.PathLike[str], pipeline: bool, children: Sequence[Path]) -> Spec:
+    """`children` are the files whose loading led to this one."""
     if isinstance(given, Mapping):
         document = Document("spec", copy.deepcopy(dict(given)))
         folder = Path.cwd()
@@ -50,6 +54,7 @@ def load_spec(given: SpecLike, *, pipeline: bool = True) -> Spec:
         spec._file = None if isinstance(given, Mapping) else Path(given).absolute()
         problems += [document.problem(*fault) for fault in consistency.faults(spec)]
         problems += [*_load_map_files(spec), *_load_frozen_models(spec)]
+        problems += _load_parents(spec, children) if pipeline else []
         try:
             spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
             problems += consistency.override_problems(spec, spec.all_overrides)
@@ -81,6 +86,20 @@ def written_paths(file: Path) -> list[str]:
     return [path for path in paths if isinstance(path, str)]
 
 
+def written_parents(file: Path) -> set[Path]:
+    """The files that a spec names as `refers_to` or `golden`, even if it has mistakes."""
+    data = read_document(file).data
+    fields, sources = (data.get(key) if isinstance(data, dict) else None for key in ("fields", "sources"))
+    parts = [*(fields.values() if isinstance(fields, dict) else ()), *(sources if isinstance(sources, list) else ())]
+    named = (part.get(key) for part in parts if isinstance(part, dict) for key in ("refers_to", "golden"))
+    return {(file.parent / name).resolve() for name in named if isinstance(name, str)}
+
+
+def spec_files(folder: Path) -> list[Path]:
+    """Those that may be specs."""
+    return sorted([*folder.glob("[!.]*.yaml"), *folder.glob("[!.]*.yml")])
+
+
 def load_specs(path: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
     """One spec, or a folder's. At least one is sound, and the errors of the others come with them."""
     specs, errors = try_specs(path)
@@ -92,7 +111,7 @@ def load_specs(path: Path) -> tuple[list[Spec], dict[Path, MergeError]]:
 def try_specs(path: Path) -> tuple[dict[Path, Spec], dict[Path, MergeError]]:
     specs: dict[Path, Spec] = {}
     errors: dict[Path, MergeError] = {}
-    for file in sorted([*path.glob("[!.]*.yaml"), *path.glob("[!.]*.yml")]) if path.is_dir() else [path]:
+    for file in spec_files(path) if path.is_dir() else [path]:
         try:
             if file != path and (
                 file.stem in ("dagster", "workspace") or isinstance(read_document(file).data or [], list)
@@ -110,14 +129,18 @@ def try_specs(path: Path) -> tuple[dict[Path, Spec], dict[Path, MergeError]]:
 
 
 def as_one(errors: dict[Path, MergeError]) -> MergeError:
-    return next(iter(errors.values())) if len(errors) == 1 else MergeError("\n".join(map(str, errors.values())))
+    """A spec repeats the errors of its parents, which are given once."""
+    lines = dict.fromkeys(line for error in errors.values() for line in str(error).splitlines())
+    return next(iter(errors.values())) if len(errors) == 1 else MergeError("\n".join(lines))
 
 
-def outline_only(written: dict[str, Any], file: Path) -> Spec:
+def outline_only(written: dict[str, Any], file: Path, parent_names: Mapping[str, str]) -> Spec:
     """A spec from what another process read. It lacks its maps and overrides, so it can be described but not run."""
     spec = Spec.model_validate(written)
     spec._folder = file.absolute().parent
+    spec._file = file.absolute()
     spec._map_files = defaultdict(bytes)
+    spec._parents = {written: Spec.model_construct(name=name) for written, name in parent_names.items()}
     return spec
 
 
@@ -126,6 +149,46 @@ def as_day(given: dt.date | str) -> dt.date:
         return dt.datetime.fromisoformat(str(given)).date()
     except ValueError:
         raise MergeError(f"'{given}' is not a date. Write it as YYYY-MM-DD.") from None
+
+
+def _load_parents(spec: Spec, children: Sequence[Path]) -> list[Problem]:
+    problems = []
+    chain = [*children, spec.file.resolve()] if spec.file else children
+    for location, written in spec.parent_files():
+        file = Path(os.path.normpath(spec.folder / written))
+        if fault := _why_no_parent(file, written, chain):
+            problems.append(spec.problem(location, fault))
+            continue
+        try:
+            spec._parents[written] = spec._parents.get(written) or _load(file, True, chain)
+        except SpecError as error:
+            problems += [spec.problem(location, f"{written} has errors. Correct those first."), *error.problems]
+    if problems:
+        return problems
+
+    files: dict[str, set[Path | None]] = {}
+    for one in (spec, *(other for parent in spec._parents.values() for other in (parent, *parent.ancestors))):
+        files.setdefault(one.name, set()).add(one.file and one.file.resolve())
+    for name in (name for name in files if len(files[name]) > 1):
+        problems.append(spec.problem(("name",), f"two specs that this one needs are called '{name}'. Rename one."))
+    inherit_privacy(spec)
+    return [*problems, *lookup_problems(spec)]
+
+
+def _why_no_parent(file: Path, written: str, chain: Sequence[Path]) -> str | None:
+    if not file.is_file():
+        beside = [other.name for other in sorted(file.parent.glob("*.y*ml"))]
+        advice = suggest(file.name, beside, otherwise="Name a spec's file, relative to this one.")
+        return f"there is no file {written}. {advice}"
+    if file.resolve() in chain:
+        circle = " -> ".join(one.name for one in (*chain[chain.index(file.resolve()) :], file))
+        return f"these specs need each other in a circle, so none can be built first: {circle}. Remove one step."
+    return None
+
+
+def in_order(specs: Iterable[Spec]) -> list[Spec]:
+    """With the specs that they need, each after its parents."""
+    return list({one.name: one for spec in specs for one in (*spec.ancestors, spec)}.values())
 
 
 def _load_map_files(spec: Spec) -> list[Problem]:
@@ -211,8 +274,8 @@ def _missing_for_pipeline(data: dict[str, Any]) -> consistency.Faults:
         if not data.get(key):
             yield (), f"'{key}' is missing. Add it."
     for i, source in enumerate(data["sources"] if isinstance(data.get("sources"), list) else []):
-        if isinstance(source, dict) and not any(source.get(key) for key in ("path", "query", "asset")):
-            yield ("sources", i), "'path' is missing. Add it, or else `query` or `asset`."
+        if isinstance(source, dict) and not any(source.get(key) for key in ("path", "query", "asset", "golden")):
+            yield ("sources", i), "'path' is missing. Add it, or else `query`, `asset` or `golden`."
 
 
 def stray_overrides(spec: Spec) -> Iterator[str]:

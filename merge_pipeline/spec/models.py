@@ -2,8 +2,9 @@
 
 import datetime as dt
 import functools
+import os
 import zoneinfo
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -14,6 +15,7 @@ from merge_pipeline.errors import MergeError, Problem, suggest
 from merge_pipeline.fields.types.contacts import Contact
 from merge_pipeline.fields.types.people import FamilyName, GivenName, PersonName
 from merge_pipeline.records import fingerprint
+from merge_pipeline.records.recipe import hierarchy_columns
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import DeclaredCheck
 from merge_pipeline.spec.document import Document, Location
@@ -132,16 +134,22 @@ class Spec(Model):
     _overrides: tuple[Override, ...] = pydantic.PrivateAttr(())
     _frozen_models: dict[int, TierModel] = pydantic.PrivateAttr({})
     _map_files: dict[str, bytes] = pydantic.PrivateAttr({})
+    _parents: dict[str, "Spec"] = pydantic.PrivateAttr({})  # by their files, as written
 
-    @pydantic.model_validator(mode="after")
-    def _hand_on_privacy(self) -> Self:
+    def model_post_init(self, context: Any) -> None:
+        self.hand_on_privacy()
+
+    def hand_on_privacy(self) -> None:
         """What is computed from a private field is private too, unless the spec says otherwise."""
         of_sources = (one for source in self.source_periods for one in source.compute.items())
         for name, sql in [*of_sources, *self.compute.items()]:
-            field = self.fields.get(name) or Field()
-            if "private" not in field.model_fields_set and set(names_in(sql)) & set(self.private_fields):
-                self.fields[name] = field.model_copy(update={"private": True})
-        return self
+            if set(names_in(sql)) & set(self.private_fields):
+                self.make_private(name)
+
+    def make_private(self, name: str) -> None:
+        field = self.fields.get(name) or Field()
+        if "private" not in field.model_fields_set:
+            self.fields[name] = field.model_copy(update={"private": True})
 
     @property
     def frozen_models(self) -> dict[int, TierModel]:
@@ -158,6 +166,10 @@ class Spec(Model):
 
     def overrides_on(self, day: dt.date) -> list[Override]:
         return [override for override in self._overrides if override.first_day <= day <= override.last_day]
+
+    def overrides_from(self, day: dt.date) -> list[Override]:
+        """Those that hold on the day, and those that start later but are followed already. They can lapse early."""
+        return [one for one in self._overrides if min(one.first_day, one.followed_from) <= day <= one.last_day]
 
     def followed_on(self, day: dt.date) -> list[Override]:
         """The overrides that hand something on from this day to the next. They need not have started yet."""
@@ -192,6 +204,56 @@ class Spec(Model):
         if field.case_sensitive is None and any(source.id == name for source in self.sources):
             return field.model_copy(update={"case_sensitive": True})
         return field
+
+    @property
+    def references(self) -> list[str]:
+        return [name for name, field in self.fields.items() if field.refers_to]
+
+    @property
+    def hierarchies(self) -> list[str]:
+        """The references to this spec itself."""
+        return [name for name in self.references if self.is_own_file(str(self.fields[name].refers_to))]
+
+    @property
+    def hierarchy_columns(self) -> list[str]:
+        return [column for field in self.hierarchies for column in hierarchy_columns(field)]
+
+    def is_own_file(self, written: str) -> bool:
+        """A spec that was given as a dict goes by its name."""
+        if self._file:
+            return os.path.realpath(self._folder / written) == os.path.realpath(self._file)
+        return written in (self.name, f"{self.name}.yaml", f"{self.name}.yml")
+
+    def parent_files(self) -> Iterator[tuple[Location, str]]:
+        """The other specs that this one names, as written."""
+        for name in (name for name in self.references if name not in self.hierarchies):
+            yield ("fields", name, "refers_to"), str(self.fields[name].refers_to)
+        yield from ((("sources", i, "golden"), one.golden) for i, one in enumerate(self.sources) if one.golden)
+
+    def spec_in(self, written: str | None) -> "Spec":
+        """The one that a `refers_to` or a `golden` names."""
+        return self._parents.get(written or "", self)
+
+    def with_parents(self, parents: Mapping[str, "Spec"]) -> "Spec":
+        spec = self.model_copy()
+        spec._parents = dict(parents)
+        return spec
+
+    @property
+    def parents(self) -> list["Spec"]:
+        """The other specs that this one refers to, or reads as a source."""
+        return list({parent.name: parent for parent in self._parents.values()}.values())
+
+    @property
+    def referred_to(self) -> list["Spec"]:
+        """The parents that a field refers to."""
+        named = {self.spec_in(self.fields[name].refers_to).name for name in self.references}
+        return [parent for parent in self.parents if parent.name in named]
+
+    @property
+    def ancestors(self) -> list["Spec"]:
+        """Its parents and theirs, each after those that it needs."""
+        return list({one.name: one for parent in self.parents for one in (*parent.ancestors, parent)}.values())
 
     def is_permanent(self, tier: int) -> bool:
         """Whether a key of this exact tier names one entity for life."""
@@ -266,13 +328,13 @@ class Spec(Model):
     def checked_fields(self) -> Iterator[tuple[Location, str]]:
         for asset, declared in self.checks.items():
             for i, check in enumerate(declared):
-                own = [*self.golden_columns, *self.compute] if asset == "golden" else []
+                own = [*self.golden_columns, *self.hierarchy_columns, *self.compute] if asset == "golden" else []
                 own += ["last_seen", *["day"] * (asset == "golden")] if check.holds else []
                 yield from ((("checks", asset, i), field) for field in check.fields if field not in own)
 
     def computed_from(self) -> Iterator[tuple[Location, str]]:
         """The members' fields that the golden row's expressions read."""
-        own = [*self.golden_columns, "day"]
+        own = [*self.golden_columns, *self.hierarchy_columns, "day"]
         for name, sql in self.compute.items():
             yield from ((("compute", name), field) for field in names_in(sql) if field not in own)
             own.append(name)

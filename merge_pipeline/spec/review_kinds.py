@@ -85,6 +85,13 @@ SUSPECT = _kind(
     colour="bad",
     place=4,
 )
+CYCLE = _kind(
+    "cycle",
+    "These entities are each other's ancestors, so none has a root. Set the parent of one of them.",
+    Asks.NOTHING,
+    colour="bad",
+    place=13,
+)
 AMBIGUOUS = _kind(
     "ambiguous",
     "A row fits several entities, or several fit one, so none was joined.",

@@ -11,6 +11,7 @@ from pydantic import BeforeValidator, Discriminator, NonNegativeInt, Tag
 
 from merge_pipeline.fields.base import TYPES, FieldType
 from merge_pipeline.fields.normalize import normalize
+from merge_pipeline.fields.types.reference import Reference
 from merge_pipeline.fields.types.text import Untyped
 from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import Condition
@@ -49,6 +50,8 @@ class Field(Model):
     shorthand = "type"
     type: TypeName | None = None
     """One of ours, or your own as module:Class. Without one, a column keeps the type that it has in its source."""
+    refers_to: Annotated[str, pydantic.Field(min_length=1)] | None = None
+    """The file of another spec, or of this one. The field's value becomes a golden id of that spec."""
     pattern: Regex | None = None
     """A value that does not match in full is rejected."""
     null_values: Some[Text] = ()
@@ -82,6 +85,8 @@ class Field(Model):
     @property
     def kind(self) -> FieldType:
         """The class that its `type` names."""
+        if self.refers_to:
+            return Reference(self)
         if self.type and self.has_own_type:
             return find_type(self.type, self._folder)(self)
         return TYPES[self.type](self) if self.type else Untyped(self)
@@ -134,6 +139,15 @@ def fields_tested(test: RowTest) -> tuple[str, ...]:
     return names_in(test) if isinstance(test, str) else tuple(test)
 
 
+class ReferenceSettings(Model):
+    """What a reference's cell holds. By default, the `id` of a row of the other spec's source of the same name."""
+
+    by: Name | None = None
+    """A field of the other spec, or golden_id. The cell holds a value that one entity's rows have there."""
+    source: str | None = None
+    """A source of the other spec. The cell holds the `id` of one of its rows, or with `by`, that row's value."""
+
+
 class SourceSettings(Model):
     path: PathPattern | None = None
     """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
@@ -143,6 +157,10 @@ class SourceSettings(Model):
     """A SQLAlchemy URL. ${NAME} is read from the environment."""
     asset: Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] | None = None
     """The key of an asset in your own Dagster project, such as raw/orders."""
+    golden: str | None = None
+    """The file of another spec, whose golden table is this source. Its `id` is the golden id."""
+    references: dict[Name, ReferenceSettings] = {}
+    """For a field with `refers_to`, what this source's cells hold."""
     columns: dict[Name, Annotated[Some[Text], pydantic.Field(min_length=1)]] = {}
     """Field: the column that holds it, or the columns that hold its several values."""
     ignore: Some[Text] = ()
@@ -240,6 +258,14 @@ class Source(SourceSettings):
     before: dict[Day, EarlierSettings] = {}
     """Day: other settings, for the files that are dated before it."""
 
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _name_the_golden_id(cls, written: Any) -> Any:
+        """It cannot be called golden_id here, since this spec has golden ids of its own."""
+        if isinstance(written, dict) and written.get("golden") and not written.get("id"):
+            return written | {"id": f"{written.get('name')}_id"}
+        return written
+
     def on(self, date: dt.date) -> "Source":
         """With the settings for the snapshot of a date. What has no date is read with the present ones."""
         source = self
@@ -255,7 +281,8 @@ class Source(SourceSettings):
 
     @property
     def is_live(self) -> bool:
-        return not (DATE_IN_PATH.search(self.path or "") or re.search(r"(?<![:\w\\]):date\b", self.query or ""))
+        has_date = DATE_IN_PATH.search(self.path or "") or re.search(r"(?<![:\w\\]):date\b", self.query or "")
+        return not (has_date or self.golden)
 
     @property
     def sends_changes(self) -> bool:

@@ -28,8 +28,12 @@ from merge_pipeline.matching.similar.learning import scorer_for
 from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import ByPlace
+from merge_pipeline.pipeline.parent_days import parent_days, targets_in
 from merge_pipeline.records.clusters import Outcome
+from merge_pipeline.records.recipe import GOLDEN_ID
 from merge_pipeline.records.tables import KEY_HISTORY, LAST_SEEN, fields_in
+from merge_pipeline.references.resolving import resolve_rows
+from merge_pipeline.references.rows import ResolvedRows, reference_rejects
 from merge_pipeline.sources.carrying.apply import undated_state
 from merge_pipeline.sources.cleaning.clean import clean
 from merge_pipeline.sources.key_history import rows_that_have_had
@@ -39,6 +43,7 @@ from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.review_kinds import CLOSE_RIVAL, NEAR_MISS
+from merge_pipeline.spec.sources import ReferenceSettings
 from merge_pipeline.steps import Context
 from merge_pipeline.store.explain import Json
 from merge_pipeline.store.publication import Publication
@@ -50,7 +55,10 @@ _CANDIDATES_SHOWN = 5
 
 def would_join(spec: Spec, publication: Publication, record: Mapping[str, Any], source: str | None) -> Json:
     clusters = publication.merged.clusters
+    whole_spec = spec
     spec, row, rejects = _cleaned(spec, publication, record, source)
+    row, unresolved = _with_references(whole_spec, publication, row, source)
+    rejects += unresolved
     answer: Json = {"date": str(publication.day), "rejects": rejects}
     near = _sharing_a_key(spec, clusters, row)
     placement = _put_back(spec, publication, near, row)
@@ -96,6 +104,21 @@ def _cleaned(
     seen_today = with_columns(snapshot.rows, {LAST_SEEN: pa.nulls(1, pa.date32())})
     row = read_all(undated_state(spec, own, publication.day, seen_today).rows)
     return spec, row, rejects
+
+
+def _with_references(
+    spec: Spec, publication: Publication, row: pa.Table, source: str | None
+) -> tuple[pa.Table, list[Json]]:
+    """With a `source`, a reference is looked up as that source's are. Without one, it is a golden id."""
+    fields = [field for field in spec.references if field not in spec.hierarchies and field in row.column_names]
+    if not fields:
+        return row, []
+    by_id = dict.fromkeys(fields, ReferenceSettings(by=GOLDEN_ID))
+    like = spec.source(source) if source else Source.model_construct(name=_RECORD, references=by_id)
+    targets = targets_in(spec, parent_days(spec, publication.store, publication.day))
+    resolved = ResolvedRows(row, {field: resolve_rows(spec, like, field, row, targets[field]) for field in fields})
+    rejects = reference_rejects(Members({_RECORD: resolved}), fields)
+    return read_all(resolved), rejects.select(["field", "reason"]).to_pylist()
 
 
 def _sharing_a_key(spec: Spec, clusters: Clusters, row: pa.Table) -> Ints:

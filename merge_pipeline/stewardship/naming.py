@@ -50,7 +50,7 @@ class Names:
         self._place = {member: i for i, member in enumerate(alike.tolist())}
         # Keys and text say more lastingly which row is meant than a price or a date does.
         fields = sorted(few.fields, key=lambda f: (f not in recipe.compared_fields, not arrays.is_text(few.type_of(f))))
-        self._compared = {field: texts(keys.comparable(few.column(field), spec.field(field))) for field in fields}
+        self._compared = {field: texts(keys.comparable(few.as_written(field), spec.field(field))) for field in fields}
 
     def of_entity(self, member: int, meant: Collection[int]) -> Selector:
         """By the member's permanent key, if no other entity has that. It outlasts any one row."""
@@ -123,7 +123,7 @@ def _values_to_name_by(spec: Spec, clusters: Clusters, chosen: Ints) -> list[Sel
     few = clusters.members.take(chosen)
     values: list[Selector] = [{"source": source} for source in texts(few.source_names)]
     for field in (field for field in few.fields if field not in NOT_FIELDS):
-        written = texts(few.column(field))
+        written = texts(few.as_written(field))
         distinct = list(dict.fromkeys(written))
         found = dict(zip(distinct, select(spec, few, [{field: value} for value in distinct]), strict=True))
         for i in (i for i, value in enumerate(written) if i in found[value]):

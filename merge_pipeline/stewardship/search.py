@@ -22,7 +22,7 @@ from merge_pipeline.columns.taking import take_flags
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, own_bytes, visible
 from merge_pipeline.fields.normalize import without_accents
 from merge_pipeline.records.decisions import setting
-from merge_pipeline.records.tables import fields_in, others_column
+from merge_pipeline.records.tables import cell_column, fields_in, others_column
 from merge_pipeline.survivorship.merged import Merged
 
 _MOST_WORDS = 8
@@ -113,7 +113,9 @@ class SearchIndex:
 def _of_source(source: arrays.Rows, cluster: Ints) -> Iterator[_Rows]:
     """Its rows, and then the further values of each field that has several."""
     fields = fields_in(source.schema.names)
-    yield _Rows(cluster, arrays.in_parallel(lambda field: _Column.of(source.column(field)), fields, len(cluster)))
+    # A reference goes by its cell, since any short word may stand in a golden id by chance.
+    names = [cell_column(field) if arrays.has_column(source, cell_column(field)) else field for field in fields]
+    yield _Rows(cluster, arrays.in_parallel(lambda name: _Column.of(source.column(name)), names, len(cluster)))
     for name in (name for name in map(others_column, fields) if arrays.has_column(source, name)):
         owners, others = flattened(arrays.whole(source.column(name)))
         yield _Rows(cluster[owners], [_Column.of(others)])

@@ -15,8 +15,8 @@ from merge_pipeline.matching.evidence import weighed_pairs
 from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.matching.selecting import find_members
 from merge_pipeline.records.decisions import setting
-from merge_pipeline.records.recipe import MASTER, Recipe
-from merge_pipeline.records.tables import others_column
+from merge_pipeline.records.recipe import GOLDEN_ID, HIERARCHY, MASTER, Recipe, ReferenceRecipe
+from merge_pipeline.records.tables import Resolution, others_column, resolution_column
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
@@ -104,13 +104,19 @@ def _entity(spec: Spec, one: Merged, review_items: list[Json]) -> Json:
     values = {field: spec.field(field).kind.display(clusters.members.column(field)) for field in recipe.fields}
     others = {field: clusters.members.column(others_column(field)).to_pylist() for field in recipe.fields}
     tier_keys = [texts(keys.describe(fields, clusters.members.column)) for fields in recipe.tiers]
+    cells = {field: texts(clusters.members.as_written(field)) for field in recipe.references}
+    resolutions = {field: clusters.members.column(resolution_column(field)).to_pylist() for field in recipe.references}
     for i, member in enumerate(members):
         member["key"] = tier_keys[member["tier"] - 1][i] if member["tier"] else None
         member["values"] = {field: column[i] for field, column in values.items()}
         member["other_values"] = {field: column[i] for field, column in others.items() if column[i]}
-        member["expressions"] = recipe.computed_on_sources.get(
-            list(clusters.members.sources)[clusters.members.source[i]], {}
-        )
+        source = list(clusters.members.sources)[clusters.members.source[i]]
+        member["expressions"] = recipe.computed_on_sources.get(source, {})
+        member["references"] = {
+            field: _reference(recipe.references[field], source, cells[field][i], Resolution(how[i]), values[field][i])
+            for field, how in resolutions.items()
+            if how[i]
+        }
     is_pinned = any(override.action == "master" and override.clusters for override in clusters.overrides)
     master_rule = verdict_names(list(recipe.master_rules))[int(max(one.verdict(MASTER) % WON))]
     return {
@@ -130,6 +136,36 @@ def _entity(spec: Spec, one: Merged, review_items: list[Json]) -> Json:
     }
 
 
+def _reference(recipe: ReferenceRecipe, source: str, cell: str | None, how: Resolution, golden_id: str | None) -> Json:
+    """What a member's cell held, where that was looked for, and what came of it."""
+    sought = recipe.lookups.get(source)
+    return {
+        "cell": None if how is Resolution.ERASED else cell,
+        "spec": recipe.spec,
+        "source": sought and sought.source,
+        "by": sought and sought.field,
+        "outcome": how.name.lower(),
+        "golden_id": golden_id,
+    }
+
+
+def reference_in_words(reference: Json) -> str:
+    """As in: 'A7' is the account_id of a row of crm in accounts, and that row is in g3f9c0a17be42d586."""
+    cell = f"'{reference['cell']}'"
+    row = f"row of {reference['source']}" if reference["source"] else "row"
+    where = f"in {reference['spec']}"
+    if reference["by"] == GOLDEN_ID and reference["golden_id"]:
+        was_merged = reference["cell"].lower() != reference["golden_id"]
+        return f"{cell} is a golden id {where}" + f", which was merged into {reference['golden_id']}" * was_merged
+    return {
+        "found": f"{cell} is the {reference['by']} of a {row} {where}, and that row is in {reference['golden_id']}",
+        "no_entity": f"{cell} is the {reference['by']} of no {row} {where}, so the reference is empty",
+        "several_entities": f"{cell} is the {reference['by']} of several entities {where}, so the reference is empty",
+        "itself": f"{cell} names this entity itself, which cannot be its own parent",
+        "erased": f"it named an entity {where} that has been erased",
+    }[reference["outcome"]]
+
+
 def _field(spec: Spec, one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
     rules = one.recipe.rules_of(field)
     verdict = one.verdict(field)
@@ -144,9 +180,10 @@ def _field(spec: Spec, one: Merged, field: str, values: list[str | None], member
 
     expression = one.recipe.computed.get(field)
     rule = deciding_rule(rules, one.clusters.by_cluster.cluster, verdict, 1)[0].as_py()
+    rule = rule if (verdict != EMPTY).any() or rule == HIERARCHY else None
     return {
         "value": spec.field(field).kind.display(one.golden.column(field))[0],
-        "rule": "compute" if expression else "override" if override else rule if (verdict != EMPTY).any() else None,
+        "rule": "compute" if expression else "override" if override else rule,
         "expression": expression,
         "rules": rules.shown_rules,
         "reason": override.note if override else None,
@@ -171,7 +208,12 @@ def masked_entity(entity: Json, recipe: Recipe, private: Collection[str]) -> Jso
         others = {
             field: [MASK] * len(more) if field in private else more for field, more in one["other_values"].items()
         }
-        return one | own | {"values": masked_values(one["values"], private), "other_values": others}
+        references = {
+            field: masked_values(reference, ["cell", "golden_id"] if field in private else ())
+            for field, reference in one["references"].items()
+        }
+        values = masked_values(one["values"], private)
+        return one | own | {"values": values, "other_values": others, "references": references}
 
     def field(one: Json) -> Json:
         candidates = [masked_values(candidate, ["value"]) for candidate in one["candidates"]]

@@ -14,8 +14,9 @@ from merge_pipeline.records import paths
 from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline.records.days import ClustersDay, Manifest
 from merge_pipeline.records.decisions import Followed, setting
-from merge_pipeline.records.sources import SourceDay, State
+from merge_pipeline.records.sources import Resolved, SourceDay, State
 from merge_pipeline.records.tables import EVIDENCE, MOVES, REJECTS, RowSet
+from merge_pipeline.references.rows import Resolutions, ResolvedRows
 from merge_pipeline.sources.carrying.apply import Carried
 from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.moved_keys import combine_moves
@@ -43,7 +44,28 @@ def read_carried(folder: Folder, state: State) -> Carried:
 
 
 def source_rows(folder: Folder, source: SourceDay) -> Rows:
-    return StoredRows(folder, source.rows) if source.rows else pa.table({})
+    rows = StoredRows(folder, source.rows) if source.rows else pa.table({})
+    resolutions = {field: ArrowRows(folder, one.file) for field, one in source.references.items()}
+    return ResolvedRows(rows, resolutions) if resolutions else rows
+
+
+def write_resolutions(
+    folder: Folder, sources: Sequence[SourceDay], resolutions: Resolutions, versions: Mapping[str, str]
+) -> list[SourceDay]:
+    """The sources, with these beside any that they had. `versions` are those of the other specs' clusters, by field."""
+
+    def write(place: tuple[str, str]) -> Resolved:
+        file = put_table(folder, paths.PUBLICATIONS, ".references", resolutions[place])
+        return Resolved(file=file, version=versions.get(place[1], ""))
+
+    count = sum(table.num_rows for table in resolutions.values())
+    written = dict(zip(resolutions, arrays.in_parallel(write, resolutions, count), strict=True))
+
+    def with_its_own(source: SourceDay) -> SourceDay:
+        own = {field: one for (name, field), one in written.items() if name == source.source}
+        return source.model_copy(update={"references": source.references | own})
+
+    return list(map(with_its_own, sources))
 
 
 def read_members(

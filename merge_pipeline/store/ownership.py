@@ -5,7 +5,7 @@ from pathlib import Path
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.records import fingerprint, paths
-from merge_pipeline.records.days import Owner, StoreFormat
+from merge_pipeline.records.days import Child, Owner, StoreFormat
 from merge_pipeline.sources.reading.feed import find_files
 from merge_pipeline.sources.reading.paths import relative_path
 from merge_pipeline.spec import Spec
@@ -32,13 +32,34 @@ def adopt(spec: Spec, store: Store) -> None:
     store.folder.write(paths.OWNER, _as_owner(spec, store, _orphans(spec, store)))
 
 
-def _as_owner(spec: Spec, store: Store, dropped: list[str]) -> Owner:
+def note_child(store: Store, child: Spec) -> None:
+    """So that `erase` and `plan` find a spec that needs this one, even in another folder."""
+    note = Child(file=_as_noted(child, store))
+    if store.folder.read_cached(paths.child(child.name), Child) != note:
+        store.folder.write(paths.child(child.name), note)
+
+
+def noted_children(store: Store) -> dict[str, Path | None]:
+    """By name, the file of each. One that was given as a dict has none."""
+    names = (name.removesuffix(".json") for name in store.folder.names(paths.CHILDREN))
+    notes = {name: store.folder.read_cached(paths.child(name), Child) for name in names}
+    return {
+        name: Path(store.folder.root, one.file).resolve() if one.file else None for name, one in notes.items() if one
+    }
+
+
+def _as_noted(spec: Spec, store: Store) -> str | None:
+    """Relative to a store on a disk, so that the two can be moved together."""
     file = spec.file and spec.file.resolve()
     if file and store.folder.is_local:
         file = Path(relative_path(file, os.path.realpath(store.folder.root)))
+    return file.as_posix() if file else None
+
+
+def _as_owner(spec: Spec, store: Store, dropped: list[str]) -> Owner:
     patterns = [source.path for source in spec.sources if source.path]
     return Owner(
-        file=file.as_posix() if file else None,
+        file=_as_noted(spec, store),
         inputs=fingerprint([(source.path, source.query, source.url, source.asset) for source in spec.sources]),
         has_relative_paths=any(
             not ("://" in path or os.path.isabs(path) or path.startswith(("/", "~", "${"))) for path in patterns

@@ -15,6 +15,7 @@ from merge_pipeline.matching.clusters import id_text, parse_id
 from merge_pipeline.matching.selecting import rows_with
 from merge_pipeline.records import paths
 from merge_pipeline.records.days import Manifest
+from merge_pipeline.references.rows import reference_rejects
 from merge_pipeline.store import explain
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.history import history
@@ -82,7 +83,8 @@ class Publication:
             return TABLES[name](self.merged)
         if name == "rejects":
             of_sources = read_rejects(self.store.folder, self.manifest.clusters.sources)
-            return pa.concat_tables([of_sources, computed_rejects(self.merged)])
+            of_references = reference_rejects(self.merged.clusters.members, self.merged.recipe.references)
+            return pa.concat_tables([of_sources, of_references, computed_rejects(self.merged)])
         if name == "history":
             days = (day for day in self.store.published_days() if day <= self.day)
             return history((day, Publication.open(self.store, day).merged) for day in days)

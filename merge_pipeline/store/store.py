@@ -17,11 +17,12 @@ from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.migration import migrate
 from merge_pipeline.store.snapshots import Snapshots
 
+DEFAULT_STORE = "merge-store"
 StoreLocation = str | os.PathLike[str] | None
 
 
 def store_location(spec_folder: Path, given: StoreLocation = None) -> str:
-    location = os.fspath(given or os.environ.get("MERGE_PIPELINE_STORE") or spec_folder / "merge-store")
+    location = os.fspath(given or os.environ.get("MERGE_PIPELINE_STORE") or spec_folder / DEFAULT_STORE)
     return location.rstrip("/") if "://" in location else os.path.abspath(os.path.expanduser(location))
 
 
@@ -31,7 +32,7 @@ def open_store(spec: Spec, given: StoreLocation = None) -> "Store":
 
 def history_folder(spec: Spec, location: str) -> Path:
     """Where `run` and `ui` keep Dagster's history. It must be on a disk."""
-    return (spec.folder / "merge-store" if "://" in location else Path(location)) / ".dagster"
+    return (spec.folder / DEFAULT_STORE if "://" in location else Path(location)) / ".dagster"
 
 
 class Store:
@@ -39,6 +40,7 @@ class Store:
         self.location = location
         self.name = name
         self.folder = Folder(f"{location}/{name}")
+        self.on_trial: dict[str, Store] = {}  # by name, the overlays that stand in for other specs' stores in `plan`
         found = self.folder.read(paths.STORE_FORMAT, StoreFormat)
         if found and found.format > FORMAT:
             raise MergeError(
@@ -51,6 +53,12 @@ class Store:
     @property
     def is_new(self) -> bool:
         return not self.folder.exists(paths.STORE_FORMAT)
+
+    def of_other(self, own: Spec, other: Spec) -> "Store":
+        """Another spec's part of the same store. If this is the store beside its spec, then so is the other."""
+        is_the_default = self.location == os.path.abspath(own.folder / DEFAULT_STORE)
+        location = os.path.abspath(other.folder / DEFAULT_STORE) if is_the_default else self.location
+        return self.on_trial.get(other.name) or Store(location, other.name)
 
     def restrict_to_readers_of(self, spec: Spec, mode: int, group: int) -> None:
         """Shut out whoever could not read an input of this mode and group. Dagster's history has samples of it too."""
@@ -92,6 +100,10 @@ class Store:
 
     def pruned_days(self) -> list[dt.date]:
         return self.days_in(paths.PRUNED)
+
+    def days_with_clusters(self) -> list[dt.date]:
+        """The published ones, and the drafts."""
+        return sorted({*self.days_in(paths.DRAFTS), *self.published_days()})
 
     def tried_days(self) -> list[dt.date]:
         return sorted({*self.days_in(paths.NOTES), *self.published_days()})

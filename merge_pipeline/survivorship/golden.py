@@ -12,10 +12,12 @@ from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.columns.taking import take, take_flags
 from merge_pipeline.matching.clusters import Clusters
-from merge_pipeline.records.recipe import MASTER, FieldRules, Recipe
+from merge_pipeline.records.recipe import HIERARCHY, MASTER, FieldRules, Recipe
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.references import reference_recipes
 from merge_pipeline.survivorship.candidates import Candidates
 from merge_pipeline.survivorship.computed import compute, reason_column
+from merge_pipeline.survivorship.hierarchy import Hierarchy
 from merge_pipeline.survivorship.merged import GoldenRows, Merged, golden_table, seen_date_names
 from merge_pipeline.survivorship.overrides import pin_masters, set_values
 from merge_pipeline.survivorship.policies import Policy, master_rules, policies
@@ -90,11 +92,29 @@ def assemble(masters: Masters, decided: Sequence[Decided]) -> Merged:
         return Merged(clusters, GoldenRows(clusters, verdicts, recipe), verdicts, recipe)
     columns = {field: column for one in decided for field, column in one.columns.items()}
     fields = {field: set_values(spec, clusters.overrides, field, columns[field]) for field in masters.fields}
+    fields |= _roots_and_depths(spec, clusters, fields)
     golden, reasons = compute(spec, masters.day, golden_table(clusters, fields))
     golden = golden.select(["golden_id", *recipe.fields, *seen_date_names(clusters)])
-    by_field |= {field: np.full(clusters.members.count, EMPTY, np.uint8) for field in reasons if field not in fields}
+    made = [field for field in recipe.fields if field not in masters.fields]
+    by_field |= {field: np.full(clusters.members.count, EMPTY, np.uint8) for field in made}
     by_field |= {reason_column(field): reason[clusters.by_cluster.cluster] for field, reason in reasons.items()}
     return Merged(clusters, golden, pa.table(dict(sorted(by_field.items()))), recipe)
+
+
+def hierarchies(spec: Spec, clusters: Clusters, day: dt.date) -> dict[str, Hierarchy]:
+    """By field, as the golden table will have them. Only the fields of the hierarchies are decided for this."""
+    masters = select_masters(spec, clusters, day)
+    wanted = [policy for policy in masters.policies() if not set(policy.fields).isdisjoint(spec.hierarchies)]
+    columns = {field: column for one in decide_fields(masters, wanted) for field, column in one.columns.items()}
+    parents = {field: set_values(spec, clusters.overrides, field, columns[field]) for field in spec.hierarchies}
+    return {field: Hierarchy.of(clusters.ids, column) for field, column in parents.items()}
+
+
+def _roots_and_depths(spec: Spec, clusters: Clusters, fields: dict[str, pa.Array]) -> dict[str, pa.Array]:
+    if clusters.hierarchy is not None:
+        return {name: arrays.whole(clusters.hierarchy[name]) for name in spec.hierarchy_columns}
+    of_fields = (Hierarchy.of(clusters.ids, fields[field]).columns(field) for field in spec.hierarchies)
+    return {name: column for columns in of_fields for name, column in columns.items()}
 
 
 def _decide(masters: Masters, is_master: Mask, policy: Policy) -> Decided:
@@ -163,9 +183,10 @@ def _recipe(masters: Masters) -> Recipe:
     spec = masters.spec
     new = [field for field in spec.compute if field not in masters.fields]
     decisions = [policy.field_rules for policy in masters.policies()]
+    decisions += [FieldRules(fields=[column], rules=[HIERARCHY]) for column in spec.hierarchy_columns]
     return Recipe(
         tiers=[tier.fields for tier in spec.merge.match_on],
-        fields=[*masters.fields, *new],
+        fields=[*masters.fields, *spec.hierarchy_columns, *new],
         normalized={name: field.normalize for name, field in spec.fields.items() if field.normalize},
         not_decisive=[tier.label for tier in spec.merge.tiers if not tier.decisive],
         master_rules=[rule.name for rule in master_rules(spec.merge)],
@@ -174,4 +195,5 @@ def _recipe(masters: Masters) -> Recipe:
         computed_on_sources={source.name: source.compute for source in spec.sources if source.compute},
         source_ids={source.name: source.id for source in spec.sources if source.id},
         exact_tier_count=len(spec.merge.tiers),
+        references=reference_recipes(spec),
     )

@@ -25,7 +25,7 @@ def crosswalk(merged: Merged) -> pa.Table:
     id_fields = pa.array([recipe.source_ids.get(name) for name in members.sources], TEXT)
     key = arrays.only(id_fields.take(members.source), source_id.is_valid())
     for fields in recipe.exact_tiers:
-        of_tier = join(*map(members.column, fields), separator="|")
+        of_tier = join(*map(members.as_written, fields), separator="|")
         key = pc.coalesce(key, pc.if_else(of_tier.is_valid(), pa.scalar("|".join(fields), TEXT), None))
         source_id = pc.coalesce(source_id, of_tier)
     same = encoding.combine([clusters.cluster, *map(encoding.encode, (members.source_names, key, source_id))])

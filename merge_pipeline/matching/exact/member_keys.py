@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from merge_pipeline.columns import encoding, groups, pairs
+from merge_pipeline.columns import encoding, groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, day_number
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.matching.exact.former_keys import PresentKeys, days_that_count, former_keys
 from merge_pipeline.matching.separating import separated_members, with_keys_of_their_own
 from merge_pipeline.records.tables import KEY_HISTORY
@@ -204,6 +205,11 @@ def _present_keys(spec: Spec, members: Members, tier: Tier, is_further: dict[str
     """In a tier of several fields, only a row's first values count here."""
     owners = np.arange(members.count)
     hashes = keys.key_hashes(spec, tier.fields, members.column)
+    if not set(spec.references).isdisjoint(tier.fields):
+        # A source reports a move by its own cell, and another source may write the same reference otherwise.
+        written = keys.key_hashes(spec, tier.fields, members.as_written)
+        reported = np.flatnonzero((latest_move(members.moves, written) != NO_MOVE) & (hashes != 0))
+        hashes = take_numbers(written[reported], lookup.index_in(hashes, hashes[reported]))
     if len(tier.fields) == 1 and (field := tier.fields[0]) in is_further:
         rows, values = all_values(field, members.column)
         of_values = keys.hashes_in(spec, tier.fields, pa.table({field: values}))

@@ -11,7 +11,7 @@ import numpy as np
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.errors import SpecError
-from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.clusters import Clusters, parse_id
 from merge_pipeline.matching.linking import would_take_in_a_stranger
 from merge_pipeline.matching.review.dismissing import dismissed_by, said_to_be_one, said_to_differ
 from merge_pipeline.matching.selecting import named_by
@@ -20,7 +20,8 @@ from merge_pipeline.pipeline.decisions.lapses import Lapse
 from merge_pipeline.pipeline.decisions.news import with_news
 from merge_pipeline.pipeline.decisions.subjects import Survivors, find_subjects
 from merge_pipeline.records.clusters import Outcome
-from merge_pipeline.records.decisions import AppliedOverride, Followed
+from merge_pipeline.records.decisions import AppliedOverride, Followed, PresentIds
+from merge_pipeline.references.circles import with_circles
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
 
@@ -50,20 +51,20 @@ def apply_overrides(
     day: dt.date,
     before: Sequence[AppliedOverride] = (),
     survivors: Survivors | None = None,
+    present_ids: PresentIds | None = None,
 ) -> Clusters:
     """The clusters with what each override came to, with the lapses to review, and without the items that are settled.
 
     One that finds nothing any more has served its purpose, if it was for another day or applied on the day `before`.
     """
-    # A decision that starts later must still be followed, and can lapse before it starts.
-    overrides = [one for one in spec.all_overrides if min(one.first_day, one.followed_from) <= day <= one.last_day]
-    if not overrides:
-        return clusters
+    if not (overrides := spec.overrides_from(day)):
+        return with_circles(spec, clusters, day)
     decisions = list(_with_their_rows(spec, clusters, overrides, survivors))
     in_force = [one for one in decisions if one.override.first_day <= day]
 
-    _watch_values(spec, _with_applied(clusters, in_force), day, decisions)
+    _watch_values(spec, _with_applied(clusters, in_force), day, decisions, present_ids or {})
     _keep_most_recent(clusters, in_force)
+    _follow_references(clusters, in_force, present_ids or {})
     _refuse_clashes(in_force)
     _watch_rows(spec, clusters, day, decisions)
     for one in in_force:
@@ -72,7 +73,7 @@ def apply_overrides(
 
     review_items = lapses.with_lapses(clusters.review_items, [one.lapse for one in in_force if one.lapse])
     clusters = _with_applied(dataclasses.replace(clusters, review_items=review_items), in_force)
-    clusters = _without_settled_items(spec, clusters, in_force)
+    clusters = _without_settled_items(spec, with_circles(spec, clusters, day), in_force)
     _note_the_unmatched(day, in_force, {one.fingerprint for one in before if not one.problem})
     members = clusters.members.following({one.applied.fingerprint: one.record for one in decisions if one.record})
     return _with_applied(dataclasses.replace(clusters, members=members), in_force)
@@ -139,10 +140,12 @@ def _as_applied(
     )
 
 
-def _watch_values(spec: Spec, clusters: Clusters, day: dt.date, decisions: Sequence[_Decision]) -> None:
+def _watch_values(
+    spec: Spec, clusters: Clusters, day: dt.date, decisions: Sequence[_Decision], present_ids: PresentIds
+) -> None:
     """Before the day that the steward saw, another value is no news."""
     sets = [one for one in decisions if one.applied.values and one.override.followed_from <= day]
-    records = with_news(spec, clusters, day, [(one.override, one.applied.clusters[0]) for one in sets])
+    records = with_news(spec, clusters, day, [(one.override, one.applied.clusters[0]) for one in sets], present_ids)
     for one in sets:
         one.record = records[one.applied.fingerprint]
         one.note(entity=int(clusters.ids[one.applied.clusters[0]]))
@@ -173,6 +176,18 @@ def _keep_most_recent(clusters: Clusters, decisions: Sequence[_Decision]) -> Non
             one.lapse = lapses.of_values(one.override, news, entity_rows)
         values = one.applied.values.items()
         one.update(values={f: v for f, v in values if not has_lapsed(one, f) and rivals[cluster, f] == recency})
+
+
+def _follow_references(clusters: Clusters, decisions: Sequence[_Decision], present_ids: PresentIds) -> None:
+    """A reference that was set goes on to the entity that its own was merged into, and never dangles."""
+    for one in decisions:
+        for field in one.applied.values.keys() & present_ids.keys():
+            if written := one.applied.values[field]:
+                present = present_ids[field][written]
+                is_itself = present and parse_id(present) == clusters.ids[one.applied.clusters[0]]
+                one.update(values=one.applied.values | {field: None if is_itself else present})
+                if not present:
+                    one.update(problem=f"sets {field} to an entity that is not there on this day, so it is empty")
 
 
 def _refuse_clashes(decisions: Sequence[_Decision]) -> None:

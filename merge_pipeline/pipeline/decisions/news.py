@@ -20,7 +20,7 @@ from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.selecting import named_rows
 from merge_pipeline.records import fingerprint
-from merge_pipeline.records.decisions import Followed
+from merge_pipeline.records.decisions import Followed, PresentIds
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.conditions import read_as
@@ -40,7 +40,7 @@ def by_the_rules(spec: Spec, clusters: Clusters, day: dt.date, chosen: Ints, fie
 
 
 def with_news(
-    spec: Spec, clusters: Clusters, day: dt.date, sets: Sequence[tuple[Override, int]]
+    spec: Spec, clusters: Clusters, day: dt.date, sets: Sequence[tuple[Override, int]], present_ids: PresentIds
 ) -> dict[str, Followed]:
     """The records of these overrides, each of which comes with its cluster, once they have seen this day."""
     if not sets:
@@ -53,6 +53,8 @@ def with_news(
     was = {}
     for field in given.column_names:
         written = [(override.was or {}).get(field) for override in stating]
+        if field in present_ids:  # That the entity which a reference named has been merged is no news.
+            written = [one and present_ids[field].get(one) for one in written]
         was[field] = _compared(spec, field, read_as(spec, field, given[field].type, written))
     steered: dict[int, list[int]] = {}  # by cluster, places in `stating`
     for place, chosen in enumerate(named_rows(spec, clusters.members, steering), len(sets)):

@@ -132,7 +132,7 @@ class _Following:
             then = self.then.take(rows)
             now = self.now.take(chosen)
             is_kept = {
-                field: bare_hashes(then.column(field)) == bare_hashes(now.column(field))[position]
+                field: bare_hashes(then.as_written(field)) == bare_hashes(now.as_written(field))[position]
                 for field in then.fields
             }
             self._samples[source] = rows, is_kept
@@ -173,7 +173,7 @@ def _best_keys(spec: Spec, members: Members, found: Sequence[Ints]) -> list[int]
     best: Hashes = np.zeros(len(chosen) + 1, np.uint64)
     few = members.take(chosen)
     for tier in reversed(spec.merge.tiers):
-        hashes = np.append(keys.key_hashes(spec, tier.fields, few.column), np.uint64(0))
+        hashes = np.append(keys.key_hashes(spec, tier.fields, few.as_written), np.uint64(0))
         best = np.where(hashes != 0, hashes, best)
     return list(best[lookup.index_in(firsts, chosen)].tolist())
 

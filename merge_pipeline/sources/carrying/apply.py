@@ -91,9 +91,9 @@ def apply_snapshot(
     replaced = _replace_rows(spec, source, previous, day, dataclasses.replace(before, rows=unsteady), unsteady_new)
     new = rejoin(spec, before.rows, new, partner, replaced.new) if has_steady_rows else replaced.new
 
-    rows = stack_tables([_staying(new), replaced.not_replaced], stack_chunks)
+    rows = stack_tables([staying(new), replaced.not_replaced], stack_chunks)
     return Carried(
-        rows=_in_member_order(_without_empty_chunks(rows)),
+        rows=in_member_order(_without_empty_chunks(rows)),
         departed=replaced.departed,
         moves=pa.concat_tables([before.moves, replaced.moves]),
         rejects=rejects,
@@ -141,7 +141,7 @@ def between_snapshots(source: Source, snapshot: dt.date, day: dt.date, rows: pa.
     if source.static:
         is_current = pc.equal(rows[SNAPSHOT], pa.scalar(snapshot)) if not source.sends_changes else True
         seen = {LAST_SEEN: pc.if_else(is_current, pa.scalar(day), rows[LAST_SEEN])}
-        rows = arrays.read_all(_in_member_order(with_columns(without_columns(rows, SEEN_AT), seen)))
+        rows = arrays.read_all(in_member_order(with_columns(without_columns(rows, SEEN_AT), seen)))
     is_remembered = _is_remembered(source, rows, day)
     return rows if is_remembered.all() else rows.filter(is_remembered)
 
@@ -180,16 +180,16 @@ def _first_state(spec: Spec, source: Source, day: dt.date, new: pa.Table) -> Car
         deleted = with_dates(new.filter(arrays.flags(new, LEAVES)))
         deleted = with_columns(deleted, {ORIGIN: mint_origins(spec, source, deleted)})
         state = dataclasses.replace(state, departed=never_seen(nothing, deleted), rejects=rejects)
-    rows = with_dates(_staying(new))
+    rows = with_dates(staying(new))
     rows = with_columns(rows, {ORIGIN: mint_origins(spec, source, rows)})
-    return dataclasses.replace(state, rows=_in_member_order(rows))
+    return dataclasses.replace(state, rows=in_member_order(rows))
 
 
 def _without(rows: Rows, unwanted: Ints) -> pa.Table:
     return rows.take(np.flatnonzero(~groups.marked(unwanted, rows.num_rows)))
 
 
-def _staying(new: pa.Table) -> pa.Table:
+def staying(new: pa.Table) -> pa.Table:
     leaves = arrays.flags(new, LEAVES)
     return without_columns(new.filter(~leaves) if leaves.any() else new, LEAVES, DELETED, FOLLOWS)
 
@@ -219,7 +219,7 @@ def _is_remembered(source: Source, rows: pa.Table, day: dt.date) -> Mask:
     return is_recent | (day_numbers(rows[SNAPSHOT]) == day_number(day))
 
 
-def _in_member_order(rows: pa.Table) -> Rows:
+def in_member_order(rows: pa.Table) -> Rows:
     """Newest last_seen first. Newer snapshots, then file order, break ties."""
     last_seen = day_numbers(rows[LAST_SEEN])
     if (last_seen[1:] <= last_seen[:-1]).all():

@@ -163,6 +163,7 @@ class _Cleaner:
         # In any other field of text, a list stays whole, so that no item is lost to the first.
         takes_lists = name in self.spec.merge.key_fields or not field.kind.is_free_text or len(columns) > 1
         takes_lists = (takes_lists or bool(field.split)) and is_typed and name not in (self.source.id, "last_seen")
+        takes_lists = takes_lists and not field.refers_to
         if field.split or len(columns) > 1 or (takes_lists and lists.has_lists(columns[0])):
             return self._several(name, *taken_apart(columns, field, takes_lists), clean)
         [written] = columns

@@ -65,6 +65,7 @@ def assign_fields(spec: Spec, source: Source, headers: Sequence[str], where: str
         "lastseen": "last_seen"
     }
     reserved = {"golden_id", "first_seen", *(f"{other.name}_last_seen".lower() for other in spec.sources)}
+    reserved.update(spec.hierarchy_columns)
     own_names = set(named.values())
     shown = _as_shown(spec, source, headers)
     for i, header in enumerate(headers):

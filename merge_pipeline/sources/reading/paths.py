@@ -18,6 +18,8 @@ _UNFINISHED = (".tmp", ".part", ".partial", ".filepart", ".crdownload", "._COPYI
 
 
 def path_on(source: Source, day: dt.date) -> str:
+    if source.golden:
+        return f"the golden table of {source.golden}"
     if not source.path:
         return f"the asset {source.asset}" if source.asset else f"the query of {source.name}"
     return DATE_IN_PATH.sub(lambda found: day.strftime(found[1] or "%Y-%m-%d"), str(source.on(day).path))

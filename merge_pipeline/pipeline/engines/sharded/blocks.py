@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import Ints, has_column, value_type, with_columns
 from merge_pipeline.columns.taking import take_from_parts
 from merge_pipeline.columns.widen import as_type, column_or_nulls, stack_chunks
+from merge_pipeline.references.rows import ResolvedRows
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.row_sets import StoredRows
 
@@ -18,7 +19,7 @@ from merge_pipeline.store.row_sets import StoredRows
 @dataclass(frozen=True)
 class Block:
     side: str  # the table that it is a part of, where several are sharded together
-    rows: ArrowRows | StoredRows
+    rows: ArrowRows | StoredRows | ResolvedRows
     start: int
     stop: int
     position: int  # of its first row, among all the rows that are being sharded
@@ -55,7 +56,7 @@ class Block:
         return with_columns(table, shifted | typed)
 
 
-def blocks_of(side: str, rows: StoredRows, position: int, size: int) -> list[Block]:
+def blocks_of(side: str, rows: StoredRows | ResolvedRows, position: int, size: int) -> list[Block]:
     """At least one, so that an empty table still has its columns."""
     rows.sums_before_batches()  # here, or every task would work them out
     starts = range(0, max(rows.num_rows, 1), size)

@@ -19,7 +19,7 @@ from merge_pipeline.matching.review.items import combine_items
 from merge_pipeline.matching.separating import named_members
 from merge_pipeline.pipeline.engines.sharded import components
 from merge_pipeline.pipeline.engines.sharded.blocks import Block, blocks_of
-from merge_pipeline.pipeline.engines.sharded.parts import Part, stacked, write_part
+from merge_pipeline.pipeline.engines.sharded.parts import Part, stacked, write_part, write_scratch
 from merge_pipeline.pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
 from merge_pipeline.pipeline.engines.sharded.workers import Future, Workers
 from merge_pipeline.records.days import ClustersDay
@@ -36,8 +36,10 @@ from merge_pipeline.records.tables import (
     REVIEW_ITEMS,
     SEEN_AT,
     SOURCE,
+    cell_column,
     others_column,
 )
+from merge_pipeline.references.rows import ResolvedRows
 from merge_pipeline.sources.members import InDoubt, Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.consistency import not_for_shards
@@ -46,6 +48,7 @@ from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_clusters, read_members
 from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.survivorship.choosing import choose_values
+from merge_pipeline.survivorship.golden import hierarchies
 from merge_pipeline.survivorship.merged import GoldenRows, Merged
 
 # Of our own columns, only these are shuffled.
@@ -64,7 +67,7 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     columns = {*_FOR_MATCHING, *spec.merge.match_fields, *(field for _, field in spec.merge.fields_in_vetoes())}
     columns |= {*spec.name_fields, KNOWN_AS}
     named = {field for one in spec.overrides_on(day) for field in one.fields}
-    columns |= {*named, *map(others_column, named)}
+    columns |= {*named, *map(others_column, named), *map(cell_column, spec.references)}
     shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
     matched = map_shards(
         workers,
@@ -83,8 +86,11 @@ def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.dat
     shards = min(workers.shard_count(members.count), record.count)
     size = -(-record.count // shards)
     cluster = workers.start(_cluster_of_members, workers.folder, record)
+    hierarchy = None
+    if spec.hierarchies:
+        hierarchy = workers.result(workers.start(_hierarchy, spec, day, workers.folder, record, workers.scratch_file()))
     works = [
-        functools.partial(_decide, spec, day, workers.folder, record, first, size, workers.scratch_file())
+        functools.partial(_decide, spec, day, workers.folder, record, hierarchy, first, size, workers.scratch_file())
         for first in range(0, record.count, size)
     ]
     workers.folder.is_sound(record.ids_file)  # here, or every shard would hash it
@@ -98,7 +104,7 @@ def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
     return [
         dataclasses.replace(block, types=types)
         for (name, rows), start in zip(members.sources.items(), members.starts, strict=False)
-        if isinstance(rows, StoredRows)
+        if isinstance(rows, StoredRows | ResolvedRows)
         for block in blocks_of(name, rows, int(start), spec.engine.shard_rows)
     ]
 
@@ -164,6 +170,13 @@ def _cluster_of_members(folder: Folder, record: ClustersDay) -> Ints:
     return ArrowRows(folder, record.file).column("cluster").to_numpy()
 
 
+def _hierarchy(spec: Spec, day: dt.date, folder: Folder, record: ClustersDay, name: str) -> ArrowRows:
+    """Every cluster's roots and depths. A chain of parents may run through all the shards."""
+    of_fields = hierarchies(spec, read_clusters(folder, record), day).items()
+    columns = {column: values for field, one in of_fields for column, values in one.columns(field).items()}
+    return write_scratch(folder, name, pa.table(columns))
+
+
 @dataclass(frozen=True)
 class ShardValues:
     golden: Part | None
@@ -176,6 +189,7 @@ def _decide(
     day: dt.date,
     folder: Folder,
     record: ClustersDay,
+    hierarchy: ArrowRows | None,
     first_cluster: int,
     size: int,
     name: str,
@@ -191,6 +205,8 @@ def _decide(
     own = np.arange(len(ids)) + first_cluster
     overrides = [one.within(own) for one in record.applied_overrides]
     clusters = Clusters(members, cluster, tier, outcome, score, REVIEW_ITEMS.empty_table(), ids, overrides)
+    if hierarchy:
+        clusters = dataclasses.replace(clusters, hierarchy=hierarchy.slice(first_cluster, first_cluster + len(ids)))
     merged = choose_values(spec, clusters, day)
     golden = write_part(folder, f"{name}.golden", merged.golden) if merged.recipe.has_golden_file else None
     return ShardValues(golden, write_part(folder, name, merged.verdicts), merged.recipe)

@@ -1,0 +1,125 @@
+"""One day of the spec that a reference names, and which of its entities holds a value.
+
+member   tax_id   entity        cell   gives
+crm 1    T1       g1            T1     g1, since both of its holders are g1's
+shop 1   T1       g1            T2     nothing, since two entities have it
+crm 2    T2       g2            T3     nothing, since none has it
+shop 2   T2       g3
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from merge_pipeline.columns import arrays, groups, lookup
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows
+from merge_pipeline.columns.hashing import hash_values, mix
+from merge_pipeline.columns.taking import take_flags, take_numbers
+from merge_pipeline.columns.text import fold_case
+from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.matching.clusters import Clusters, id_text
+from merge_pipeline.records.erasures import Erasure
+from merge_pipeline.records.recipe import GOLDEN_ID, Lookup
+from merge_pipeline.records.tables import ORIGIN, SOURCE
+from merge_pipeline.sources import keys
+from merge_pipeline.sources.cleaning.cells import as_key_of
+from merge_pipeline.sources.cleaning.erased import erased_in_rows
+from merge_pipeline.spec import Spec
+
+_LONGEST_CHAIN_OF_MERGES = 100
+
+
+@dataclass(frozen=True)
+class _Holders:
+    """Each array has an entry for each value that a member holds."""
+
+    value: Hashes
+    golden_id: Hashes
+    is_shared: Mask  # at a value's first entry, whether several entities hold it
+
+
+@dataclass(frozen=True)
+class Target:
+    spec: Spec
+    clusters: Clusters | None  # none, on a day before it had any row
+    erasures: Sequence[Erasure] = ()
+    _holders: dict[tuple[Lookup, bool], _Holders] = field(default_factory=dict)
+
+    def find(self, sought: Lookup, cells: pa.Array, systems: pa.Array | None) -> tuple[Hashes, Mask]:
+        """For each cell, the id of the one entity that holds its value, or 0. And whether several do.
+
+        Where a column names the source of each row on both sides, `systems` has it, since each has ids of its own.
+        """
+        is_by_system = systems is not None and bool(sought.source and self.spec.source(sought.source).source_column)
+        if (sought, is_by_system) not in self._holders:
+            self._holders[sought, is_by_system] = self._index(sought, is_by_system)
+        holders = self._holders[sought, is_by_system]
+        values = keys.hashes_in(self.spec, [sought.field], as_key_of(self.spec, sought.field, cells))
+        place = lookup.index_in(_within(systems, values) if is_by_system else values, holders.value)
+        is_shared = take_flags(holders.is_shared, place)
+        return take_numbers(holders.golden_id, place) * ~is_shared, is_shared
+
+    def were_erased(self, sought: Lookup, cells: pa.Array) -> Mask:
+        if sought.field == GOLDEN_ID:
+            erased = pa.array([one for erasure in self.erasures for one in erasure.golden_ids], arrays.TEXT)
+            return lookup.index_in(fold_case(arrays.plain(cells)), fold_case(erased)) != NONE
+        return erased_in_rows(self.spec, sought.source or "", as_key_of(self.spec, sought.field, cells), self.erasures)
+
+    def present_ids(self, written: Sequence[str]) -> dict[str, str | None]:
+        """Each id itself, or the one that it was merged into, or None if its entity is gone."""
+        ids, _ = self.find(Lookup(field=GOLDEN_ID), pa.array(written, arrays.TEXT), None)
+        return dict(zip(written, id_text(ids, ids != 0).to_pylist(), strict=True))
+
+    def _index(self, sought: Lookup, is_by_system: bool) -> _Holders:
+        values, ids = np.zeros((2, 0), np.uint64)
+        if self.clusters and sought.field == GOLDEN_ID:
+            retired, survivors = _merged_ids(self.clusters)
+            as_text = pa.table({GOLDEN_ID: id_text(np.append(self.clusters.ids, retired))})
+            values, ids = keys.hashes_in(self.spec, [GOLDEN_ID], as_text), np.append(self.clusters.ids, survivors)
+        elif self.clusters:
+            members = self.clusters.members
+            names = [name for name in members.sources if sought.source in (None, name)]
+            held = [self._held(members.sources[name], sought.field, is_by_system) for name in names]
+            owners = arrays.end_to_end(
+                members.spans[name].start + rows for name, (rows, _) in zip(names, held, strict=True)
+            )
+            values = np.concatenate([values, *(hashes for _, hashes in held)])
+            ids = self.clusters.ids[self.clusters.cluster[owners]]
+        first = lookup.index_in(values, values)
+        return _Holders(values, ids, groups.marked(first[ids != ids[first]], len(values)))
+
+    def _held(self, rows: Rows, name: str, is_by_system: bool) -> tuple[Ints, Hashes]:
+        owners, hashes = keys.all_key_hashes(self.spec, [name], partial(column_or_nulls, rows))
+        if is_by_system:
+            hashes = _within(column_or_nulls(rows, SOURCE).take(owners), hashes)
+        return owners[hashes != 0], hashes[hashes != 0]
+
+
+def _within(systems: pa.Array, values: Hashes) -> Hashes:
+    return mix(values, hash_values(systems)) * (values != 0)
+
+
+def _merged_ids(clusters: Clusters) -> tuple[Hashes, Hashes]:
+    """The ids that were merged away, once for each row that they had, beside the id that the row leads to now.
+
+    A row that has left since leads to the id that it had last, which may have been merged away in its turn.
+    """
+    absent = arrays.read_all(clusters.memory.absent)
+    if not (is_merged := arrays.flags(absent, "is_merged")).any():
+        return clusters.ids[:0], clusters.ids[:0]
+    origins, ids = (absent[name].to_numpy() for name in (ORIGIN, "id"))
+    newest_first = np.append(clusters.members.origin, origins[::-1])
+    their_ids = np.append(clusters.ids[clusters.cluster], ids[::-1])
+    is_retired = is_merged & (lookup.index_in(ids, clusters.ids) == NONE)
+    retired = ids[is_retired]
+    survivors = their_ids[lookup.index_in(origins[is_retired], newest_first)]
+    for _ in range(_LONGEST_CHAIN_OF_MERGES):
+        again = lookup.index_in(survivors, retired)
+        if np.array_equal(further := np.where(again != NONE, survivors[again], survivors), survivors):
+            break
+        survivors = further
+    is_present = lookup.index_in(survivors, clusters.ids) != NONE
+    return retired[is_present], survivors[is_present]
