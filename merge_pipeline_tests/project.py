@@ -83,4 +83,4 @@ class Project:
         return {row[field]: row["golden_id"] for row in self.table(day)}
 
     def public(self, day):
-        return pd.read_parquet(self.store_location / "cars" / "golden" / f"date={date(day)}" / "data.parquet")
+        return pd.read_parquet(self.store_location / self.spec.name / "golden" / f"date={date(day)}" / "data.parquet")

@@ -68,4 +68,9 @@ def _report(done: str, outcome: "Outcome") -> None:
         click.echo(printable("\n".join([*lines, "Then run the same command again."])), err=True)
     else:
         click.echo(done)
+    for child in outcome.descendants:
+        if any(source.golden for source in child.sources):
+            click.echo(f"It has left {child.name} too. Match that again: merge-pipeline run {child.file} --outdated")
+        else:
+            click.echo(f"The references to it in {child.name} are empty now.")
     click.echo(printable("\n".join(["Not reached:", *(f"  - {what}." for what in outcome.not_reached)])))

@@ -160,6 +160,9 @@ class SqlNote(Record):
     target: str  # fingerprint of the table's name and URL, as written
 
 
+TO_SEND_AGAIN = SqlNote(id="", target="")  # of a day whose values an erasure has changed
+
+
 class Running(Record):
     since: float  # seconds
 

@@ -1,4 +1,4 @@
-"""The cell of a reference, as a value of the field that it is looked for in."""
+"""The cell of a reference: what it is as a value of the other spec, and which fields it is made of."""
 
 import contextlib
 
@@ -7,7 +7,9 @@ import pyarrow as pa
 from merge_pipeline.errors import AmbiguousError
 from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.sources.cleaning.column import clean_column
-from merge_pipeline.spec import Spec
+from merge_pipeline.sources.reading.headers import squash
+from merge_pipeline.spec import Source, Spec
+from merge_pipeline.spec.expressions.syntax import names_in
 
 
 def as_key_of(spec: Spec, field: str, cells: pa.Array) -> pa.Table:
@@ -17,3 +19,14 @@ def as_key_of(spec: Spec, field: str, cells: pa.Array) -> pa.Table:
         with contextlib.suppress(AmbiguousError):  # then only a cell in the type's usual form is found
             cells = clean_column(cells, settings, False, Spelling(spec.timezone, ".")).values
     return pa.table({field: cells})
+
+
+def fields_behind(source: Source, field: str) -> set[str]:
+    """The field, those that it is computed from, and any that are read from the same columns."""
+    behind = {field}
+    for name, sql in reversed(source.compute.items()):
+        if name in behind:
+            behind |= set(names_in(sql)) - {source.id, source.modified_at, source.source_column, "last_seen"}
+    columns = {squash(column) for name in behind for column in source.columns.get(name, [name])}
+    named = dict.fromkeys(filter(None, [source.id]), ()) | source.columns
+    return behind | {name for name, own in named.items() if not columns.isdisjoint(map(squash, own or [name]))}

@@ -3,6 +3,8 @@
 Nothing but hashes is kept of an erased entity. A row is the entity's if it has one of its source ids, or if it agrees
 with the entity on the first tier that both have. Any other row is known by all that matching compares, or by its whole
 content. Another id in one of the entity's sources is another row, whatever its key, unless that key is permanent.
+
+A row that only refers to the entity stays, and the cell that named it is replaced.
 """
 
 import dataclasses
@@ -14,19 +16,22 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Hashes, Mask, Rows
 from merge_pipeline.columns.taking import take
+from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.fields.spelling import made_up_example
 from merge_pipeline.records import fingerprint
 from merge_pipeline.records.erasures import Erasure, HashedKeys
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.cleaning.cells import as_key_of, fields_behind
 from merge_pipeline.sources.cleaning.fields import Examples, clean_fields, find_examples, values_by_name
 from merge_pipeline.sources.keys import all_key_hashes
 from merge_pipeline.sources.members import Members
-from merge_pipeline.sources.reading.headers import ignored_positions
+from merge_pipeline.sources.reading.headers import assign_fields, ignored_positions
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Field, Source, Spec
 
@@ -51,6 +56,36 @@ def erased_in_file(spec: Spec, source: Source, raw: RawTable, erasures: Sequence
 
 def erased_in_rows(spec: Spec, source: str, rows: Rows, erasures: Sequence[Erasure]) -> Mask:
     return _erased(spec, source, rows.num_rows, lambda fields: rows, erasures)
+
+
+def replaced_cells(spec: Spec, source: Source, rows: Rows, erasures: Sequence[Erasure]) -> dict[str, pa.Array]:
+    """By field, what stands in place of each cell that named an erased entity. It is null for any other."""
+    replaced: dict[str, pa.Array] = {}
+    hashed: dict[str, _Hashed] = {}
+    for cells in (one for erasure in erasures for one in erasure.cells if one.source == source.name):
+        if not arrays.has_column(rows, cells.field):
+            continue
+        if (settings := fingerprint(cells.field, cells.named_by.fields)) not in hashed:
+            parent = spec.spec_in(spec.field(cells.field).refers_to)  # in whose folder a user's own type may be
+            [sought] = cells.named_by.fields
+            as_then = parent.model_copy(update={"fields": _settings(cells.named_by)})
+            as_key = as_key_of(as_then, sought, arrays.whole(rows.column(cells.field)))
+            hashed[settings] = _Hashed.of(parent, cells.named_by, as_key)
+        if len(found := hashed[settings].rows_with(cells.named_by.hashes)):
+            new = arrays.plain(arrays.labels([cells.replacement], groups.marked(found, rows.num_rows) - np.int32(1)))
+            replaced |= {name: pc.coalesce(replaced.get(name, new), new) for name in fields_behind(source, cells.field)}
+    return replaced
+
+
+def replaced_in_file(spec: Spec, source: Source, raw: RawTable, erasures: Sequence[Erasure]) -> dict[int, pa.Array]:
+    """The same, by the position of the column."""
+    if not (fields := {one.field for erasure in erasures for one in erasure.cells if one.source == source.name}):
+        return {}
+    cleaned = clean_fields(spec, source, raw, (), only=fields)[1]
+    rows = pa.table({name: cleaned[name].values for name in fields & cleaned.keys()})
+    positions = assign_fields(spec, source, raw.table.column_names, raw.at_header())
+    replaced = replaced_cells(spec, source, rows, erasures)
+    return {positions[name]: column for name, column in replaced.items() if name in positions}
 
 
 def rows_in_doubt(spec: Spec, members: Members, erasures: Sequence[Erasure]) -> dict[tuple[str, ...], Hashes]:
@@ -139,6 +174,9 @@ def blanked(spec: Spec, source: Source, raw: RawTable, erasures: Sequence[Erasur
     """Columns and rows are emptied, so the others keep their numbers. With none to empty, this is `raw` itself."""
     columns = ignored_positions(source, raw.table.column_names)
     rows = erased_in_file(spec, source, raw, erasures)
+    if replaced := replaced_in_file(spec, source, raw, erasures):
+        raw = _with_replaced(raw, replaced)
+        rows |= erased_in_file(spec, source, raw, erasures)  # One that was erased later is known by the replacement.
     if not columns and not rows.any():
         return raw
     examples = {**raw.examples, **_in_place_of(spec, source, raw, rows)}
@@ -146,7 +184,7 @@ def blanked(spec: Spec, source: Source, raw: RawTable, erasures: Sequence[Erasur
     rows[list(raw.not_data)] = True  # a total has their values in it too
 
     def blank(position: int, column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        return pa.nulls(len(column)) if position in columns else _without(column, rows)
+        return pa.nulls(len(column)) if position in columns else emptied(column, rows)
 
     numbers = raw.numbers
     return dataclasses.replace(
@@ -160,6 +198,15 @@ def blanked(spec: Spec, source: Source, raw: RawTable, erasures: Sequence[Erasur
     )
 
 
+def _with_replaced(raw: RawTable, replaced: Mapping[int, pa.Array]) -> RawTable:
+    def column(position: int, written: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        return pc.coalesce(replaced[position], as_text(written)) if position in replaced else written
+
+    numbers = raw.numbers
+    table = pa.table([column(i, written) for i, written in enumerate(raw.table.columns)], raw.table.column_names)
+    return dataclasses.replace(raw, table=table, numbers=(lambda i: column(i, numbers(i))) if numbers else None)
+
+
 def _in_place_of(spec: Spec, source: Source, raw: RawTable, rows: Mask) -> Examples:
     """An erased 25/03/1980 may be all that shows how 03/04/1990 is to be read. So a made-up value takes its place."""
     if raw.is_typed or not rows.any():
@@ -170,7 +217,7 @@ def _in_place_of(spec: Spec, source: Source, raw: RawTable, rows: Mask) -> Examp
     }
 
 
-def _without(column: pa.Array | pa.ChunkedArray, rows: Mask) -> pa.Array | pa.ChunkedArray:
+def emptied(column: pa.Array | pa.ChunkedArray, rows: Mask) -> pa.Array | pa.ChunkedArray:
     """`take` copies only what it takes. A null that is merely masked would still have its bytes."""
     if not rows.any():
         return column

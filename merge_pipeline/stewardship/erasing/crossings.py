@@ -43,8 +43,9 @@ class OwnRecords:
 
 
 def published(store: Store, backwards: bool = False) -> Iterator[tuple[dt.date, Clusters]]:
+    """With the cells of their references, since an erased row must be known in its file."""
     for day in store.published_days()[:: -1 if backwards else 1]:
-        yield day, read_clusters(store.folder, store.require_manifest(day).clusters)
+        yield day, read_clusters(store.folder, store.require_manifest(day).clusters.as_written())
 
 
 def is_member(clusters: Clusters, ids: Sequence[str]) -> Mask:

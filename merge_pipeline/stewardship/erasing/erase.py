@@ -2,17 +2,20 @@
 
 Its hashes are recorded first, so from then on no run takes the rows in or publishes them. Every later step can be
 repeated. The copies of snapshots go last, since the other steps learn from them which values to look for. At the end,
-everything is searched for the entity once more.
+everything is searched for the entity once more. The specs that need this one take the same steps. See descendants.py.
 """
 
+import contextlib
+import dataclasses
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.spelling import Spelling
+from merge_pipeline.pipeline.children import Descendants, descendants
 from merge_pipeline.pipeline.run import running_days
 from merge_pipeline.records import paths
 from merge_pipeline.records.erasures import Erasure, Erasures
@@ -20,14 +23,15 @@ from merge_pipeline.sources.cleaning.column import clean_column
 from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
+from merge_pipeline.stewardship.erasing.descendants import Erased, cause_of, cells_that_name, erasure_in_child
 from merge_pipeline.stewardship.erasing.find import Entity, find_again
 from merge_pipeline.stewardship.erasing.in_bucket import delete_old_versions, is_on_s3
-from merge_pipeline.stewardship.erasing.in_copies import erase_from_copies
+from merge_pipeline.stewardship.erasing.in_copies import erase_from_copies, search_cells
 from merge_pipeline.stewardship.erasing.in_dagster import erase_from_history
 from merge_pipeline.stewardship.erasing.in_publications import Rewriter
 from merge_pipeline.stewardship.erasing.in_sql import erase_from_sql
 from merge_pipeline.stewardship.erasing.leftovers import keys_in_removed_sources, left_in_store
-from merge_pipeline.stewardship.erasing.mentions import Mentions, own_values
+from merge_pipeline.stewardship.erasing.mentions import Mentions, derived_values, own_values
 from merge_pipeline.store.fence import clear_scratch
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.store import Store, history_folder
@@ -50,23 +54,25 @@ Query = Mapping[str, str]
 class Outcome:
     left: list[str]  # where the entity still is, or may be
     not_reached: list[str]  # where we cannot look
+    descendants: Sequence[Spec] = ()  # the other specs that it was taken out of
 
 
 def erase(spec: Spec, store: Store, entity: Entity) -> Outcome:
+    others = _descendants(spec, store)
     claim(spec, store)
     with store.folder.lock("erase"):
         if not all(one.is_finished for one in store.erasures()):
             raise MergeError("another erasure was interrupted meanwhile. Run the same command again.")
-        _record(store, [*store.erasures(), entity.erasure])
-        return _carry_out(spec, store, entity, {})
+        return _with_descendants(_begin(Erased(spec, store, entity), {}), others, {})
 
 
 def erase_again(spec: Spec, store: Store, erasure: Erasure, query: Query) -> Outcome:
     """One that was interrupted, or that left something. Its values are gone, so only the query's can be looked for."""
+    others = _descendants(spec, store)
     claim(spec, store)
     with store.folder.lock("erase"):
         _record(store, store.erasures())
-        return _carry_out(spec, store, find_again(spec, store, erasure), query)
+        return _with_descendants(Erased(spec, store, find_again(spec, store, erasure)), others, query)
 
 
 def erasures_of(spec: Spec, store: Store, query: Query) -> list[Erasure]:
@@ -88,27 +94,79 @@ def _record(store: Store, erasures: list[Erasure]) -> None:
     clear_scratch(store.folder)
 
 
-def _carry_out(spec: Spec, store: Store, entity: Entity, query: Query) -> Outcome:
+def _descendants(spec: Spec, store: Store) -> Descendants:
+    found = descendants(spec, store)
+    for file, error in found.broken.items():
+        raise MergeError(
+            f"{file.name} needs this spec, and has errors. Nothing was erased. Correct them first:\n{error}"
+        )
+    for child in found.specs:
+        if not all(one.is_finished or one.cause for one in store.of_other(spec, child).erasures()):
+            raise MergeError(f"an erasure in {child.name} was interrupted. Nothing was erased. Finish that one first.")
+    return found
+
+
+def _begin(own: Erased, in_parents: Mapping[str, Erased]) -> Erased:
+    """Records the erasure, with the cells that name what the spec and its parents lose."""
+    earlier = own.store.erasures()
+    cells = cells_that_name(own.spec, {**in_parents, own.spec.name: own}, len(earlier) + 1)
+    erasure = own.entity.erasure.model_copy(update={"cells": cells})
+    _record(own.store, [*earlier, erasure])
+    return dataclasses.replace(own, entity=dataclasses.replace(own.entity, erasure=erasure))
+
+
+def _with_descendants(first: Erased, others: Descendants, query: Query) -> Outcome:
+    """All are recorded from the top down, and carried out from the bottom up. So the entity's values go last."""
+    cause = cause_of(first.spec, first.entity.erasure)
+    erased = {first.spec.name: first}
+    with contextlib.ExitStack() as locks:
+        for child in others.specs:
+            claim(child, store := first.store.of_other(first.spec, child))
+            locks.enter_context(store.folder.lock("erase"))
+            known = next((one for one in store.erasures() if one.cause == cause), None)
+            erasure = known or erasure_in_child(child, store, erased, cause)
+            own = Erased(child, store, find_again(child, store, erasure))
+            erased[child.name] = own if known else _begin(own, erased)
+
+        inherited: set[str] = set()
+        for one in erased.values() if others.specs else ():
+            inherited.update(*own_values(one.store, one.entity).values())
+            inherited |= derived_values(one.store, one.entity.erasure.golden_ids)
+        outcomes = [_carry_out(erased[child.name], {}, inherited) for child in reversed(others.specs)]
+    outcomes.insert(0, _carry_out(first, query, set()))
+    lost = [f"the spec {name}, which has moved, or needs this one no more" for name in others.lost]
+    not_reached = dict.fromkeys([*(what for one in outcomes for what in one.not_reached), *lost])
+    return Outcome([where for one in outcomes for where in one.left], list(not_reached), others.specs)
+
+
+def _carry_out(erased: Erased, query: Query, inherited: set[str]) -> Outcome:
+    """`inherited` are the entity's values in other specs. A spec that only refers to it has none but its cells."""
+    spec, store, entity = erased.spec, erased.store, erased.entity
     _wait_for_uploads(store)
     erasure = entity.erasure
     erasures = store.erasures()
     values = own_values(store, entity)
-    mentions = Mentions(set(erasure.golden_ids).union(*values.values(), keys_in_removed_sources(spec, store, erasure)))
-    erase_from_history(history_folder(spec, store.location), mentions)
+    with_cells, cells = search_cells(spec, store, erasure)
+    ids = {*erasure.golden_ids, *erasure.parents_ids}
+    named = ids.union(cells, *values.values(), keys_in_removed_sources(spec, store, erasure))
+    is_a_reader = bool(erasure.cause) and any(source.golden for source in spec.sources)
+    mentions = Mentions(named | inherited if is_a_reader else named)
+    erase_from_history(history_folder(spec, store.location), Mentions(named | inherited))
     for day in store.days_in(paths.NOTES):
-        if failure := store.failure(day):
-            store.folder.write(
-                paths.failure(day), failure.model_copy(update={"message": mentions.masked(failure.message)})
-            )
+        if failure := store.failure(day):  # A child's may quote its parent's.
+            message = Mentions(named | inherited).masked(failure.message)
+            store.folder.write(paths.failure(day), failure.model_copy(update={"message": message}))
     Rewriter(spec, store, [erasure], mentions, len(erasures)).rewrite_all()
-    erase_from_copies(spec, store, erasures, entity.in_copies)
+    erase_from_copies(spec, store, erasures, entity.in_copies.copies | with_cells)
     _sweep(store)
+    quoted = Mentions(ids | inherited).telling if is_a_reader else sorted(ids) if spec.references else []
     try:
-        left = erase_from_sql(spec, spec.publish, store, erasure) if spec.publish else []
+        left = erase_from_sql(spec, spec.publish, store, erasure, quoted) if spec.publish else []
     except MergeError as error:
-        raise MergeError(f"{error}\nIt is erased from the store. Run the same command again to finish.") from None
+        done = "It is erased from the store. " * (not erasure.cause)
+        raise MergeError(f"{error}\n{done}Run the same command again to finish.") from None
     if not erasure.is_finished:
-        _record(store, [*erasures[:-1], erasure.model_copy(update={"is_finished": True})])
+        _record(store, [one.model_copy(update={"is_finished": True}) if one == erasure else one for one in erasures])
 
     asked = {field: {value} for field, value in query.items() if field != "golden_id"}
     left = [*left_in_store(spec, store, erasure, asked | {field: own for field, own in values.items() if own}), *left]
@@ -116,6 +174,10 @@ def _carry_out(spec: Spec, store: Store, entity: Entity, query: Query) -> Outcom
     not_reached = list(_out_of_reach(spec, entity, mentions))
     if in_old_versions is None and not store.folder.is_local:
         not_reached.append(f"the old versions of the files under {store.folder.location}, if its bucket keeps them")
+    if is_a_reader and (own := ", ".join(source.name for source in spec.sources if not source.golden)):
+        not_reached.append(f"the rows that {spec.name} has from {own}. If one is about it too, erase that there")
+    if is_a_reader and spec.publish and store.pruned_days():
+        not_reached.append(f"its share in the lists and totals of {spec.name}'s pruned days, in {spec.publish.label}")
     return Outcome(left + (in_old_versions or []), not_reached)
 
 

@@ -50,11 +50,11 @@ def erasure_of(spec: Spec, store: Store, own: OwnRecords, rows: SourceRows) -> E
     by_keys = Erasure(
         golden_ids=own.ids,
         source_ids={
-            name: _hashed(spec, [str(spec.source(name).id)], hashes)
+            name: hashed_keys(spec, [str(spec.source(name).id)], hashes)
             for name, hashes in source_ids.items()
             if len(hashes)
         },
-        tiers=[_hashed(spec, fields, hashes, fields in held) for fields, hashes in tiers.items()],
+        tiers=[hashed_keys(spec, fields, hashes, fields in held) for fields, hashes in tiers.items()],
         contents=[],
         in_doubt=list(_in_doubt(spec, latest, own.ids)) if latest else [],
     )
@@ -88,7 +88,7 @@ def _descriptions(spec: Spec, store: Store, own: OwnRecords, rows: SourceRows) -
         for fields, hashes in found.items():
             owners, theirs = all_key_hashes(spec, fields, clusters.members.column)
             found[fields] = hashes[lookup.index_in(hashes, theirs[is_other[owners]]) < 0]
-    return [_hashed(spec, fields, hashes) for fields, hashes in sorted(found.items()) if len(hashes)]
+    return [hashed_keys(spec, fields, hashes) for fields, hashes in sorted(found.items()) if len(hashes)]
 
 
 def _contents_of_others(clusters: Clusters, ids: Sequence[str], contents: Hashes) -> Hashes:
@@ -105,7 +105,7 @@ def hashes_of(spec: Spec, fields: Sequence[str], rows: SourceRows) -> Hashes:
     return np.unique(hashes[hashes != 0])
 
 
-def _hashed(spec: Spec, fields: Sequence[str], hashes: Hashes, is_held: bool = True) -> HashedKeys:
+def hashed_keys(spec: Spec, fields: Sequence[str], hashes: Hashes, is_held: bool = True) -> HashedKeys:
     settings = {name: spec.field(name).model_dump(mode="json") for name in fields}
     return HashedKeys(fields=settings, is_held=is_held, hashes=sorted(map(secure_hash, set(hashes.tolist()))))
 
@@ -136,6 +136,6 @@ def _named(spec: Spec, clusters: Clusters, members: Ints, tier: Sequence[str]) -
         for fields in spec.row_keys(source):
             if (hashes := keys.hashes_in(spec, fields, rows)).any():
                 yield RowsInDoubt(
-                    source=source.name, named_by=_hashed(spec, fields, hashes[hashes != 0]), tier=list(tier)
+                    source=source.name, named_by=hashed_keys(spec, fields, hashes[hashes != 0]), tier=list(tier)
                 )
                 rows = rows.filter(hashes == 0)

@@ -10,11 +10,13 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns.arrays import Mask, plain_table
+from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError
 from merge_pipeline.pipeline.snapshots.history import SnapshotFile
 from merge_pipeline.pipeline.snapshots.reader import SnapshotReader
 from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.records.sources import Copy
+from merge_pipeline.sources.cleaning.erased import replaced_in_file
 from merge_pipeline.sources.cleaning.fields import clean_fields, values_by_name
 from merge_pipeline.sources.reading.headers import assign_fields
 from merge_pipeline.sources.reading.raw import RawTable
@@ -91,13 +93,27 @@ def search_copies(spec: Spec, store: Store, is_sought: Callable[[KeptTable], Mas
     return found
 
 
-def erase_from_copies(spec: Spec, store: Store, erasures: Sequence[Erasure], found: Found) -> None:
-    """Each copy that has the entity is replaced by what was read of it, with those rows emptied."""
+def search_cells(spec: Spec, store: Store, erasure: Erasure) -> tuple[set[str], set[str]]:
+    """The copies that have a cell that names the entity, by their first files, and those cells as they are written."""
+    copies: set[str] = set()
+    written: set[str] = set()
+    for file in kept_files(spec, store) if erasure.cells else ():
+        with contextlib.suppress(MergeError):
+            for table in file.tables():
+                for position, new in replaced_in_file(spec, table.source, table.raw, [erasure]).items():
+                    copies.add(file.copy.files[0])
+                    cells = as_text(table.raw.table.column(position)).filter(new.is_valid())
+                    written.update(cell.strip() for cell in cells.unique().drop_null().to_pylist())
+    return copies, written - {""}
+
+
+def erase_from_copies(spec: Spec, store: Store, erasures: Sequence[Erasure], copies: set[str]) -> None:
+    """Each of these copies is replaced by what was read of it, without the entity's rows and the cells that name it."""
     for reader in _readers(spec, store, erasures):
         kept = store.snapshots(reader.source.name)
         for entry in (entry for entries in kept.log.values() for entry in entries):
             contents = kept.contents(entry)
-            if affected := [name for name, copy in contents.items() if found.copies.intersection(copy.files[:1])]:
+            if affected := [name for name, copy in contents.items() if copies.intersection(copy.files[:1])]:
                 kept.rewrite(
                     entry,
                     contents | {name: _blanked(reader.on(entry.date), name, contents[name]) for name in affected},

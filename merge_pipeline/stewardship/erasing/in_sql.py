@@ -5,7 +5,7 @@ A database's own file is then written again, since deleted rows stay in its free
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +13,12 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from merge_pipeline.columns.frames import from_values
+from merge_pipeline.destinations.sql import publish_to_sql
 from merge_pipeline.destinations.sql_tables import layouts, our_table
 from merge_pipeline.destinations.sql_turns import take_turns
 from merge_pipeline.matching.clusters import id_text, parse_id
+from merge_pipeline.records import paths
+from merge_pipeline.records.days import TO_SEND_AGAIN, SqlNote
 from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.sources.reading.database import connect
@@ -27,8 +30,14 @@ from merge_pipeline.store.store import Store
 _ROWS_AT_ONCE = 100_000
 
 
-def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure) -> list[str]:
-    """Its ids go, and so does any id that has its rows and that the store no longer has. Gives what is left."""
+def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, quoted: Sequence[str]) -> list[str]:
+    """Its ids go, and so does any id that has its rows and that the store no longer has. Gives what is left.
+
+    `quoted` are its ids and values that other entities' rows may have.
+    """
+    for day in store.published_days():
+        if store.folder.read_cached(paths.sql_note(day), SqlNote) == TO_SEND_AGAIN:
+            publish_to_sql(spec, target, store, day)
     with connect(spec, target.url, f"erasing from {target.label}") as connection:
         take_turns(connection, target)
         tables = {
@@ -36,6 +45,8 @@ def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure) 
             for setting, layout in layouts(target).items()
             if sa.inspect(connection).has_table(layout.name, layout.in_schema)
         }
+        for setting, table in tables.items() if quoted else ():
+            _erase_quotes(connection, setting, table, quoted)
         holders = {table: set(_holders(connection, spec, erasure, setting, table)) for setting, table in tables.items()}
         found = set().union(*holders.values())
         others = _still_published(store, found)
@@ -48,6 +59,16 @@ def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure) 
         for table, ids in holders.items()
         for holder in sorted(ids & others)
     ]
+
+
+def _erase_quotes(connection: sa.Connection, setting: str, table: sa.Table, quoted: Sequence[str]) -> None:
+    """For the days that the store has pruned, and so cannot send again."""
+    if setting == "crosswalk":
+        connection.execute(table.delete().where(table.c.source_id.in_(quoted)))
+        return
+    for column in table.c:
+        if isinstance(column.type, sa.String) and column.name != "golden_id":
+            connection.execute(table.update().where(column.in_(quoted)).values({column: None}))
 
 
 def _holders(connection: sa.Connection, spec: Spec, erasure: Erasure, setting: str, table: sa.Table) -> Iterator[str]:

@@ -19,7 +19,7 @@ from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.sources.cleaning.column import clean_column
-from merge_pipeline.sources.cleaning.erased import erased_in_file, erased_in_rows
+from merge_pipeline.sources.cleaning.erased import erased_in_file, erased_in_rows, replaced_in_file
 from merge_pipeline.sources.reading.headers import assign_fields, require_columns
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.stewardship.erasing.crossings import is_member, published
@@ -77,6 +77,8 @@ def _may_hold(table: KeptTable, erasure: Erasure, values: Values, keys: Values) 
     """Rows are known by their keys. Where the spec finds no column for one, every cell is searched for its values."""
     raw = table.raw
     if erased_in_file(table.spec, table.source, raw, [erasure]).any():
+        return True
+    if replaced_in_file(table.spec, table.source, raw, [erasure]):
         return True
     fields = assign_fields(table.spec, table.source, raw.table.column_names, raw.at_header())
     try:

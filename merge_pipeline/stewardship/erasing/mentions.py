@@ -1,21 +1,24 @@
 """Taking an entity's values out of free text and of samples, which have no ids to go by."""
 
 import functools
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Mask, mask
 from merge_pipeline.columns.text import as_text, texts
 from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.matching.clusters import parse_ids
 from merge_pipeline.records.tables import fields_in
 from merge_pipeline.sources.keys import all_values
 from merge_pipeline.stewardship.erasing.crossings import is_member
 from merge_pipeline.stewardship.erasing.find import Entity
-from merge_pipeline.store.merges import read_clusters
+from merge_pipeline.store.merges import read_clusters, read_merged
 from merge_pipeline.store.store import Store
 
 SHORTEST_IN_TEXT = 4  # anything shorter turns up by chance, so it counts only where it is a whole value
@@ -45,6 +48,21 @@ class Mentions:
     def are(self, column: pa.ChunkedArray) -> Mask:
         return mask(pc.is_in(as_text(column), pa.array(self.values, TEXT)))
 
+    @property
+    def telling(self) -> list[str]:
+        """Those that are unlikely to stand in another field, or another spec, by chance."""
+        return sorted(one for one in self.values if len(one) >= SHORTEST_IN_TEXT and any(map(str.isalpha, one)))
+
+    def are_among(self, column: pa.Array | pa.ChunkedArray) -> Mask:
+        """Whether each value is a telling one, or a list that has one."""
+        text = as_text(column)
+        found = mask(pc.is_in(text, pa.array(self.telling, TEXT))).copy()
+        lists = np.flatnonzero(mask(pc.starts_with(text, "[")))
+        of_lists = text.take(lists)
+        for value in self.telling if len(lists) else ():
+            found[lists] |= mask(pc.match_substring(of_lists, json.dumps(value, ensure_ascii=False)))
+        return found
+
     def masked(self, text: str) -> str:
         return self._pattern.sub("(erased)", text)
 
@@ -68,9 +86,22 @@ def own_values(store: Store, entity: Entity) -> dict[str, set[str]]:
                 form for text in forms if text for form in (text, text.strip()) if form
             )
     for day in store.published_days()[-1:]:
-        clusters = read_clusters(store.folder, store.require_manifest(day).clusters)
+        clusters = read_clusters(store.folder, store.require_manifest(day).clusters.as_written())
         is_other = ~is_member(clusters, entity.erasure.golden_ids)
         for field, own in values.items():
             theirs = as_text(clusters.members.column(field).filter(is_other))
             own -= set(pc.unique(theirs.filter(pc.is_in(theirs, pa.array(own, TEXT)))).to_pylist())
     return values
+
+
+def derived_values(store: Store, ids: Sequence[str]) -> set[str]:
+    """The same of its golden values that are no row's, such as computed ones."""
+    own: set[str] = set()
+    for day in (days := store.published_days()):
+        merged = read_merged(store.folder, store.require_manifest(day))
+        is_its = np.isin(merged.clusters.ids, parse_ids(ids))
+        columns = [as_text(merged.golden.column(one)) for one in merged.recipe.fields if merged.recipe.is_derived(one)]
+        own.update(value for column in columns for value in column.filter(is_its).drop_null().to_pylist())
+        for theirs in (column.filter(~is_its) for column in columns if day == days[-1]):
+            own -= set(pc.unique(theirs.filter(pc.is_in(theirs, pa.array(own, TEXT)))).to_pylist())
+    return own
