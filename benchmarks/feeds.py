@@ -80,11 +80,21 @@ def write_feed(table: pa.Table, folder: Path, source: str, extension: str = "par
 
 
 def write_feeds(
-    folder: Path, vehicles: int, *, all_forms: bool = False, more_columns: int = 0, agreeing: Sequence[str] = ()
+    folder: Path,
+    vehicles: int,
+    *,
+    all_forms: bool = False,
+    more_columns: int = 0,
+    agreeing: Sequence[str] = (),
+    owners: int = 0,
 ) -> None:
     """With `all_forms`, also as CSV, and for a second day on which 2% of the rows have another price."""
     for seed, (source, *shares) in enumerate(zip(SOURCES, COVERAGE, WITH_VIN, WITH_VON, strict=True)):
         table = make_feed(vehicles, *shares, seed, more_columns, agreeing)
+        if owners:
+            rng = np.random.default_rng([seed, owners])
+            owner = serial("A", rng.integers(owners, size=table.num_rows))
+            table = table.append_column("owner", pc.if_else(rng.random(table.num_rows) < 0.9, owner, None))
         write_feed(table, folder, source)
         if all_forms:
             write_feed(table, folder, source, "csv")
@@ -96,6 +106,19 @@ def write_feeds(
                 .append_column("last_seen", seen)
             )
             write_feed(table, folder, source, day=NEXT_DAY)
+
+
+def write_owners(folder: Path, count: int) -> Path:
+    """A spec for the feeds' owners to refer to."""
+    write_feed(
+        pa.table({"owner_id": serial("A", np.arange(count)), "tax_id": serial("T", np.arange(count))}),
+        folder,
+        "register",
+    )
+    source = {"name": "register", "path": "register/{date}.parquet", "id": "owner_id"}
+    spec = {"name": "owners", "start_date": str(DAY), "sources": [source], "merge": {"match_on": [["tax_id"]]}}
+    (folder / "owners.yaml").write_text(yaml.safe_dump(spec))
+    return folder / "owners.yaml"
 
 
 def write_spec(

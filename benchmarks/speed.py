@@ -1,6 +1,7 @@
 """Speed and memory, as ratios within one run. usage: python -m benchmarks.speed [PART...]"""
 
 import itertools
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -105,6 +106,35 @@ class Bench:
             without = self.run(write_spec(self.folder, "trusting", feeds.COALESCE | {"suspect": False}))
             show(what, self.run(write_spec(self.folder, "coalesce")), without, "the same without suspects")
 
+    def references(self) -> None:
+        """Nine rows in ten name one of the owners, whose own day is built already. The three runs take turns."""
+        owners = self.vehicles * 2 // 9
+        write_feeds(self.folder / "bare", self.vehicles)
+        write_feeds(self.folder, self.vehicles, owners=owners)
+        timed_run(feeds.write_owners(self.folder, owners), self.store, "--date", DAY)
+        fields = {"vin": "vin", "owner": {"refers_to": "owners.yaml"}}
+        looked_up = [{"references": {"owner": {"source": "register"}}}] * len(feeds.SOURCES)
+        specs = {
+            "without the column": write_spec(self.folder / "bare", "spec"),
+            "with it as plain text": write_spec(self.folder, "plain"),
+            "with it as a reference": write_spec(self.folder, "referring", settings=looked_up, fields=fields),
+        }
+        timings: dict[str, list[Timing]] = {what: [] for what in specs}
+        for _, (what, spec) in itertools.product(range(self.repeats), specs.items()):
+            shutil.rmtree(self.store / "vehicles", ignore_errors=True)
+            timings[what].append(timed_run(spec, self.store, "--date", DAY, fresh=False))
+        bare, plain, referring = (
+            sorted(some, key=lambda one: one.seconds)[len(some) // 2] for some in timings.values()
+        )
+        show("without the column", bare)
+        show("with it as plain text", plain, bare, "the run without it")
+        show(
+            "with it as a reference",
+            referring,
+            plain,
+            f"plain text, {referring.seconds / bare.seconds:.2f}x without it",
+        )
+
     def console(self) -> None:
         write_feeds(self.folder, self.vehicles)
         timed_run(spec := write_spec(self.folder, "coalesce"), self.store, "--date", DAY)
@@ -164,7 +194,9 @@ class Bench:
 
 @click.command()
 @click.argument(
-    "parts", nargs=-1, type=click.Choice(["peers", "suspects", "console", "options", "shapes", "dask", "backfill"])
+    "parts",
+    nargs=-1,
+    type=click.Choice(["peers", "suspects", "references", "console", "options", "shapes", "dask", "backfill"]),
 )
 @click.option("--vehicles", default=4_500_000, show_default=True)
 @click.option("--repeats", default=3, show_default=True)

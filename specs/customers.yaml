@@ -11,6 +11,7 @@ fields:
   street: address
   city: locality
   zip: locality
+  account: {refers_to: accounts.yaml} # the company that they buy for
   updated: timestamp
   spent_cents: integer
   spent: decimal
@@ -25,18 +26,20 @@ sources:
     modified_at: updated
     deleted_when: is_deleted
     unique: true
-    columns: {email: [Email, Other Email], phone: Phones}
+    columns: {email: [Email, Other Email], phone: Phones, account: Account ID}
     maps: {country: customers/countries.csv}
     compute:
       name: concat_ws(' ', first_name, last_name)
   - name: shop
     path: customers/shop/{date}.csv
-    id: account
-    columns: {email: E-mail, zip: Postcode}
+    id: login
+    columns: {email: E-mail, zip: Postcode, account: Tax ID}
+    references:
+      account: {by: tax_id} # the shop does not know the CRM's ids
     maps: {country: customers/countries.csv}
     compute:
       spent: spent_cents * 0.01
-    filter: not ends_with(email, '@shop.example') # the shop's own test accounts
+    filter: not ends_with(email, '@shop.example') # the shop's own test orders
   - name: mailing
     path: customers/mailing/{date}.csv
     columns: {email: Subscriber, consent: Opted In, consent_at: Answered}
@@ -52,7 +55,7 @@ merge:
     consent: {fields: [consent, consent_at], rules: [{other_column_max: consent_at}]} # the last answer counts
     spent: [sum]
     spent_cents: [sum]
-    account: [collect]
+    login: [collect]
   default_rules: [prefer_master]
   options: [audit_preferred]
 

@@ -63,24 +63,26 @@ def graph_asset(pipeline: Pipeline, asset: Asset) -> dg.AssetsDefinition:
         outputs = results[last.name] if check_names else [results[last.name]]
         return dict(zip(["result", *check_names], outputs, strict=True))
 
-    keys = map(pipeline.key, asset.upstream)
-    ins = {name: dg.AssetIn(key, dagster_type=dg.Nothing) for name, key in zip(_inputs(first), keys, strict=True)}
-    for name, parent in _parents(asset).items():
-        ins[name] = dg.AssetIn(
-            golden_key(parent), dagster_type=dg.Nothing, partition_mapping=same_day(pipeline, parent)
-        )
-    out = dg.AssetOut(
-        key=pipeline.key(asset.name), description=as_markdown(asset.description), code_version=asset.version
-    )
-    return dg.graph_multi_asset(
+    keys = dict(zip(_inputs(first), map(pipeline.key, asset.upstream), strict=True))
+    keys |= {name: golden_key(parent) for name, parent in _parents(asset).items()}
+    graph = dg.graph(
         name=pipeline.name("", asset.name),
-        ins=ins,
-        outs={"result": out},
+        ins={name: dg.GraphIn() for name in keys},
+        out={name: dg.GraphOut() for name in ("result", *check_names)},
+    )(compose)
+    # Not `graph_multi_asset`, which drops an IdentityPartitionMapping.
+    return dg.AssetsDefinition.from_graph(
+        graph,
+        keys_by_input_name=keys,
+        keys_by_output_name={"result": pipeline.key(asset.name)},
+        descriptions_by_output_name={"result": as_markdown(asset.description)},
+        code_versions_by_output_name={"result": asset.version},
+        partition_mappings={name: same_day(pipeline, parent) for name, parent in _parents(asset).items()},
         check_specs=checks,
         group_name=pipeline.spec.name,
         partitions_def=pipeline.partitions,
         can_subset=True,
-    )(compose)
+    )
 
 
 def _op(pipeline: Pipeline, asset: Asset, step: Step, check_names: list[str]) -> Any:

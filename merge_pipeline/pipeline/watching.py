@@ -60,6 +60,7 @@ def _basis(inputs: Inputs, day: dt.date, records: Mapping[str, Info]) -> str:
         [checkpoint and (checkpoint.content, bool(checkpoint.refused)) for checkpoint in _checkpoints(inputs, day)],
         inputs.spec.publish and inputs.spec.publish.version,
         sorted((name, stamp_in(info)) for name, info in records.items()),
+        *(one.is_scheduled for one in inputs.spec.ancestors),
     )
 
 

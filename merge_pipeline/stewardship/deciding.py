@@ -5,6 +5,7 @@ One that an earlier decision would undo is refused, so that a steward does not l
 
 import contextlib
 import datetime as dt
+import re
 from collections.abc import Collection, Sequence
 from typing import Annotated, Self
 
@@ -22,6 +23,7 @@ from merge_pipeline.records.tables import MISSING
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.conditions import read_as
+from merge_pipeline.spec.consistency import GOLDEN_ID_FORM
 from merge_pipeline.spec.overrides import STEERING, Override
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import Some
@@ -109,6 +111,7 @@ def on_entity(spec: Spec, publication: Publication, request: Request) -> list[En
     members = _members_of(publication, str(request.entity))
     if request.values:
         _require_fitting(spec, publication, request.values)
+        _require_entities(spec, publication, request.values, members)
         entry: Entry = {"set": request.values, "where": _name_of_entity(publication, members)}
     elif request.take_out:
         entry = _taking_out(publication, members, request.take_out)
@@ -186,6 +189,18 @@ def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str
             raise MergeError(f"'{field}' collects its members' values, so it cannot be set.")
         if value is not None and read_as(spec, field, kind, [value]).null_count:
             raise MergeError(f"that does not fit the type of '{field}', which is {spec.field(field).type or kind}.")
+
+
+def _require_entities(spec: Spec, publication: Publication, values: dict[str, str | None], members: Ints) -> None:
+    """A reference is set to the golden id of an entity that the day has."""
+    clusters = publication.merged.clusters
+    for field, value in ((field, value) for field, value in values.items() if value and field in spec.references):
+        parent = spec.spec_in(spec.fields[field].refers_to)
+        theirs = Publication.open(publication.store.of_other(spec, parent), publication.day).merged.clusters
+        if not (re.fullmatch(GOLDEN_ID_FORM, value) and len(theirs.with_id(value))):
+            raise MergeError(f"'{field}' is a reference. Set it to a golden id that {parent.name} has on that day.")
+        if parent is spec and clusters.cluster[members[0]] in clusters.with_id(value):
+            raise MergeError(f"an entity cannot be its own {field}.")
 
 
 def refuse_contradictions(spec: Spec, clusters: Clusters, entries: Sequence[Entry], first_day: dt.date) -> None:

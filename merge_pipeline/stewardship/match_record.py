@@ -184,9 +184,10 @@ def _by_similarity(spec: Spec, publication: Publication, tier: SimilarTier, numb
     if not (tier.threshold or model):
         raise MergeError(f"{publication.day} was built without the tier {tier.label}. Run it again first.")
     members = Members(clusters.members.sources | {_RECORD: row}, followed=clusters.members.followed)
-    rows = ComparedRows.of(spec, tier, members)
+    of_members = np.append(clusters.cluster, NONE)
+    rows = ComparedRows.of(spec, tier, members, of_members)
     record = np.full(len(rows.member), rows.member.argmax())
-    cluster = np.append(clusters.cluster, NONE)[rows.member]
+    cluster = of_members[rows.member]
     may_meet = ~np.isin(rows.member, separated_members(spec, members, publication.day))
     if tier.block_on:
         may_meet &= share_a_block(

@@ -2,6 +2,7 @@
 
 import pytest
 
+from merge_pipeline_tests.helpers import merge
 from merge_pipeline_tests.matching.stories import matched, on
 
 
@@ -114,3 +115,11 @@ def test_a_row_that_a_key_had_placed_still_says_so_after_its_cluster_is_joined()
     found = matched(spec, "ssn,email,name", a="1,,Katherine", b=",k@x,Katharine", c=",k@x,Katharine")
     assert found.entities == {"a1 b1 c1"}
     assert [(row["tier"], row["score"]) for row in found.rows.values()] == [(1, None), (3, 0.889), (2, None)]
+
+
+@pytest.mark.parametrize("ids", ["12", "1122", "111123"])
+@pytest.mark.parametrize("note", "abc")
+def test_a_tie_stands_however_many_identical_rows_each_side_has(ids, note):
+    spec = {"merge": {"match_on": [["id"], {"similar": ["name"], "threshold": 0.8}]}}
+    result = merge(spec, a=[{"name": "Annabel"}], b=[{"id": one, "name": "Anabel", "note": note} for one in ids])
+    assert len(result.golden) == 1 + len(set(ids))

@@ -85,6 +85,8 @@ def built(request, tmp_path_factory):
     """With the input files gone, as they are from a feed's folder after some weeks."""
     project = Project(tmp_path_factory.mktemp(request.param))
     shutil.copytree(ROOT / "specs" / request.param, project.folder / request.param)
+    shutil.copytree(ROOT / "specs" / "accounts", project.folder / "accounts")
+    project.write("accounts.yaml", (ROOT / "specs" / "accounts.yaml").read_text().replace("end_date", "# end_date"))
     spec = {key: value for key, value in SPECS[request.param].items() if key != "end_date"}
     project.spec_file.write_text(yaml.safe_dump(spec, sort_keys=False))
     last = SPECS[request.param]["end_date"]

@@ -49,8 +49,8 @@ class TestAValueThatIsSet:
         with at_the_console(project.spec_file, project.store_location, "customers") as steward:
             steward.decide(entity=project.ids(2, "name")["Indigo Pine"], set={"consent": "no"})
         with (specs / "customers/crm/2026-03-03.csv").open("a") as file:
-            file.write("C108,Indigo,Pine,indigo@example.org,,,,,,,yes,2026-03-01,2026-03-02 18:10,false\n")
-            file.write("C109,Jules,Fir,pine@example.com,,,,,,,yes,2026-03-02,2026-03-02 18:20,false\n")
+            file.write("C108,Indigo,Pine,indigo@example.org,,,,,,,yes,2026-03-01,,2026-03-02 18:10,false\n")
+            file.write("C109,Jules,Fir,pine@example.com,,,,,,,yes,2026-03-02,,2026-03-02 18:20,false\n")
         project.run(3)
         assert {("Indigo Pine", False), ("Jules Fir", True)} <= set(project.values(3, "name", "may_email"))
 

@@ -120,11 +120,11 @@ def test_the_audit_grows_with_each_run(project):
 
 
 def test_the_customers_example(tmp_path):
-    shutil.copytree(ROOT / "specs" / "customers", tmp_path / "customers")
-    spec = shutil.copy(ROOT / "specs" / "customers.yaml", tmp_path)
-    assert cli("run", spec, "--date", "2026-03-01", "--to", "2026-03-03").exit_code == 0
+    shutil.copytree(ROOT / "specs", tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("merge-store", "*.db"))
+    spec = tmp_path / "customers.yaml"
+    assert cli("run", tmp_path / "households.yaml", "--date", "2026-03-01", "--to", "2026-03-03").exit_code == 0
     golden = {row["name"]: row for row in records(merge_pipeline.read_table(spec))}
-    assert (golden["Avery Alder"]["spent"], golden["Avery Alder"]["account"]) == (Decimal("415.25"), ["S1", "S2"])
+    assert (golden["Avery Alder"]["spent"], golden["Avery Alder"]["login"]) == (Decimal("415.25"), ["S1", "S2"])
     assert [golden["Blake Birch"][field] for field in ("zip", "segment", "may_email")] == [
         "01970",
         "key account",
@@ -132,13 +132,22 @@ def test_the_customers_example(tmp_path):
     ]
     assert golden.keys() >= {"Harper Oak", "Jordan Oak"}
     assert golden.keys().isdisjoint({"Finley Larch", "Test Order"})
+    accounts = {row["name"]: row for row in records(merge_pipeline.read_table(tmp_path / "accounts.yaml"))}
+    assert (
+        golden["Avery Alder"]["account"]
+        == golden["Blake Birch"]["account"]
+        == accounts["Example Mills Inc."]["golden_id"]
+    )
+    assert accounts["Example Mills North"]["parent_root"] == accounts["Example Holdings"]["golden_id"]
+    [oaks] = records(merge_pipeline.read_table(tmp_path / "households.yaml", where={"city": "Tulsa"}))
+    assert set(oaks["members"]) == {golden[name]["golden_id"] for name in ("Harper Oak", "Jordan Oak")}
     with contextlib.closing(sqlite3.connect(tmp_path / "customers.db")) as database:
         cities = database.execute(
             """select city, valid_from, valid_to from customer_history join customer_ids using (golden_id)
             where source_id = 'C103' and partition_date = '2026-03-03' order by valid_from"""
         ).fetchall()
         assert cities == [("Austin", "2026-03-01", "2026-03-02"), ("Denver", "2026-03-02", None)]
-        database.execute("create table orders as select 1 order_id, 'S2' account, '2026-03-02' ordered_on")
+        database.execute("create table orders as select 1 order_id, 'S2' login, '2026-03-02' ordered_on")
         rekeying = re.search(r"```sql\n(select orders.*?)```", (ROOT / "docs" / "sql.md").read_text(), re.DOTALL)[1]
         assert database.execute(rekeying).fetchall() == [
             (1, golden["Avery Alder"]["golden_id"], "Avery Alder", "Dayton")

@@ -16,7 +16,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, encoding, groups
+from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.columns.taking import take
@@ -44,7 +44,9 @@ class ComparedRows:
     row: Ints
 
     @classmethod
-    def of(cls, spec: Spec, tier: SimilarTier, members: Members) -> "ComparedRows":
+    def of(cls, spec: Spec, tier: SimilarTier, members: Members, cluster: Ints) -> "ComparedRows":
+        """`cluster` has each member's so far. A row's first places are in different ones, if it is in several."""
+
         def hashes(fields: list[str]) -> arrays.Hashes:
             mixed = np.zeros(members.count, np.uint64)
             for of_field in arrays.in_parallel(lambda name: hash_values(members.column(name)), fields, members.count):
@@ -54,6 +56,8 @@ class ComparedRows:
         source = hash_values(members.source_names)
         content = mix(hashes(list(tier.fields)), source)
         member = np.lexsort((hashes(sorted(set(members.fields) - set(tier.fields))), content)).astype(np.int32)
+        is_in_the_same = lookup.place_among_equals(mix(content, cluster)[member]) > 0
+        member = member[np.lexsort((is_in_the_same, content[member]))] if is_in_the_same.any() else member
         row, first_places = groups.renumber(encoding.encode(content[member]))
         chosen = member[first_places]
         fields = _compared_fields(spec, tier, lambda name: take(members.column(name), chosen), len(chosen))

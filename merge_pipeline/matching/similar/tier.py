@@ -28,7 +28,7 @@ _MARGIN_OF_A_PROBABILITY = 0.25
 def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
     spec = placement.spec
     members = placement.members
-    rows = ComparedRows.of(spec, tier, members)
+    rows = ComparedRows.of(spec, tier, members, placement.cluster)
     usual_margin = _MARGIN_OF_A_THRESHOLD if tier.threshold else _MARGIN_OF_A_PROBABILITY
     margin = usual_margin if tier.review_margin is None else tier.review_margin
     scorer, left, right, strengths = _candidates(placement, tier, number, rows, margin)

@@ -47,11 +47,21 @@ def day(asking: Asking) -> Json:
 
 def search(asking: Asking) -> Json:
     page = asking.page_of(asking.day.find(asking.query("q")))
-    return _about(asking, page) | {"entities": asking.day.golden_rows(page.entries, asking.private)}
+    names = {link.golden_id: link.name for link in asking.relations.links(asking.desk.name, page.entries)}
+    return _about(asking, page) | {"entities": asking.day.golden_rows(page.entries, asking.private), "names": names}
 
 
 def entity(asking: Asking) -> Json:
-    return asking.day.entity(asking.request.path_params["golden_id"], asking.private) | _about(asking)
+    golden_id = asking.entity.golden_id
+    found = asking.relations.referrers(golden_id)
+    referrers = [{"spec": one.spec, "field": one.field, "count": len(one.clusters)} for one in found]
+    own = {"name": asking.entity.name, "referrers": referrers}
+    return asking.day.entity(golden_id, asking.private) | own | _about(asking)
+
+
+def referrers(asking: Asking) -> Json:
+    page, links = asking.referrers()
+    return _about(asking, page) | {"entities": [{"golden_id": one.golden_id, "name": one.name} for one in links]}
 
 
 def history(asking: Asking) -> Json:
@@ -160,6 +170,7 @@ ROUTES = [
     _route("GET", "/{name}/{day}/search", search),
     _route("GET", "/{name}/{day}/entities/{golden_id}", entity),
     _route("GET", "/{name}/{day}/entities/{golden_id}/history", history),
+    _route("GET", "/{name}/{day}/entities/{golden_id}/referrers/{spec}/{field}", referrers),
     _route("GET", "/{name}/{day}/review", review),
     _route("POST", "/{name}/{day}/match", match),
     _route("GET", "/{name}/{day}/decisions", decisions),

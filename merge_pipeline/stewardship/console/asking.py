@@ -16,6 +16,7 @@ from merge_pipeline.errors import MergeError, NotFoundError, suggest
 from merge_pipeline.stewardship.console.desk import Desk
 from merge_pipeline.stewardship.console.guard import Access
 from merge_pipeline.stewardship.console.open_day import OpenDay
+from merge_pipeline.stewardship.console.relations import Link, Relations
 
 PAGE_SIZE = 20
 _JSON_OBJECT = pydantic.TypeAdapter(dict[str, Any])
@@ -52,6 +53,24 @@ class Asking:
     @cached_property
     def day(self) -> OpenDay:
         return self.desk.day(self.request.path_params["day"])
+
+    @cached_property
+    def relations(self) -> Relations:
+        return Relations(self.console.desks, self.desk.name, self.day, self.reveals)
+
+    @cached_property
+    def entity(self) -> Link:
+        """The one in the path, or the one that it was merged into."""
+        return self.relations.links(self.desk.name, self.day.cluster_of(self.request.path_params["golden_id"]))[0]
+
+    def referrers(self) -> tuple[Page, list[Link]]:
+        """A page of those that refer to the entity by the field of the spec that the path names."""
+        wanted = (self.request.path_params["spec"], self.request.path_params["field"])
+        found = (
+            one.clusters for one in self.relations.referrers(self.entity.golden_id) if (one.spec, one.field) == wanted
+        )
+        page = self.page_of(next(found, np.zeros(0, np.int64)))
+        return page, self.relations.links(wanted[0], page.entries) if page.total else []
 
     @property
     def reveals(self) -> bool:

@@ -150,12 +150,17 @@ class Desk:
         return dataclasses.asdict(found) | {"failing_checks": checks}
 
     def _files_stamp(self, spec: Spec) -> list[object]:
-        names = [
-            overrides_file.file_name(spec),
-            *(file for source in spec.source_periods for file in source.map_files.values()),
-        ]
-        names += [tier.model for tier in spec.merge.similar_tiers if tier.model]
-        return [_stamp(file) for file in (self.file, *(spec.folder / name for name in names))]
+        """Those of its parents too, since a decision there puts its days out of date."""
+        return [_stamp(file) for one in (spec, *spec.ancestors) for file in _files_of(one)]
+
+
+def _files_of(spec: Spec) -> list[Path]:
+    names = [
+        overrides_file.file_name(spec),
+        *(file for source in spec.source_periods for file in source.map_files.values()),
+        *(tier.model for tier in spec.merge.similar_tiers if tier.model),
+    ]
+    return [*filter(None, [spec.file]), *(spec.folder / name for name in names)]
 
 
 def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry]:

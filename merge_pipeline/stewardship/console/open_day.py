@@ -2,16 +2,18 @@
 
 import contextlib
 import datetime as dt
+import functools
 import threading
 from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
-from merge_pipeline.columns import groups
+from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.columns.text import texts
+from merge_pipeline.columns.text import as_text, texts
 from merge_pipeline.errors import MergeError, NotFoundError, SpecError, suggest
 from merge_pipeline.matching.clusters import parse_id
 from merge_pipeline.matching.review.dismissing import items_meeting
@@ -20,6 +22,7 @@ from merge_pipeline.spec.expressions.syntax import parse
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import about_an_item
+from merge_pipeline.stewardship.captions import captions
 from merge_pipeline.stewardship.pending import pending_overrides, settled_items
 from merge_pipeline.stewardship.queue import Queue
 from merge_pipeline.stewardship.report.overview import overview
@@ -27,6 +30,7 @@ from merge_pipeline.stewardship.search import SearchIndex
 from merge_pipeline.store import explain
 from merge_pipeline.store.explain import Json, masked_entity, masked_values
 from merge_pipeline.store.publication import Publication
+from merge_pipeline.survivorship.hierarchy import Hierarchy
 
 HISTORY_DAYS = 30  # that one request looks through
 
@@ -41,10 +45,28 @@ class OpenDay:
         self._index: SearchIndex | None = None
         self._indexing = threading.Lock()
         self._settled: tuple[Spec, dict[int, Override]] | None = None
+        # Each of these reads whole columns, so it is worked out once.
+        self.captions = functools.cache(lambda private: captions(publication.key_spec, self.merged, private))
+        self.hierarchy = functools.cache(lambda field: Hierarchy.of(self.merged.clusters.ids, self._golden(field)))
+        self._golden = functools.cache(lambda field: arrays.plain(self.merged.golden.column(field)))
 
     @cached_property
     def overview(self) -> dict[str, Any]:
         return overview(self.publication.store, self.manifest, self.merged.clusters)
+
+    @cached_property
+    def links(self) -> dict[str, str]:
+        """The fields that hold golden ids, each with the name of the spec that those are of."""
+        recipe = self.merged.recipe
+        read = {recipe.source_ids[one.source]: one.golden_of for one in self.manifest.clusters.sources if one.golden_of}
+        return {field: one.spec for field, one in recipe.references.items()} | read
+
+    def referring_to(self, golden_id: str, field: str) -> Ints:
+        """The clusters whose golden value it is. Where the field has no single one, those with a row that has it."""
+        recipe, clusters = self.merged.recipe, self.merged.clusters
+        if field in recipe.references and not recipe.is_derived(field):
+            return np.flatnonzero(arrays.mask(pc.equal(self._golden(field), golden_id)))
+        return np.unique(clusters.cluster[arrays.mask(pc.equal(as_text(clusters.members.column(field)), golden_id))])
 
     def index(self) -> SearchIndex:
         with self._indexing:

@@ -16,9 +16,11 @@ from merge_pipeline.stewardship.choices import choices
 from merge_pipeline.stewardship.console.asking import Asking, endpoint
 from merge_pipeline.stewardship.pending import pending_overrides
 from merge_pipeline.stewardship.report.report import asset, templates
+from merge_pipeline.store.explain import reference_in_words
 
 _ROWS_ON_A_CARD = 8
 _COLUMNS_OF_RESULTS = 7
+_REFERRERS_SHOWN = 12
 
 
 def home(asking: Asking) -> Response:
@@ -71,7 +73,19 @@ def entity(asking: Asking) -> Response:
     found = day.entity(golden_id, asking.private)
     twins = _twins(day.entity(golden_id, ()) if asking.private else found)
     shown = {"entity": found, "twins": twins, "asked": golden_id, "items": items, "item_count": len(numbers)}
-    return _of_day(asking, "entity.html", **shown)
+    relations = asking.relations
+    trees = relations.trees(int(day.cluster_of(golden_id)[0]))
+    not_in_a_tree = (one for one in relations.referrers(found["golden_id"]) if one.spec != asking.desk.name)
+    referrers = [(one, relations.links(one.spec, one.clusters[:_REFERRERS_SHOWN])) for one in not_in_a_tree]
+    return _of_day(asking, "entity.html", title=asking.entity.name, trees=trees, referrers=referrers, **shown)
+
+
+def referrers(asking: Asking) -> Response:
+    page, links = asking.referrers()
+    named = asking.request.path_params
+    return _of_day(
+        asking, "referrers.html", page=page, links=links, to=asking.entity, spec=named["spec"], field=named["field"]
+    )
 
 
 def _twins(entity: dict[str, Any]) -> list[list[int]]:
@@ -146,11 +160,14 @@ def _of_day(asking: Asking, template: str, **values: Any) -> Response:
         "published": desk.store.published_days(),
         "url": functools.partial(_url, asking),
         "entity_url": lambda golden_id: _url(asking, f"/entities/{golden_id}"),
+        "link_url": lambda link: _url(asking, f"/entities/{link.golden_id}", link.spec),
+        "relations": asking.relations,
         "has_private": bool(desk.private(day)),
         "reveals": asking.reveals,
         "pending": len(set(map(overrides_file.decision_id, pending_overrides(spec, day.manifest)))),
         "settled": functools.partial(day.settled, spec),
         "choices": choices,
+        "reference_in_words": reference_in_words,
         "decision_id": overrides_file.decision_id,
         "overrides_file": overrides_file.file_name(spec),
         "names_overrides": bool(spec.overrides),
@@ -158,10 +175,10 @@ def _of_day(asking: Asking, template: str, **values: Any) -> Response:
     return render(asking, template, **of_day | values)
 
 
-def _url(asking: Asking, path: str = "", **query: object) -> str:
+def _url(asking: Asking, path: str = "", spec: str | None = None, **query: object) -> str:
     """Of a page of the same day. Private values stay shown once they have been asked for."""
     query |= {"reveal": 1} if asking.reveals else {}
-    return f"/specs/{asking.desk.name}/{asking.day.day}{path}{'?' * bool(query)}{urlencode(query)}"
+    return f"/specs/{spec or asking.desk.name}/{asking.day.day}{path}{'?' * bool(query)}{urlencode(query)}"
 
 
 ROUTES = [
@@ -174,6 +191,7 @@ ROUTES = [
     Route("/specs/{name}/{day}/search", endpoint(search)),
     Route("/specs/{name}/{day}/entities/{golden_id}", endpoint(entity)),
     Route("/specs/{name}/{day}/entities/{golden_id}/history", endpoint(history)),
+    Route("/specs/{name}/{day}/entities/{golden_id}/referrers/{spec}/{field}", endpoint(referrers)),
     Route("/specs/{name}/{day}/review", endpoint(review)),
     Route("/specs/{name}/{day}/review/{number:int}", endpoint(item)),
     Route("/specs/{name}/{day}/decisions", endpoint(decisions)),

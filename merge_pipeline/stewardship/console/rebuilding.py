@@ -45,7 +45,7 @@ class Rebuilder:
         """A run for each unbroken range, so that no day is built that never was."""
         for _, numbered in itertools.groupby(enumerate(self._days), lambda one: one[1].toordinal() - one[0]):
             days = [str(day) for _, day in numbered]
-            command = [*self._command, "--outdated", "--date", days[0], "--to", days[-1]]
+            command = [*self._command, "--outdated", "--with-children", "--date", days[0], "--to", days[-1]]
             with subprocess.Popen(
                 command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
             ) as run:

@@ -28,6 +28,9 @@ def build_console(specs: Path, store: StoreLocation, access: Access, dagster_url
         exception_handlers=dict.fromkeys([MergeError, OSError, HTTPException], _as_message),
     )
     desks = {spec.name: Desk(spec, store) for spec in loaded}
+    for spec in loaded:  # A reference leads to its entity, so the specs that these need are served too.
+        for parent in (one for one in spec.ancestors if one.name not in desks):
+            desks[parent.name] = Desk(parent, desks[spec.name].store.of_other(spec, parent).location)
     app.state.console = Console(desks, access, list(map(str, broken.values())), dagster_url)
     return app
 

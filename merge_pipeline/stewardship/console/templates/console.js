@@ -3,9 +3,9 @@ const $ = (selector, within = document) => within.querySelector(selector);
 const { api, day, publication } = document.body.dataset;
 const reveal = ["1", "true"].includes(new URLSearchParams(location.search).get("reveal")) ? "?reveal=1" : "";
 
-async function call(method, path, body = {}) {
+async function call(method, path, body = {}, ofSpec = api) {
   const json = method === "POST" ? { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) } : {};
-  const response = await fetch(location.origin + api + path, { method, ...json });
+  const response = await fetch(location.origin + ofSpec + path, { method, ...json });
   const answer = await response.json().catch(() => ({ error: "The console failed. Its terminal says why." }));
   if (!response.ok) throw new Error(answer.error);
   return answer;
@@ -31,12 +31,16 @@ const dialog = $("#decide");
 let chosen; // the button that opened the dialog
 
 function openDialog(button) {
-  const { title, note, field, value, other } = button.dataset;
+  const { title, note, field, value, other, refersTo } = button.dataset;
   const { elements } = $("form", dialog);
   chosen = button;
   $("h2", dialog).textContent = title;
   $("[data-note]", dialog).textContent = note ?? "";
-  $("[data-for=value]", dialog).hidden = !field;
+  $("[data-for=value]", dialog).hidden = !field || Boolean(refersTo);
+  $("[data-for=reference]", dialog).hidden = !refersTo;
+  $("[data-label]", dialog).textContent = `Find it in ${refersTo}`;
+  $("#sought").value = "";
+  $("#found").replaceChildren(...(refersTo ? [option("", "None", "Clears the reference")] : []));
   $("[data-for=always]", dialog).hidden = !field;
   elements.always.checked = false;
   $("[data-for=other]", dialog).hidden = !other;
@@ -46,15 +50,39 @@ function openDialog(button) {
   elements.reason.value ||= sessionStorage.getItem("reason") ?? "";
   say("", $(".notice", dialog));
   dialog.showModal();
-  const first = field ? elements.value : other ? elements.other : elements.reason;
+  const first = refersTo ? $("#sought") : field ? elements.value : other ? elements.other : elements.reason;
   first.focus();
   first.select();
 }
 
+// A reference is set by searching for its entity, and choosing one of those found.
+function option(goldenId, name, note) {
+  const radio = Object.assign(element("input"), { type: "radio", name: "reference", value: goldenId, required: true });
+  const label = element("label", "", "check");
+  label.append(radio, " ", element("b", name), " ", element("small", note));
+  return label;
+}
+
+async function offerEntities() {
+  const words = $("#sought").value;
+  const path = `/${day}/search?${new URLSearchParams({ q: words })}${reveal.replace("?", "&")}`;
+  const { entities, names, total } = await call("GET", path, {}, `/api/${chosen.dataset.refersTo}`);
+  if (words !== $("#sought").value) return; // a later search is under way
+  const options = entities.map(({ golden_id, last_seen, ...values }) => {
+    const telling = Object.values(values).filter((one) => one && one !== names[golden_id] && !/^g[0-9a-f]{16}$/.test(one));
+    return option(golden_id, names[golden_id], telling.slice(0, 3).join(" · "));
+  });
+  const note = total > entities.length ? `${total.toLocaleString()} found. Add a word.` : total || !words ? "" : "None found.";
+  $("#found").replaceChildren(...options, element("p", note, "note"), option("", "None", "Clears the reference"));
+  if (total === 1) $("#found input").checked = true;
+}
+
+$("#sought")?.addEventListener("input", () => offerEntities().catch((error) => say(error.message, $(".notice", dialog))));
+
 async function decide(form) {
-  const { value, always, other, ...signature } = Object.fromEntries(new FormData(form));
+  const { value, reference, always, other, ...signature } = Object.fromEntries(new FormData(form));
   const request = { ...JSON.parse(chosen.dataset.decide), ...signature, publication };
-  if (chosen.dataset.field) request.set = { [chosen.dataset.field]: value.trim() || null };
+  if (chosen.dataset.field) request.set = { [chosen.dataset.field]: (reference ?? value.trim()) || null };
   if (always) request.always = true;
   if (chosen.dataset.other) request[chosen.dataset.other] = other;
   const { id } = await call("POST", `/${day}/decisions`, request);
