@@ -45,9 +45,7 @@ def resolve(spec: Spec, members: Members, targets: Targets, own_ids: Hashes | No
         return resolve_rows(spec, spec.source(source), field, members.sources[source], targets[field], own)
 
     places = [(name, field) for name, rows in members.sources.items() for field in targets if _has_cells(rows, field)]
-    # The first is alone, so that the others find the target's index made.
-    tables = [*map(of, places[:1]), *arrays.in_parallel(of, places[1:], members.count)]
-    return dict(zip(places, tables, strict=True))
+    return dict(zip(places, arrays.in_parallel(of, places, members.count, spare_threads=1), strict=True))
 
 
 def resolve_hierarchies(

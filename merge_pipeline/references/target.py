@@ -7,6 +7,7 @@ crm 2    T2       g2            T3     nothing, since none has it
 shop 2   T2       g3
 """
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -47,6 +48,7 @@ class Target:
     clusters: Clusters | None  # none, on a day before it had any row
     erasures: Sequence[Erasure] = ()
     _holders: dict[tuple[Lookup, bool], _Holders] = field(default_factory=dict)
+    _indexing: threading.Lock = field(default_factory=threading.Lock)
 
     def find(self, sought: Lookup, cells: pa.Array, systems: pa.Array | None) -> tuple[Hashes, Mask]:
         """For each cell, the id of the one entity that holds its value, or 0. And whether several do.
@@ -54,10 +56,11 @@ class Target:
         Where a column names the source of each row on both sides, `systems` has it, since each has ids of its own.
         """
         is_by_system = systems is not None and bool(sought.source and self.spec.source(sought.source).source_column)
-        if (sought, is_by_system) not in self._holders:
-            self._holders[sought, is_by_system] = self._index(sought, is_by_system)
-        holders = self._holders[sought, is_by_system]
         values = keys.hashes_in(self.spec, [sought.field], as_key_of(self.spec, sought.field, cells))
+        with self._indexing:
+            if (sought, is_by_system) not in self._holders:
+                self._holders[sought, is_by_system] = self._index(sought, is_by_system)
+        holders = self._holders[sought, is_by_system]
         place = lookup.index_in(_within(systems, values) if is_by_system else values, holders.value)
         is_shared = take_flags(holders.is_shared, place)
         return take_numbers(holders.golden_id, place) * ~is_shared, is_shared

@@ -22,7 +22,7 @@ from merge_pipeline.sources.members import Members
 from merge_pipeline.sources.moved_keys import combine_moves
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.weights import TierModel
-from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, put_table
+from merge_pipeline.store.arrow_files import BATCH_ROWS, ArrowRows, put_stream, put_table
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.row_sets import StoredRows
 from merge_pipeline.store.row_writing import put_rows
@@ -49,14 +49,18 @@ def source_rows(folder: Folder, source: SourceDay) -> Rows:
     return ResolvedRows(rows, resolutions) if resolutions else rows
 
 
+def put_resolutions(folder: Folder, resolutions: pa.Table) -> str:
+    """Ids are random, so packing them harder would gain little."""
+    return put_stream(folder, paths.PUBLICATIONS, ".references", [resolutions], "lz4")
+
+
 def write_resolutions(
     folder: Folder, sources: Sequence[SourceDay], resolutions: Resolutions, versions: Mapping[str, str]
 ) -> list[SourceDay]:
     """The sources, with these beside any that they had. `versions` are those of the other specs' clusters, by field."""
 
     def write(place: tuple[str, str]) -> Resolved:
-        file = put_table(folder, paths.PUBLICATIONS, ".references", resolutions[place])
-        return Resolved(file=file, version=versions.get(place[1], ""))
+        return Resolved(file=put_resolutions(folder, resolutions[place]), version=versions.get(place[1], ""))
 
     count = sum(table.num_rows for table in resolutions.values())
     written = dict(zip(resolutions, arrays.in_parallel(write, resolutions, count), strict=True))

@@ -11,7 +11,7 @@ import pytest
 
 from merge_pipeline.pipeline.dependencies import Inputs
 from merge_pipeline.pipeline.watching import remember_status
-from merge_pipeline.records import days, decisions, erasures, paths, sources
+from merge_pipeline.records import days, decisions, erasures, paths, recipe, sources
 from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline_tests.project import Project, date
 from merge_pipeline_tests.store.test_released_stores import unpack
@@ -27,6 +27,10 @@ ADDED_KEYS = {
     "erased.erasures.descriptions",
     "erased.erasures.in_doubt",
     *(f"manifests.clusters.corrections.{key}" for key in ("lapse", "lapse_of", "lapsed_on")),
+    *(f"erased.erasures.{key}" for key in ("cells", "cause", "parents_ids")),
+    *(f"manifests.clusters.sources.{key}" for key in ("golden_of", "references")),
+    "manifests.clusters.present_ids",
+    "manifests.recipe.references",
     "manifests.clusters.followed",
     "manifests.clusters.following",
     "manifests.clusters.sources.state.previous.filled_before",
@@ -36,6 +40,11 @@ ADDED_KEYS = {
 }
 ADDED_PATHS = {"pruned/ids/CHECKSUM.index.arrow", "pruned/ids/CHECKSUM.rows.arrow"}
 OTHER_KEYS = {
+    days.Child: "file",
+    erasures.ErasedCells: "source field named_by replacement",
+    recipe.Lookup: "field source",
+    recipe.ReferenceRecipe: "spec lookups",
+    sources.Resolved: "file version",
     days.Draft: "clusters publication code",
     days.Failure: "attempt message",
     days.Running: "since",

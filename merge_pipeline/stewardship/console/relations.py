@@ -16,6 +16,7 @@ from merge_pipeline.stewardship.console.desk import Desk
 from merge_pipeline.stewardship.console.open_day import OpenDay
 
 _ANCESTORS_SHOWN = 8
+_SIBLINGS_SHOWN = 5
 _LEVELS_BELOW = 3
 _CHILDREN_SHOWN = 10  # of one entity
 _DESCENDANTS_SHOWN = 60
@@ -89,7 +90,7 @@ class Relations:
         return {one: tree for one, tree in trees.items() if tree.children or tree.hidden_children}
 
     def _tree(self, field: str, cluster: int) -> Node:
-        """Its ancestors, and its first descendants. In a circle, the drawing ends where it would repeat itself."""
+        """Its ancestors, and its first siblings and descendants. A circle is drawn once."""
         hierarchy = self._day.hierarchy(field)
         line = [cluster]
         while len(line) <= _ANCESTORS_SHOWN and (parent := int(hierarchy.parent[line[-1]])) not in (NONE, *line):
@@ -100,9 +101,12 @@ class Relations:
 
         nodes = [Node(link) for link in self.links(self._name, np.array(line))]
         for below, above, place in zip(nodes, nodes[1:], line[1:], strict=False):
-            above.children = [below]
-            above.hidden_children = int(np.count_nonzero(hierarchy.parent == place)) - 1
-        nodes[-1].hidden_levels = int(hierarchy.depth[line[-2]]) - 1 if is_cut else 0
+            siblings = np.setdiff1d(np.flatnonzero(hierarchy.parent == place), line, assume_unique=True)
+            shown = siblings[: _SIBLINGS_SHOWN * (place == line[1])]
+            above.children = [below, *map(Node, self.links(self._name, shown))]
+            above.hidden_children = len(siblings) - len(shown)
+        if is_cut:
+            nodes[-1].hidden_levels = int(hierarchy.depth[line[-2]]) - 1
         self._add_descendants(nodes[0], hierarchy.parent, line)
         return nodes[-1]
 

@@ -29,6 +29,7 @@ from merge_pipeline.stewardship.erasing.mentions import Mentions
 from merge_pipeline.stewardship.report.report import render_report
 from merge_pipeline.store.arrow_files import ArrowRows, put_table
 from merge_pipeline.store.merges import (
+    put_resolutions,
     read_clusters,
     read_members,
     read_merged,
@@ -171,8 +172,7 @@ class Rewriter:
             before = ArrowRows(self.folder, resolved.file).read().filter(~leaves)
             after = without_ids(before, members[field], gone)
             has_lost_any |= not after["id"].equals(before["id"])
-            file = put_table(self.folder, paths.PUBLICATIONS, ".references", after)
-            references[field] = resolved.model_copy(update={"file": file})
+            references[field] = resolved.model_copy(update={"file": put_resolutions(self.folder, after)})
         return source.model_copy(update={"references": references}), has_lost_any
 
     def _source(self, source: SourceDay, before: Clusters, members: pa.Table) -> SourceDay:

@@ -70,7 +70,7 @@ async function offerEntities() {
   if (words !== $("#sought").value) return; // a later search is under way
   const options = entities.map(({ golden_id, last_seen, ...values }) => {
     const telling = Object.values(values).filter((one) => one && one !== names[golden_id] && !/^g[0-9a-f]{16}$/.test(one));
-    return option(golden_id, names[golden_id], telling.slice(0, 3).join(" · "));
+    return option(golden_id, names[golden_id], telling.slice(0, 2).join(" · "));
   });
   const note = total > entities.length ? `${total.toLocaleString()} found. Add a word.` : total || !words ? "" : "None found.";
   $("#found").replaceChildren(...options, element("p", note, "note"), option("", "None", "Clears the reference"));
