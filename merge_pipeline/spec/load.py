@@ -205,13 +205,16 @@ def _load_map_files(spec: Spec) -> list[Problem]:
 
 def _load_frozen_models(spec: Spec) -> Iterator[Problem]:
     for number, tier in enumerate(spec.merge.match_on):
-        if isinstance(tier, SimilarTier) and tier.model:
+        if isinstance(tier, SimilarTier) and (file := spec.model_file(tier)):
             try:
-                models = [one for one in load_models(spec.folder / tier.model) if set(one.similar) == set(tier.fields)]
+                # A file of the default name may be something else, such as a spec for the models of cars.
+                if not tier.model and not (file.is_file() and isinstance(read_document(file).data, list)):
+                    continue
+                models = [one for one in load_models(file) if set(one.similar) == set(tier.fields)]
             except SpecError as error:
                 yield from error.problems
                 continue
-            if not models:
+            if tier.model and not models:
                 advice = "Take `model` out, run a day, and freeze its weights with `learn --model`."
                 yield spec.problem(("merge", "match_on", number, "model"), f"it is for other fields. {advice}")
             spec._frozen_models |= dict.fromkeys([number], models[0]) if models else {}

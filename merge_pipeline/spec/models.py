@@ -20,7 +20,7 @@ from merge_pipeline.spec.base import Model
 from merge_pipeline.spec.checks import DeclaredCheck
 from merge_pipeline.spec.document import Document, Location
 from merge_pipeline.spec.expressions.syntax import names_in
-from merge_pipeline.spec.merge import Merge
+from merge_pipeline.spec.merge import Merge, SimilarTier
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.scalars import (
     Clock,
@@ -155,6 +155,21 @@ class Spec(Model):
     def frozen_models(self) -> dict[int, TierModel]:
         """By the number of the tier."""
         return self._frozen_models
+
+    def model_file(self, tier: SimilarTier) -> Path | None:
+        """The one that the tier names, or else the default beside the spec's file. It need not exist."""
+        if tier.model:
+            return self._folder / tier.model
+        return self._folder / f"{self.name}_model.yaml" if self._file and not tier.threshold else None
+
+    @property
+    def model_files(self) -> list[Path]:
+        return list(dict.fromkeys(filter(None, map(self.model_file, self.merge.similar_tiers))))
+
+    def with_frozen_model(self, tier: int, model: TierModel) -> "Spec":
+        spec = self.model_copy()
+        spec._frozen_models = dict(sorted((self._frozen_models | {tier: model}).items()))
+        return spec
 
     def map_file(self, name: str) -> bytes:
         """As it was when the spec was loaded, so that a run and its fingerprints see one version."""
