@@ -1,10 +1,10 @@
 """What a similarity tier has learned. A day keeps it, and `learn` freezes it in a file for the tier's `model`."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import pydantic
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, NonNegativeInt
 
 from merge_pipeline.errors import SpecError
 from merge_pipeline.fields.comparing import LEVELS
@@ -59,10 +59,25 @@ class TextWeights(Model):
     words_must_agree: bool = False  # whether rows that each have a word that the other lacks are left to a steward
 
 
+class Taught(Model):
+    """How a steward's answers shift the weight of a pair. See matching/similar/taught.py."""
+
+    same: NonNegativeInt = 0  # how many answers there were of each kind
+    different: NonNegativeInt = 0
+    pair: dict[str, Bits] = {}
+    fields: dict[Name, dict[str, Bits]] = {}
+
+
 class TierModel(Model):
     similar: tuple[Name, ...]
     by_fields: FieldWeights | None = None
     by_text: TextWeights | None = None
+    taught: Taught | None = None
+
+    @pydantic.model_serializer(mode="wrap")
+    def _without_empty_taught(self, dump: pydantic.SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """So a model that nobody has taught has the fingerprint that it had before models could be taught."""
+        return {key: value for key, value in dump(self).items() if key != "taught" or value}
 
     @pydantic.model_validator(mode="after")
     def _is_whole(self) -> Self:

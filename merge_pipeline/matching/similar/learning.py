@@ -10,9 +10,10 @@ from merge_pipeline.matching.similar.by_fields import FieldScorer, learn_field_w
 from merge_pipeline.matching.similar.by_text import LEAST_TRUE_SHARE, TextScorer, learn_cut
 from merge_pipeline.matching.similar.rows import ENOUGH_ROWS, ComparedRows
 from merge_pipeline.matching.similar.scorer import Scorer
+from merge_pipeline.matching.similar.taught import TaughtScorer
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.spec.merge import SimilarTier
-from merge_pipeline.spec.weights import FieldWeights, TextWeights, TierModel
+from merge_pipeline.spec.weights import FieldWeights, Taught, TextWeights, TierModel
 
 _ENOUGH_FIELDS = 3  # to share, however many are compared. What is missing adds no weight anyway
 _WORDS_IN_A_TITLE = 4
@@ -37,6 +38,10 @@ class Scored:
         source = self.scorer.rows.source
         likely = (self.strengths >= self.scorer.cut) & (source[self.left] != source[self.right])
         return len(np.union1d(self.left[likely], self.right[likely]))
+
+    def model(self, tier: SimilarTier, taught: Taught | None) -> TierModel:
+        method = "by_fields" if isinstance(self.scorer, FieldScorer) else "by_text"
+        return TierModel.model_validate({"similar": tier.fields, method: self.scorer.weights, "taught": taught})
 
 
 def score_candidates(
@@ -75,11 +80,14 @@ def score_candidates(
 
 def scorer_for(tier: SimilarTier, model: TierModel | None, rows: ComparedRows, left: Ints, right: Ints) -> Scorer:
     """With weights that are known already, for these candidate pairs."""
+    scorer: FieldScorer | TextScorer
     if model and model.by_fields:
-        return _field_scorer(tier, rows, model.by_fields)
-    if model and model.by_text:
-        return TextScorer.of(rows, left, right, model.by_text, tier.min_fields or 1)
-    return ThresholdScorer.of(tier, tier.threshold or 1, rows)
+        scorer = _field_scorer(tier, rows, model.by_fields)
+    elif model and model.by_text:
+        scorer = TextScorer.of(rows, left, right, model.by_text, tier.min_fields or 1)
+    else:
+        return ThresholdScorer.of(tier, tier.threshold or 1, rows)
+    return TaughtScorer(scorer, model.taught) if model.taught else scorer
 
 
 def _field_scorer(tier: SimilarTier, rows: ComparedRows, weights: FieldWeights) -> FieldScorer:

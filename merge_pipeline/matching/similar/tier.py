@@ -10,16 +10,15 @@ from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.separating import separated_members
 from merge_pipeline.matching.similar import blocking
-from merge_pipeline.matching.similar.by_fields import FieldScorer
-from merge_pipeline.matching.similar.learning import score_candidates
+from merge_pipeline.matching.similar.learning import FindPairs, score_candidates
 from merge_pipeline.matching.similar.linkage import Linkage
 from merge_pipeline.matching.similar.neighbours import nearest_pairs
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import ByPlace, Scorer
+from merge_pipeline.matching.similar.taught import TaughtScorer
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.review_kinds import CLOSE_RIVAL, NEAR_MISS
-from merge_pipeline.spec.weights import TierModel
 
 _MARGIN_OF_A_THRESHOLD = 0.05
 _MARGIN_OF_A_PROBABILITY = 0.25
@@ -50,14 +49,27 @@ def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
     placement.evidence.append(evidence_table(rows.member[left], rows.member[right], scorer.parts(left, right)))
 
 
+def unique_sources(placement: Placement, rows: ComparedRows) -> Ints:
+    """A code for each row of a unique source, and otherwise NONE."""
+    if (of_members := placement.vetoes.unique_source) is None:
+        return np.full(rows.count, NONE)
+    return groups.greatest(rows.row, of_members[rows.member], rows.count, NONE)
+
+
+def pair_finder(rows: ComparedRows, blocks: list[Ints]) -> FindPairs:
+    def rows_in_blocks(apart: Ints) -> tuple[Ints, Ints]:
+        left, right = np.sort(rows.row[np.stack(blocking.pairs_in_blocks(blocks, apart[rows.row]))], axis=0)
+        return pairs.distinct(left[left != right], right[left != right])
+
+    return rows_in_blocks if blocks else functools.partial(nearest_pairs, rows)
+
+
 def _candidates(
     placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
 ) -> tuple[Scorer, Ints, Ints, Floats]:
     """Pairs of places, with their strengths."""
     blocks = blocking.blocks(placement.spec, placement.members, tier, rows.member, placement.review)
-    unique = np.full(rows.count, NONE)
-    if (of_members := placement.vetoes.unique_source) is not None:
-        unique = groups.greatest(rows.row, of_members[rows.member], rows.count, NONE)
+    unique = unique_sources(placement, rows)
 
     if tier.threshold:
         scorer = ThresholdScorer.of(tier, tier.threshold, rows).for_rows(rows.row)
@@ -66,17 +78,18 @@ def _candidates(
         left, right = rows.places(*nearest_pairs(rows, unique))
         return scorer, left, right, scorer.strengths(left, right, scorer.cut - margin)
 
-    def rows_in_blocks(apart: Ints) -> tuple[Ints, Ints]:
-        left, right = np.sort(rows.row[np.stack(blocking.pairs_in_blocks(blocks, apart[rows.row]))], axis=0)
-        return pairs.distinct(left[left != right], right[left != right])
+    frozen = placement.spec.frozen_models.get(number)
+    scored = score_candidates(rows, pair_finder(rows, blocks), unique, tier, frozen)
+    taught = frozen.taught if frozen else None
+    placement.models.append(scored.model(tier, taught))
+    of_rows: Scorer = scored.scorer
+    strengths = scored.strengths
+    if taught:
+        of_rows = TaughtScorer(scored.scorer, taught)
+        strengths = of_rows.shifted(scored.left, scored.right, strengths)
 
-    find_pairs = rows_in_blocks if blocks else functools.partial(nearest_pairs, rows)
-    scored = score_candidates(rows, find_pairs, unique, tier, placement.spec.frozen_models.get(number))
-    method = "by_fields" if isinstance(scored.scorer, FieldScorer) else "by_text"
-    placement.models.append(TierModel.model_validate({"similar": tier.fields, method: scored.scorer.weights}))
-
-    by_place = ByPlace.of(scored.scorer, rows.row, scored.left, scored.right, scored.strengths)
-    is_near = scored.scorer.scores(scored.strengths) >= 0.5 - margin
+    by_place = ByPlace.of(of_rows, rows.row, scored.left, scored.right, strengths)
+    is_near = of_rows.scores(strengths) >= 0.5 - margin
     left, right = rows.places(scored.left[is_near], scored.right[is_near])
     if blocks:
         in_a_block = blocking.share_a_block(blocks, left, right)
