@@ -9,15 +9,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.errors import MergeError
-from merge_pipeline.spec.review_kinds import CONFLICT, Asks
+from merge_pipeline.spec.review_kinds import CONFLICT, REVIEW_KINDS, Asks
 from merge_pipeline.stewardship.naming import Names
-from merge_pipeline.stewardship.queue import Item, Row
+from merge_pipeline.stewardship.queue import Item, Queue, Row
 
 Entry = dict[str, Any]  # an override as it is written, without its reason
 _MOST_CHOICES_OF_A_KIND = 6
 _MOST_ROWS_LISTED = 20
 MOST_ROWS_STAYING = 5
+MOST_ITEMS_AT_ONCE = 1000  # that each need an override of their own
+MOST_ROWS_DECIDED = 200  # of one item
+_FOR_ALL = {"same": "Each is the same", "different": "Each is different", "dismiss": "Right as they are"}
 
 
 @dataclass(frozen=True)
@@ -27,17 +33,34 @@ class Choice:
     action: str | None  # of an override. None only closes the item
     rows: Sequence[Row]
     dismisses: bool = False  # whether the item would stand after the action
+    hotkey: str | None = None
 
 
-LEAVE = Choice("dismiss", "Right as it is", None, (), dismisses=True)
+LEAVE = Choice("dismiss", "Right as it is", None, (), dismisses=True, hotkey="r")
 
 
 def choices(item: Item) -> list[Choice]:
-    """An item whose rows are not all shown can only be closed."""
-    if not item.is_whole or item.kind.asks is Asks.NOTHING:
-        return [LEAVE]
-    if len(item.entities) == 1:
+    """A letter means the same on every card. The choices that have none each name a row, and get the digits."""
+    digits = iter("123456789")
+    return [one if one.hotkey else dataclasses.replace(one, hotkey=next(digits, None)) for one in _offered(item)]
+
+
+def choices_for_all(queue: Queue, numbers: Ints) -> dict[str, str]:
+    """By key, the labels of the choices that every one of these items offers. Any item can be closed."""
+    keys = {"dismiss"} if len(numbers) else set()
+    asked = {list(REVIEW_KINDS.values())[kind].asks for kind in np.unique(queue.kind[numbers]).tolist()}
+    if 0 < len(numbers) <= MOST_ITEMS_AT_ONCE and asked.isdisjoint([Asks.ONE_ENTITY, Asks.NOTHING]):
+        items = queue.items(numbers, MOST_ROWS_DECIDED, ())
+        keys |= set.intersection(*({choice.key for choice in _offered(item)} for item in items))
+    return {key: label for key, label in _FOR_ALL.items() if key in keys}
+
+
+def _offered(item: Item) -> list[Choice]:
+    """Entities are only linked or kept apart by someone who sees all the item's rows."""
+    if item.kind.asks is Asks.ONE_ENTITY and len(item.entities) == 1:
         return [*_of_one_entity(item), LEAVE]
+    if not item.is_whole or item.kind.asks is Asks.NOTHING or len(item.entities) == 1:
+        return [LEAVE]
     offered = _of_several_entities(item)
     if item.kind.asks is Asks.STILL_RIGHT:  # it is about the earlier decision, which no new one answers by itself
         offered = [dataclasses.replace(choice, dismisses=True) for choice in offered]
@@ -49,14 +72,18 @@ def _of_several_entities(item: Item) -> list[Choice]:
     if item.kind is CONFLICT and len(placed := [row for row in entities if not row.is_ambiguous]) > 1:
         entities = placed  # the others have an item of their own
     if len(entities) > 2:
-        return [*_of_many_entities(item, entities), Choice("different", "All different", "keep_apart", entities), LEAVE]
+        all_different = Choice("different", "All different", "keep_apart", entities, hotkey="d")
+        return [*_of_many_entities(item, entities), all_different, LEAVE]
     same = "Same"
     different = "Different"
     if len(item.entities) > 2:
         both = " and ".join(row.name for row in entities)
         same = f"{both} are the same"
         different = f"{both} are different"
-    return [Choice("same", same, "link", entities), Choice("different", different, "keep_apart", entities)]
+    return [
+        Choice("same", same, "link", entities, hotkey="s"),
+        Choice("different", different, "keep_apart", entities, hotkey="d"),
+    ]
 
 
 def taking_out(leaving: Sequence[int], staying: Sequence[int], names: Names) -> Entry:
@@ -73,7 +100,7 @@ def entries(item: Item, choice: Choice, names: Names, seen: dt.date) -> list[Ent
     meant = [row.member for row in choice.rows]
     found: list[Entry] = []
     if choice.action == "take_out":
-        found.append(taking_out(meant, [row.member for row in item.rows if row.member not in meant], names))
+        found.append(taking_out(meant, [member for member in item.members.tolist() if member not in meant], names))
     elif choice.action:
         found.append({choice.action: [names.of_entity(member, meant) for member in meant]})
     if choice.dismisses:
@@ -93,7 +120,7 @@ def _of_many_entities(item: Item, entities: list[Row]) -> Iterator[Choice]:
         for one, other in itertools.combinations(entities, 2):
             label = f"Just {one.name} and {other.name} are the same"
             yield Choice(f"same-{one.member}-{other.member}", label, "link", [one, other], dismisses=True)
-    yield Choice("same", "All the same", "link", entities)
+    yield Choice("same", "All the same", "link", entities, hotkey="s")
 
 
 def _how_passing(row: Row) -> list[bool]:
@@ -101,21 +128,37 @@ def _how_passing(row: Row) -> list[bool]:
     return [*(key is None for key in row.compared.values()), not row.has_id]
 
 
+def accepted(item: Item) -> dict[str, Choice]:
+    """By key. Beside those offered, any item can be closed, and the marked party also goes by its first row."""
+    parties = _parties_that_may_leave(item) if item.kind.asks is Asks.ONE_ENTITY and item.is_whole else []
+    by_row = (_take_out(f"take_out-{rows[0].member}", rows) for rows in parties)
+    return {choice.key: choice for choice in [*_offered(item), *by_row, LEAVE]}
+
+
 def _of_one_entity(item: Item) -> Iterator[Choice]:
+    """The marked rows can leave, and so can any other party if all the rows are shown."""
+    marked = [row for row in item.rows if row.is_cause]
+    if not len(marked) == len(item.causes) < len(item.members):
+        marked = []
+    parties = _parties_that_may_leave(item) if item.is_whole else []
+    if marked:
+        yield _take_out("take_out", marked, "t")
+    yield from (_take_out(f"take_out-{rows[0].member}", rows) for rows in parties if rows != marked)
+
+
+def _parties_that_may_leave(item: Item) -> list[list[Row]]:
     """Rows that agree leave together. The largest party stays. If the largest tie, any may be taken out."""
-    if item.kind.asks is not Asks.ONE_ENTITY:
-        return
     parties: dict[object, list[Row]] = {}
     for row in item.rows:
         same = row.compared[item.on] if item.on in row.compared else (row.source, *row.unmasked.values())
         parties.setdefault(same, []).append(row)
     largest, *others = sorted(parties.values(), key=len, reverse=True)
-    if not others:
-        return
-    for rows in (others if len(largest) > len(others[0]) else [largest, *others])[:_MOST_CHOICES_OF_A_KIND]:
-        yield Choice(
-            f"take_out-{rows[0].member}", f"Take out {' and '.join(row.name for row in rows)}", "take_out", rows
-        )
+    is_a_tie = bool(others) and len(largest) == len(others[0])
+    return ([largest, *others] if is_a_tie else others)[:_MOST_CHOICES_OF_A_KIND]
+
+
+def _take_out(key: str, rows: list[Row], hotkey: str | None = None) -> Choice:
+    return Choice(key, f"Take out {' and '.join(row.name for row in rows)}", "take_out", rows, hotkey=hotkey)
 
 
 def _known_as(row: Row, beside: Row) -> str:

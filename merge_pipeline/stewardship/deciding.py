@@ -15,7 +15,7 @@ import pydantic
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, end_to_end
-from merge_pipeline.errors import ConflictError, MergeError, suggest
+from merge_pipeline.errors import ConflictError, MergeError, NotFoundError, suggest
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.selecting import find_members, named_by
@@ -27,13 +27,20 @@ from merge_pipeline.spec.consistency import GOLDEN_ID_FORM
 from merge_pipeline.spec.overrides import STEERING, Override
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import Some
-from merge_pipeline.stewardship.choices import LEAVE, MOST_ROWS_STAYING, Choice, Entry, choices, entries, taking_out
+from merge_pipeline.stewardship.choices import (
+    MOST_ITEMS_AT_ONCE,
+    MOST_ROWS_DECIDED,
+    MOST_ROWS_STAYING,
+    Choice,
+    Entry,
+    accepted,
+    entries,
+    taking_out,
+)
 from merge_pipeline.stewardship.naming import Names, Selector
 from merge_pipeline.stewardship.queue import Item, Queue
 from merge_pipeline.store.publication import Publication
 
-MOST_ITEMS_AT_ONCE = 1000  # that each need an override of their own
-MOST_ROWS_DECIDED = 200  # of one item
 Words = Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 Named = tuple[Override, list[Ints]]  # with the members that each of its selectors chooses
 
@@ -49,7 +56,7 @@ Value = Annotated[str | None, pydantic.BeforeValidator(_as_written)]
 
 
 class Request(pydantic.BaseModel):
-    """One decision: on an `item`, on all that meet `when`, or on an `entity`."""
+    """One decision: on an `item`, on a `pattern`, on all that meet `when`, or on an `entity`."""
 
     model_config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
@@ -59,6 +66,7 @@ class Request(pydantic.BaseModel):
     publication: str | None = None  # the one that was looked at, since numbers hold only within it
 
     item: pydantic.NonNegativeInt | None = None
+    pattern: pydantic.NonNegativeInt | None = None
     choice: str | None = None
 
     when: str | None = None
@@ -75,12 +83,15 @@ class Request(pydantic.BaseModel):
     @pydantic.model_validator(mode="after")
     def _is_one_decision(self) -> Self:
         of_entity = sum(one is not None for one in (self.values, self.take_out, self.same_as, self.different_from))
-        subjects = sum(one is not None for one in (self.item, self.when, self.entity))
+        subjects = sum(one is not None for one in (self.item, self.pattern, self.when, self.entity))
         is_complete = (of_entity == 1 and not self.choice) if self.entity else (not of_entity and self.choice)
         if subjects != 1 or not is_complete:
             raise ValueError(
-                "give `item` or `when` with a `choice`, or `entity` with set, take_out, same_as or different_from."
+                "give `item`, `pattern` or `when` with a `choice`, "
+                "or `entity` with set, take_out, same_as or different_from."
             )
+        if self.pattern is not None and self.choice != "dismiss":
+            raise ValueError("the only `choice` for a `pattern` is dismiss.")
         if self.always and not self.values:
             raise ValueError("`always` goes with `set`.")
         if self.when is not None and self.count is None:
@@ -95,7 +106,8 @@ def on_items(queue: Queue, day: dt.date, numbers: Ints, key: str) -> list[Entry]
         )
     items = queue.items(numbers, MOST_ROWS_DECIDED, ())
     chosen = [_choice(item, key) for item in items]
-    members = [np.array([row.member for row in item.rows], np.int32) for item in items]
+    # An override names rows that are shown, and the first few that stay when others are taken out.
+    members = [np.append(item.members[:MOST_ROWS_DECIDED], [row.member for row in item.rows]) for item in items]
     names = Names(queue.spec, queue.clusters, queue.recipe, np.concatenate(members))
     return [entry for item, choice in zip(items, chosen, strict=True) for entry in entries(item, choice, names, day)]
 
@@ -105,6 +117,18 @@ def on_all_that_meet(queue: Queue, day: dt.date, numbers: Ints, when: str, key: 
     if key != "dismiss":
         return on_items(queue, day, numbers, key)
     return [{"dismiss": list(REVIEW_KINDS)[kind], "when": when} for kind in np.unique(queue.kind[numbers]).tolist()]
+
+
+def on_pattern(queue: Queue, day: dt.date, pattern_id: int) -> list[Entry]:
+    """A rule, which closes such items on later days too. The items that it cannot reach are closed one by one."""
+    if not 0 <= pattern_id < len(queue.patterns):
+        raise NotFoundError(f"{day} has no pattern {pattern_id}.")
+    pattern = queue.patterns[pattern_id]
+    rest = pattern.beyond_rule
+    rule: list[Entry] = (
+        [{"dismiss": pattern.kind.name, "when": pattern.when}] if len(rest) < len(pattern.numbers) else []
+    )
+    return rule + (on_items(queue, day, rest, "dismiss") if len(rest) else [])
 
 
 def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:
@@ -153,7 +177,7 @@ def _most_lasting(publication: Publication, members: Ints) -> int:
 
 
 def _choice(item: Item, key: str) -> Choice:
-    offered = {choice.key: choice for choice in [*choices(item), LEAVE]}
+    offered = accepted(item)
     if key not in offered:
         raise MergeError(f"'{key}' cannot be said of item {item.number}, a {item.kind.name}. {suggest(key, offered)}")
     return offered[key]

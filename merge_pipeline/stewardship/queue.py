@@ -1,5 +1,6 @@
-"""A day's review items, worst first, and each one's rows side by side."""
+"""A day's review items in the order of their expected harm, and each one's rows side by side."""
 
+import dataclasses
 import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import TEXT, Ints
+from merge_pipeline.columns import arrays, encoding, groups, lookup
+from merge_pipeline.columns.arrays import NONE, TEXT, Floats, Ints
 from merge_pipeline.columns.text import texts
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.review.table import evidence_of_items
@@ -24,7 +25,16 @@ from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.review_kinds import KEY_CORRECTED, LAPSED, REVIEW_KINDS, ReviewKind
+from merge_pipeline.stewardship.captions import caption_fields, caption_of, name_fields
+from merge_pipeline.stewardship.causes import causes_of
+from merge_pipeline.stewardship.doubts import doubt
+from merge_pipeline.stewardship.harm import Listed, Weighed, weigh
+from merge_pipeline.stewardship.likeness import Likeness
+from merge_pipeline.stewardship.patterns import FEWEST_ITEMS, LOOKS_WRONG, Pattern
 from merge_pipeline.store.explain import masked_values
+
+_MOST_CAUSES_SHOWN = 20  # beyond the rows that were asked for
+_ROWS_NAMED_BY = 3  # of an entity
 
 
 @dataclass(frozen=True)
@@ -42,6 +52,7 @@ class Row:
     private: Collection[str]
     compared: dict[str, str | None]  # the match fields, in the form in which keys are compared
     former_key: str | None
+    is_cause: bool = False  # of the item that shows it
 
     @property
     def name(self) -> str:
@@ -62,6 +73,10 @@ class Item:
     members: Ints  # all of them
     rows: list[Row]  # those that are shown
     lapses: list[AppliedOverride]  # the decisions that a `lapsed` item is about
+    causes: Ints  # the members that caused it. All are shown, unless they are very many
+    doubt: str  # why it matters
+    names: dict[str, str]  # by golden id
+    leading_fields: Sequence[str]  # the name and the keys
 
     @property
     def meaning(self) -> str:
@@ -100,6 +115,12 @@ class Item:
     def differing_fields(self) -> list[str]:
         return [field for field in self.filled_fields if len(self.distinct_values(field)) > 1]
 
+    @cached_property
+    def telling_fields(self) -> list[str]:
+        """Those that a card shows open."""
+        telling = {*self.leading_fields, *self.differing_fields, *self.lapsed_fields}
+        return [field for field in self.filled_fields if field in telling]
+
     def distinct_values(self, field: str) -> set[str]:
         return {value for row in self.rows if (value := row.unmasked[field]) is not None}
 
@@ -119,40 +140,143 @@ class Queue:
         self._headings = arrays.plain_table(table.select(["kind", "on", "score"]).take(leaders))
         # For each item, the place of its kind in REVIEW_KINDS.
         self.kind: Ints = pc.index_in(self._headings["kind"], pa.array(list(REVIEW_KINDS), TEXT)).to_numpy()
+        # Equal for the items of one kind and one `on`.
+        self._sort: Ints = encoding.combine([self.kind, encoding.encode(self._headings["on"])])
+        self._likeness = Likeness(spec, clusters, recipe)
 
     def __len__(self) -> int:
         return len(self.kind)
 
     @cached_property
     def worst_first(self) -> Ints:
-        """Items with a score are stored worst first. Of the others, the more rows, the worse."""
-        sizes = np.diff(self._starts) * ~arrays.filled(self._headings["score"])
-        return np.lexsort((-sizes, self.kind))
+        return self._by_harm(np.arange(len(self)), self._weighed.harm) if len(self) else np.zeros(0, np.int64)
+
+    def worst_among_first(self, most: int) -> Ints:
+        """As `worst_first`, but of no more than so many items of each kind and `on`, so that it takes little time.
+
+        Items with a score are stored worst first. Of the others, this may miss the worst.
+        """
+        numbers = np.flatnonzero(lookup.place_among_equals(self._sort) < most)
+        return self.worst_first if len(numbers) == len(self) else self._by_harm(numbers, self._weigh(numbers).harm)
+
+    @cached_property
+    def patterns(self) -> list[Pattern]:
+        """A pattern's id is its place in this list."""
+        found: list[Pattern] = []
+        for sort in np.flatnonzero(np.bincount(self._sort) >= FEWEST_ITEMS).tolist():
+            numbers = self.worst_first[self._sort[self.worst_first] == sort]
+            looks_wrong = self._weighed.chance[numbers] >= LOOKS_WRONG
+            if len(alike := numbers[~looks_wrong]) >= FEWEST_ITEMS:
+                [heading] = self._headings.take(alike[:1]).to_pylist()
+                what = (REVIEW_KINDS[heading["kind"]], heading["on"], alike, numbers[looks_wrong])
+                found.append(
+                    Pattern(len(found), *what, self._weighed.levels[alike], self.spec, self.clusters, self._likeness)
+                )
+        return found
+
+    def pattern_of(self, number: int) -> Pattern | None:
+        return None if self._pattern[number] == NONE else self.patterns[self._pattern[number]]
+
+    def folded(self, numbers: Ints) -> Ints:
+        """These items in their order, with only the first of each pattern left.
+
+        That one stands before the first item that is less harmful than the pattern's items among these are together.
+        """
+        pattern = self._pattern[numbers]
+        if (is_single := pattern == NONE).all():
+            return numbers
+        harm = self._weighed.harm[numbers]
+        ids, first = np.unique(pattern[~is_single], return_index=True)
+        together = np.bincount(pattern[~is_single], harm[~is_single])[ids]
+        in_order = np.argsort(-together, kind="stable")
+        places = np.searchsorted(-np.minimum.accumulate(harm[is_single]), -together[in_order], "right")
+        return np.insert(numbers[is_single], places, numbers[~is_single][first[in_order]])
 
     def members_of(self, number: int) -> Ints:
         return self.member_of_entry[self._starts[number] : self._starts[number + 1]]
 
     def items(self, numbers: Ints, most_rows: int, private: Collection[str]) -> list[Item]:
-        members = [self.members_of(number) for number in numbers.tolist()]
-        if not members:
+        """Each shows the rows that caused it, even if they alone are more than `most_rows`."""
+        if not len(numbers):
             return []
-        rows = self._rows(np.unique(np.concatenate([some[:most_rows] for some in members])), private)
-        entries = np.concatenate([np.arange(self._starts[n], self._starts[n + 1]) for n in numbers.tolist()])
-        evidence = evidence_of_items(self.clusters, self.clusters.review_items.take(entries))
+        members = [self.members_of(number) for number in numbers.tolist()]
         headings = self._headings.take(numbers).to_pylist()
-        return [
-            Item(
-                number,
-                REVIEW_KINDS[heading["kind"]],
-                heading["on"],
-                heading["score"],
-                pair,
-                some,
-                [rows[m] for m in some[:most_rows].tolist()],
-                self._lapses_of(some, heading["on"]) if heading["kind"] == LAPSED.name else [],
+        kinds = [REVIEW_KINDS[heading["kind"]] for heading in headings]
+        weighed = self._weigh(numbers)
+        questions = list(zip(kinds, (heading["on"] for heading in headings), members, weighed.pair, strict=True))
+        causes = causes_of(self.spec, self.clusters, self._likeness, questions)
+        shown = [_shown(*one, most_rows) for one in zip(members, causes, weighed.pair, strict=True)]
+        rows, names = self._rows_and_names(np.concatenate(shown), private)
+        evidence = evidence_of_items(self.clusters, self.clusters.review_items.take(self._entries_of(numbers)))
+        leading_fields = [*name_fields(self.spec, self.recipe), *self.recipe.compared_fields]
+
+        def item(i: int) -> Item:
+            kind, on = kinds[i], headings[i]["on"]
+            marked = set(causes[i].tolist())
+            its_rows = [dataclasses.replace(rows[one], is_cause=one in marked) for one in shown[i].tolist()]
+            pair = [rows[one].name for one in sorted(weighed.pair[i].tolist()) if one != NONE]
+            levels = dict(zip(self._likeness.fields, weighed.levels[i].tolist(), strict=True))
+            return Item(
+                number=int(numbers[i]),
+                kind=kind,
+                on=on,
+                score=headings[i]["score"],
+                evidence=evidence[i],
+                members=members[i],
+                rows=its_rows,
+                lapses=self._lapses_of(members[i], on) if kind is LAPSED else [],
+                causes=causes[i],
+                doubt=doubt(kind, pair, levels, float(weighed.chance[i]), int(weighed.rows[i])),
+                names={row.golden_id: names[row.golden_id] for row in its_rows},
+                leading_fields=leading_fields,
             )
-            for number, heading, pair, some in zip(numbers.tolist(), headings, evidence, members, strict=True)
-        ]
+
+        return [item(i) for i in range(len(numbers))]
+
+    @cached_property
+    def _weighed(self) -> Weighed:
+        return self._weigh(np.arange(len(self)))
+
+    @cached_property
+    def _pattern(self) -> Ints:
+        """For each item, the id of its pattern or NONE."""
+        ids = np.full(len(self), NONE)
+        for pattern in self.patterns:
+            ids[pattern.numbers] = pattern.id
+        return ids
+
+    def _weigh(self, numbers: Ints) -> Weighed:
+        """An item weighs the same whichever others are weighed with it."""
+        headings = self._headings.take(numbers)
+        listed = Listed(
+            kind=self.kind[numbers],
+            on=arrays.whole(headings["on"]),
+            score=headings["score"].to_numpy().astype(np.float64),
+            peers=np.bincount(self._sort)[self._sort[numbers]],
+            sizes=np.diff(self._starts)[numbers],
+            member=self.member_of_entry[self._entries_of(numbers)],
+        )
+        return weigh(self.spec, self.clusters, self._likeness, listed)
+
+    def _by_harm(self, numbers: Ints, harm: Floats) -> Ints:
+        """A lapsed decision comes first whatever its size, since a steward has found that fault already."""
+        kind = self.kind[numbers]
+        return numbers[np.lexsort((kind, -harm, kind != list(REVIEW_KINDS).index(LAPSED.name)))]
+
+    def _entries_of(self, numbers: Ints) -> Ints:
+        which, place = groups.spread(np.diff(self._starts)[numbers])
+        return self._starts[numbers][which] + place
+
+    def _rows_and_names(self, shown: Ints, private: Collection[str]) -> tuple[dict[int, Row], dict[str, str]]:
+        """An entity is named by its first rows, which the item may not show."""
+        cluster = self.clusters.cluster
+        kin = np.flatnonzero(groups.among(cluster, cluster[shown]))
+        rows = self._rows(np.union1d(shown, kin[lookup.place_among_equals(cluster[kin]) < _ROWS_NAMED_BY]), private)
+        values: dict[str, list[dict[str, str | None]]] = {}
+        for row in rows.values():
+            values.setdefault(row.golden_id, []).append(row.unmasked)
+        choices = caption_fields(self.spec, self.recipe, private)
+        return rows, {golden_id: caption_of(some, choices) or golden_id for golden_id, some in values.items()}
 
     def _lapses_of(self, members: Ints, on: str) -> list[AppliedOverride]:
         entities = set(self.clusters.cluster[members].tolist())
@@ -201,6 +325,15 @@ class Queue:
             )
             for i, member in enumerate(chosen.tolist())
         }
+
+
+def _shown(members: Ints, causes: Ints, pair: Ints, most_rows: int) -> Ints:
+    """In their order. The causes and the rows that they were set against get their places first."""
+    if len(members) <= most_rows:
+        return members
+    needed = np.isin(members, causes[: max(most_rows, _MOST_CAUSES_SHOWN)]) | np.isin(members, pair)
+    spare = np.cumsum(~needed) <= most_rows - np.count_nonzero(needed)
+    return members[needed | spare]
 
 
 def _every_value(spec: Spec, members: Members, field: str) -> list[str | None]:

@@ -17,22 +17,20 @@ def labels(steward, kind):
     return list(item["choices"].values())
 
 
-def test_the_worst_kind_comes_first_and_within_it_the_item_with_most_rows(project, steward):
-    small, large, disagreeing = "V1,O1 / V2,O1", "V3,O3 / V4,O3 / V5,O3", "V6,O6 / V6,O7 / V6,O7 / V6,O7"
-    publish(project, a=f"{disagreeing} / {small} / {large} / V8, / ,O8", b="V8,O8")
+def test_of_items_that_are_as_likely_wrong_the_one_with_most_rows_comes_first(project, steward):
+    publish(project, a="V1,O1 / V2,O1 / V3,O3 / V4,O3 / V5,O3 / V8, / ,O8", b="V8,O8")
     assert [(item["kind"], item["row_count"]) for item in steward.items()] == [
         ("bridge", 3),
         ("conflict", 3),
         ("conflict", 2),
-        ("key_disagreement", 4),
     ]
 
 
 def test_if_no_party_is_the_largest_any_can_be_taken_out(project, steward):
     publish(project, a="V1,O1 / V1,O2", b="V1,O1 / V1,O2")
     assert labels(steward, "key_disagreement") == [
-        "Take out a row 1 and b row 1",
         "Take out a row 2 and b row 2",
+        "Take out a row 1 and b row 1",
         "Right as it is",
     ]
 
