@@ -70,6 +70,10 @@ class People:
             sent_on = int(member["file"].removesuffix(".csv")[-2:])
             yield member["golden_id"], member["source"], self.files[member["source"], sent_on][member["row"] - 1]
 
+    def _more_cells(self, source, person):
+        """What else the source says of her. A world that is built on this one adds its columns here."""
+        return {}
+
     def _new(self, kind):
         is_used = self._free[kind] and self.rng.random() < 0.7
         form = "p{}@example.org" if kind == "email" else "+1202555{:04}"
@@ -107,7 +111,7 @@ class People:
             if not person.is_deleted:
                 email, phone = person.heard["crm"]
                 row = {"cid": person.cid, "email": email, "phone": phone, "person": person.name, "city": person.city}
-                row["consent"] = "yes"
+                row |= {"consent": "yes"} | self._more_cells("crm", person)
             if row != person.in_crm:
                 person.in_crm = row
                 is_dated = not person.is_deleted or self.rng.random() < 0.5
@@ -127,11 +131,15 @@ class People:
         shop = [
             {"account": f"S{one.name}", "email": one.heard["shop"][0], "phone": one.heard["shop"][1]}
             | {"person": one.name, "spent": day}
+            | self._more_cells("shop", one)
             for one in self.people
             if "shop" in one.heard
         ]
         mail = {one.heard["mail"][0]: one for one in self.people if "mail" in one.heard}
-        mail = [{"email": email, "list": "news", "subscriber": one.name} for email, one in mail.items()]
+        mail = [
+            {"email": email, "list": "news", "subscriber": one.name} | self._more_cells("mail", one)
+            for email, one in mail.items()
+        ]
         for source, rows in (("shop", shop), ("mail", mail)):
             if rows and rng.random() < 0.85:
                 self.files[source, day] = rng.sample(rows, len(rows))
