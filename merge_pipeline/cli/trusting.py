@@ -16,6 +16,7 @@ TruthFile = click.Path(exists=True, dir_okay=False, path_type=Path)
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from merge_pipeline.columns.arrays import Ints
     from merge_pipeline.spec import Spec
     from merge_pipeline.survivorship.merged import Merged
 
@@ -64,40 +65,92 @@ def evaluate(
 
 @click.command()
 @spec_argument
-@click.option("--truth", "file", type=TruthFile, help="Keys and true values of a few entities.")
+@click.option("--truth", "file", type=TruthFile, help="True values of a few entities. With --model, true entities.")
 @click.option("--model", type=click.Path(dir_okay=False, path_type=Path), help="Freeze the day's weights in this file.")
+@click.option("--decisions", is_flag=True, help="Teach the model from the overrides, as --truth also does.")
 @published_day_option
 @store_option
 def learn(
-    spec_file: Path, file: Path | None, model: Path | None, day: dt.date | None, store_location: str | None
+    spec_file: Path,
+    file: Path | None,
+    model: Path | None,
+    decisions: bool,
+    day: dt.date | None,
+    store_location: str | None,
 ) -> None:
-    """Learn from a day: rules that trust the right sources (--truth), or its similarity weights (--model)."""
-    if bool(file) == bool(model):
-        raise click.UsageError("give either --truth or --model.")
-    if model:
+    """Learn from a day: rules that trust the right sources (--truth), or its similarity weights (--model).
+
+    With both, the truth file and the stewards' decisions teach the weights.
+    """
+    if model and (file or decisions):
+        _teach(spec_file, model, file, day, store_location)
+    elif model:
         _freeze(spec_file, model, day, store_location)
+    elif decisions:
+        raise click.UsageError("--decisions goes with --model.")
     elif file:
         _print_rules(spec_file, file, day, store_location)
+    else:
+        raise click.UsageError("give either --truth or --model, or both.")
 
 
 def _freeze(spec_file: Path, model: Path, day: dt.date | None, store_location: str | None) -> None:
     from merge_pipeline.api import find_store
-    from merge_pipeline.cli.drafting.spec_text import model_text
-    from merge_pipeline.sources.reading.paths import relative_path
-    from merge_pipeline.spec.weights import load_models
+    from merge_pipeline.stewardship.model_file import models_in, write_models
     from merge_pipeline.store.merges import models_of
 
     manifest = find_store(spec_file, store_location).require_manifest(day)
     if not manifest.clusters.models:
         raise MergeError(f"{manifest.day} was built without a similarity tier that learns: one that has no threshold.")
-    try:
-        if model.exists():
-            load_models(model)
-    except MergeError:
-        raise MergeError(f"{model} exists, and is not a model. Name another file.") from None
-    model.write_text(model_text(models_of(manifest.clusters), manifest.day), encoding="utf-8")
-    beside_the_spec = relative_path(model, spec_file.absolute().parent)
-    click.echo(f"Wrote the weights of {manifest.day} to {model}. Add `model: {beside_the_spec}` to the tier.")
+    models_in(model)  # which refuses a file that is something else
+    write_models(model, models_of(manifest.clusters), f"Weights learned from {manifest.day}.")
+    click.echo(f"Wrote the weights of {manifest.day} to {model}. {_how_to_use(model, spec_file)}")
+
+
+def _teach(spec_file: Path, model: Path, file: Path | None, day: dt.date | None, store_location: str | None) -> None:
+    from merge_pipeline.stewardship.model_file import add_models, models_in
+    from merge_pipeline.stewardship.teaching import Teaching, teachable_tiers
+    from merge_pipeline.store.publication import Publication
+    from merge_pipeline.wording import counted
+
+    spec, store = open_spec(spec_file, store_location)
+    if not (tiers := teachable_tiers(spec)):
+        raise MergeError("the spec has no similarity tier that learns: one that has no threshold.")
+    models_in(model)  # so that a wrong file is refused before the long work
+    publication = Publication.open(store, day)
+    entities = _entities(spec, file, publication.merged) if file else None
+    models = [Teaching(spec, publication, tier).taught(spec, entities) for tier in tiers]
+    if not any(one.taught for one in models):
+        of_the_file = f", and {file} names no two rows that look alike" if file else ""
+        raise MergeError(
+            f"there is nothing to teach from. No link, keep_apart or take_out holds on {publication.day}{of_the_file}."
+        )
+    add_models(model, models, f"Weights learned from {publication.day}.")
+    for tier, one in zip(tiers, models, strict=True):
+        same, different = (one.taught.same, one.taught.different) if one.taught else (0, 0)
+        answers = f"{counted(same + different, 'answer')}: {same:,} same, {different:,} different"
+        click.echo(printable(f"Taught the tier {spec.merge.match_on[tier].label} from {answers}."))
+    is_used = model.resolve() in [one.resolve() for one in spec.model_files]
+    advice = "The next run uses them." if is_used else _how_to_use(model, spec_file)
+    click.echo(f"Wrote the weights to {model}. {advice}")
+
+
+def _entities(spec: "Spec", file: Path, merged: "Merged") -> "Ints":
+    from merge_pipeline.stewardship.trust.truth import ENTITY, true_entities
+
+    truth = _truth(spec, file, merged)
+    if ENTITY not in truth.column_names:
+        raise MergeError(f"to teach a model, {file} needs a column '{ENTITY}' that is equal for rows of one entity.")
+    entities = true_entities(spec, merged, truth)
+    if (entities < 0).all():
+        raise MergeError("the truth file names no row of this day. Check its columns, and --date.")
+    return entities
+
+
+def _how_to_use(model: Path, spec_file: Path) -> str:
+    from merge_pipeline.sources.reading.paths import relative_path
+
+    return f"Add `model: {relative_path(model, spec_file.absolute().parent)}` to the tier."
 
 
 def _print_rules(spec_file: Path, file: Path, day: dt.date | None, store_location: str | None) -> None:

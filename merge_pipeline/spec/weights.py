@@ -64,8 +64,8 @@ class Taught(Model):
 
     same: NonNegativeInt = 0  # how many answers there were of each kind
     different: NonNegativeInt = 0
-    pair: dict[str, Bits] = {}
-    fields: dict[Name, dict[str, Bits]] = {}
+    any_pair: Bits = 0
+    fields: dict[Name, tuple[Bits, Bits]] = {}  # for the field's level, and for its words
 
 
 class TierModel(Model):
@@ -85,6 +85,8 @@ class TierModel(Model):
             self.by_fields and not {*self.by_fields.bits} <= {*self.similar}
         ):
             raise ValueError("should have either by_text, or by_fields with bits for each field. Run `learn` again.")
+        if self.taught and (unknown := self.taught.fields.keys() - set(self.similar)):
+            raise ValueError(f"`taught` names '{min(unknown)}', which is not in `similar`. Take it out.")
         return self
 
 

@@ -51,7 +51,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Decided:
-    """What the overrides of a day say about its members."""
+    """What the overrides say about a day's members. One that was made on that day counts even if it starts later."""
 
     same: list[Sides]
     different: list[Sides]
@@ -60,7 +60,7 @@ class Decided:
     @classmethod
     def of(cls, spec: Spec, members: Members, day: dt.date, mates_of: Callable[[Ints], Ints]) -> "Decided":
         """`mates_of` gives the members that matching puts with some, for a `take_out` that does not name them."""
-        overrides = [one for one in spec.overrides_on(day) if one.action in STEERING]
+        overrides = [one for one in spec.overrides_from(day) if one.action in STEERING]
         same: list[Sides] = []
         different: list[Sides] = []
         separated: list[Ints] = []
@@ -91,13 +91,12 @@ class Decided:
         left, right = as_pairs([np.append(one, other) for one, other in self.same])
         return groups.join_sets(np.arange(groups.size(cluster)), cluster[left], cluster[right])[cluster]
 
-    def settles(self, left: Ints, right: Ints, by_keys: Ints, published: Ints) -> Mask:
+    def settles(self, left: Ints, right: Ints, before: Ints, entity: Ints) -> Mask:
         """For pairs of members, whether one of the two answers would have no effect.
 
-        The last two arguments have each member's cluster: before the tier, and as it was published.
+        `before` has each member's cluster before the tier, and `entity` its published one, once linked.
         """
-        linked = self.once_linked(by_keys)
-        entity = self.once_linked(published)
+        linked = self.once_linked(before)
         is_apart = KeptApart(*_pairs_of(self.different)[1:]).between(entity, entity[left], entity[right])
         is_separated = np.isin(left, self.separated) | np.isin(right, self.separated)
         return (linked[left] == linked[right]) | is_apart | is_separated

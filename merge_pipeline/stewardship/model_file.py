@@ -17,7 +17,7 @@ _LEGEND = f"""\
 # {", ".join(LEVELS)}.
 # A pattern has two numbers: the likely pairs that differ on its fields, and the strangers among them.
 """
-_OF_TAUGHT = "# `taught` has the bits by which a steward's answers shift a pair's weight.\n"
+_OF_TAUGHT = "# `taught` has the bits that a steward's answers add: to any pair, and by a field's level and words.\n"
 
 
 def models_in(path: Path) -> list[TierModel]:
@@ -25,7 +25,13 @@ def models_in(path: Path) -> list[TierModel]:
     try:
         return load_models(path) if path.exists() else []
     except MergeError:
-        raise MergeError(f"{path} exists, and is not a model. Name another file.") from None
+        raise MergeError(f"{path} exists, and is not a model. Move it, or name another file.") from None
+
+
+def add_models(path: Path, models: Sequence[TierModel], title: str) -> None:
+    """Each takes the place of the file's model for the same fields. Those for other fields stay."""
+    replaced = [set(model.similar) for model in models]
+    write_models(path, [*(one for one in models_in(path) if set(one.similar) not in replaced), *models], title)
 
 
 def write_models(path: Path, models: Sequence[TierModel], title: str) -> None:

@@ -8,33 +8,34 @@
 The answers are the spec's overrides, so nothing is kept between two calls but the day's pairs and how alike they are.
 """
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Floats, Ints, Mask
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.matcher import source_steps, start_matching
 from merge_pipeline.matching.placement import Placement
-from merge_pipeline.matching.similar import blocking
+from merge_pipeline.matching.similar.blocking import blocks
 from merge_pipeline.matching.similar.learning import score_candidates
-from merge_pipeline.matching.similar.lessons import Examples, Lesson
+from merge_pipeline.matching.similar.lessons import Lesson
 from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.taught import OUT_OF_REACH, Traits
 from merge_pipeline.matching.similar.tier import match_similar, pair_finder, unique_sources
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.merge import SimilarTier
-from merge_pipeline.spec.weights import TierModel
+from merge_pipeline.spec.weights import Taught, TierModel
 from merge_pipeline.steps import Context
 from merge_pipeline.stewardship.answers import Decided, Labelled
 from merge_pipeline.stewardship.choices import Entry
-from merge_pipeline.stewardship.model_file import models_in, write_models
-from merge_pipeline.stewardship.naming import Names
+from merge_pipeline.stewardship.model_file import add_models
+from merge_pipeline.stewardship.naming import Names, Selector
 from merge_pipeline.store.publication import Publication
 
 _MOST_PAIRS = 100_000  # to choose the questions from
-_SPARE_QUESTIONS = 5  # in case that no override can name the rows of some
+_MOST_TRIES = 20  # to find questions whose rows an override can name
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Teaching:
 
     def __init__(self, spec: Spec, publication: Publication, tier: int) -> None:
         self._spec = spec
+        self._number = tier
         self._tier = _teachable(spec, tier)
         self._day = publication.day
         self._recipe = publication.merged.recipe
@@ -68,58 +70,96 @@ class Teaching:
         ):
             raise MergeError(f"{self._day} was built with other sources or tiers. Run it again first.")
         placement = _placed_before(spec, publication, tier)
-        self._by_keys = placement.cluster.copy()
+        self._keys = placement.keys
+        self._before = placement.cluster  # for each member
         rows = ComparedRows.of(spec, self._tier, placement.members, placement.cluster)
         self._row = rows.row[np.argsort(rows.member)]  # for each member
-        blocks = blocking.blocks(spec, placement.members, self._tier, rows.member, placement.review)
-        # What a frozen model was taught before plays no part, or the same answers would count again.
-        frozen = spec.frozen_models.get(tier)
-        scored = score_candidates(rows, pair_finder(rows, blocks), unique_sources(placement, rows), self._tier, frozen)
+        find_pairs = pair_finder(rows, blocks(spec, placement.members, self._tier, rows.member, placement.review))
+        # This leaves out what a frozen model was taught before, or the same answers would count twice.
+        scored = score_candidates(
+            rows, find_pairs, unique_sources(placement, rows), self._tier, spec.frozen_models.get(tier)
+        )
         self._scored = scored
 
-        left, right = (rows.member[rows.first_place[side]] for side in (scored.left, scored.right))
-        chosen = np.flatnonzero(np.isfinite(scored.strengths) & (self._by_keys[left] != self._by_keys[right]))
-        placement.put_back(self._clusters.cluster)
-        one, other = (placement.cluster[side[chosen]] for side in (left, right))
-        may_be_one = one == other
-        may_be_one[one != other] = ~placement.clash(one[one != other], other[one != other], tier)
-        chosen = chosen[may_be_one]
+        members = rows.member[rows.first_place[np.stack([scored.left, scored.right], axis=1)]]
+        is_apart = self._before[members[:, 0]] != self._before[members[:, 1]]
+        chosen = np.flatnonzero(is_apart & (scored.strengths > OUT_OF_REACH))
+        chosen = chosen[self._may_be_one(members[chosen], self._clusters.cluster)]
         chosen = chosen[np.argsort(np.abs(scored.strengths[chosen]), kind="stable")[:_MOST_PAIRS]]
-        self._left = left[chosen]
-        self._right = right[chosen]
-        self._pairs = Examples.of(scored.scorer, scored.left[chosen], scored.right[chosen], scored.strengths[chosen])
+        self._traits = Traits.of(scored.scorer, scored.left[chosen], scored.right[chosen], scored.strengths[chosen])
+        self._pairs = members[chosen[self._traits.pair]]  # the two members of each
 
     def answers(self, spec: Spec, entities: Ints | None = None) -> Answers:
-        """`entities` has each member's true one, or NONE, from a truth file."""
-        return _count(self._labelled(self._decided(spec), entities).is_same)
+        """`entities` is from a truth file. It has a code for each member's true entity, or NONE."""
+        return _count(self._labelled(self._decided(spec), entities))
 
     def questions(self, spec: Spec, count: int) -> list[Question]:
         """The best first. There are fewer than `count` once few pairs are left to ask about."""
         decided = self._decided(spec)
         lesson = self._lesson(self._labelled(decided))
-        is_open = ~decided.settles(self._left, self._right, self._by_keys, self._clusters.cluster)
-        members = np.stack([self._left[is_open], self._right[is_open]], axis=1)
-        pairs = self._pairs.take(np.flatnonzero(is_open))
-        best = np.array(lesson.best_questions(pairs, self._clusters.cluster[members], count + _SPARE_QUESTIONS), int)
-        if not len(best):
-            return []
-        names = Names(spec, self._clusters, self._recipe, members[best].ravel())
-        found = zip(members[best].tolist(), lesson.probabilities(pairs.take(best)).tolist(), strict=True)
-        return [Question((one, other), p) for (one, other), p in found if _can_name(names, (one, other))][:count]
+        entity = decided.once_linked(self._clusters.cluster)
+        is_open = ~decided.settles(self._pairs[:, 0], self._pairs[:, 1], self._before, entity)
+        # A link can give an entity a decisive key, or its one row of a unique source.
+        has_grown = groups.varies(entity, self._clusters.cluster, groups.size(entity))
+        again = np.flatnonzero(is_open & has_grown[entity[self._pairs]].any(axis=1))
+        is_open[again] = self._may_be_one(self._pairs[again], entity)
+
+        for _ in range(_MOST_TRIES):
+            still_open = np.flatnonzero(is_open)
+            best = still_open[lesson.best_questions(self._traits.take(still_open), entity[self._pairs[is_open]], count)]
+            nameless = self._without_a_name(self._pairs[best].ravel())
+            is_open &= ~np.isin(self._pairs, nameless).any(axis=1)
+            if not nameless:
+                break
+        best = best[is_open[best]]
+        found = zip(self._pairs[best].tolist(), lesson.probabilities(self._traits.take(best)).tolist(), strict=True)
+        return [Question((one, other), probability) for (one, other), probability in found]
 
     def decision(self, members: tuple[int, int], is_same: bool) -> list[Entry]:
         """The overrides that give this answer, without their reason."""
         if members[0] == members[1] or not all(0 <= one < len(self._row) for one in members):
             raise MergeError(f"those are not two rows of {self._day}. Load the page again.")
         names = Names(self._spec, self._clusters, self._recipe, np.array(members))
-        return [{"link" if is_same else "keep_apart": _selectors(names, members), "seen": self._day}]
+        rows = [self._name(names, member) for member in members]
+        return [{"link" if is_same else "keep_apart": rows, "seen": self._day}]
 
     def taught(self, spec: Spec, entities: Ints | None = None) -> TierModel:
         """Without any answer, it is the model that the tier has by itself."""
         labelled = self._labelled(self._decided(spec), entities)
-        answers = _count(labelled.is_same)
-        taught = self._lesson(labelled).as_taught(answers.same, answers.different) if len(labelled.left) else None
-        return self._scored.model(self._tier, taught)
+        if not len(labelled.left):
+            return self._scored.model(self._tier, None)
+        bits = self._lesson(labelled).bits.round(2)
+        names = (field.name for field in self._scored.scorer.rows.fields)
+        fields = dict(zip(names, bits[1:].reshape(-1, 2).tolist(), strict=True))
+        return self._scored.model(self._tier, Taught(**asdict(_count(labelled)), any_pair=bits[0], fields=fields))
+
+    def _may_be_one(self, pairs: Ints, cluster: Ints) -> Mask:
+        """For pairs of members, whether no decisive key, veto or unique source keeps their clusters apart."""
+        placement = Placement(self._spec, self._clusters.members, self._day, self._keys)
+        placement.put_back(cluster)
+        one, other = cluster[pairs].T
+        may_be_one = one == other
+        may_be_one[one != other] = ~placement.clash(one[one != other], other[one != other], self._number)
+        return may_be_one
+
+    def _name(self, names: Names, member: int) -> Selector:
+        """Not its whole entity, which may hold the other row too. Its twins there go with it."""
+        cluster = self._clusters.cluster
+        twins = np.flatnonzero((self._row == self._row[member]) & (cluster == cluster[member]))
+        return names.of_row(member, twins.tolist())
+
+    def _without_a_name(self, members: Ints) -> list[int]:
+        """Those that no override could tell from another row."""
+        if not len(members):
+            return []
+        names = Names(self._spec, self._clusters, self._recipe, members)
+        nameless = []
+        for member in members.tolist():
+            try:
+                self._name(names, member)
+            except MergeError:
+                nameless.append(member)
+        return nameless
 
     def _decided(self, spec: Spec) -> Decided:
         return Decided.of(spec, self._clusters.members, self._day, self._mates_of)
@@ -130,7 +170,7 @@ class Teaching:
         own = self._row[members]
         likely = (scored.strengths >= 0) & (np.isin(scored.left, own) | np.isin(scored.right, own))
         is_mate = np.isin(self._row, np.append(scored.left[likely], scored.right[likely]))
-        for cluster in (self._by_keys, self._clusters.cluster):
+        for cluster in (self._before, self._clusters.cluster):
             is_mate |= groups.among(cluster, cluster[members])
         return np.flatnonzero(is_mate)
 
@@ -138,18 +178,19 @@ class Teaching:
         labelled = decided.labelled(self._strengths)
         if entities is None:
             return labelled
-        one, other = entities[self._left], entities[self._right]
-        known = (one >= 0) & (other >= 0)
-        return labelled.followed_by(Labelled(self._left[known], self._right[known], (one == other)[known]))
+        known = self._pairs[(entities[self._pairs] != NONE).all(axis=1)]
+        left, right = known.T
+        return labelled.followed_by(Labelled(left, right, entities[left] == entities[right]))
 
     def _strengths(self, left: Ints, right: Ints) -> Floats:
+        """Of pairs of members, untaught."""
         return self._scored.scorer.strengths(self._row[left], self._row[right])
 
     def _lesson(self, labelled: Labelled) -> Lesson:
+        scorer = self._scored.scorer
         strengths = self._strengths(labelled.left, labelled.right)
-        usable = np.isfinite(strengths)  # the tier could never join the others, whatever it is taught
-        left, right = (self._row[side[usable]] for side in (labelled.left, labelled.right))
-        return Lesson.of(Examples.of(self._scored.scorer, left, right, strengths[usable]), labelled.is_same[usable])
+        traits = Traits.of(scorer, self._row[labelled.left], self._row[labelled.right], strengths)
+        return Lesson.of(scorer, traits, labelled.is_same[traits.pair])
 
 
 def with_model(spec: Spec, tier: int, model: TierModel) -> Spec:
@@ -162,8 +203,7 @@ def save_model(spec: Spec, tier: int, model: TierModel) -> Path:
     """To the file that the tier names, or else the default one. The models of other tiers stay in it."""
     if not (path := spec.model_file(_teachable(spec, tier))):
         raise MergeError("a spec that is not a file has no place for a model. Give the tier a `model`.")
-    others = [one for one in models_in(path) if set(one.similar) != set(model.similar)]
-    write_models(path, [*others, model], f"The weights of the similarity tiers of {spec.name}.")
+    add_models(path, [model], f"The weights of the similarity tiers of {spec.name}.")
     return path
 
 
@@ -185,18 +225,5 @@ def _placed_before(spec: Spec, publication: Publication, tier: int) -> Placement
     return matching.placement
 
 
-def _count(is_same: Mask) -> Answers:
-    return Answers(int(is_same.sum()), int((~is_same).sum()))
-
-
-def _selectors(names: Names, members: tuple[int, int]) -> list[dict[str, str | None]]:
-    """Each names just its row, since the two may be in one entity, and the answer is about these two."""
-    return [names.of_row(member, [member]) for member in members]
-
-
-def _can_name(names: Names, members: tuple[int, int]) -> bool:
-    try:
-        _selectors(names, members)
-    except MergeError:
-        return False
-    return True
+def _count(labelled: Labelled) -> Answers:
+    return Answers(int(labelled.is_same.sum()), int((~labelled.is_same).sum()))

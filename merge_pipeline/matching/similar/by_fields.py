@@ -44,7 +44,7 @@ _TURNS_A_COUNT = 5  # after which the patterns are counted again
 _WORTH_A_LOOK = -8  # bits. The pattern of a pair with less is not asked for
 _UNRELATED_PAIRS = 300_000
 _CANDIDATES_LEARNED_FROM = 1_000_000
-_PAIRS_AT_ONCE = 500_000
+PAIRS_AT_ONCE = 500_000
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class FieldScorer:
 
     def strengths(self, left: Ints, right: Ints) -> Floats:
         strengths = np.empty(len(left))
-        for start in range(0, len(left), _PAIRS_AT_ONCE):
-            some = slice(start, start + _PAIRS_AT_ONCE)
+        for start in range(0, len(left), PAIRS_AT_ONCE):
+            some = slice(start, start + PAIRS_AT_ONCE)
             strengths[some] = self._weigh(left[some], right[some])[1]
         return np.where(self.rows.shared_fields(left, right) >= self.min_fields, strengths, np.nan)
 

@@ -40,6 +40,7 @@ LEAST_TRUE_SHARE = 0.15  # of the rows' best pairs. Less may be noise
 _COMMON_SHARE = 0.05  # of the rows, that have a word such as Ltd
 _FEWEST_PAIRS = 20  # to estimate that share from
 _FALSE_PAIRS_WEIGHT = 1.5  # a pair that is as likely false as true is still joined, which is best for F1
+ODDS_AT_THE_CUT = _FALSE_PAIRS_WEIGHT - 1  # that a pair there is true
 
 
 @dataclass(frozen=True)
