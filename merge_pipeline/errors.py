@@ -26,6 +26,10 @@ class NotFoundError(MergeError):
     """What was asked for is not there."""
 
 
+class ForbiddenError(MergeError):
+    """This user may not do that."""
+
+
 class ConflictError(MergeError):
     """Someone or something else came first."""
 

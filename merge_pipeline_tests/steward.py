@@ -7,7 +7,7 @@ import threading
 import requests
 import uvicorn
 
-from merge_pipeline.stewardship.console.guard import Access
+from merge_pipeline.stewardship.console.access import Access
 from merge_pipeline.stewardship.console.server import build_console
 
 SIGNED = {"reason": "I asked", "author": "a steward"}

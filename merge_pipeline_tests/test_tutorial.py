@@ -56,31 +56,32 @@ def review(page, server):
         page.wait_for_timeout(10_000)
         take_picture(page, "dagster")
     page.goto(link)
+    take_picture(page, "overview")
     page.fill("#find", "birch")
     page.keyboard.press("Enter")
     expect(page.locator("#history")).to_contain_text("1290.50")
     take_picture(page, "entity")
 
     page.get_by_role("link", name="Review").click()
-    with page.expect_navigation():
-        page.select_option("#day", "2026-03-01")
+    page.get_by_label("The day before").click()
+    expect(page.locator("#day summary")).to_have_text("2026-03-01")
     take_picture(page, "review")
     for number, choice in enumerate(
         ["support row 3 belongs to dan@example.com", "crm row 3 and crm row 4 are different"]
     ):
         assert f"**{choice}**" in TUTORIAL
-        page.locator(".item").nth(number).get_by_role("button", name=choice).click()
+        page.get_by_role("button", name=choice).click()
         page.fill("[name=reason]", "I rang them")
         page.fill("[name=author]", "a steward")
         page.keyboard.press("Enter")
         expect(page.locator(".decided")).to_have_count(number + 1)
     page.get_by_text("Preview and rebuild").click()
-    page.click("#preview")
+    page.click("[data-preview]")
     expect(page.locator("#previewed")).to_contain_text("6 golden rows would be 5", timeout=30_000)
     page.get_by_text("Rebuild 2 days").click()
     expect(page.locator("#progress")).to_contain_text("Rebuilding")
     expect(page.locator(".pill.good")).to_have_text(["applied"] * 2, timeout=90_000)
-    expect(page.get_by_role("link", name="Review")).to_have_text("Review")  # without a count
+    expect(page.get_by_role("link", name="Review")).to_have_text("Review 0")
 
 
 def take_picture(page, name):

@@ -34,14 +34,17 @@ def explain(
     from merge_pipeline.api import open_publication
     from merge_pipeline.store.explain import parse_query
 
-    entities = open_publication(spec, day, store_location).entities(parse_query(query), history)
+    publication = open_publication(spec, day, store_location)
+    entities = publication.entities(parse_query(query), history and as_json)
     if as_json:
         click.echo(json.dumps(entities, indent=1))
         return
     from merge_pipeline.cli.explanation import print_entity
+    from merge_pipeline.stewardship.entity_history import versions
 
+    days = [one for one in publication.store.published_days() if history and one <= publication.day]
     for entity in entities:
-        print_entity(entity)
+        print_entity(entity, versions(publication.store, days, entity["golden_id"]))
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import socket
 import threading
 import time
@@ -33,25 +34,51 @@ def ui(specs: Path | None, store_location: str | None, port: int) -> None:
 @click.option("--host", default="127.0.0.1", show_default=True, help="Any other needs MERGE_PIPELINE_CONSOLE_SECRET.")
 @click.option("--port", type=click.IntRange(1, 65535), default=3001, show_default=True)
 @click.option("--read-only", is_flag=True, help="Refuse decisions and rebuilds.")
+@click.option("--user-header", metavar="NAME", help="The header in which a sign-in proxy names the user.")
+@click.option("--groups-header", metavar="NAME", help="The header in which it lists the user's groups.")
+@click.option(
+    "--steward", "stewards", metavar="WHO", multiple=True, help="A user, a pattern or group:NAME that may decide."
+)
+@click.option("--may-reveal", metavar="WHO", multiple=True, help="One that may see and search private values.")
+@click.option("--base-path", metavar="PATH", default="", help="Where a proxy serves the console, such as /mdm.")
 @click.option("--beside-ui", "dagster_url", hidden=True)
 def console(
-    specs: Path | None, store_location: str | None, host: str, port: int, read_only: bool, dagster_url: str | None
+    specs: Path | None,
+    store_location: str | None,
+    host: str,
+    port: int,
+    read_only: bool,
+    user_header: str | None,
+    groups_header: str | None,
+    stewards: tuple[str, ...],
+    may_reveal: tuple[str, ...],
+    base_path: str,
+    dagster_url: str | None,
 ) -> None:
     """Serve the pages on which stewards look entities up and decide."""
     from merge_pipeline.stewardship.console import server
-    from merge_pipeline.stewardship.console.guard import SECRET_VARIABLE, SHORTEST_SECRET, Access, is_loopback
+    from merge_pipeline.stewardship.console.access import SECRET_VARIABLE, SHORTEST_SECRET, Access
+    from merge_pipeline.stewardship.console.guard import is_loopback
 
     secret = os.environ.get(SECRET_VARIABLE) or None
-    if (secret or not is_loopback(host)) and len(secret or "") < SHORTEST_SECRET:
-        raise MergeError(
-            f"to listen on {host}, set {SECRET_VARIABLE} to a secret of {SHORTEST_SECRET} characters or more."
-        )
-    app = server.build_console(specs or _usual_specs(), store_location, Access(secret, read_only), dagster_url)
+    if (secret or user_header or not is_loopback(host)) and len(secret or "") < SHORTEST_SECRET:
+        purpose = "trust a header" if user_header else f"listen on {host}"
+        raise MergeError(f"to {purpose}, set {SECRET_VARIABLE} to a secret of {SHORTEST_SECRET} characters or more.")
+    if (stewards or may_reveal or groups_header) and not user_header:
+        raise MergeError("only a sign-in proxy can say who a user is. Name its header with --user-header.")
+    if any(who.startswith("group:") for who in (*stewards, *may_reveal)) and not groups_header:
+        raise MergeError("only the sign-in proxy knows a user's groups. Name its header with --groups-header.")
+    if not re.fullmatch(r"(/[\w.~-]+)*", base_path := f"/{base_path.strip('/')}".rstrip("/"), re.ASCII):
+        raise MergeError("--base-path is the path alone, such as /mdm.")
+    access = Access(secret, read_only, user_header, groups_header, stewards, may_reveal, base_path)
+    app = server.build_console(specs or _usual_specs(), store_location, access, dagster_url)
     listener = listen(host, port)
     if dagster_url:
         threading.Thread(target=_end_with_the_ui, daemon=True).start()
     else:
-        click.echo(f"The console is at http://{f'[{host}]' if ':' in host else host}:{port} (Ctrl-C stops it).")
+        click.echo(
+            f"The console is at http://{f'[{host}]' if ':' in host else host}:{port}{base_path} (Ctrl-C stops it)."
+        )
     with contextlib.suppress(KeyboardInterrupt):
         server.serve(app, listener)
 

@@ -62,8 +62,8 @@ def matching_steps(spec: Spec) -> list[Step]:
         steps += source_steps(spec, source)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
         steps.append(_similar_step(similar, number))
-    if spec.overrides:
-        steps.append(_link_step(spec.overrides))
+    if spec.overrides_file:
+        steps.append(_link_step(spec.overrides_file))
     description = "Number the clusters, and list what a person should look at."
     steps.append(Step("list_for_review", description, _finish_matching, summary=summaries.of_clusters))
     return in_a_row(steps)

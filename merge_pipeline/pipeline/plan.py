@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +17,7 @@ from merge_pipeline.pipeline.run import open_trial
 from merge_pipeline.records import paths
 from merge_pipeline.records.checks import CheckResult
 from merge_pipeline.records.days import ClustersDay, Manifest
+from merge_pipeline.records.tables import FILE, ROW, SOURCE
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
@@ -25,8 +26,11 @@ from merge_pipeline.store.merges import read_merged
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.changes import Comparison
 from merge_pipeline.survivorship.merged import Merged
+from merge_pipeline.wording import listed, row_names
 
 EXAMPLES = 5
+_ROWS_NAMED = 3
+Caption = Callable[[Merged, int], str]  # what a cluster is called
 
 
 @dataclass(frozen=True)
@@ -44,16 +48,16 @@ class Plan:
 
 
 def plan(
-    spec: Spec, store: Store, published: Manifest, private: Collection[str] = ()
+    spec: Spec, store: Store, published: Manifest, private: Collection[str] = (), caption: Caption | None = None
 ) -> tuple[Plan, list[CheckResult]]:
     """The differences, and the checks that would fail. The store is left as it was.
 
-    The examples mask the `private` fields.
+    The examples mask the `private` fields. Without a `caption`, entities go by their ids.
     """
     with _on_overlays(spec, store) as trial, open_trial(spec, trial, published.day) as run:
         ending = build_day(run)
         assert ending.merged
-        differences = ending.merged.use(functools.partial(_compare, spec, store, published, private))
+        differences = ending.merged.use(functools.partial(_compare, spec, store, published, private, caption))
         clusters = trial.folder.read(paths.clusters_note(published.day), ClustersDay)
         assert clusters
     checks = [check for source in clusters.sources for check in source.checks] + clusters.checks + ending.checks
@@ -72,7 +76,10 @@ def _on_overlays(spec: Spec, store: Store) -> Iterator[Store]:
         yield trials[spec.name]
 
 
-def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[str], new: Merged) -> Plan:
+def _compare(
+    spec: Spec, store: Store, published: Manifest, private: Collection[str], caption: Caption | None, new: Merged
+) -> Plan:
+    named = functools.partial(_named, private=private, caption=caption)
     old = read_merged(store.folder, published)
     comparison = Comparison(spec, old, new)
     is_new = comparison.before < 0
@@ -80,11 +87,12 @@ def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[
     split = np.flatnonzero(comparison.parents >= 0)
 
     def pairs(ours: Merged, these: Ints, verb: str, theirs: Merged, those: Ints) -> Difference:
-        named = zip(_named(ours, these, private), _named(theirs, those, private), strict=True)
-        return Difference(len(these), [f"{one} {verb} {other}" for one, other in named])
+        """Both may have the same key, so the first is told by its rows too."""
+        told = zip(named(ours, these), _rows_of(ours, these), named(theirs, those), strict=True)
+        return Difference(len(these), [f"{one} {verb} {other}, with {rows}" for one, rows, other in told])
 
     def alone(merged: Merged, these: Ints) -> Difference:
-        return Difference(len(these), _named(merged, these, private))
+        return Difference(len(these), named(merged, these))
 
     entities = {
         "merged": pairs(old, comparison.gone[is_merged], "into", new, comparison.survivors[is_merged]),
@@ -98,7 +106,7 @@ def _compare(spec: Spec, store: Store, published: Manifest, private: Collection[
         before, after = (
             texts(_masked(column.take(kept[:EXAMPLES]), change.field in private)) for column in (change.old, change.new)
         )
-        shown = zip(_named(new, change.clusters[kept], private), before, after, strict=True)
+        shown = zip(named(new, change.clusters[kept]), before, after, strict=True)
         values[change.field] = Difference(
             len(kept), [f"{who}: {was or '(empty)'} -> {now or '(empty)'}" for who, was, now in shown]
         )
@@ -113,11 +121,22 @@ def _masked(column: pa.Array, is_private: bool) -> pa.Array:
     return pc.if_else(column.is_valid(), MASK, None) if is_private else column
 
 
-def _named(merged: Merged, clusters: Ints, private: Collection[str]) -> list[str]:
+def _rows_of(merged: Merged, clusters: Ints) -> list[str]:
+    def of(cluster: int) -> str:
+        chosen = np.flatnonzero(merged.clusters.cluster == cluster)
+        few = merged.clusters.members.only_columns([SOURCE, FILE, ROW]).take(chosen[:_ROWS_NAMED])
+        names = row_names(
+            list(zip(map(str, texts(few.source_names)), texts(few.column(FILE)), texts(few.column(ROW)), strict=True))
+        )
+        return listed([*names, *[f"{len(chosen) - _ROWS_NAMED:,} more"] * (len(chosen) > _ROWS_NAMED)])
+
+    return [of(cluster) for cluster in clusters[:EXAMPLES].tolist()]
+
+
+def _named(merged: Merged, clusters: Ints, private: Collection[str], caption: Caption | None) -> list[str]:
     if not len(clusters):
         return []
     rows = merged.golden.take(clusters[:EXAMPLES])
     described = texts(keys.describe(merged.recipe.compared_fields, lambda name: _masked(rows[name], name in private)))
-    return [
-        f"{golden_id} ({key or 'no key'})" for golden_id, key in zip(texts(rows["golden_id"]), described, strict=True)
-    ]
+    names = [caption(merged, one) for one in clusters[:EXAMPLES].tolist()] if caption else texts(rows["golden_id"])
+    return [f"{name} ({key or 'no key'})" for name, key in zip(names, described, strict=True)]

@@ -53,7 +53,7 @@ def cluster_checks(spec: Spec) -> list[Check[ClustersSubject]]:
         checks.append(Check("clusters", "similarity_is_sound", "Each tier had enough to learn from.", has_learned))
     if spec.references:
         checks.append(Check("clusters", "references_resolve", "Every reference names one entity.", references_resolve))
-    if spec.overrides:
+    if spec.overrides_file:
         checks.append(Check("clusters", "overrides_apply", "Every override finds just what it names.", overrides_apply))
     return checks
 

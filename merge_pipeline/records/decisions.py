@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
@@ -67,3 +68,15 @@ class AppliedOverride(Record):
 def setting(overrides: Sequence[AppliedOverride], field: str) -> dict[int, AppliedOverride]:
     """The clusters whose value is set, each with the override that does it."""
     return {cluster: one for one in overrides if field in one.values for cluster in one.clusters}
+
+
+class Logged(Record):
+    """One thing that a user did at the console. It has no value of any row."""
+
+    at: dt.datetime
+    user: str
+    event: Literal["decided", "undone", "taught"]
+    decision: str | None = None  # its id
+    action: str | None = None
+    author: str | None = None  # as the decision is signed
+    reason: str = ""

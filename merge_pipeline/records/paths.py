@@ -27,6 +27,7 @@ AUDIT = "audit"
 PRUNED_IDS = f"{PRUNED}/ids"
 
 CHILDREN = "children"
+LOG = "log"
 SCRATCH = "tmp"
 
 
@@ -97,6 +98,10 @@ def checksums(source: str) -> str:
 
 def child(name: str) -> str:
     return f"{CHILDREN}/{name}.json"
+
+
+def logged(nanoseconds: int) -> str:
+    return f"{LOG}/{nanoseconds}.json"
 
 
 def scratch(name: str) -> str:

@@ -33,6 +33,8 @@ class FieldRules(Record):
     fields: Sequence[str]
     rules: Sequence[str]
     evict_stale: bool = False
+    name: str | None = None  # of a group of fields
+    columns: Sequence[str | None] = ()  # for each rule, the other field that it goes by
 
     @property
     def shown_rules(self) -> list[str]:
@@ -49,6 +51,7 @@ class Recipe(Record):
     normalized: dict[str, Sequence[str]]
     not_decisive: Sequence[str]
     master_rules: Sequence[str]
+    master_columns: Sequence[str | None] = ()  # for each of those, the field that it goes by
     decisions: Sequence[FieldRules]  # none, where the golden record is the master whole
     computed: dict[str, str] = {}  # the expression of each golden field that has one
     computed_on_sources: dict[str, dict[str, str]] = {}  # by source

@@ -56,7 +56,8 @@ def _load(given: Mapping[str, Any] | str | os.PathLike[str], pipeline: bool, chi
         problems += [*_load_map_files(spec), *_load_frozen_models(spec)]
         problems += _load_parents(spec, children) if pipeline else []
         try:
-            spec._overrides = load_overrides(folder / spec.overrides) if spec.overrides else ()
+            if (name := spec.overrides_file) and (spec.overrides or (folder / name).exists()):
+                spec._overrides = load_overrides(folder / name)
             problems += consistency.override_problems(spec, spec.all_overrides)
         except SpecError as error:
             problems += error.problems
@@ -283,16 +284,17 @@ def _missing_for_pipeline(data: dict[str, Any]) -> consistency.Faults:
 
 def stray_overrides(spec: Spec) -> Iterator[str]:
     """A sentence on each that lies beside the spec, or one folder below it."""
-    named = {spec.overrides and (spec.folder / spec.overrides).resolve()}
+    named = {spec.overrides_file and (spec.folder / spec.overrides_file).resolve()}
     lists = []
     for file in sorted({*spec.folder.glob("*.y*ml"), *spec.folder.glob("*/*overrides*.y*ml")}):
         with contextlib.suppress(MergeError):
             data = None if file.resolve() in named else read_document(file).data
-            if isinstance(data, dict) and isinstance(data.get("overrides"), str):
-                named.add((file.parent / data["overrides"]).resolve())
+            if isinstance(data, dict):
+                named.add((file.parent / str(data.get("overrides") or f"{data.get('name')}_overrides.yaml")).resolve())
             elif isinstance(data, list) and any(isinstance(one, dict) and one.keys() & set(ACTIONS) for one in data):
                 lists.append(file)
     for file in (file for file in lists if file.resolve() not in named):
         name = file.relative_to(spec.folder).as_posix()
-        advice = f"Move them to {spec.overrides}." if spec.overrides else f"Add `overrides: {name}` to the spec."
+        has_own = spec.overrides or spec.all_overrides
+        advice = f"Move them to {spec.overrides_file}." if has_own else f"Add `overrides: {name}` to the spec."
         yield f"{name} has overrides that are not applied, since no spec names it. {advice}"

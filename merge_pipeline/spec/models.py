@@ -121,7 +121,7 @@ class Spec(Model):
     checks: dict[str, Some[DeclaredCheck]] = {}
     """For `golden`, or a source by its name."""
     overrides: str | None = None
-    """A YAML file of stewards' decisions."""
+    """A YAML file of stewards' decisions. By default <name>_overrides.yaml beside the spec, once that exists."""
     engine: EngineSettings = EngineSettings()
     publish: Publish | None = None
     """SQL tables that each day is written to."""
@@ -174,6 +174,11 @@ class Spec(Model):
     def map_file(self, name: str) -> bytes:
         """As it was when the spec was loaded, so that a run and its fingerprints see one version."""
         return self._map_files[name]
+
+    @property
+    def overrides_file(self) -> str | None:
+        """Every spec in a file has one, so that a first decision changes neither the spec nor Dagster's graph."""
+        return self.overrides or (f"{self.name}_overrides.yaml" if self._file else None)
 
     @property
     def all_overrides(self) -> tuple[Override, ...]:

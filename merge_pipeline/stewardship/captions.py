@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -24,6 +25,10 @@ def captions(spec: Spec, merged: Merged, private: Collection[str]) -> pa.Array:
     )
     filled = (pc.if_else(pc.equal(text, ""), None, text) for text in texts)
     return pc.coalesce(*filled, as_text(merged.golden.column("golden_id")))
+
+
+def caption(spec: Spec, merged: Merged, cluster: int, private: Collection[str]) -> str:
+    return str(captions(spec, merged.only(np.array([cluster])), private)[0].as_py())
 
 
 def caption_of(rows: Sequence[Mapping[str, str | None]], choices: Sequence[Sequence[str]]) -> str | None:

@@ -16,11 +16,13 @@ import pydantic
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints, end_to_end
 from merge_pipeline.errors import ConflictError, MergeError, NotFoundError, suggest
+from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.selecting import find_members, named_by
 from merge_pipeline.records.tables import MISSING
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.cleaning.column import REASONS, clean_column
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.conditions import read_as
 from merge_pipeline.spec.consistency import GOLDEN_ID_FORM
@@ -213,6 +215,16 @@ def _require_fitting(spec: Spec, publication: Publication, values: dict[str, str
             raise MergeError(f"'{field}' collects its members' values, so it cannot be set.")
         if value is not None and read_as(spec, field, kind, [value]).null_count:
             raise MergeError(f"that does not fit the type of '{field}', which is {spec.field(field).type or kind}.")
+        if arrays.is_text(kind) and field not in spec.references:
+            _require_as_a_source_must(spec, field, value)
+
+
+def _require_as_a_source_must(spec: Spec, field: str, value: str | None) -> None:
+    settings = spec.field(field)
+    [reason] = clean_column(pa.array([value], arrays.TEXT), settings, False, Spelling(spec.timezone, ".")).reason
+    if reason >= 0:
+        lacks = f"the pattern {settings.pattern}" if REASONS[reason] == "pattern" else f"the type {settings.type}"
+        raise MergeError(f"that does not fit {lacks}, which '{field}' has.")
 
 
 def _require_entities(spec: Spec, publication: Publication, values: dict[str, str | None], members: Ints) -> None:

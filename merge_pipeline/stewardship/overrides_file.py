@@ -1,4 +1,7 @@
-"""Adding decisions to the overrides file, and taking them out. No other line of it is touched."""
+"""Adding decisions to the overrides file, and taking them out. No other line of it is touched.
+
+Each change is logged just before it is made, so that none goes unrecorded.
+"""
 
 import contextlib
 import datetime as dt
@@ -9,20 +12,24 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import filelock
 import yaml
 
 from merge_pipeline.errors import MergeError, SpecError
 from merge_pipeline.records import fingerprint
-from merge_pipeline.spec import Spec, load_spec
+from merge_pipeline.records.decisions import Logged
+from merge_pipeline.spec import Spec
 from merge_pipeline.spec.consistency import override_problems
 from merge_pipeline.spec.document import inline
 from merge_pipeline.spec.overrides import Override, load_overrides
 from merge_pipeline.stewardship.choices import Entry
+from merge_pipeline.store.log import add_to_log
 from merge_pipeline.store.store import Store, history_folder
 
 _HEADING = "# Stewards' decisions. Every run applies them.\n"
+_END_OF_DOCUMENT = re.compile(r"(?m)^\.\.\.(?=\s|$)")
 _EMPTY_LIST = re.compile(r"(?m)^\[\s*\][ \t]*")
 
 
@@ -31,6 +38,7 @@ class Signature:
     reason: str
     author: str
     first_day: dt.date
+    user: str  # who is at the console
 
 
 def decision_id(override: Override) -> str:
@@ -39,8 +47,8 @@ def decision_id(override: Override) -> str:
 
 
 def file_name(spec: Spec) -> str:
-    """For a spec that names none yet, the one that its first decision gives it."""
-    return spec.overrides or f"{spec.name}_overrides.yaml"
+    assert spec.overrides_file  # since the spec is in a file
+    return spec.overrides_file
 
 
 def as_lines(entry: Entry) -> str:
@@ -71,32 +79,48 @@ def add_decision(spec: Spec, store: Store, entries: Sequence[Entry], signature: 
         lines = [indent + line for entry in entries for line in as_lines(entry | signed).split("\n")[:-1]]
         line_end = "\r\n" if "\r\n" in text else "\n"
         text = _EMPTY_LIST.sub("", text)
-        if text and not text.endswith("\n"):
-            text += line_end
-        return text + "".join(line + line_end for line in lines)
+        end = found.start() if (found := _END_OF_DOCUMENT.search(text)) else len(text)
+        before = text[:end] + line_end * (end > 0 and text[end - 1] != "\n")
+        return before + "".join(line + line_end for line in lines) + text[end:]
 
-    overrides = _rewrite(spec, store, added)
-    if not spec.overrides:
-        _name_in_the_spec(spec)
+    with _rewriting(spec, store, added) as overrides:
+        _log(store, signature.user, "decided", overrides[-len(entries)])
     return decision_id(overrides[-1])
 
 
-def remove_decision(spec: Spec, store: Store, decision: str) -> None:
+def remove_decision(spec: Spec, store: Store, decision: str, user: str) -> None:
+    overrides = load_overrides(path) if (path := spec.folder / file_name(spec)).exists() else ()
+    if not (undone := next((one for one in overrides if decision_id(one) == decision), None)):
+        raise MergeError("that decision is no longer in the file. Someone may have undone or edited it.")
+
     def removed(text: str, nodes: list[yaml.Node]) -> str:
-        overrides = load_overrides(spec.folder / file_name(spec))
-        if not (gone := [node for node, one in zip(nodes, overrides, strict=True) if decision_id(one) == decision]):
-            raise MergeError("that decision is no longer in the file. Someone may have undone or edited it.")
+        gone = [node for node, one in zip(nodes, overrides, strict=True) if decision_id(one) == decision]
         for node in reversed(gone):
             start = text.rfind("\n", 0, text.rfind("-", 0, node.start_mark.index)) + 1
             stop = text.find("\n", _end_of(node) - 1) + 1 or len(text)
             text = text[:start] + text[stop:]
         return text
 
-    _rewrite(spec, store, removed)
+    with _rewriting(spec, store, removed):
+        _log(store, user, "undone", undone)
 
 
-def _rewrite(spec: Spec, store: Store, edit: Callable[[str, list[yaml.Node]], str]) -> tuple[Override, ...]:
-    """The new text takes the file's place only once it has been read back without a fault."""
+def _log(store: Store, user: str, event: Literal["decided", "undone"], override: Override) -> None:
+    entry = Logged(
+        at=dt.datetime.now(dt.UTC),
+        user=user,
+        event=event,
+        decision=decision_id(override),
+        action=override.action,
+        author=override.author,
+        reason=override.reason,
+    )
+    add_to_log(store, entry)
+
+
+@contextlib.contextmanager
+def _rewriting(spec: Spec, store: Store, edit: Callable[[str, list[yaml.Node]], str]) -> Iterator[tuple[Override, ...]]:
+    """The new text is read back first. If it has no fault, it takes the file's place as the block ends."""
     path = (spec.folder / file_name(spec)).resolve()
     try:
         text = path.read_bytes().decode() if path.exists() else _HEADING
@@ -110,13 +134,12 @@ def _rewrite(spec: Spec, store: Store, edit: Callable[[str, list[yaml.Node]], st
     try:
         draft.touch(store.folder.file_mode)  # it quotes rows, so a new file is as private as they are
         draft.write_bytes(edit(text, nodes).encode())
-        overrides = _checked(spec, draft)
+        yield _checked(spec, draft)
         if path.exists():
             shutil.copymode(path, draft)
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
-    return overrides
 
 
 def _checked(spec: Spec, draft: Path) -> tuple[Override, ...]:
@@ -135,17 +158,3 @@ def _end_of(node: yaml.Node) -> int:
     if isinstance(node, yaml.CollectionNode) and not node.flow_style:
         return _end_of(node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1])
     return int(node.end_mark.index)
-
-
-def _name_in_the_spec(spec: Spec) -> None:
-    assert spec.file
-    before = spec.file.read_bytes()
-    line = f"overrides: {file_name(spec)}"
-    with contextlib.suppress(OSError, yaml.YAMLError):  # a spec in JSON takes no further line
-        if yaml.load(before + f"\n{line}\n".encode(), yaml.BaseLoader).get("overrides") == file_name(spec):
-            with spec.file.open("ab") as file:
-                file.write(f"\n{line}\n".encode())
-    if not load_spec(spec.file).overrides:
-        raise MergeError(
-            f"the decision is in {file_name(spec)}, but the spec does not name it. Add `{line}` to the spec."
-        )

@@ -1,5 +1,7 @@
 """The decisions that a publication does not have yet, and the review items that they will settle."""
 
+from functools import cached_property
+
 import numpy as np
 
 from merge_pipeline.columns import groups
@@ -9,10 +11,47 @@ from merge_pipeline.matching.review.dismissing import dismissed_by, entities_in_
 from merge_pipeline.matching.selecting import named_by
 from merge_pipeline.pipeline.fingerprints import overrides_version
 from merge_pipeline.records.days import Manifest
+from merge_pipeline.records.decisions import AppliedOverride
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.review_kinds import LAPSED, Asks, kinds_that_ask
+from merge_pipeline.stewardship.overrides_file import decision_id
 from merge_pipeline.stewardship.queue import Queue
+
+
+class Pending:
+    def __init__(self, spec: Spec, manifest: Manifest, queue: Queue) -> None:
+        self.spec = spec
+        self._manifest = manifest
+        self._queue = queue
+        self._with_later = pending_overrides(spec, manifest)
+        self.overrides = [one for one in self._with_later if one.first_day <= manifest.day]
+
+    @cached_property
+    def undone(self) -> list[AppliedOverride]:
+        """One for each decision that the publication has, and the overrides file no longer does."""
+        record = self._manifest.clusters
+        if record.overrides == overrides_version(self.spec, self._manifest.day):
+            return []
+        in_force = {one.fingerprint for one in self.spec.overrides_on(self._manifest.day)}
+        return list({one.note: one for one in record.applied_overrides if one.fingerprint not in in_force}.values())
+
+    @property
+    def count(self) -> int:
+        """Of the decisions and the undos that a rebuild of the day would take in."""
+        return len(set(map(decision_id, self.overrides))) + len(self.undone)
+
+    @cached_property
+    def settled(self) -> dict[int, Override]:
+        return settled_items(self.spec, self._queue, self._with_later)
+
+    def about(self, cluster: int) -> list[Override]:
+        return [one for one, clusters in zip(self.overrides, self._clusters, strict=True) if cluster in clusters]
+
+    @cached_property
+    def _clusters(self) -> list[Ints]:
+        clusters = self._queue.clusters
+        return [clusters.cluster[end_to_end(chosen)] for chosen in named_by(self.spec, clusters, self.overrides)]
 
 
 def pending_overrides(spec: Spec, manifest: Manifest) -> list[Override]:

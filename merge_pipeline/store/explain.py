@@ -15,17 +15,19 @@ from merge_pipeline.matching.evidence import weighed_pairs
 from merge_pipeline.matching.review.table import review_table
 from merge_pipeline.matching.selecting import find_members
 from merge_pipeline.records.decisions import setting
-from merge_pipeline.records.recipe import GOLDEN_ID, HIERARCHY, MASTER, Recipe, ReferenceRecipe
+from merge_pipeline.records.recipe import HIERARCHY, MASTER, Recipe, ReferenceRecipe
 from merge_pipeline.records.tables import Resolution, others_column, resolution_column
 from merge_pipeline.sources import keys
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.overrides import NOT_FIELDS
 from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.store.sentences import why_it_lost, with_sentences
 from merge_pipeline.survivorship import tables
 from merge_pipeline.survivorship.lineage import deciding_rule, verdict_names
 from merge_pipeline.survivorship.merged import Merged
-from merge_pipeline.survivorship.verdicts import EMPTY, WON
+from merge_pipeline.survivorship.verdicts import EMPTY, FIRST_RULE, WON
+from merge_pipeline.wording import row_names
 
 MAX_ENTITIES = 20
 _LOSSES = {
@@ -68,7 +70,8 @@ def explain(spec: Spec, merged: Merged, day: dt.date, query: Mapping[str, str]) 
 def explain_clusters(spec: Spec, merged: Merged, day: dt.date, chosen: Ints) -> list[Json]:
     review_items = _review(merged, chosen)
     few = merged.only(chosen)
-    return [{"date": str(day)} | _entity(spec, few.only(np.array([i])), review_items) for i in range(len(chosen))]
+    entities = (_entity(spec, few.only(np.array([i])), review_items) for i in range(len(chosen)))
+    return [with_sentences({"date": str(day)} | entity) for entity in entities]
 
 
 def add_to_history(spec: Spec, entities: list[Json], merged: Merged, day: dt.date) -> None:
@@ -106,7 +109,9 @@ def _entity(spec: Spec, one: Merged, review_items: list[Json]) -> Json:
     tier_keys = [texts(keys.describe(fields, clusters.members.column)) for fields in recipe.tiers]
     cells = {field: texts(clusters.members.as_written(field)) for field in recipe.references}
     resolutions = {field: clusters.members.column(resolution_column(field)).to_pylist() for field in recipe.references}
+    names = row_names([(member["source"], member["file"], member["row"]) for member in members])
     for i, member in enumerate(members):
+        member["name"] = names[i]
         member["key"] = tier_keys[member["tier"] - 1][i] if member["tier"] else None
         member["values"] = {field: column[i] for field, column in values.items()}
         member["other_values"] = {field: column[i] for field, column in others.items() if column[i]}
@@ -123,6 +128,7 @@ def _entity(spec: Spec, one: Merged, review_items: list[Json]) -> Json:
         "golden_id": golden_id,
         "members": members,
         "master_rule": "override" if is_pinned else master_rule,
+        "master_rule_column": dict(zip(recipe.master_rules, recipe.master_columns, strict=False)).get(master_rule),
         "fields": {field: _field(spec, one, field, values[field], members) for field in recipe.fields},
         "normalized": {field: list(steps) for field, steps in recipe.normalized.items()},
         "not_decisive": list(recipe.not_decisive),
@@ -149,34 +155,26 @@ def _reference(recipe: ReferenceRecipe, source: str, cell: str | None, how: Reso
     }
 
 
-def reference_in_words(reference: Json) -> str:
-    """As in: 'A7' is the account_id of a row of crm in accounts, and that row is in g3f9c0a17be42d586."""
-    cell = f"'{reference['cell']}'"
-    row = f"row of {reference['source']}" if reference["source"] else "row"
-    where = f"in {reference['spec']}"
-    if reference["by"] == GOLDEN_ID and reference["golden_id"]:
-        was_merged = reference["cell"].lower() != reference["golden_id"]
-        return f"{cell} is a golden id {where}" + f", which was merged into {reference['golden_id']}" * was_merged
-    return {
-        "found": f"{cell} is the {reference['by']} of a {row} {where}, and that row is in {reference['golden_id']}",
-        "no_entity": f"{cell} is the {reference['by']} of no {row} {where}, so the reference is empty",
-        "several_entities": f"{cell} is the {reference['by']} of several entities {where}, so the reference is empty",
-        "itself": f"{cell} names this entity itself, which cannot be its own parent",
-        "erased": f"it named an entity {where} that has been erased",
-    }[reference["outcome"]]
-
-
 def _field(spec: Spec, one: Merged, field: str, values: list[str | None], members: list[Json]) -> Json:
     rules = one.recipe.rules_of(field)
     verdict = one.verdict(field)
     override = setting(one.clusters.overrides, field).get(0)
     names = verdict_names(list(rules.rules))
 
-    def outcome(code: int) -> str:
-        if code == WON:
-            return "overridden" if override else "won"
-        rule = "member_is_preferred" if rules.fields[0] == MASTER else names[code]
-        return _LOSSES.get(rule, f"lost on {rule}")
+    def column(code: int) -> str | None:
+        return dict(enumerate(rules.columns, FIRST_RULE)).get(code)
+
+    def candidate(member: Json, value: str | None, code: int) -> Json:
+        lost_on = "member_is_preferred" if rules.fields[0] == MASTER else names.get(code, "")
+        outcome = ("overridden" if override else "won") if code == WON else _LOSSES.get(lost_on, f"lost on {lost_on}")
+        why_not = why_it_lost(lost_on, column(code)) if code != WON else "set aside by a steward" * bool(override)
+        return {
+            "source": member["source"],
+            "row": member["row"],
+            "value": value,
+            "outcome": outcome,
+            "why_not": why_not,
+        }
 
     expression = one.recipe.computed.get(field)
     rule = deciding_rule(rules, one.clusters.by_cluster.cluster, verdict, 1)[0].as_py()
@@ -187,10 +185,10 @@ def _field(spec: Spec, one: Merged, field: str, values: list[str | None], member
         "expression": expression,
         "rules": rules.shown_rules,
         "reason": override.note if override else None,
-        "candidates": [
-            {"source": member["source"], "row": member["row"], "value": value, "outcome": outcome(int(code))}
-            for member, value, code in zip(members, values, verdict, strict=True)
-        ],
+        "rule_column": column(int(max(verdict % WON))),
+        "group": rules.name,
+        "rows_agree": len(set(values) - {None}) == 1,
+        "candidates": [candidate(*one) for one in zip(members, values, verdict.tolist(), strict=True)],
     }
 
 
@@ -220,8 +218,9 @@ def masked_entity(entity: Json, recipe: Recipe, private: Collection[str]) -> Jso
         return masked_values(one, ["value"]) | {"candidates": candidates}
 
     has_private_key = not set(recipe.compared_fields).isdisjoint(private)
-    return entity | {
+    masked = entity | {
         "members": list(map(member, entity["members"])),
         "fields": {name: field(one) if name in private else one for name, one in entity["fields"].items()},
         "review": [item | {"keys": [MASK]} if has_private_key else item for item in entity["review"]],
     }
+    return with_sentences(masked)

@@ -190,6 +190,7 @@ def _recipe(masters: Masters) -> Recipe:
         normalized={name: field.normalize for name, field in spec.fields.items() if field.normalize},
         not_decisive=[tier.label for tier in spec.merge.tiers if not tier.decisive],
         master_rules=[rule.name for rule in master_rules(spec.merge)],
+        master_columns=[rule.column or None for rule in master_rules(spec.merge)],
         decisions=decisions + [FieldRules(fields=[field], rules=["compute"]) for field in new],
         computed=spec.compute,
         computed_on_sources={source.name: source.compute for source in spec.sources if source.compute},

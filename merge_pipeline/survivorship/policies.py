@@ -23,7 +23,13 @@ class Policy:
 
     @property
     def field_rules(self) -> FieldRules:
-        return FieldRules(fields=self.fields, rules=[rule.name for rule in self.rules], evict_stale=self.evict_stale)
+        return FieldRules(
+            fields=self.fields,
+            rules=[rule.name for rule in self.rules],
+            evict_stale=self.evict_stale,
+            name=self.step.removeprefix("column_") if len(self.fields) > 1 else None,
+            columns=[rule.column or None for rule in self.rules],
+        )
 
 
 def default_rules(merge: Merge) -> tuple[Rule, ...]:

@@ -47,7 +47,8 @@ def test_an_entity_by_its_id_and_by_one_that_was_merged_away(project, steward):
         assert (entity["golden_id"], len(entity["members"])) == (survivor, 2)
         assert [found["golden_id"] for found in steward.get("/search", q=golden_id.upper())["entities"]] == [survivor]
     history = steward.get(f"/entities/{survivor}/history")["versions"]
-    assert history[0] == {"date": "2026-03-03", "change": "changed", "fields": {"price": {"old": "1", "new": "5"}}}
+    assert (history[0]["date"], history[0]["change"]) == ("2026-03-03", "changed")
+    assert history[0]["fields"]["price"].items() >= {"old": "1", "new": "5"}.items()
     assert (history[-1]["date"], history[-1]["change"]) == ("2026-03-01", "added")
     for path in ("/entities/g0123456789abcdef", "/entities/nobody"):
         assert steward.get(path, 404)["error"]
@@ -87,10 +88,12 @@ def test_private_values_are_masked_until_asked_for(project, steward):
     steward.decide(when="a.von = 'hush1'", count=1, choice="dismiss")
     entity = f"/entities/{golden_id}"
     for start in ("/api/cars/latest", "/specs/cars/latest"):
-        for path in ("/search?q=v", f"{entity}?", f"{entity}/history?", "/review?", "/decisions?"):
+        for path in ("/search?q=v", f"{entity}?", f"{entity}/history?", "/review?decided=1", "/decisions?"):
             assert "hush" not in steward.send("GET", start + path).text.lower(), path
             assert "hush" in steward.send("GET", f"{start}{path}&reveal=1").text, path
-    assert 'class="differs">\n  <th scope="row">price' in steward.send("GET", "/specs/cars/latest/review").text
+    assert (
+        'class="differs">\n  <th scope="row">Price' in steward.send("GET", "/specs/cars/latest/review?decided=1").text
+    )
     assert "hush" not in str(steward.post("/preview", {})).lower()
     assert "hush" not in steward.send("GET", "/specs/cars/latest").text.lower()
     project.cli("report", "-o", report := project.folder / "report.html")

@@ -16,7 +16,7 @@ def test_search_for_an_item(project, page):
     page.on("console", lambda message: errors.append(message.text))
     page.goto((project.folder / "report.html").as_uri())
 
-    assert page.locator("h2").count() == 6
+    assert page.locator("h2").count() == 7
     assert page.locator("article:visible").count() == 2
     page.fill("#search", "007")
     assert page.locator("article:visible").count() == 1

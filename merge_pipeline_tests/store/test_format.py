@@ -30,7 +30,7 @@ ADDED_KEYS = {
     *(f"erased.erasures.{key}" for key in ("cells", "cause", "parents_ids")),
     *(f"manifests.clusters.sources.{key}" for key in ("golden_of", "references")),
     "manifests.clusters.present_ids",
-    "manifests.recipe.references",
+    *(f"manifests.recipe.{key}" for key in ("references", "master_columns", "decisions.name", "decisions.columns")),
     "manifests.clusters.followed",
     "manifests.clusters.following",
     "manifests.clusters.sources.state.previous.filled_before",
@@ -50,6 +50,7 @@ OTHER_KEYS = {
     days.Running: "since",
     days.SqlNote: "id target",
     decisions.Followed: "named keeps_key rows_lapsed_on entity news_on hidden",
+    decisions.Logged: "at user event decision action author reason",
     decisions.Named: "found seen doubtful mates key key_since kept",
     erasures.RowsInDoubt: "source named_by tier",
     sources.Checksums: "by_file",
@@ -152,3 +153,4 @@ def test_the_files_that_the_released_store_lacks_keep_their_paths():
         "days/2026-03-01/source.a.json",
         "checksums/a.json",
     ]
+    assert paths.logged(12) == "log/12.json"

@@ -1,14 +1,11 @@
 """The JSON API, which docs/console.md describes."""
 
-import functools
 from collections.abc import Callable
 
-import pydantic
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.routing import Route
 
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import ForbiddenError, MergeError
 from merge_pipeline.stewardship import deciding
 from merge_pipeline.stewardship.choices import choices
 from merge_pipeline.stewardship.console.asking import Asking, Page, endpoint
@@ -16,6 +13,7 @@ from merge_pipeline.stewardship.match_record import would_join
 from merge_pipeline.stewardship.overrides_file import decision_id
 from merge_pipeline.stewardship.queue import Item
 from merge_pipeline.stewardship.report.overview import summary
+from merge_pipeline.stewardship.report.verdict import verdict_on
 from merge_pipeline.store.explain import Json
 
 Answer = Callable[[Asking], Json]
@@ -34,10 +32,12 @@ def days(asking: Asking) -> Json:
 def day(asking: Asking) -> Json:
     manifest = asking.day.manifest
     [status] = asking.desk.statuses([asking.day.day])
+    verdict = verdict_on(manifest, asking.desk.store.manifest_before(manifest.day))
     return _about(asking) | {
         "state": status.state,
         "reason": status.reason,
         "summary": summary(manifest),
+        "verdict": {"level": verdict.level, "headline": verdict.headline, "advice": verdict.advice},
         "golden_rows": manifest.golden_rows,
         "source_rows": manifest.clusters.member_count,
         "review": manifest.clusters.review_counts,
@@ -45,8 +45,13 @@ def day(asking: Asking) -> Json:
     }
 
 
+def counts(asking: Asking) -> Json:
+    pending = asking.day.pending(asking.desk.spec())
+    return {"pending": pending.count, "items": len(asking.day.queue), "decided": len(pending.settled)}
+
+
 def search(asking: Asking) -> Json:
-    page = asking.page_of(asking.day.find(asking.query("q")))
+    page = asking.page_of(asking.day.find(asking.query("q"), asking.hidden))
     names = {link.golden_id: link.name for link in asking.relations.links(asking.desk.name, page.entries)}
     return _about(asking, page) | {"entities": asking.day.golden_rows(page.entries, asking.private), "names": names}
 
@@ -65,21 +70,30 @@ def referrers(asking: Asking) -> Json:
 
 
 def history(asking: Asking) -> Json:
-    return asking.day.history(asking.request.path_params["golden_id"], asking.private, asking.query("before"))
+    return asking.day.history(asking.entity.golden_id, asking.private, asking.query("before"))
 
 
 def review(asking: Asking) -> Json:
     numbers = asking.filtered_items()
-    settled = asking.day.settled(asking.desk.spec())
+    settled = asking.day.pending(asking.desk.spec()).settled
     page = asking.page_of(numbers)
 
     def described(item: Item) -> Json:
         rows = [
-            {"source": row.source, "row": int(row.number), "golden_id": row.golden_id, "values": row.values}
+            {
+                "source": row.source,
+                "row": int(row.number),
+                "golden_id": row.golden_id,
+                "is_cause": row.is_cause,
+                "values": row.values,
+            }
             for row in item.rows
         ]
+        pattern = asking.day.queue.pattern_of(item.number)
         return {
             "item": item.number,
+            "pattern": pattern and pattern.id,
+            "doubt": item.doubt,
             "kind": item.kind.name,
             "on": item.on,
             "score": item.score,
@@ -95,7 +109,25 @@ def review(asking: Asking) -> Json:
     return _about(asking, page) | {"open": open_count, "items": list(map(described, items))}
 
 
+def patterns(asking: Asking) -> Json:
+    described = [
+        {
+            "pattern": one.id,
+            "kind": one.kind.name,
+            "on": one.on,
+            "count": len(one.numbers),
+            "meaning": one.meaning,
+            "when": one.when,
+            "spec_edit": one.spec_edit,
+        }
+        for one in asking.day.queue.patterns
+    ]
+    return _about(asking) | {"patterns": described}
+
+
 def match(asking: Asking) -> Json:
+    for field in sorted(asking.hidden.intersection(asking.day.merged.recipe.compared_fields)):
+        raise ForbiddenError(f"matching goes by '{field}', which is private, and you may not search on it.")
     body = asking.body()
     if not isinstance(body.get("record"), dict) or not isinstance(body.get("source"), str | None):
         raise MergeError(
@@ -109,71 +141,65 @@ def decisions(asking: Asking) -> Json:
 
 
 def preview(asking: Asking) -> Json:
-    return asking.desk.preview(asking.day, asking.private)
+    return asking.desk.preview(asking.desk.sound_spec(), asking.day, asking.private)
+
+
+def log(asking: Asking) -> Json:
+    page, entries = asking.log()
+    return _paging(page) | {"log": [entry.model_dump(mode="json") for entry in entries]}
 
 
 def progress(asking: Asking) -> Json:
-    return asking.desk.rebuilder.progress()
+    return asking.desk.progress()
 
 
-def _writing(answer: Answer) -> Answer:
-    @functools.wraps(answer)
-    def unless_read_only(asking: Asking) -> Json:
-        if asking.console.access.is_read_only:
-            raise HTTPException(403, "this console is read-only.")
-        return answer(asking)
-
-    return unless_read_only
-
-
-@_writing
 def decide(asking: Asking) -> Json:
-    try:
-        request = deciding.Request.model_validate(asking.body())
-    except pydantic.ValidationError as invalid:
-        problems = (
-            " ".join([*map(str, one["loc"][:1]), one["msg"].removeprefix("Value error, ")]) for one in invalid.errors()
-        )
-        raise MergeError("; ".join(problems)) from None
-    return {"id": asking.desk.decide(asking.day, request)}
+    asking.require_steward()
+    return {"id": asking.desk.decide(asking.day, asking.signed(deciding.Request), asking.user)}
 
 
-@_writing
 def undo(asking: Asking) -> Json:
-    asking.desk.undo(decision := asking.request.path_params["decision"])
+    asking.require_steward()
+    asking.desk.undo(decision := asking.request.path_params["decision"], asking.user)
     return {"undone": decision}
 
 
-@_writing
 def rebuild(asking: Asking) -> Json:
+    asking.require_steward()
     asking.desk.sound_spec()
     asking.desk.rebuilder.start(asking.desk.outdated_days())
     return progress(asking)
 
 
 def _about(asking: Asking, page: Page | None = None) -> Json:
-    paging = {"total": page.total, "page": page.number, "pages": page.count} if page else {}
-    return {"date": str(asking.day.day), "publication": asking.day.manifest.id} | paging
+    return {"date": str(asking.day.day), "publication": asking.day.manifest.id} | (_paging(page) if page else {})
 
 
-def _route(method: str, path: str, answer: Answer) -> Route:
+def _paging(page: Page) -> Json:
+    return {"total": page.total, "page": page.number, "pages": page.count}
+
+
+def route(method: str, path: str, answer: Answer) -> Route:
     return Route(f"/api{path}", endpoint(lambda asking: JSONResponse(answer(asking))), methods=[method])
 
 
 ROUTES = [
-    _route("GET", "", specs),
-    _route("GET", "/{name}/days", days),
-    _route("GET", "/{name}/rebuild", progress),
-    _route("POST", "/{name}/rebuild", rebuild),
-    _route("DELETE", "/{name}/decisions/{decision}", undo),
-    _route("GET", "/{name}/{day}", day),
-    _route("GET", "/{name}/{day}/search", search),
-    _route("GET", "/{name}/{day}/entities/{golden_id}", entity),
-    _route("GET", "/{name}/{day}/entities/{golden_id}/history", history),
-    _route("GET", "/{name}/{day}/entities/{golden_id}/referrers/{spec}/{field}", referrers),
-    _route("GET", "/{name}/{day}/review", review),
-    _route("POST", "/{name}/{day}/match", match),
-    _route("GET", "/{name}/{day}/decisions", decisions),
-    _route("POST", "/{name}/{day}/decisions", decide),
-    _route("POST", "/{name}/{day}/preview", preview),
+    route("GET", "", specs),
+    route("GET", "/{name}/days", days),
+    route("GET", "/{name}/log", log),
+    route("GET", "/{name}/rebuild", progress),
+    route("POST", "/{name}/rebuild", rebuild),
+    route("DELETE", "/{name}/decisions/{decision}", undo),
+    route("GET", "/{name}/{day}", day),
+    route("GET", "/{name}/{day}/counts", counts),
+    route("GET", "/{name}/{day}/search", search),
+    route("GET", "/{name}/{day}/entities/{golden_id}", entity),
+    route("GET", "/{name}/{day}/entities/{golden_id}/history", history),
+    route("GET", "/{name}/{day}/entities/{golden_id}/referrers/{spec}/{field}", referrers),
+    route("GET", "/{name}/{day}/review", review),
+    route("GET", "/{name}/{day}/patterns", patterns),
+    route("POST", "/{name}/{day}/match", match),
+    route("GET", "/{name}/{day}/decisions", decisions),
+    route("POST", "/{name}/{day}/decisions", decide),
+    route("POST", "/{name}/{day}/preview", preview),
 ]

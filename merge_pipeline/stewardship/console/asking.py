@@ -3,22 +3,28 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pydantic
+from pydantic_core import ErrorDetails
 from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.errors import MergeError, NotFoundError, suggest
+from merge_pipeline.errors import ForbiddenError, MergeError, NotFoundError, suggest
+from merge_pipeline.records.decisions import Logged
+from merge_pipeline.stewardship.console.access import Access, User
 from merge_pipeline.stewardship.console.desk import Desk
-from merge_pipeline.stewardship.console.guard import Access
 from merge_pipeline.stewardship.console.open_day import OpenDay
 from merge_pipeline.stewardship.console.relations import Link, Relations
+from merge_pipeline.store.log import log_files, read_log
 
 PAGE_SIZE = 20
+_LARGEST_BODY = 1 << 20
+Form = TypeVar("Form", bound=pydantic.BaseModel)
 _JSON_OBJECT = pydantic.TypeAdapter(dict[str, Any])
 
 
@@ -43,6 +49,12 @@ class Asking:
         self.request = request
         self._body = body
         self.console: Console = request.app.state.console
+
+    @cached_property
+    def user(self) -> User:
+        user = self.console.access.user(self.request.headers)
+        assert user  # or the guard would have refused
+        return user
 
     @cached_property
     def desk(self) -> Desk:
@@ -72,14 +84,33 @@ class Asking:
         page = self.page_of(next(found, np.zeros(0, np.int64)))
         return page, self.relations.links(wanted[0], page.entries) if page.total else []
 
+    def log(self) -> tuple[Page, list[Logged]]:
+        files = log_files(self.desk.store)
+        page = self.page_of(np.arange(len(files)))
+        return page, read_log(self.desk.store, [files[i] for i in page.entries])
+
     @property
     def reveals(self) -> bool:
-        return self.query("reveal") in ("1", "true")
+        is_asked = self.query("reveal") in ("1", "true")
+        if is_asked and not self.user.may_reveal:
+            raise ForbiddenError(f"{self.user.name} may not see private values.")
+        return is_asked
 
     @property
     def private(self) -> set[str]:
         """The fields to mask."""
         return set() if self.reveals else self.desk.private(self.day)
+
+    @property
+    def hidden(self) -> set[str]:
+        """The fields that this user may not search or filter on, since the answer would give their values away."""
+        return set() if self.user.may_reveal else self.desk.private(self.day)
+
+    def require_steward(self) -> None:
+        if self.console.access.is_read_only:
+            raise ForbiddenError("this console is read-only.")
+        if not self.user.may_decide:
+            raise ForbiddenError(f"{self.user.name} is a reader, and only a steward may do that.")
 
     def query(self, name: str) -> str:
         return self.request.query_params.get(name, "")
@@ -90,21 +121,47 @@ class Asking:
         except pydantic.ValidationError:
             raise MergeError("the request's body is not a JSON object.") from None
 
+    def signed(self, form: type[Form]) -> Form:
+        """The body. Whoever has signed in is its author, whatever it says."""
+        author = {"author": self.user.name} if self.user.is_signed_in else {}
+        try:
+            return form.model_validate(self.body() | author)
+        except pydantic.ValidationError as invalid:
+            raise MergeError(" ".join(map(_in_plain_words, invalid.errors()))) from None
+
+    def number(self, name: str, default: int = 0) -> int:
+        return int(asked[:9]) if (asked := self.query(name)).isdecimal() else default
+
     def page_of(self, entries: Ints) -> Page:
         """A page beyond the last is the last."""
         count = max(-(-len(entries) // PAGE_SIZE), 1)
-        asked = self.query("page")
-        number = int(np.clip(int(asked[:9]) if asked.isdecimal() else 1, 1, count))
+        number = int(np.clip(self.number("page", 1), 1, count))
         return Page(number, count, len(entries), entries[(number - 1) * PAGE_SIZE : number * PAGE_SIZE])
 
     def filtered_items(self) -> Ints:
-        return self.day.items_where(self.desk.spec(), self.query("kind"), self.query("q"), self.query("when"))
+        spec = self.desk.spec()
+        numbers = self.day.items_where(spec, self.query("kind"), self.query("q"), self.query("when"), self.hidden)
+        if not self.query("pattern"):
+            return numbers
+        return numbers[np.isin(numbers, self.day.pattern(self.number("pattern")).numbers)]
+
+
+def _in_plain_words(problem: ErrorDetails) -> str:
+    key = "".join(map(str, problem["loc"][:1]))
+    if problem["type"] in ("missing", "string_too_short"):
+        return {"reason": "Give a reason.", "author": "Give your name as the author."}.get(key, f"Give `{key}`.")
+    return f"{key} {problem['msg'].removeprefix('Value error, ').rstrip('.')}.".lstrip()
 
 
 def endpoint(answer: Callable[[Asking], Response]) -> Callable[[Request], Awaitable[Response]]:
     """Answers read files, so each runs on a thread."""
 
     async def respond(request: Request) -> Response:
-        return await run_in_threadpool(answer, Asking(request, await request.body()))
+        body = b""
+        async for part in request.stream():
+            body += part
+            if len(body) > _LARGEST_BODY:
+                raise HTTPException(413, "the request's body is over 1 MB.")
+        return await run_in_threadpool(answer, Asking(request, body))
 
     return respond

@@ -2,7 +2,9 @@
 
 import dataclasses
 import datetime as dt
+import functools
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +22,13 @@ from merge_pipeline.spec.load import as_day
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.overrides import Override
 from merge_pipeline.stewardship import deciding, overrides_file
+from merge_pipeline.stewardship.captions import caption
 from merge_pipeline.stewardship.choices import Entry
+from merge_pipeline.stewardship.console.access import User
 from merge_pipeline.stewardship.console.open_day import OpenDay
 from merge_pipeline.stewardship.console.rebuilding import Rebuilder
 from merge_pipeline.stewardship.deciding import refuse_contradictions
 from merge_pipeline.stewardship.overrides_file import Signature, decision_id
-from merge_pipeline.stewardship.pending import pending_overrides
 from merge_pipeline.stewardship.replaced_values import with_replaced_values
 from merge_pipeline.store.explain import Json
 from merge_pipeline.store.publication import Publication
@@ -33,6 +36,7 @@ from merge_pipeline.store.store import StoreLocation, open_store
 
 _DAYS_HELD_OPEN = 2
 _IDS_SHOWN = 6
+_FURTHEST_AHEAD = dt.timedelta(366)  # of a decision's first day. A later one is a slip of the finger
 
 
 class Desk:
@@ -92,24 +96,43 @@ class Desk:
         stale = (one for one in statuses or self.statuses() if one.needs_run and one.state != "missing")
         return [one.day for one in stale if one.day in allowed and not self.problem]
 
-    def decide(self, day: OpenDay, request: deciding.Request) -> str:
+    def progress(self) -> Json:
+        """A failure is forgotten once its days have been mended, from here or from elsewhere."""
+        progress = self.rebuilder.progress()
+        is_mended = progress["state"] == "failed" and not any(
+            one.needs_run for one in self.statuses(self.rebuilder.days)
+        )
+        return progress | ({"state": "idle", "log": []} if is_mended else {})
+
+    def decide(self, day: OpenDay, request: deciding.Request, user: User) -> str:
         """Gives the decision's id."""
-        if request.publication not in (None, day.manifest.id):
+
+        def entries_for(spec: Spec) -> list[Entry]:
+            if not request.entity:
+                return _on_items(spec, day, request, set() if user.may_reveal else self.private(day))
+            entries = deciding.on_entity(spec, day.publication, request)
+            return entries if request.always else with_replaced_values(spec, day.publication, entries)
+
+        signature = Signature(request.reason, request.author, request.first_day or day.day, user.name)
+        return self.add_decision(day, request.publication, entries_for, signature)
+
+    def add_decision(
+        self, day: OpenDay, seen: str | None, entries_for: Callable[[Spec], list[Entry]], signature: Signature
+    ) -> str:
+        """`seen` is the id of the publication that the steward was looking at."""
+        if seen not in (None, day.manifest.id):
             raise ConflictError(f"{day.day} has been built again since you looked. Load it again, and then decide.")
+        if signature.first_day > max(day.day, dt.datetime.now(dt.UTC).date()) + _FURTHEST_AHEAD:
+            raise MergeError(f"the first day, {signature.first_day}, is over a year away. Is the year right?")
         with overrides_file.taking_turns(self.spec(), self.store):
             spec = self.sound_spec()
-            entries = (
-                deciding.on_entity(spec, day.publication, request) if request.entity else _on_items(spec, day, request)
-            )
-            signature = Signature(request.reason, request.author, request.first_day or day.day)
+            entries = entries_for(spec)
             refuse_contradictions(spec, day.merged.clusters, entries, signature.first_day)
-            if not request.always:
-                entries = with_replaced_values(spec, day.publication, entries)
             return overrides_file.add_decision(spec, self.store, entries, signature)
 
-    def undo(self, decision: str) -> None:
+    def undo(self, decision: str, user: User) -> None:
         with overrides_file.taking_turns(self.spec(), self.store):
-            overrides_file.remove_decision(self.sound_spec(), self.store, decision)
+            overrides_file.remove_decision(self.sound_spec(), self.store, decision, user.name)
 
     def decisions(self, day: OpenDay, private: set[str]) -> list[Json]:
         """The newest first, each with what it came to on this day."""
@@ -117,7 +140,7 @@ class Desk:
         by_id = dict[str, list[Override]]()
         for override in spec.all_overrides:
             by_id.setdefault(decision_id(override), []).append(override)
-        pending = set(map(decision_id, pending_overrides(spec, day.manifest)))
+        pending = set(map(decision_id, day.pending(spec).overrides))
         applied = {one.fingerprint: one for one in day.manifest.clusters.applied_overrides}
         clusters = day.merged.clusters
         chosen = dict(zip(map(id, spec.all_overrides), named_by(spec, clusters, spec.all_overrides), strict=True))
@@ -144,8 +167,10 @@ class Desk:
 
         return [described(*one) for one in reversed(by_id.items())]
 
-    def preview(self, day: OpenDay, private: set[str]) -> Json:
-        found, failing = plan(self.sound_spec(), self.store, day.manifest, private)
+    def preview(self, spec: Spec, day: OpenDay, private: set[str]) -> Json:
+        found, failing = plan(
+            spec, self.store, day.manifest, private, functools.partial(caption, spec, private=private)
+        )
         checks = [check.model_dump(include={"asset", "name", "blocking", "message"}) for check in failing]
         return dataclasses.asdict(found) | {"failing_checks": checks}
 
@@ -158,14 +183,17 @@ def _files_of(spec: Spec) -> list[Path]:
     names = [
         overrides_file.file_name(spec),
         *(file for source in spec.source_periods for file in source.map_files.values()),
-        *(tier.model for tier in spec.merge.similar_tiers if tier.model),
     ]
-    return [*filter(None, [spec.file]), *(spec.folder / name for name in names)]
+    return [*filter(None, [spec.file]), *(spec.folder / name for name in names), *spec.model_files]
 
 
-def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry]:
-    settled = day.settled(spec)
+def _on_items(spec: Spec, day: OpenDay, request: deciding.Request, hidden: set[str]) -> list[Entry]:
+    settled = day.pending(spec).settled
     choice = str(request.choice)
+    if request.pattern is not None:
+        if np.isin(day.pattern(request.pattern).numbers, list(settled)).all():
+            raise ConflictError("someone has just decided all these items. Load the page again.")
+        return deciding.on_pattern(day.queue, day.day, request.pattern)
     if request.item is not None:
         if request.item >= len(day.queue):
             raise NotFoundError(f"{day.day} has no item {request.item}.")
@@ -175,7 +203,7 @@ def _on_items(spec: Spec, day: OpenDay, request: deciding.Request) -> list[Entry
             )
         return deciding.on_items(day.queue, day.day, np.array([request.item]), choice)
     when = str(request.when).strip() or "true"
-    numbers = day.items_where(spec, request.kind or "", when=when)
+    numbers = day.items_where(spec, request.kind or "", when=when, hidden=hidden)
     numbers = numbers[~np.isin(numbers, list(settled))]
     if len(numbers) != request.count or not len(numbers):
         raise ConflictError(

@@ -1,7 +1,6 @@
 """A published day that the console holds open, and what can be looked up in it."""
 
 import contextlib
-import datetime as dt
 import functools
 import threading
 from collections.abc import Collection
@@ -14,19 +13,22 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Ints
 from merge_pipeline.columns.text import as_text, texts
-from merge_pipeline.errors import MergeError, NotFoundError, SpecError, suggest
+from merge_pipeline.errors import ForbiddenError, MergeError, NotFoundError, SpecError, suggest
 from merge_pipeline.matching.clusters import parse_id
 from merge_pipeline.matching.review.dismissing import items_meeting
+from merge_pipeline.pipeline.fingerprints import spec_version
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.expressions.syntax import parse
-from merge_pipeline.spec.overrides import Override
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import about_an_item
 from merge_pipeline.stewardship.captions import captions
-from merge_pipeline.stewardship.pending import pending_overrides, settled_items
+from merge_pipeline.stewardship.entity_history import versions
+from merge_pipeline.stewardship.patterns import Pattern
+from merge_pipeline.stewardship.pending import Pending
 from merge_pipeline.stewardship.queue import Queue
 from merge_pipeline.stewardship.report.overview import overview
 from merge_pipeline.stewardship.search import SearchIndex
+from merge_pipeline.stewardship.teaching import Teaching
 from merge_pipeline.store import explain
 from merge_pipeline.store.explain import Json, masked_entity, masked_values
 from merge_pipeline.store.publication import Publication
@@ -44,7 +46,9 @@ class OpenDay:
         self.queue = Queue(publication.key_spec, self.merged.clusters, self.merged.recipe)
         self._index: SearchIndex | None = None
         self._indexing = threading.Lock()
-        self._settled: tuple[Spec, dict[int, Override]] | None = None
+        self._pending: Pending | None = None
+        self._teaching: tuple[object, Teaching] | None = None
+        self._preparing = threading.Lock()
         # Each of these reads whole columns, so it is worked out once.
         self.captions = functools.cache(lambda private: captions(publication.key_spec, self.merged, private))
         self.hierarchy = functools.cache(lambda field: Hierarchy.of(self.merged.clusters.ids, self._golden(field)))
@@ -73,11 +77,11 @@ class OpenDay:
             self._index = self._index or SearchIndex(self.merged)
             return self._index
 
-    def find(self, query: str) -> Ints:
+    def find(self, query: str, hidden: Collection[str]) -> Ints:
         """Clusters by an id or by words, the best first."""
         with contextlib.suppress(NotFoundError):
             return self.cluster_of(query.strip().lower())
-        return self.index().find(query)
+        return self.index().find(query, hidden)
 
     def golden_rows(self, clusters: Ints, private: Collection[str]) -> list[Json]:
         if not len(clusters):
@@ -114,61 +118,56 @@ class OpenDay:
         numbers = queue.number_of_entry[groups.among(self.merged.clusters.cluster[queue.member_of_entry], clusters)]
         return queue.worst_first[groups.among(queue.worst_first, numbers)]
 
-    def items_where(self, spec: Spec, kind: str = "", words: str = "", when: str = "") -> Ints:
+    def items_where(
+        self, spec: Spec, kind: str = "", words: str = "", when: str = "", hidden: Collection[str] = ()
+    ) -> Ints:
         """Worst first."""
         queue = self.queue
-        numbers = self.items_about(self.find(words)) if words.strip() else queue.worst_first
+        numbers = self.items_about(self.find(words, hidden)) if words.strip() else queue.worst_first
         if kind and kind not in REVIEW_KINDS:
             raise MergeError(f"there is no kind '{kind}'. {suggest(kind, REVIEW_KINDS)}")
         numbers = numbers[queue.kind[numbers] == list(REVIEW_KINDS).index(kind)] if kind else numbers
-        return numbers[self._meeting(spec, when)[queue.stored_number[numbers]]] if when.strip() else numbers
+        return numbers[self._meeting(spec, when, hidden)[queue.stored_number[numbers]]] if when.strip() else numbers
 
-    def settled(self, spec: Spec) -> dict[int, Override]:
-        """The items that a pending decision is about. A spec is loaded anew whenever its overrides change."""
-        known = self._settled
-        if not known or known[0] is not spec:
-            self._settled = known = spec, settled_items(spec, self.queue, pending_overrides(spec, self.manifest))
-        return known[1]
+    def pattern(self, number: int) -> Pattern:
+        if number >= len(self.queue.patterns):
+            raise NotFoundError(f"{self.day} has no pattern {number}.")
+        return self.queue.patterns[number]
+
+    def pending(self, spec: Spec) -> Pending:
+        """A spec is loaded anew whenever its overrides change."""
+        known = self._pending
+        if not known or known.spec is not spec:
+            self._pending = known = Pending(spec, self.manifest, self.queue)
+        return known
+
+    def teaching(self, spec: Spec, tier: int) -> Teaching:
+        """It is slow to make, and an answer does not outdate it."""
+        wanted = (tier, spec_version(spec))
+        with self._preparing:
+            if not self._teaching or self._teaching[0] != wanted:
+                self._teaching = wanted, Teaching(spec, self.publication, tier)
+            return self._teaching[1]
 
     def history(self, golden_id: str, private: Collection[str], before: str = "") -> Json:
-        """The days on which its values changed, newest first."""
+        """The days on which anything happened to it, newest first."""
         store = self.publication.store
-        [entity] = self.golden_rows(self.cluster_of(golden_id), ())
         days = [day for day in store.published_days() if day <= self.day and (not before or str(day) < before)]
-        for day in days[-HISTORY_DAYS - 1 :]:
-            explain.add_to_history(
-                self.publication.key_spec,
-                [entity],
-                self.merged if day == self.day else Publication.open(store, day).merged,
-                day,
-            )
-        by_day = {one["date"]: one["values"] for one in entity.get("history", ())}
-        steps = list(zip([None, *days], days, strict=False))[-HISTORY_DAYS:]
-        versions = [_version(day, by_day.get(str(earlier)), by_day.get(str(day)), private) for earlier, day in steps]
         return {
-            "versions": [version for version in reversed(versions) if version],
+            "versions": versions(store, days[-HISTORY_DAYS:], golden_id, private)[::-1],
             "more_before": str(days[-HISTORY_DAYS]) if len(days) > HISTORY_DAYS else None,
         }
 
-    def _meeting(self, spec: Spec, when: str) -> np.ndarray:
+    def _meeting(self, spec: Spec, when: str, hidden: Collection[str]) -> np.ndarray:
         fields = [*self.merged.clusters.members.fields, "last_seen"]
         try:
             for reference in parse(about_an_item(when)).references:
                 if len(reference) > 1 and reference[1] not in fields:
                     raise ValueError(f"there is no field '{reference[1]}'. {suggest(reference[1], fields)}")
+                for field in set(reference[1:2]) & set(hidden):
+                    raise ForbiddenError(f"'{field}' is private, and you may not filter on it.")
             return items_meeting(spec, self.merged.clusters, when)
         except SpecError as error:
             raise MergeError(f"the expression: {error.problems[0].message.removeprefix('overrides: ')}") from None
         except ValueError as error:
             raise MergeError(f"the expression: {error}") from None
-
-
-def _version(day: dt.date, then: Json | None, now: Json | None, private: Collection[str]) -> Json | None:
-    """From an entity's values on the day before and on this one. None if nothing has changed."""
-    if not now:
-        return {"date": str(day), "change": "removed", "fields": {}} if then else None
-    changed = [field for field in {**(then or {}), **now} if (then or {}).get(field) != now.get(field)]
-    old = masked_values(then or {}, private)
-    new = masked_values(now, private)
-    fields = {field: {"old": old.get(field), "new": new.get(field)} for field in changed}
-    return {"date": str(day), "change": "changed" if then else "added", "fields": fields} if changed else None

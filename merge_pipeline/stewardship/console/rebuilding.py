@@ -17,7 +17,7 @@ class Rebuilder:
         self._command = [sys.executable, "-m", "merge_pipeline", "run", str(spec_file), "--store", store_location]
         self._starting = threading.Lock()
         self._thread: threading.Thread | None = None
-        self._days: list[dt.date] = []
+        self.days: list[dt.date] = []
         self._done: set[str] = set()
         self._lines: list[str] = []
         self._has_failed = False
@@ -26,7 +26,7 @@ class Rebuilder:
         with self._starting:
             if self._is_running:
                 raise ConflictError("a rebuild is running. Start another once it has ended.")
-            self._days = days
+            self.days = days
             self._done = set()
             self._lines = []
             self._has_failed = False
@@ -35,7 +35,7 @@ class Rebuilder:
 
     def progress(self) -> dict[str, Any]:
         state = "running" if self._is_running else "failed" if self._has_failed else "done" if self._thread else "idle"
-        return {"state": state, "days": len(self._days), "done": len(self._done), "log": self._lines[-200:]}
+        return {"state": state, "days": len(self.days), "done": len(self._done), "log": self._lines[-200:]}
 
     @property
     def _is_running(self) -> bool:
@@ -43,7 +43,7 @@ class Rebuilder:
 
     def _run(self) -> None:
         """A run for each unbroken range, so that no day is built that never was."""
-        for _, numbered in itertools.groupby(enumerate(self._days), lambda one: one[1].toordinal() - one[0]):
+        for _, numbered in itertools.groupby(enumerate(self.days), lambda one: one[1].toordinal() - one[0]):
             days = [str(day) for _, day in numbered]
             command = [*self._command, "--outdated", "--with-children", "--date", days[0], "--to", days[-1]]
             with subprocess.Popen(

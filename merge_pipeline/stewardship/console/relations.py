@@ -59,11 +59,15 @@ class Relations:
     def links_in(self, field: str, value: str | None) -> list[Link]:
         """None for a field that holds no golden ids. A collected one has several."""
         spec = self._spec_of_field.get(field)
-        return [self._link_to(spec, one) for one in re.findall(GOLDEN_ID_FORM, value or "")] if spec else []
+        return [self.link_to(spec, one) for one in re.findall(GOLDEN_ID_FORM, value or "")] if spec else []
 
     def in_words(self, field: str, value: str | None) -> str:
         """The value, with names in place of golden ids."""
         return ", ".join(link.name or link.golden_id for link in self.links_in(field, value)) or value or ""
+
+    def with_names(self, spec: str, sentence: str) -> str:
+        """Ids in quotes are what a cell held, and stay."""
+        return re.sub(f"(?<!'){GOLDEN_ID_FORM}", lambda found: self.link_to(spec, found[0]).name or found[0], sentence)
 
     def links(self, spec: str, clusters: Ints) -> list[Link]:
         day = self._day_of(spec)
@@ -121,7 +125,7 @@ class Relations:
             room -= len(shown)
             waiting += [(child, one, level + 1) for child, one in zip(above.children, shown.tolist(), strict=True)]
 
-    def _link_to(self, spec: str, golden_id: str) -> Link:
+    def link_to(self, spec: str, golden_id: str) -> Link:
         day = self._day_of(spec)
         found = self.links(spec, day.merged.clusters.with_id(golden_id)) if day else []
         return found[0] if found else Link(spec, golden_id, None)

@@ -10,20 +10,24 @@ from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from merge_pipeline.errors import ConflictError, MergeError, NotFoundError
+from merge_pipeline.errors import ConflictError, ForbiddenError, MergeError, NotFoundError
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.spec.load import load_specs
-from merge_pipeline.stewardship.console import api, pages
+from merge_pipeline.stewardship.console import api, entity_pages, pages, review_pages, teach
+from merge_pipeline.stewardship.console.access import Access
 from merge_pipeline.stewardship.console.asking import Asking, Console
 from merge_pipeline.stewardship.console.desk import Desk
-from merge_pipeline.stewardship.console.guard import Access, Guard
+from merge_pipeline.stewardship.console.guard import Guard
+from merge_pipeline.stewardship.console.rendering import render
 from merge_pipeline.store.store import StoreLocation
+
+_STATUSES = {ForbiddenError: 403, NotFoundError: 404, ConflictError: 409}
 
 
 def build_console(specs: Path, store: StoreLocation, access: Access, dagster_url: str | None = None) -> Starlette:
     loaded, broken = load_specs(specs)
     app = Starlette(
-        routes=[*api.ROUTES, *pages.ROUTES],
+        routes=[*api.ROUTES, *teach.ROUTES, *pages.ROUTES, *entity_pages.ROUTES, *review_pages.ROUTES],
         middleware=[Middleware(Guard, access=access)],
         exception_handlers=dict.fromkeys([MergeError, OSError, HTTPException], _as_message),
     )
@@ -44,9 +48,9 @@ def serve(app: Starlette, listener: socket.socket) -> None:
 
 
 def _as_message(request: Request, error: Exception) -> Response:
-    status = 404 if isinstance(error, NotFoundError) else 409 if isinstance(error, ConflictError) else 400
+    status = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 400)
     status, message = (error.status_code, error.detail) if isinstance(error, HTTPException) else (status, str(error))
     message = without_secrets(message)
-    if request.url.path.startswith("/api"):
+    if request.scope["path"].removeprefix(request.scope["root_path"]).startswith("/api"):
         return JSONResponse({"error": message}, status)
-    return pages.render(Asking(request, b""), "error.html", status, message=message)
+    return render(Asking(request, b""), "error.html", status, message=message)

@@ -33,6 +33,7 @@ from merge_pipeline.stewardship.erasing.in_sql import erase_from_sql
 from merge_pipeline.stewardship.erasing.leftovers import keys_in_removed_sources, left_in_store
 from merge_pipeline.stewardship.erasing.mentions import Mentions, derived_values, own_values
 from merge_pipeline.store.fence import clear_scratch
+from merge_pipeline.store.log import log_files, read_log
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.store import Store, history_folder
 
@@ -156,6 +157,9 @@ def _carry_out(erased: Erased, query: Query, inherited: set[str]) -> Outcome:
         if failure := store.failure(day):  # A child's may quote its parent's.
             message = Mentions(named | inherited).masked(failure.message)
             store.folder.write(paths.failure(day), failure.model_copy(update={"message": message}))
+    for name, entry in zip(files := log_files(store), read_log(store, files), strict=True):
+        if (reason := mentions.masked(entry.reason)) != entry.reason:
+            store.folder.write(name, entry.model_copy(update={"reason": reason}))
     Rewriter(spec, store, [erasure], mentions, len(erasures)).rewrite_all()
     erase_from_copies(spec, store, erasures, entity.in_copies.copies | with_cells)
     _sweep(store)

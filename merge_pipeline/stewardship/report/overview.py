@@ -14,7 +14,10 @@ from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.records import paths
 from merge_pipeline.records.days import Manifest
+from merge_pipeline.stewardship.report.verdict import verdict_on
+from merge_pipeline.store.sentences import rules_in_words
 from merge_pipeline.store.store import Store
+from merge_pipeline.wording import label
 
 SAMPLE_ENTITIES = 20_000
 TREND_DAYS = 30
@@ -26,6 +29,14 @@ class Trend:
     title: str
     values: list[float]
     form: str
+
+    @property
+    def course(self) -> str:
+        """In the order of the days, so that a fall reads as one."""
+        first, last = (format(value, self.form) for value in (self.values[0], self.values[-1]))
+        if first == last:
+            return "Steady" if min(self.values) == max(self.values) else f"Back at {last}"
+        return f"{'Up' if self.values[-1] > self.values[0] else 'Down'} from {first} to {last}"
 
     @property
     def points(self) -> list[tuple[float, float]]:
@@ -75,6 +86,8 @@ def overview(store: Store, manifest: Manifest, clusters: Clusters) -> dict[str, 
         ),
         "days": [day.day for day in days],
         "trends": _trends(days),
+        "verdict": verdict_on(manifest, days[-2] if len(days) > 1 else None),
+        "rules_in_words": rules_in_words,
     }
 
 
@@ -98,7 +111,7 @@ def _trends(days: list[Manifest]) -> list[Trend]:
         Trend("Checks that warned", [len(day.failed_checks()) for day in days], ",.0f"),
     ]
     fills = [
-        Trend(f"{field} filled", [d.filled.get(field, 0) / max(d.golden_rows, 1) for d in days], ".1%")
+        Trend(f"{label(field)} filled", [d.filled.get(field, 0) / max(d.golden_rows, 1) for d in days], ".1%")
         for field in days[-1].filled
     ]
     return trends + sorted(fills, key=lambda trend: min(trend.values) - max(trend.values))[:4]

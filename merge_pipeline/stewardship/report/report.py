@@ -6,10 +6,12 @@ The console shares its templates, in which all data is escaped.
 import base64
 import functools
 import hashlib
+import re
 from importlib import resources
 
 import jinja2
 import numpy as np
+from markupsafe import Markup
 
 from merge_pipeline.columns import lookup
 from merge_pipeline.matching.clusters import Clusters
@@ -18,7 +20,7 @@ from merge_pipeline.stewardship.queue import Item, Queue
 from merge_pipeline.stewardship.report.overview import overview, summary
 from merge_pipeline.store.merges import spec_of_keys
 from merge_pipeline.store.store import Store
-from merge_pipeline.wording import counted
+from merge_pipeline.wording import counted, label, listed
 
 _MOST_ITEMS = 200
 _MOST_ITEMS_IN_A_RUN = 40
@@ -63,8 +65,13 @@ def templates(*more_packages: str) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"as": format, "counted": counted}
+    environment.filters |= {"as": format, "counted": counted, "label": label, "listed": listed, "breakable": _breakable}
     return environment
+
+
+def _breakable(text: str) -> Markup:
+    """An email or a web address may break between its parts, so that it need not in the middle of a word."""
+    return Markup("<wbr>").join(re.split(r"(?=[@/&?])", text) if "@" in text or "://" in text else [text])
 
 
 def asset(name: str, package: str = _OURS) -> str:
