@@ -69,8 +69,10 @@ def _report(done: str, outcome: "Outcome") -> None:
     else:
         click.echo(done)
     for child in outcome.descendants:
+        again = f"Match that again: merge-pipeline run {child.file} --outdated"
         if any(source.golden for source in child.sources):
-            click.echo(f"It has left {child.name} too. Match that again: merge-pipeline run {child.file} --outdated")
+            click.echo(f"What {child.name} had of it is gone too. {again}")
         else:
-            click.echo(f"The references to it in {child.name} are empty now.")
+            may_split = not child.fields_matched_on.isdisjoint(child.references)
+            click.echo(f"The references to it in {child.name} are empty now.{f' {again}' * may_split}")
     click.echo(printable("\n".join(["Not reached:", *(f"  - {what}." for what in outcome.not_reached)])))

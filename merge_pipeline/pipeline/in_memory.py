@@ -154,6 +154,8 @@ def merge(
 def _parents_of(spec: Spec, given: Mapping[str, MergeResult]) -> dict[str, MergeResult]:
     """By their files, as the spec writes them."""
     needed = list(dict.fromkeys(file for _, file in spec.parent_files()))
+    if not isinstance(given, Mapping):
+        raise MergeError("`parents` has each result under its spec's file, as in parents={'accounts.yaml': result}.")
     for file in given.keys() - set(needed):
         raise MergeError(f"the spec has no `refers_to` or `golden` that names '{file}'. {suggest(file, needed)}")
     for file in (file for file in needed if not isinstance(given.get(file), MergeResult)):

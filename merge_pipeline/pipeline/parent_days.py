@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from merge_pipeline.columns.hashing import add_cell_hashes
-from merge_pipeline.errors import TransientError
+from merge_pipeline.errors import MergeError, TransientError
 from merge_pipeline.records import fingerprint, paths
 from merge_pipeline.records.days import ClustersDay, Draft, Manifest
 from merge_pipeline.records.decisions import PresentIds
-from merge_pipeline.records.sources import SourceDay
+from merge_pipeline.records.sources import EMPTIED, SourceDay
 from merge_pipeline.references.golden_source import golden_columns
 from merge_pipeline.references.resolving import present_ids, resolve
 from merge_pipeline.references.target import Target
@@ -35,7 +35,8 @@ class ParentDay:
 
     @property
     def version(self) -> str:
-        return self.manifest.version if self.manifest else ""
+        """Its spec counts too, since that says how a cell compares with its values."""
+        return fingerprint(self.manifest.version, self.manifest.clusters.spec) if self.manifest else ""
 
     def target(self) -> Target:
         clusters = read_clusters(self.store.folder, self.clusters) if self.clusters else None
@@ -93,9 +94,13 @@ def _targets(by_field: dict[str, ParentDay]) -> dict[str, Target]:
     return {field: targets[one.spec.name] for field, one in by_field.items()}
 
 
-def targets_in(spec: Spec, parents: ParentDays) -> dict[str, Target]:
-    """By field."""
-    return _targets(_by_field(spec, parents))
+def published_target(spec: Spec, store: Store, day: dt.date, field: str) -> Target:
+    """What a reference of a published day is looked up in."""
+    parent = spec.spec_in(spec.fields[field].refers_to)
+    its_store = store.of_other(spec, parent)
+    if its_store.pruned(day) and not its_store.manifest(day):
+        raise MergeError(f"{field} cannot be looked up, since {parent.name} has pruned {day}. Use a later day.")
+    return _published(parent, its_store, day).target()
 
 
 def with_references(spec: Spec, store: Store, sources: Sequence[SourceDay], parents: ParentDays) -> list[SourceDay]:
@@ -129,6 +134,9 @@ def changes_in_parents(spec: Spec, store: Store, made: ClustersDay, day: dt.date
 
     by_field = {field: one for field, one in _by_field(spec, parents).items() if one.manifest}
     versions = {(field, one.version) for source in made.sources for field, one in source.references.items()}
+    changes += [
+        f"an erasure has emptied {field}, which rows were matched on" for field, one in versions if one == EMPTIED
+    ]
     moved_on = {
         field: by_field[field]
         for field, version in versions

@@ -108,6 +108,9 @@ class Refusal(Record):
     checks: list[CheckResult] = []  # none, if it could not be read
 
 
+EMPTIED = "erased"  # the version of a reference that rows were matched on, once an erasure has emptied it in some
+
+
 class Resolved(Record):
     """One reference of a source's rows, as it was looked up on one day."""
 

@@ -19,7 +19,7 @@ from merge_pipeline.spec.document import Document, Location, read_document
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import ACTIONS, load_overrides
-from merge_pipeline.spec.references import inherit_privacy, lookup_problems
+from merge_pipeline.spec.references import inherit_privacy, lookup_problems, settle_permanence
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.spec.sources import Field
 from merge_pipeline.spec.weights import load_models
@@ -173,6 +173,7 @@ def _load_parents(spec: Spec, children: Sequence[Path]) -> list[Problem]:
     for name in (name for name in files if len(files[name]) > 1):
         problems.append(spec.problem(("name",), f"two specs that this one needs are called '{name}'. Rename one."))
     inherit_privacy(spec)
+    settle_permanence(spec)
     return [*problems, *lookup_problems(spec)]
 
 

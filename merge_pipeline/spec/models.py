@@ -275,6 +275,11 @@ class Spec(Model):
         """Its parents and theirs, each after those that it needs."""
         return list({one.name: one for parent in self.parents for one in (*parent.ancestors, parent)}.values())
 
+    @property
+    def fields_matched_on(self) -> set[str]:
+        """As keys, by similarity, in blocks or in vetoes."""
+        return {name for location, name in self.merge.field_uses() if location[1] == "match_on"}
+
     def is_permanent(self, tier: int) -> bool:
         """Whether a key of this exact tier names one entity for life."""
         return any(self.field(name).is_permanent for one in self.merge.tiers[tier : tier + 1] for name in one.fields)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from merge_pipeline.errors import Problem, SpecError, suggest
 from merge_pipeline.records.recipe import AGGREGATES, GOLDEN_ID, Lookup, ReferenceRecipe
 from merge_pipeline.spec.document import Location
+from merge_pipeline.spec.expressions.syntax import names_in
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.spec.sources import ReferenceSettings, Source
@@ -67,8 +68,26 @@ def inherit_privacy(spec: Spec) -> None:
     for field in spec.references:
         parent = spec.spec_in(spec.fields[field].refers_to)
         if any(lookup.field in parent.private_fields for lookup in lookups_of(spec, field).values()):
-            spec.make_private(field)
+            for name in set().union(*(computed_from(source, field) for source in spec.source_periods)):
+                spec.make_private(name)
     spec.hand_on_privacy()
+
+
+def computed_from(source: Source, field: str) -> set[str]:
+    """The field, and those of the source's that its cell is made of."""
+    behind = {field}
+    for name, sql in reversed(source.compute.items()):
+        if name in behind:
+            behind |= set(names_in(sql)) - {source.id, source.modified_at, source.source_column, "last_seen"}
+    return behind
+
+
+def settle_permanence(spec: Spec) -> None:
+    """Totals for each account belong to the account. They do not follow a contact who moves to another."""
+    is_a_reader = any(source.golden for source in spec.sources)
+    for name, *others in (tier.fields for tier in spec.merge.tiers[:1] if is_a_reader):
+        if not others and name in spec.references and spec.fields[name].permanent is None:
+            spec.fields[name] = spec.fields[name].model_copy(update={"permanent": True})
 
 
 def _read_as(source: Source, column: str) -> list[str]:

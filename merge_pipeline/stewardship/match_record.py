@@ -28,7 +28,7 @@ from merge_pipeline.matching.similar.learning import scorer_for
 from merge_pipeline.matching.similar.linkage import MEMBERS_COMPARED, Linkage
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import ByPlace
-from merge_pipeline.pipeline.parent_days import parent_days, targets_in
+from merge_pipeline.pipeline.parent_days import published_target
 from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.recipe import GOLDEN_ID
 from merge_pipeline.records.tables import KEY_HISTORY, LAST_SEEN, fields_in
@@ -115,7 +115,7 @@ def _with_references(
         return row, []
     by_id = dict.fromkeys(fields, ReferenceSettings(by=GOLDEN_ID))
     like = spec.source(source) if source else Source.model_construct(name=_RECORD, references=by_id)
-    targets = targets_in(spec, parent_days(spec, publication.store, publication.day))
+    targets = {field: published_target(spec, publication.store, publication.day, field) for field in fields}
     resolved = ResolvedRows(row, {field: resolve_rows(spec, like, field, row, targets[field]) for field in fields})
     rejects = reference_rejects(Members({_RECORD: resolved}), fields)
     return read_all(resolved), rejects.select(["field", "reason"]).to_pylist()

@@ -34,7 +34,8 @@ class Pending:
         if record.overrides == overrides_version(self.spec, self._manifest.day):
             return []
         in_force = {one.fingerprint for one in self.spec.overrides_on(self._manifest.day)}
-        return list({one.note: one for one in record.applied_overrides if one.fingerprint not in in_force}.values())
+        gone = (one for one in record.applied_overrides if one.fingerprint and one.fingerprint not in in_force)
+        return list({one.note: one for one in gone}.values())
 
     @property
     def count(self) -> int:

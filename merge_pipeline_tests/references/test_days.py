@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import merge_pipeline
-from merge_pipeline import MergeError, SpecError
+from merge_pipeline import MergeError, SpecError, match_record
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.references.family import Family, Member
 
@@ -248,3 +248,35 @@ def test_dask_gives_the_same_tables(tmp_path):
 
     on_dask = tables(tmp_path / "dask", {"run_on": "dask", "workers": 1, "shard_rows": 5})
     assert on_dask == tables(tmp_path / "embedded", "embedded")
+
+
+def test_a_parent_that_compares_otherwise_puts_the_child_out_of_date(tmp_path):
+    family = Family(tmp_path).with_rows()
+    family.contacts.define({"crm": {"id": "cid", "references": {"account": {"by": "name"}}}})
+    family.contacts.feed("crm", 1, "C1,ann@x.org,Ann,Acme-North")
+    family.contacts.run(1)
+    family.accounts.define(fields={"name": {"normalize": ["alphanumeric"]}}).run(1)
+    assert family.contacts.states(1) == ["out of date"]
+
+
+def test_the_id_of_an_accounts_totals_stays_with_the_account(tmp_path):
+    family = Family(tmp_path).with_rows().with_totals()
+    family.contacts.feed("crm", 2, "C1,ann@x.org,Ann,A3", "C2,bob@x.org,Bob,A1", "C3,cy@x.org,Cy,A2")
+    family.totals.run(1, 2)
+    assert family.totals.ids(2, "account") == family.totals.ids(1, "account")
+
+
+def test_a_record_is_not_matched_against_a_parents_pruned_day(tmp_path):
+    family = Family(tmp_path).with_rows()
+    family.accounts.define(retain={"days": 1})
+    family.contacts.run(1, 2, 3)
+    assert family.accounts.cli("prune").exit_code == 0
+    with pytest.raises(MergeError, match="accounts has pruned 2026-03-01"):
+        match_record(family.contacts.spec_file, {"account": "A1"}, "crm", date(1), family.contacts.store_location)
+
+
+def test_what_a_private_reference_is_computed_from_is_private(tmp_path):
+    family = Family(tmp_path)
+    family.accounts.define(fields={"tax": {"private": True}})
+    family.contacts.define({"crm": {"compute": {"account": "trim(raw)"}, "references": {"account": {"by": "tax"}}}})
+    assert sorted(family.contacts.spec.private_fields) == ["account", "raw"]

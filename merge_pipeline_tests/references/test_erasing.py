@@ -1,6 +1,9 @@
 """Erasing an entity that others refer to, or that other specs read."""
 
+import contextlib
 import io
+import re
+import sqlite3
 
 import pandas as pd
 import pytest
@@ -8,7 +11,7 @@ import sqlalchemy as sa
 
 from merge_pipeline.store.folder import Folder
 from merge_pipeline_tests.helpers import promise_one_in
-from merge_pipeline_tests.project import date
+from merge_pipeline_tests.project import cli, date
 from merge_pipeline_tests.references.family import Family, Member
 from merge_pipeline_tests.unpacking import files_with
 
@@ -115,7 +118,7 @@ def test_her_row_leaves_the_specs_that_read_it_and_those_that_read_them(family):
     assert family.cli("run", "--date", date(1), "--to", date(2)).exit_code == 0
     ids = totals.ids(2, "account")
 
-    assert "It has left totals too" in erase(contacts, "email=bob@x.org")
+    assert "What totals had of it is gone too" in erase(contacts, "email=bob@x.org")
     assert files_with(contacts.store_location, "bob@x.org", "Dear BOB") == []
     assert sorted((list(names), count) for names, count in totals.values(1, "name", "people_id")) == [
         (["Annika", "Di"], 2),
@@ -173,3 +176,47 @@ def test_an_erasure_that_is_cut_short_is_finished_by_the_same_command(tmp_path, 
     erase(family.accounts, "aid=ACC-7731")
     assert files_with(family.accounts.store_location, *ITS) == []
     assert family.employers(1)["Annika"] is None
+
+
+def people_homes_and_cars(folder, **more):
+    """Homes read the people, towns read the homes, and a car's owner is worked out from another column."""
+    people = Member(folder, "people").define({"hr": {"id": "pid"}}, {"match_on": [["ssn"]]})
+    label = {"label": "'Family of ' || name"}
+    homes = Member(folder, "homes").define({"m": {"golden": "people.yaml"}}, {"match_on": [["street"]]}, compute=label)
+    towns = Member(folder, "towns").define({"h": {"golden": "homes.yaml"}}, {"match_on": [["city"]]})
+    dmv = {"compute": {"owner": "trim(raw)"}, "references": {"owner": {"by": "ssn"}}}
+    cars = Member(folder, "cars").define(
+        {"dmv": dmv}, {"match_on": [["plate"]]}, fields={"owner": {"refers_to": "people.yaml"}}
+    )
+    fleets = Member(folder, "fleets").define({"c": {"golden": "cars.yaml"}}, {"match_on": [["plate"]]})
+    for child in (homes, towns, cars, fleets):
+        child.define(publish={"url": f"sqlite:///{folder}/out.db", "table": child.name}, **more)
+    for day in (1, 2):
+        rows = ("P1,Zelda,078-05-1120,Oak,Rome", "P2,Yann,219-09-9999,Oak,Rome")
+        people.feed("hr", day, *rows, header="pid,name,ssn,street,city")
+        cars.feed("dmv", day, "K1,078-05-1120", header="plate,raw")
+    assert cli("run", folder, "--date", date(1), "--to", date(2), "--store", people.store_location).exit_code == 0
+    return people, towns
+
+
+def test_what_was_made_of_its_values_leaves_every_descendant_and_their_pruned_days_in_sql(tmp_path):
+    people, towns = people_homes_and_cars(tmp_path, retain={"days": 1})
+    assert towns.values(2, "label") == [("Family of Zelda",)]
+    erase(people, "pid=P1")
+    assert files_with(people.store_location, "Zelda", "078-05-1120") == []
+    with contextlib.closing(sqlite3.connect(tmp_path / "out.db")) as database:
+        assert re.findall("Zelda|078-05-1120|'P1'", "".join(database.iterdump())) == []
+    assert towns.states(2) == ["out of date"]
+    towns.run(2)
+    assert towns.values(2, "label", "pid") == [("Family of Yann", "P2")]
+
+
+def test_a_day_whose_rows_were_matched_on_the_reference_is_out_of_date(tmp_path):
+    family = Family(tmp_path).with_rows()
+    sources = {"crm": {"id": "cid"}, "shop": {"references": {"account": {"by": "tax"}}}}
+    family.contacts.define(sources, {"match_on": [["email"], ["account", "name"]]})
+    family.contacts.feed("shop", 1, "Cy,T-3003", header="name,account")
+    family.contacts.run(1)
+    assert "Match that again" in erase(family.accounts, "aid=A3")
+    assert family.contacts.states(1) == ["out of date"]
+    assert (family.contacts.run(1).golden_rows, family.contacts.states(1)) == (4, ["current"])

@@ -9,7 +9,7 @@ from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.sources.cleaning.column import clean_column
 from merge_pipeline.sources.reading.headers import squash
 from merge_pipeline.spec import Source, Spec
-from merge_pipeline.spec.expressions.syntax import names_in
+from merge_pipeline.spec.references import computed_from
 
 
 def as_key_of(spec: Spec, field: str, cells: pa.Array) -> pa.Table:
@@ -23,10 +23,7 @@ def as_key_of(spec: Spec, field: str, cells: pa.Array) -> pa.Table:
 
 def fields_behind(source: Source, field: str) -> set[str]:
     """The field, those that it is computed from, and any that are read from the same columns."""
-    behind = {field}
-    for name, sql in reversed(source.compute.items()):
-        if name in behind:
-            behind |= set(names_in(sql)) - {source.id, source.modified_at, source.source_column, "last_seen"}
+    behind = computed_from(source, field)
     columns = {squash(column) for name in behind for column in source.columns.get(name, [name])}
     named = dict.fromkeys(filter(None, [source.id]), ()) | source.columns
     return behind | {name for name, own in named.items() if not columns.isdisjoint(map(squash, own or [name]))}

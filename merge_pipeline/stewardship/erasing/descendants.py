@@ -7,7 +7,7 @@
 Each such spec gets an erasure of its own, which is nothing but hashes and golden ids, as its parent's is.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,7 @@ from merge_pipeline.records import fingerprint
 from merge_pipeline.records.days import Manifest
 from merge_pipeline.records.erasures import ErasedCells, Erasure, HashedKeys, erased_cell
 from merge_pipeline.records.recipe import GOLDEN_ID, Lookup
+from merge_pipeline.sources.cleaning.cells import fields_behind
 from merge_pipeline.sources.keys import all_key_hashes
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
@@ -29,6 +30,7 @@ from merge_pipeline.spec.references import lookups_of
 from merge_pipeline.stewardship.erasing.crossings import is_member, published
 from merge_pipeline.stewardship.erasing.find import Entity
 from merge_pipeline.stewardship.erasing.hashes import hashed_keys, hashes_of
+from merge_pipeline.stewardship.erasing.mentions import Mentions, derived_values, own_values
 from merge_pipeline.store.store import Store
 
 
@@ -75,6 +77,35 @@ def cells_that_name(spec: Spec, erased: Mapping[str, Erased], number: int) -> li
     return cells
 
 
+def handed_down(erased: Sequence[Erased]) -> Mentions:
+    """The entity's values, and whatever the specs below have made of them. Parents come first in `erased`.
+
+    If Ann's row gave her household the label "Family of Ann", a spec that reads the households has that label too.
+    """
+    found = Mentions(())
+    touched: list[str] = []  # the golden ids of the entities that go, and of those that were made of one
+    for one in erased:
+        values = own_values(one.store, one.entity)
+        keys = {*one.spec.merge.match_fields, *(source.id for source in one.spec.sources)}
+        ids = one.entity.erasure.golden_ids
+        own = derived_values(one.store, ids).union(*values.values())
+        found = found.with_those_of(Mentions(own, {field: values[field] for field in values if field in keys}))
+
+        made_of_it = list(id_text(_having_rows_of(one.store, touched)).to_pylist()) if touched else []
+        parts = [value.casefold() for value in found.telling()]
+        derived = derived_values(one.store, made_of_it) if made_of_it else ()
+        quoting = (value for value in derived if any(part in value.casefold() for part in parts))
+        found = found.with_those_of(Mentions(quoting))
+        touched += [*ids, *made_of_it]
+    return found
+
+
+def fields_with_cells(spec: Spec) -> set[str]:
+    """Those that hold a reference's cell, or a part of it, and are no references themselves."""
+    behind = (fields_behind(source, field) for source in spec.source_periods for field in spec.references)
+    return set().union(*behind) - set(spec.references)
+
+
 def rows_of_parents(manifest: Manifest, members: Members, parents_ids: list[str]) -> Mask:
     """The members that are the golden rows of those entities."""
     is_theirs = np.zeros(members.count, bool)
@@ -86,16 +117,21 @@ def rows_of_parents(manifest: Manifest, members: Members, parents_ids: list[str]
 
 def _left_without_rows(store: Store, parents_ids: list[str]) -> list[str]:
     """The entities that have had no other row, on any day."""
-
-    def having(their_rows: bool) -> Iterator[Hashes]:
-        for day, clusters in published(store):
-            is_theirs = rows_of_parents(store.require_manifest(day), clusters.members, parents_ids)
-            yield clusters.ids[groups.marked(clusters.cluster[is_theirs == their_rows], clusters.count)]
-
-    ids = np.unique(np.concatenate([np.zeros(0, np.uint64), *having(their_rows=True)]))
-    for others in having(their_rows=False):
+    ids = _having_rows_of(store, parents_ids)
+    for others in _by_day(store, parents_ids, their_rows=False):
         ids = ids[~np.isin(ids, others)]
     return list(id_text(ids).to_pylist())
+
+
+def _having_rows_of(store: Store, parents_ids: list[str]) -> Hashes:
+    return np.unique(np.concatenate([np.zeros(0, np.uint64), *_by_day(store, parents_ids, their_rows=True)]))
+
+
+def _by_day(store: Store, parents_ids: list[str], their_rows: bool) -> Iterator[Hashes]:
+    """The entities that have one of those parents' golden rows, or that have any other row."""
+    for day, clusters in published(store):
+        is_theirs = rows_of_parents(store.require_manifest(day), clusters.members, parents_ids)
+        yield clusters.ids[groups.marked(clusters.cluster[is_theirs == their_rows], clusters.count)]
 
 
 def _values_of(parent: Erased, sought: Lookup) -> HashedKeys:

@@ -23,7 +23,14 @@ from merge_pipeline.sources.cleaning.column import clean_column
 from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.overrides import Override
-from merge_pipeline.stewardship.erasing.descendants import Erased, cause_of, cells_that_name, erasure_in_child
+from merge_pipeline.stewardship.erasing.descendants import (
+    Erased,
+    cause_of,
+    cells_that_name,
+    erasure_in_child,
+    fields_with_cells,
+    handed_down,
+)
 from merge_pipeline.stewardship.erasing.find import Entity, find_again
 from merge_pipeline.stewardship.erasing.in_bucket import delete_old_versions, is_on_s3
 from merge_pipeline.stewardship.erasing.in_copies import erase_from_copies, search_cells
@@ -31,7 +38,7 @@ from merge_pipeline.stewardship.erasing.in_dagster import erase_from_history
 from merge_pipeline.stewardship.erasing.in_publications import Rewriter
 from merge_pipeline.stewardship.erasing.in_sql import erase_from_sql
 from merge_pipeline.stewardship.erasing.leftovers import keys_in_removed_sources, left_in_store
-from merge_pipeline.stewardship.erasing.mentions import Mentions, derived_values, own_values
+from merge_pipeline.stewardship.erasing.mentions import Mentions, own_values
 from merge_pipeline.store.fence import clear_scratch
 from merge_pipeline.store.log import log_files, read_log
 from merge_pipeline.store.ownership import claim
@@ -129,18 +136,15 @@ def _with_descendants(first: Erased, others: Descendants, query: Query) -> Outco
             own = Erased(child, store, find_again(child, store, erasure))
             erased[child.name] = own if known else _begin(own, erased)
 
-        inherited: set[str] = set()
-        for one in erased.values() if others.specs else ():
-            inherited.update(*own_values(one.store, one.entity).values())
-            inherited |= derived_values(one.store, one.entity.erasure.golden_ids)
+        inherited = handed_down(list(erased.values()) if others.specs else [])
         outcomes = [_carry_out(erased[child.name], {}, inherited) for child in reversed(others.specs)]
-    outcomes.insert(0, _carry_out(first, query, set()))
+    outcomes.insert(0, _carry_out(first, query, Mentions(())))
     lost = [f"the spec {name}, which has moved, or needs this one no more" for name in others.lost]
     not_reached = dict.fromkeys([*(what for one in outcomes for what in one.not_reached), *lost])
     return Outcome([where for one in outcomes for where in one.left], list(not_reached), others.specs)
 
 
-def _carry_out(erased: Erased, query: Query, inherited: set[str]) -> Outcome:
+def _carry_out(erased: Erased, query: Query, inherited: Mentions) -> Outcome:
     """`inherited` are the entity's values in other specs. A spec that only refers to it has none but its cells."""
     spec, store, entity = erased.spec, erased.store, erased.entity
     _wait_for_uploads(store)
@@ -149,13 +153,14 @@ def _carry_out(erased: Erased, query: Query, inherited: set[str]) -> Outcome:
     values = own_values(store, entity)
     with_cells, cells = search_cells(spec, store, erasure)
     ids = {*erasure.golden_ids, *erasure.parents_ids}
-    named = ids.union(cells, *values.values(), keys_in_removed_sources(spec, store, erasure))
+    named = Mentions(ids.union(cells, *values.values(), keys_in_removed_sources(spec, store, erasure)))
+    everywhere = named.with_those_of(inherited)
     is_a_reader = bool(erasure.cause) and any(source.golden for source in spec.sources)
-    mentions = Mentions(named | inherited if is_a_reader else named)
-    erase_from_history(history_folder(spec, store.location), Mentions(named | inherited))
+    mentions = everywhere if is_a_reader else named
+    erase_from_history(history_folder(spec, store.location), everywhere)
     for day in store.days_in(paths.NOTES):
         if failure := store.failure(day):  # A child's may quote its parent's.
-            message = Mentions(named | inherited).masked(failure.message)
+            message = everywhere.masked(failure.message)
             store.folder.write(paths.failure(day), failure.model_copy(update={"message": message}))
     for name, entry in zip(files := log_files(store), read_log(store, files), strict=True):
         if (reason := mentions.masked(entry.reason)) != entry.reason:
@@ -163,7 +168,9 @@ def _carry_out(erased: Erased, query: Query, inherited: set[str]) -> Outcome:
     Rewriter(spec, store, [erasure], mentions, len(erasures)).rewrite_all()
     erase_from_copies(spec, store, erasures, entity.in_copies.copies | with_cells)
     _sweep(store)
-    quoted = Mentions(ids | inherited).telling if is_a_reader else sorted(ids) if spec.references else []
+    in_cells = dict.fromkeys(fields_with_cells(spec), cells.union(inherited.telling()))
+    quoted = Mentions(ids if is_a_reader or spec.references else (), in_cells)
+    quoted = quoted.with_those_of(inherited) if is_a_reader else quoted
     try:
         left = erase_from_sql(spec, spec.publish, store, erasure, quoted) if spec.publish else []
     except MergeError as error:
@@ -180,6 +187,8 @@ def _carry_out(erased: Erased, query: Query, inherited: set[str]) -> Outcome:
         not_reached.append(f"the old versions of the files under {store.folder.location}, if its bucket keeps them")
     if is_a_reader and (own := ", ".join(source.name for source in spec.sources if not source.golden)):
         not_reached.append(f"the rows that {spec.name} has from {own}. If one is about it too, erase that there")
+    if not erasure.cause and (read := [spec.spec_in(one.golden).name for one in spec.sources if one.golden]):
+        not_reached.append(f"its rows in {', '.join(read)}, which {spec.name} reads. Erase it there too")
     if is_a_reader and spec.publish and store.pruned_days():
         not_reached.append(f"its share in the lists and totals of {spec.name}'s pruned days, in {spec.publish.label}")
     return Outcome(left + (in_old_versions or []), not_reached)

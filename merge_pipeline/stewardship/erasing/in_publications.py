@@ -19,11 +19,11 @@ from merge_pipeline.records.clusters import IdMemory
 from merge_pipeline.records.days import TO_SEND_AGAIN, ClustersDay, Manifest
 from merge_pipeline.records.decisions import Followed, Named
 from merge_pipeline.records.erasures import Erasure
-from merge_pipeline.records.sources import Refusal, SourceDay, State
+from merge_pipeline.records.sources import EMPTIED, Refusal, Resolved, SourceDay, State
 from merge_pipeline.records.tables import ORIGIN, RowSet, StoredSchema
 from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.spec import Spec
-from merge_pipeline.stewardship.erasing.descendants import rows_of_parents
+from merge_pipeline.stewardship.erasing.descendants import fields_with_cells, rows_of_parents
 from merge_pipeline.stewardship.erasing.in_references import without_cells, without_ids, without_quotes
 from merge_pipeline.stewardship.erasing.mentions import Mentions
 from merge_pipeline.stewardship.report.report import render_report
@@ -59,7 +59,10 @@ class Rewriter:
         self.count = count
         self.ids = parse_ids([golden_id for erasure in erasures for golden_id in erasure.golden_ids])
         self.parents_ids = [golden_id for erasure in erasures for golden_id in erasure.parents_ids]
-        self.readers = {one.name for one in spec.ancestors if any(source.golden for source in one.sources)}
+        # The specs whose other golden rows can have the entity's values.
+        self.quoting = {
+            one.name for one in spec.ancestors if fields_with_cells(one) or any(source.golden for source in one.sources)
+        }
         self._previous: dict[str, State] = {}  # by source, so that its days go on sharing their rows
         self._states = self._states_by_content()
 
@@ -100,6 +103,8 @@ class Rewriter:
             staying = arrays.read_all(clusters.members.sources[source.source])
             members = self._without_ties(source, staying)
             resolved, has_lost_any = self._resolved(source, members, leaves[before.members.spans[source.source]], gone)
+            if source.golden_of and not members.equals(staying):  # The parent may give other values in their place.
+                resolved = resolved.model_copy(update={"inputs": "", "content": ""})
             sources.append(self._source(resolved, before, members))
             is_chosen_again |= has_lost_any or not members.equals(staying)
         overrides = [one.model_copy(update={"values": _without(gone, one.values)}) for one in clusters.overrides]
@@ -158,11 +163,10 @@ class Rewriter:
         )
 
     def _without_ties(self, source: SourceDay, rows: pa.Table) -> pa.Table:
-        """A parent's golden rows can have the entity's values only if that parent reads a golden table in its turn."""
         rows = without_cells(self.spec, source.source, rows, self.erasures, self.mentions)
         if not (source.golden_of and self.parents_ids):
             return rows
-        return without_quotes(rows, self.mentions if source.golden_of in self.readers else Mentions(self.parents_ids))
+        return without_quotes(rows, self.mentions if source.golden_of in self.quoting else Mentions(self.parents_ids))
 
     def _resolved(self, source: SourceDay, members: pa.Table, leaves: Mask, gone: Hashes) -> tuple[SourceDay, bool]:
         """With the references of the members that stay, and whether any of those is empty now."""
@@ -171,8 +175,10 @@ class Rewriter:
         for field, resolved in source.references.items():
             before = ArrowRows(self.folder, resolved.file).read().filter(~leaves)
             after = without_ids(before, members[field], gone)
-            has_lost_any |= not after["id"].equals(before["id"])
-            references[field] = resolved.model_copy(update={"file": put_resolutions(self.folder, after)})
+            has_lost = not after["id"].equals(before["id"])
+            has_lost_any |= has_lost
+            version = EMPTIED if has_lost and field in self.spec.fields_matched_on else resolved.version
+            references[field] = Resolved(file=put_resolutions(self.folder, after), version=version)
         return source.model_copy(update={"references": references}), has_lost_any
 
     def _source(self, source: SourceDay, before: Clusters, members: pa.Table) -> SourceDay:

@@ -35,7 +35,7 @@ def without_cells(spec: Spec, source: str, rows: pa.Table, erasures: list[Erasur
 def without_quotes(rows: pa.Table, quoted: Mentions) -> pa.Table:
     """Of a golden source. Its other rows may have the entity's id, or a value that the entity's row gave them."""
     fields = (name for name in fields_in(rows.column_names) if arrays.is_text(rows[name].type))
-    found = {name: quoted.are_among(rows[name]) for name in fields}
+    found = {name: quoted.are_among(rows[name], name) for name in fields}
     return arrays.with_columns(rows, {name: emptied(rows[name], one) for name, one in found.items() if one.any()})
 
 

@@ -5,7 +5,7 @@ A database's own file is then written again, since deleted rows stay in its free
 
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,12 +25,13 @@ from merge_pipeline.sources.reading.database import connect
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import Publish
 from merge_pipeline.stewardship.erasing.crossings import published
+from merge_pipeline.stewardship.erasing.mentions import Mentions
 from merge_pipeline.store.store import Store
 
 _ROWS_AT_ONCE = 100_000
 
 
-def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, quoted: Sequence[str]) -> list[str]:
+def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, quoted: Mentions) -> list[str]:
     """Its ids go, and so does any id that has its rows and that the store no longer has. Gives what is left.
 
     `quoted` are its ids and values that other entities' rows may have.
@@ -45,7 +46,7 @@ def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, 
             for setting, layout in layouts(target).items()
             if sa.inspect(connection).has_table(layout.name, layout.in_schema)
         }
-        for setting, table in tables.items() if quoted else ():
+        for setting, table in tables.items():
             _erase_quotes(connection, setting, table, quoted)
         holders = {table: set(_holders(connection, spec, erasure, setting, table)) for setting, table in tables.items()}
         found = set().union(*holders.values())
@@ -61,14 +62,19 @@ def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, 
     ]
 
 
-def _erase_quotes(connection: sa.Connection, setting: str, table: sa.Table, quoted: Sequence[str]) -> None:
+def _erase_quotes(connection: sa.Connection, setting: str, table: sa.Table, quoted: Mentions) -> None:
     """For the days that the store has pruned, and so cannot send again."""
     if setting == "crosswalk":
-        connection.execute(table.delete().where(table.c.source_id.in_(quoted)))
+        if values := quoted.telling():
+            connection.execute(table.delete().where(table.c.source_id.in_(values)))
         return
     for column in table.c:
-        if isinstance(column.type, sa.String) and column.name != "golden_id":
-            connection.execute(table.update().where(column.in_(quoted)).values({column: None}))
+        if (
+            isinstance(column.type, sa.String)
+            and column.name != "golden_id"
+            and (values := quoted.telling(column.name))
+        ):
+            connection.execute(table.update().where(column.in_(values)).values({column: None}))
 
 
 def _holders(connection: sa.Connection, spec: Spec, erasure: Erasure, setting: str, table: sa.Table) -> Iterator[str]:

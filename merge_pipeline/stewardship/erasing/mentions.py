@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,17 @@ from merge_pipeline.store.merges import read_clusters, read_merged
 from merge_pipeline.store.store import Store
 
 SHORTEST_IN_TEXT = 4  # anything shorter turns up by chance, so it counts only where it is a whole value
+_FEWEST_DIGITS = 7
 _LONGEST = 150  # samples cut long values short
 _PROSE = ("message", "user_message", "description", "text", "problem", "reason")
 _SAMPLES = ("sample", "rows", "records")
 
 
 class Mentions:
-    def __init__(self, values: Iterable[str]) -> None:
+    def __init__(self, values: Iterable[str], keys: Mapping[str, set[str]] | None = None) -> None:
+        """`keys` are values by field. In a field of that name they give the entity away, however short they are."""
         self.values = set(values)
+        self.keys = keys or {}
         long = sorted((value for value in self.values if len(value) >= SHORTEST_IN_TEXT), key=len, reverse=True)
         # Markdown puts a backslash before some characters.
         spelled = (
@@ -48,18 +51,23 @@ class Mentions:
     def are(self, column: pa.ChunkedArray) -> Mask:
         return mask(pc.is_in(as_text(column), pa.array(self.values, TEXT)))
 
-    @property
-    def telling(self) -> list[str]:
-        """Those that are unlikely to stand in another field, or another spec, by chance."""
-        return sorted(one for one in self.values if len(one) >= SHORTEST_IN_TEXT and any(map(str.isalpha, one)))
+    def with_those_of(self, other: "Mentions") -> "Mentions":
+        keys = {
+            field: self.keys.get(field, set()) | other.keys.get(field, set()) for field in (*self.keys, *other.keys)
+        }
+        return Mentions(self.values | other.values, keys)
 
-    def are_among(self, column: pa.Array | pa.ChunkedArray) -> Mask:
+    def telling(self, field: str = "") -> list[str]:
+        """Those that are unlikely to stand in that field, or in another spec, by chance."""
+        return sorted({*filter(_is_telling, self.values), *self.keys.get(field, ())})
+
+    def are_among(self, column: pa.Array | pa.ChunkedArray, field: str = "") -> Mask:
         """Whether each value is a telling one, or a list that has one."""
         text = as_text(column)
-        found = mask(pc.is_in(text, pa.array(self.telling, TEXT))).copy()
+        found = mask(pc.is_in(text, pa.array(self.telling(field), TEXT))).copy()
         lists = np.flatnonzero(mask(pc.starts_with(text, "[")))
         of_lists = text.take(lists)
-        for value in self.telling if len(lists) else ():
+        for value in self.telling(field) if len(lists) else ():
             found[lists] |= mask(pc.match_substring(of_lists, json.dumps(value, ensure_ascii=False)))
         return found
 
@@ -73,6 +81,13 @@ class Mentions:
         if isinstance(data, list):
             return [self.scrubbed(item) for item in data if not (key in _SAMPLES and self.occur_in(item))]
         return self.masked(data) if isinstance(data, str) and key in _PROSE else data
+
+
+def _is_telling(value: str) -> bool:
+    """A word is, and so is a long number, such as a phone's. A date is not."""
+    if any(map(str.isalpha, value)):
+        return len(value) >= SHORTEST_IN_TEXT
+    return sum(map(str.isdigit, value)) >= _FEWEST_DIGITS and not re.match(r"\d{4}-\d\d-\d\d\b|-?\d+\.\d+$", value)
 
 
 def own_values(store: Store, entity: Entity) -> dict[str, set[str]]:
