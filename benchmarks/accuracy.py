@@ -1,5 +1,7 @@
-"""How right similarity tiers and learned rules are. usage: python -m benchmarks.accuracy [PART...]"""
+"""How right similarity tiers, learned rules and the queue are. usage: python -m benchmarks.accuracy [PART...]"""
 
+import datetime as dt
+import itertools
 import json
 import subprocess
 import sys
@@ -13,11 +15,12 @@ import yaml
 
 import merge_pipeline
 from benchmarks import linkage as sets
+from benchmarks import queue_order as order
 from benchmarks.people import make_people
 from benchmarks.timing import DATA, show, timed
 from merge_pipeline.stewardship.trust.truth import score_clusters
 
-PARTS = ["linkage", "febrl", "suspects", "flights", "people"]
+PARTS = ["linkage", "febrl", "suspects", "queue", "flights", "people"]
 
 
 def compare(what: str, task: str, rows: pd.DataFrame, folder: Path, repeats: int) -> None:
@@ -55,20 +58,33 @@ def linkage(folder: Path) -> None:
 def suspects(folder: Path) -> None:
     """One row in a hundred gets the social security number of another person."""
     for names in (["dataset4a", "dataset4b"], ["dataset3"]):
-        files = {name: pd.read_csv(DATA / f"febrl/{name}.csv", dtype=str, skipinitialspace=True) for name in names}
-        rows = pd.concat(files, names=["source"]).reset_index("source").reset_index(drop=True)
-        wrong = rows.sample(frac=0.01, random_state=0).index
-        rows.loc[wrong, "soc_sec_id"] = rows["soc_sec_id"].drop(wrong).sample(len(wrong), random_state=1).to_numpy()
         spec = {"sources": [{"name": name, "id": "rec_id"} for name in names], "merge": {"match_on": [["soc_sec_id"]]}}
-        result = merge_pipeline.merge(
-            spec, {name: some.drop(columns="source") for name, some in rows.groupby("source")}
-        )
+        result = merge_pipeline.merge(spec, order.febrl_with_wrong_keys(names)[0])
         people = result.clusters["source_id"].str.split("-").str[1].groupby(result.clusters["golden_id"])
         is_mixed, has_several = people.nunique() > 1, people.size() > 1
         listed = is_mixed.index.isin(result.review.query("kind == 'suspect'")["golden_ids"].str[0])
         found, false = (listed[some] for some in (is_mixed, has_several & ~is_mixed))
         counts = f"{found.sum()} of {len(found)} found | {false.sum()} of {len(false):,} sound ones listed"
         print(f"| {' with '.join(names)} | {counts} |", flush=True)
+
+
+def queue(folder: Path) -> None:
+    """How early the review queue shows what is really wrong."""
+    warnings.simplefilter("ignore")
+    companies = order.queue_of(DATA / "sp500/spec.yaml", dt.date(2024, 10, 25), folder / "sp500")
+    cards = companies.items(companies.folded(companies.worst_first), 8, ())
+    place = next(n for n, item in enumerate(cards, 1) if "Mega Matrix Inc" in item.names.values())
+    print(f"| sp500 | Mega Matrix is card {place} of {len(cards)}, for {len(companies):,} items |", flush=True)
+
+    for names, (how, tiers) in itertools.product((["dataset4a", "dataset4b"], ["dataset3"]), order.FEBRL_TIERS.items()):
+        holding, marking = order.planted_among_first_ten(*order.febrl_queue(folder / names[0] / how, names, tiers))
+        found = f"{holding} of the first 10 cards hold a planted key | {marking} mark its row"
+        print(f"| {' with '.join(names)}, {how} | {found} |", flush=True)
+
+    for part, some in (("tuned on", order.TUNED_ON), ("held back", order.HELD_BACK)):
+        for number, (name, keys) in enumerate(some):
+            cells = order.figures(*order.linkage_queue(folder / part / str(number), name, keys))
+            print(f"| {name}, {'keys' if keys else 'similarity'}, {part} | {' | '.join(cells)} |", flush=True)
 
 
 def people(folder: Path) -> None:

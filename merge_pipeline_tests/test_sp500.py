@@ -7,6 +7,7 @@ import pytest
 
 from merge_pipeline.columns.arrays import plain_table
 from merge_pipeline.spec import load_spec
+from merge_pipeline.stewardship.queue import Queue
 from merge_pipeline.store.publication import Publication
 from merge_pipeline.store.store import open_store
 from merge_pipeline_tests.helpers import DATA, THOROUGH, needs_data, one_in
@@ -50,12 +51,19 @@ def test_blackrock_changes_its_cik(tmp_path):
     assert (blackrock["cik"].tolist(), blackrock["price"].count()) == ([2012383], 1)
 
 
-def test_mega_matrix_hands_its_ticker_to_another_company(tmp_path):
-    run_day(spec := load_spec(SPEC), store := open_store(spec, tmp_path), dt.date(2024, 10, 24))
+def test_mega_matrix_hands_its_ticker_to_another_company_and_leads_the_queue(tmp_path):
+    run_day(spec := load_spec(SPEC), store := open_store(spec, tmp_path), dt.date(2024, 10, 25))
     publication = Publication.open(store)
     assert publication.table(where={"ticker": "MPU"})["cik"].nunique() == 2
     moves = publication.table("review", {"kind": "key_moved"})
     assert moves["keys"].astype(str).str.contains(r"ticker=MPU\b").sum() == 1
+
+    queue = Queue(publication.key_spec, publication.merged.clusters, publication.merged.recipe)
+    cards = queue.folded(queue.worst_first)
+    [first] = queue.items(cards[:1], 8, ())
+    assert set(first.names.values()) == {"Mega Matrix Inc", "Mega Matrix Corp."}
+    [tickers] = queue.patterns
+    assert (len(cards) < 40, len(tickers.numbers) > 1300, len(tickers.beyond_rule)) == (True, True, 0)
 
 
 def test_days_forwards_and_backwards(tmp_path):

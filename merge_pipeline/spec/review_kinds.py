@@ -165,7 +165,7 @@ NEAR_MISS = _kind(
     "These rows are not quite alike enough to be joined.",
     Asks.SAME_ENTITY,
     title="Possibly the same",
-    chance=_EVEN,
+    chance=0.25,
     place=8,
 )
 VETOED = _kind(

@@ -23,6 +23,7 @@ _MOST_ROWS_LISTED = 20
 MOST_ROWS_STAYING = 5
 MOST_ITEMS_AT_ONCE = 1000  # that each need an override of their own
 MOST_ROWS_DECIDED = 200  # of one item
+_TAKE_OUT_MARKED = "take_out"
 _FOR_ALL = {"same": "Each is the same", "different": "Each is different", "dismiss": "Right as they are"}
 
 
@@ -129,20 +130,18 @@ def _how_passing(row: Row) -> list[bool]:
 
 
 def accepted(item: Item) -> dict[str, Choice]:
-    """By key. Beside those offered, any item can be closed, and the marked party also goes by its first row."""
-    parties = _parties_that_may_leave(item) if item.kind.asks is Asks.ONE_ENTITY and item.is_whole else []
-    by_row = (_take_out(f"take_out-{rows[0].member}", rows) for rows in parties)
-    return {choice.key: choice for choice in [*_offered(item), *by_row, LEAVE]}
+    """By key. Any item can be closed. Its marked rows go by `take_out` too, as on a card that shows only some rows."""
+    found = {choice.key: choice for choice in [*_offered(item), LEAVE]}
+    of_marked = next((choice for choice in found.values() if choice.hotkey == "t"), None)
+    return found | ({_TAKE_OUT_MARKED: of_marked} if of_marked else {})
 
 
 def _of_one_entity(item: Item) -> Iterator[Choice]:
     """The marked rows can leave, and so can any other party if all the rows are shown."""
     marked = [row for row in item.rows if row.is_cause]
-    if not len(marked) == len(item.causes) < len(item.members):
-        marked = []
     parties = _parties_that_may_leave(item) if item.is_whole else []
-    if marked:
-        yield _take_out("take_out", marked, "t")
+    if 0 < len(marked) == len(item.causes) < len(item.members):
+        yield _take_out(f"take_out-{marked[0].member}" if marked in parties else _TAKE_OUT_MARKED, marked, "t")
     yield from (_take_out(f"take_out-{rows[0].member}", rows) for rows in parties if rows != marked)
 
 

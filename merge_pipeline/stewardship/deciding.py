@@ -123,7 +123,10 @@ def on_all_that_meet(queue: Queue, day: dt.date, numbers: Ints, when: str, key: 
 
 
 def on_pattern(queue: Queue, day: dt.date, pattern_id: int) -> list[Entry]:
-    """A rule, which closes such items on later days too. The items that it cannot reach are closed one by one."""
+    """A rule, which closes such items on later days too. The items that it cannot reach are closed one by one.
+
+    If those are too many, they stay open.
+    """
     if not 0 <= pattern_id < len(queue.patterns):
         raise NotFoundError(f"{day} has no pattern {pattern_id}.")
     pattern = queue.patterns[pattern_id]
@@ -131,7 +134,9 @@ def on_pattern(queue: Queue, day: dt.date, pattern_id: int) -> list[Entry]:
     rule: list[Entry] = (
         [{"dismiss": pattern.kind.name, "when": pattern.when}] if len(rest) < len(pattern.numbers) else []
     )
-    return rule + (on_items(queue, day, rest, "dismiss") if len(rest) else [])
+    if rule and not 0 < len(rest) <= MOST_ITEMS_AT_ONCE:
+        return rule
+    return rule + on_items(queue, day, rest, "dismiss")
 
 
 def on_entity(spec: Spec, publication: Publication, request: Request) -> list[Entry]:

@@ -15,10 +15,10 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import Floats, Hashes, Ints
-from merge_pipeline.columns.hashing import hash_values
+from merge_pipeline.columns import arrays, groups, lookup
+from merge_pipeline.columns.arrays import Floats, Ints, Mask
 from merge_pipeline.fields.comparing import edit_similarity
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.records.recipe import Recipe
@@ -27,12 +27,12 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.stewardship.captions import name_fields
 
 DIFFERENT, PARTLY_ALIKE, ALIKE, CLOSE, EQUAL, NOT_COMPARED = range(6)
-LEVELS_FROM = (0.7, 0.8, 0.9)  # the Jaro-Winkler similarity at which the second, third and fourth level begin
+_LEVELS_FROM = (0.7, 0.8, 0.9)  # the Jaro-Winkler similarity at which the second, third and fourth level begin
 # Made-up pairs at each level, which are added to the sample's. They decide on a day of few rows.
 _OF_ONE_ENTITY = np.array([1, 0.5, 0.5, 1, 13])
 _OF_STRANGERS = np.array([13, 1, 0.5, 0.25, 1.25])
 _MOST_AGAINST = 4  # bits, from one field. People marry and companies are renamed
-_MOST_FOR = 12  # bits, from all fields. Relatives agree on a surname, a street and a phone, which is one fact
+_MOST_FOR = 12  # bits, from all fields. They go together, as when relatives share a surname and a street
 _SAMPLE = 1500  # pairs of each sort
 _MOST_FIELDS = 12
 
@@ -43,7 +43,7 @@ class Compared:
     bits: Floats  # by pair
 
     @property
-    def has_evidence(self) -> arrays.Mask:
+    def has_evidence(self) -> Mask:
         return (self.levels != NOT_COMPARED).any(axis=0)
 
 
@@ -52,13 +52,14 @@ class _Weights:
     """Of one field."""
 
     by_level: Floats  # for EQUAL, that of a value which the sample lacks
-    sampled: Hashes  # in rising order
+    sampled: pa.Array  # distinct values
+    holders: Ints  # of each, and a last 0 for any other
 
-    def bits(self, levels: Ints, values: Hashes) -> Floats:
+    def bits(self, levels: Ints, values: pa.Array) -> Floats:
         """To agree on a common value says less."""
         bits = self.by_level[levels]
         equal = np.flatnonzero(levels == EQUAL)
-        holders = np.searchsorted(self.sampled, values[equal], "right") - np.searchsorted(self.sampled, values[equal])
+        holders = self.holders[lookup.index_in(values.take(equal), self.sampled)]
         bits[equal] = np.maximum(bits[equal] - np.log2(np.maximum(holders - 1, 1)), 0)
         return bits
 
@@ -70,35 +71,46 @@ class Likeness:
         self._tiers = recipe.exact_tiers
         of_a_source = {name for one in spec.sources for name in (one.id, one.source_column, *one.constants)}
         others = (field for field in recipe.fields if field not in of_a_source)
-        wanted = dict.fromkeys([*name_fields(spec, recipe), *recipe.compared_fields, *others])
+        self.names = name_fields(spec, recipe)
+        wanted = dict.fromkeys([*self.names, *recipe.compared_fields, *others])
         self.fields = [field for field in wanted if field in clusters.members.fields][:_MOST_FIELDS]
 
-    def compare(self, left: Ints, right: Ints) -> Compared:
-        """For pairs of members."""
+    def compare(self, left: Ints, right: Ints, passed_over: Ints | None = None) -> Compared:
+        """For pairs of members. `passed_over` has for each the place of a field that is to be left out, or NONE."""
         levels, values = self._levels(left, right)
-        self._leave_out_keys(levels, self._clusters.cluster[left] == self._clusters.cluster[right])
-        in_favour, against = np.zeros((2, len(left)))
-        for weights, of_field, hashes in zip(self._weights, levels, values, strict=True):
-            bits = weights.bits(of_field, hashes)
-            in_favour += np.maximum(bits, 0)
-            against -= np.minimum(bits, 0)
-        return Compared(levels, _MOST_FOR * np.tanh(in_favour / _MOST_FOR) - against)
+        is_key = self._shared_keys(levels, self._clusters.cluster[left] == self._clusters.cluster[right])
+        is_whereabouts = np.array([self._spec.field(field).kind.is_whereabouts for field in self.fields], bool)
+        shares_a_home = (is_key & (levels == EQUAL))[is_whereabouts].any(axis=0)
+        levels[is_key] = NOT_COMPARED
+        if passed_over is not None:
+            levels[np.arange(len(self.fields))[:, None] == passed_over] = NOT_COMPARED
+
+        bits = np.zeros(levels.shape, np.float32)
+        for number, weights in enumerate(self._weights):
+            bits[number] = weights.bits(levels[number], values[number])
+        against = np.minimum(bits, 0).sum(axis=0)
+        # A street, a town and a phone are one piece of evidence, and none if one of them is the key.
+        of_home = bits[is_whereabouts].max(axis=0, initial=0) * ~shares_a_home
+        in_favour = of_home + np.maximum(bits[~is_whereabouts], 0).sum(axis=0)
+        return Compared(levels, _MOST_FOR * np.tanh(in_favour / _MOST_FOR) + against)
 
     @property
     def worth(self) -> Floats:
         """For each field, the bits between values that differ and values that are close."""
         return np.array([weights.by_level[CLOSE] - weights.by_level[DIFFERENT] for weights in self._weights])
 
-    def _leave_out_keys(self, levels: Ints, are_joined: arrays.Mask) -> None:
-        """The first key that two rows share is no news. Nor are the keys of two that a third row has joined."""
-        tiers = [np.flatnonzero(np.isin(self.fields, tier)) for tier in self._tiers if set(tier) <= set(self.fields)]
+    def _shared_keys(self, levels: Ints, are_joined: Mask) -> Mask:
+        """By field and pair, what is no news: the first key that two rows share, or all if a third has joined them."""
+        tiers = [np.isin(self.fields, tier) for tier in self._tiers if set(tier) <= set(self.fields)]
+        is_key = np.zeros(levels.shape, bool)
         shares_none = np.ones(len(are_joined), bool)
-        for places in tiers:
-            shares_this = (levels[places] == EQUAL).all(axis=0) & shares_none
-            levels[np.ix_(places, np.flatnonzero(shares_this))] = NOT_COMPARED
+        for is_in_tier in tiers:
+            shares_this = (levels[is_in_tier] == EQUAL).all(axis=0) & shares_none
+            is_key[is_in_tier] |= shares_this
             shares_none &= ~shares_this
-        for places in tiers:
-            levels[np.ix_(places, np.flatnonzero(shares_none & are_joined))] = NOT_COMPARED
+        for is_in_tier in tiers:
+            is_key[is_in_tier] |= shares_none & are_joined
+        return is_key
 
     @cached_property
     def _weights(self) -> list[_Weights]:
@@ -112,12 +124,12 @@ class Likeness:
         levels, values = self._levels(np.append(later, anyone), np.append(first, another))
         of_strangers = len(later) + np.flatnonzero(cluster[anyone] != cluster[another])
         return [
-            _learn(of_field[: len(later)], of_field[of_strangers], hashes[len(later) :])
-            for of_field, hashes in zip(levels, values, strict=True)
+            _learn(of_field[: len(later)], of_field[of_strangers], texts[len(later) :])
+            for of_field, texts in zip(levels, values, strict=True)
         ]
 
-    def _levels(self, left: Ints, right: Ints) -> tuple[Ints, list[Hashes]]:
-        """By field and pair. With them come the hashes of the values on the left."""
+    def _levels(self, left: Ints, right: Ints) -> tuple[Ints, list[pa.Array]]:
+        """By field and pair. With them come the values on the left."""
         is_chosen = np.zeros(self._clusters.members.count, bool)
         is_chosen[left] = is_chosen[right] = True
         few = self._clusters.members.only_columns(self.fields).take(np.flatnonzero(is_chosen))
@@ -125,12 +137,13 @@ class Likeness:
         ours, theirs = place[left], place[right]
         levels = np.empty((len(self.fields), len(left)), np.int8)
 
-        def compare_field(number: int) -> Hashes:
+        def compare_field(number: int) -> pa.Array:
             field = self._spec.field(name := self.fields[number])
             text = arrays.by_distinct(few.column(name), lambda values: keys.comparable(values, field, composed=True))
-            hashes = hash_values(text)
-            levels[number] = _levels_of(text, hashes, ours, theirs)
-            return hashes[ours]
+            text = arrays.plain(text).cast(arrays.TEXT)
+            one, other = text.take(ours), text.take(theirs)
+            levels[number] = _levels_of(one, other)
+            return one
 
         return levels, list(arrays.in_parallel(compare_field, range(len(self.fields)), len(left)))
 
@@ -140,22 +153,23 @@ def _drawn(members: Ints) -> Ints:
     return members[np.random.default_rng(0).choice(len(members), min(_SAMPLE, len(members)), replace=False)]
 
 
-def _levels_of(text: pa.Array, hashes: Hashes, ours: Ints, theirs: Ints) -> Ints:
-    levels = np.where((hashes[ours] == 0) | (hashes[theirs] == 0), NOT_COMPARED, EQUAL)
-    if len(differ := np.flatnonzero((levels == EQUAL) & (hashes[ours] != hashes[theirs]))):
-        one, other = (arrays.plain(text.take(side[differ])).to_numpy(zero_copy_only=False) for side in (ours, theirs))
-        levels[differ] = np.searchsorted(LEVELS_FROM, edit_similarity(one, other, "jaro_winkler"), "right")
+def _levels_of(ours: pa.Array, theirs: pa.Array) -> Ints:
+    levels = np.where(arrays.filled(ours) & arrays.filled(theirs), EQUAL, NOT_COMPARED)
+    if len(differ := np.flatnonzero(arrays.mask(pc.not_equal(ours, theirs)))):
+        one, other = (side.take(differ).to_numpy(zero_copy_only=False) for side in (ours, theirs))
+        levels[differ] = np.searchsorted(_LEVELS_FROM, edit_similarity(one, other, "jaro_winkler"), "right")
     return levels
 
 
-def _learn(of_one_entity: Ints, of_strangers: Ints, values: Hashes) -> _Weights:
+def _learn(of_one_entity: Ints, of_strangers: Ints, values: pa.Array) -> _Weights:
     def chances(levels: Ints, made_up: Floats) -> Floats:
         counts = groups.tally(levels, NOT_COMPARED)[:NOT_COMPARED] + made_up
         return counts / counts.sum()
 
     if_one = chances(of_one_entity, _OF_ONE_ENTITY)
     if_two = chances(of_strangers, _OF_STRANGERS)
-    values = np.sort(values[values != 0])
+    values = values.drop_null()
     if_two[EQUAL] = 1 / (len(values) + _OF_STRANGERS.sum())
     bits = np.maximum.accumulate(np.maximum(np.log2(if_one / if_two), -_MOST_AGAINST))
-    return _Weights(np.append(bits, 0), values)
+    counted = pc.value_counts(values)
+    return _Weights(np.append(bits, 0), counted.field("values"), np.append(counted.field("counts").to_numpy(), 0))

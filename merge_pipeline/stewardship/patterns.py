@@ -5,32 +5,37 @@
     1058307   NXPLW    Nextplat Corp      one of 1,341 entities whose rows differ on ticker, and look like one company
 
 A pattern is the items of one kind and one `on`, without those that look wrong. Its rule must not close such an item on
-a later day either, so it has a condition on the rows, such as that their names are alike. A few conditions are tried
-on the day's items. Of those that close no item that was left out, the one that closes most of the pattern is taken.
+a later day either, so it has conditions on the rows, such as that their names are alike. Each condition is tried on the
+day's items. They are then added one by one, until the rule closes no item that was left out: each time, the one that
+spares most of those for each item of the pattern that it loses.
 """
 
 import dataclasses
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import yaml
 
-from merge_pipeline.columns import arrays, groups
-from merge_pipeline.columns.arrays import Ints, Mask
+from merge_pipeline.columns import arrays, groups, lookup
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.review.dismissing import items_meeting
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.review_kinds import KEY_DISAGREEMENT, Asks, ReviewKind
 from merge_pipeline.stewardship.doubts import in_a_list
-from merge_pipeline.stewardship.likeness import ALIKE, LEVELS_FROM, NOT_COMPARED, Likeness
+from merge_pipeline.stewardship.likeness import ALIKE, NOT_COMPARED, Likeness
 
 FEWEST_ITEMS = 20  # of a pattern. Fewer fit on a page
-LOOKS_WRONG = 0.1  # the chance from which an item stays out of any pattern
-_FIELDS_TRIED = 3
-_ITEMS_TRIED = 2000  # of a pattern, and as many of those left out, to choose a condition by
+LEAST_SHARE = 0.2  # of the items of its kind and `on`. Where nearly all of those look wrong, the rest may well be too
+_FIELDS_NAMED = 3
+_FIELDS_IN_A_MEAN = 6
+_THRESHOLDS = (0.7, 0.8, 0.9, 1)  # of a similarity
+_MOST_CONDITIONS = 8
+_ITEMS_TRIED = 2000  # of a pattern, and as many of those left out, to choose conditions by
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +53,21 @@ class Pattern:
     @property
     def meaning(self) -> str:
         count = f"{len(self.numbers):,}"
-        fields = in_a_list(self._usual_fields[:_FIELDS_TRIED])
         if self.kind is KEY_DISAGREEMENT:
-            why = f" Most agree on {fields}." if fields else ""
-            return f"{count} entities have rows that differ on {self.on}, and otherwise look like one.{why}"
-        start = f'{count} items are of the kind "{self.kind.title}", on {self.on}, and none looks wrong.'
-        verb = "agree" if self.kind.asks is Asks.ONE_ENTITY else "differ"
-        return f"{start} In most, the rows {verb} on {fields}." if fields else start
+            what = f"{count} entities have rows that differ on {self.on}"
+        else:
+            what = f'{count} items say "{self.kind.title}" ({self.on})'
+        if self.kind.asks is Asks.NOTHING:
+            return f"{what}."
+        share = dict(zip(self.likeness.fields, self._share_for.tolist(), strict=True))
+        # In most items, a key that differs is only what the kind says.
+        keys = {field for tier in self.spec.merge.tiers for field in tier.fields}
+        fields = [field for field in self._usual_fields if share[field] > 0.5]
+        is_joined = self.kind.asks is Asks.ONE_ENTITY
+        if not (fields if is_joined else set(fields) - keys):
+            return f"{what}. Their rows have little else to go by, so look at a few before you close them all."
+        how = "agree" if is_joined else "differ"
+        return f"{what}, and none looks wrong: in most, the rows {how} on {in_a_list(fields[:_FIELDS_NAMED])}."
 
     @property
     def spec_edit(self) -> str | None:
@@ -69,6 +82,8 @@ class Pattern:
             short = written["fields"] if written.keys() == {"fields"} else written
             text = yaml.safe_dump(short, default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 30)
             lines.append(f"    - {text.strip()}" + f" # an entity may have more than one {self.on}" * is_edited)
+            if is_edited and tier != self.spec.merge.match_on[-1]:
+                lines.append(f"    # The tiers below may then join rows that differ on {self.on}.")
         return "\n".join(lines) + "\n"
 
     @property
@@ -84,64 +99,96 @@ class Pattern:
     @cached_property
     def _rule(self) -> tuple[str, Ints]:
         ours, others = (some[:: len(some) // _ITEMS_TRIED + 1] for some in (self.numbers, self.left_out))
-        closed_by = {}
-        for condition in self._conditions():
-            when = " and ".join(filter(None, [f"tier = {_as_text(self.on)}", condition]))
-            closes = self._meeting(when, np.append(ours, others))
-            if closes.any() and not closes[len(ours) :].any():
-                closed_by[when] = np.count_nonzero(closes)
-            if closed_by.get(when) == len(ours):
-                break
-        for when in sorted(closed_by, key=lambda when: -closed_by[when]):
-            closes = self._meeting(when, np.append(self.numbers, self.left_out))
-            if not closes[len(self.numbers) :].any():
+        chosen: list[str] = []
+        # An item that was left out, and was not among those tried, may slip through. It then gets its turn.
+        while (more := self._choose(ours, others)) is not None and len(chosen := chosen + more) <= _MOST_CONDITIONS:
+            when = " and ".join([f"tier = {_as_text(self.on)}", *chosen])
+            closes = self._meeting(np.append(self.numbers, self.left_out))(when)
+            others = self.left_out[closes[len(self.numbers) :]][:_ITEMS_TRIED]
+            if closes.any() and not len(others):
                 return when, self.numbers[~closes[: len(self.numbers)]]
+            if not closes[: len(self.numbers)].any():
+                break
         return "false", self.numbers
 
-    def _conditions(self) -> Iterator[str]:
-        """The strictest first. Each must hold for every two rows of an item."""
-        fields = self._usual_fields[:_FIELDS_TRIED]
+    def _choose(self, ours: Ints, others: Ints) -> list[str] | None:
+        """Conditions that together close many of `ours` and none of `others`, or None if there are none."""
+        meeting = self._meeting(np.append(ours, others))
+        fields = self._usual_fields
+        if not len(others):  # nothing looks wrong today, but something may tomorrow
+            guards = dict.fromkeys([*self._conditions(fields[:1]), *self._conditions(fields[:_FIELDS_NAMED])])
+            return [max(guards, key=lambda one: np.count_nonzero(meeting(one)))] if guards else []
+        sets = [*([field] for field in fields), fields[:_FIELDS_NAMED], fields[:_FIELDS_IN_A_MEAN]]
+        conditions = dict.fromkeys(one for some in sets for one in self._conditions(some))
+        return _parting({one: meeting(one) for one in conditions}, np.arange(len(ours) + len(others)) < len(ours))
+
+    def _conditions(self, fields: list[str]) -> list[str]:
+        """On the mean similarity of these fields, the strictest first. One must hold for every two rows of an item."""
         if not fields:
-            yield ""
-        similar = [self._similarity(field) for field in fields]
-        if self.kind.asks is Asks.ONE_ENTITY:
-            agree = [f"a.{_as_name(self.on)} = b.{_as_name(self.on)}"] if self.kind is KEY_DISAGREEMENT else []
-            for some in (similar[:count] for count in range(1, len(similar) + 1)):
-                for least in LEVELS_FROM[::-1]:
-                    yield f"({' or '.join([*agree, f'coalesce({_greatest(some)} >= {least}, true)'])})"
-        else:
-            for some in (similar[:count] for count in range(len(similar), 0, -1)):
-                for most in LEVELS_FROM[1:]:
-                    yield f"{_greatest(some)} < {most}"
+            return []
+        each = [self._similarity(field) for field in fields]
+        mean = each[0] if len(each) == 1 else f"list_avg([{', '.join(each)}])"
+        if self.kind.asks is not Asks.ONE_ENTITY:
+            return [f"{mean} < {most}" for most in _THRESHOLDS]
+        # Rows of two sources may have none of the fields in common, which says nothing against them.
+        return [*(f"coalesce({mean}, 1) >= {least}" for least in reversed(_THRESHOLDS)), f"{mean} >= {_THRESHOLDS[0]}"]
 
     @cached_property
     def _usual_fields(self) -> list[str]:
-        """Those that speak for the published result in most of the items, the most telling first."""
-        is_alike = self.levels >= ALIKE
-        speaks_for = (is_alike == (self.kind.asks is Asks.ONE_ENTITY)) & (self.levels != NOT_COMPARED)
-        share = speaks_for.mean(axis=0)
-        keys = {field for tier in self.spec.merge.tiers for field in tier.fields}
+        """Those that mostly speak for the published result, the most telling first."""
+        is_usual = 2 * self._share_for > (self.levels != NOT_COMPARED).mean(axis=0)
         fields = self.likeness.fields
-        # Keys come last: that they agree or differ is what the kind says already.
-        in_order = np.lexsort((-share * self.likeness.worth, [field in keys for field in fields]))
-        return [fields[n] for n in in_order.tolist() if share[n] > 0.5 and fields[n] != self.on]
+        # The first tier comes last: that its keys agree or differ is what the kind says already.
+        is_first_key = np.isin(fields, [field for tier in self.spec.merge.tiers[:1] for field in tier.fields])
+        in_order = np.lexsort((-self._share_for * self.likeness.worth, is_first_key))
+        return [fields[n] for n in in_order.tolist() if is_usual[n] and fields[n] != self.on]
+
+    @cached_property
+    def _share_for(self) -> Floats:
+        """For each field, the share of the items in which it speaks for the published result."""
+        speaks_for = (self.levels >= ALIKE) == (self.kind.asks is Asks.ONE_ENTITY)
+        return (speaks_for & (self.levels != NOT_COMPARED)).mean(axis=0)
 
     def _similarity(self, field: str) -> str:
         cast = "" if arrays.is_text(self.clusters.members.type_of(field)) else "::text"
         one, other = (f"lower({side}.{_as_name(field)}{cast})" for side in "ab")
         return f"jaro_winkler_similarity({one}, {other})"
 
-    def _meeting(self, when: str, numbers: Ints) -> Mask:
-        """For each of these items. The day's other items are spared the work."""
+    def _meeting(self, numbers: Ints) -> Callable[[str], Mask]:
+        """A test of these items by an expression. It has only their rows, since it is run many times."""
         table = self.clusters.review_items
-        number = groups.renumber(table["item"].to_numpy())[0]
-        chosen = np.flatnonzero(groups.among(number, numbers))
-        few = arrays.with_columns(table.take(chosen), {"item": number[chosen]})
-        return items_meeting(self.spec, dataclasses.replace(self.clusters, review_items=few), when)[numbers]
+        place = lookup.index_in(groups.renumber(table["item"].to_numpy())[0], numbers.astype(np.int32))
+        entries = np.flatnonzero(place != NONE)
+        chosen, member = np.unique(table["member"].to_numpy()[entries], return_inverse=True)
+        few = dataclasses.replace(
+            self.clusters,
+            members=self.clusters.members.only_columns(self._usual_fields).take(chosen),
+            cluster=self.clusters.cluster[chosen],
+            review_items=arrays.with_columns(table.take(entries), {"item": place[entries], "member": member}),
+        )
+        return functools.partial(items_meeting, self.spec, few)
 
 
-def _greatest(values: list[str]) -> str:
-    return values[0] if len(values) == 1 else f"greatest({', '.join(values)})"
+def _parting(meets: dict[str, Mask], is_ours: Mask) -> list[str] | None:
+    """`meets` has for each condition the items that meet it."""
+
+    def closed_by(conditions: list[str]) -> Mask:
+        return np.logical_and.reduce([np.ones(len(is_ours), bool), *(meets[one] for one in conditions)])
+
+    def gain(condition: str) -> float:
+        spared = closes & ~meets[condition]
+        return np.count_nonzero(spared & ~is_ours) / (1 + np.count_nonzero(spared & is_ours))
+
+    chosen: list[str] = []
+    while ((closes := closed_by(chosen)) & ~is_ours).any():
+        best = max(meets, key=gain, default=None)
+        if best is None or not gain(best):
+            return None
+        chosen.append(best)
+    for condition in list(chosen):  # a later one may have made it needless
+        if not (closed_by([one for one in chosen if one != condition]) & ~is_ours).any():
+            chosen.remove(condition)
+    return chosen
 
 
 def _as_name(field: str) -> str:

@@ -25,12 +25,12 @@ from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import MASK
 from merge_pipeline.spec.review_kinds import KEY_CORRECTED, LAPSED, REVIEW_KINDS, ReviewKind
-from merge_pipeline.stewardship.captions import caption_fields, caption_of, name_fields
+from merge_pipeline.stewardship.captions import caption_fields, caption_of
 from merge_pipeline.stewardship.causes import causes_of
 from merge_pipeline.stewardship.doubts import doubt
 from merge_pipeline.stewardship.harm import Listed, Weighed, weigh
 from merge_pipeline.stewardship.likeness import Likeness
-from merge_pipeline.stewardship.patterns import FEWEST_ITEMS, LOOKS_WRONG, Pattern
+from merge_pipeline.stewardship.patterns import FEWEST_ITEMS, LEAST_SHARE, Pattern
 from merge_pipeline.store.explain import masked_values
 
 _MOST_CAUSES_SHOWN = 20  # beyond the rows that were asked for
@@ -143,6 +143,7 @@ class Queue:
         # Equal for the items of one kind and one `on`.
         self._sort: Ints = encoding.combine([self.kind, encoding.encode(self._headings["on"])])
         self._likeness = Likeness(spec, clusters, recipe)
+        self._known: tuple[Ints, Weighed] | None = None  # the most items that have been weighed at once
 
     def __len__(self) -> int:
         return len(self.kind)
@@ -165,8 +166,8 @@ class Queue:
         found: list[Pattern] = []
         for sort in np.flatnonzero(np.bincount(self._sort) >= FEWEST_ITEMS).tolist():
             numbers = self.worst_first[self._sort[self.worst_first] == sort]
-            looks_wrong = self._weighed.chance[numbers] >= LOOKS_WRONG
-            if len(alike := numbers[~looks_wrong]) >= FEWEST_ITEMS:
+            looks_wrong = self._weighed.looks_wrong[numbers]
+            if len(alike := numbers[~looks_wrong]) >= max(FEWEST_ITEMS, LEAST_SHARE * len(numbers)):
                 [heading] = self._headings.take(alike[:1]).to_pylist()
                 what = (REVIEW_KINDS[heading["kind"]], heading["on"], alike, numbers[looks_wrong])
                 found.append(
@@ -180,14 +181,15 @@ class Queue:
     def folded(self, numbers: Ints) -> Ints:
         """These items in their order, with only the first of each pattern left.
 
-        That one stands before the first item that is less harmful than the pattern's items among these are together.
+        That one stands where the pattern's harm puts it. A pattern is one question, so like an item's, its harm grows
+        only slowly with its size.
         """
         pattern = self._pattern[numbers]
         if (is_single := pattern == NONE).all():
             return numbers
         harm = self._weighed.harm[numbers]
-        ids, first = np.unique(pattern[~is_single], return_index=True)
-        together = np.bincount(pattern[~is_single], harm[~is_single])[ids]
+        ids, first, sizes = np.unique(pattern[~is_single], return_index=True, return_counts=True)
+        together = np.bincount(pattern[~is_single], harm[~is_single])[ids] / sizes * np.log2(1 + sizes)
         in_order = np.argsort(-together, kind="stable")
         places = np.searchsorted(-np.minimum.accumulate(harm[is_single]), -together[in_order], "right")
         return np.insert(numbers[is_single], places, numbers[~is_single][first[in_order]])
@@ -202,19 +204,19 @@ class Queue:
         members = [self.members_of(number) for number in numbers.tolist()]
         headings = self._headings.take(numbers).to_pylist()
         kinds = [REVIEW_KINDS[heading["kind"]] for heading in headings]
-        weighed = self._weigh(numbers)
+        weighed = self._weighed_already(numbers) or self._weigh(numbers)
         questions = list(zip(kinds, (heading["on"] for heading in headings), members, weighed.pair, strict=True))
         causes = causes_of(self.spec, self.clusters, self._likeness, questions)
         shown = [_shown(*one, most_rows) for one in zip(members, causes, weighed.pair, strict=True)]
         rows, names = self._rows_and_names(np.concatenate(shown), private)
         evidence = evidence_of_items(self.clusters, self.clusters.review_items.take(self._entries_of(numbers)))
-        leading_fields = [*name_fields(self.spec, self.recipe), *self.recipe.compared_fields]
+        leading_fields = [*self._likeness.names, *self.recipe.compared_fields]
 
         def item(i: int) -> Item:
             kind, on = kinds[i], headings[i]["on"]
             marked = set(causes[i].tolist())
             its_rows = [dataclasses.replace(rows[one], is_cause=one in marked) for one in shown[i].tolist()]
-            pair = [rows[one].name for one in sorted(weighed.pair[i].tolist()) if one != NONE]
+            pair = [rows[one].name for one in sorted(weighed.pair[i].tolist(), key=marked.__contains__) if one != NONE]
             levels = dict(zip(self._likeness.fields, weighed.levels[i].tolist(), strict=True))
             return Item(
                 number=int(numbers[i]),
@@ -226,7 +228,7 @@ class Queue:
                 rows=its_rows,
                 lapses=self._lapses_of(members[i], on) if kind is LAPSED else [],
                 causes=causes[i],
-                doubt=doubt(kind, pair, levels, float(weighed.chance[i]), int(weighed.rows[i])),
+                doubt=doubt(kind, pair, levels, weighed.chance[i], weighed.looks_wrong[i], weighed.rows[i]),
                 names={row.golden_id: names[row.golden_id] for row in its_rows},
                 leading_fields=leading_fields,
             )
@@ -246,7 +248,7 @@ class Queue:
         return ids
 
     def _weigh(self, numbers: Ints) -> Weighed:
-        """An item weighs the same whichever others are weighed with it."""
+        """An item's chance is the same whichever others are weighed with it."""
         headings = self._headings.take(numbers)
         listed = Listed(
             kind=self.kind[numbers],
@@ -256,7 +258,18 @@ class Queue:
             sizes=np.diff(self._starts)[numbers],
             member=self.member_of_entry[self._entries_of(numbers)],
         )
-        return weigh(self.spec, self.clusters, self._likeness, listed)
+        weighed = weigh(self.spec, self.clusters, self._likeness, listed)
+        if not self._known or len(numbers) > len(self._known[0]):
+            self._known = numbers, weighed
+        return weighed
+
+    def _weighed_already(self, numbers: Ints) -> Weighed | None:
+        """This spares reading the rows again. On a stored day, a few cost about as much as many."""
+        if not (known := self._known):
+            return None
+        place = np.full(len(self), NONE)
+        place[known[0]] = np.arange(len(known[0]))
+        return None if NONE in place[numbers] else known[1].take(place[numbers])
 
     def _by_harm(self, numbers: Ints, harm: Floats) -> Ints:
         """A lapsed decision comes first whatever its size, since a steward has found that fault already."""

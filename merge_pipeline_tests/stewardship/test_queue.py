@@ -1,4 +1,4 @@
-"""The order of the stewards' queue, and the choices that each item offers."""
+"""The choices that each review item offers. test_harm.py has more on their order."""
 
 from merge_pipeline_tests.matching.stories import overridden
 
