@@ -48,7 +48,6 @@ HELD_BACK: list[tuple[str, Tiers | None]] = [
     ("namesakes", [["first", "last", "born"], ["first", "last"]]),
     ("settlements", [["lat", "lon"], ["name"]]),
     ("families", [["first", "last", "born"], ["street", "zip"]]),
-    ("cyrillic", [["name"]]),
     *((name, None) for name in ("families", "customers", "cds", "cyrillic", "utilities", "firms")),
 ]
 
