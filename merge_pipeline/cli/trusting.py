@@ -130,6 +130,8 @@ def _teach(spec_file: Path, model: Path, file: Path | None, day: dt.date | None,
         same, different = (one.taught.same, one.taught.different) if one.taught else (0, 0)
         answers = f"{counted(same + different, 'answer')}: {same:,} same, {different:,} different"
         click.echo(printable(f"Taught the tier {spec.merge.match_on[tier].label} from {answers}."))
+        if not (one.taught and one.taught.fields):
+            click.echo("Its weights stay as they were, since no shift got more of the answers right.")
     is_used = model.resolve() in [one.resolve() for one in spec.model_files]
     advice = "The next run uses them." if is_used else _how_to_use(model, spec_file)
     click.echo(f"Wrote the weights to {model}. {advice}")

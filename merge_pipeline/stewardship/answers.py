@@ -44,6 +44,10 @@ class Labelled:
             np.append(self.is_same, others.is_same),
         ).without_repeats()
 
+    def mistakes(self, cluster: Ints) -> int:
+        """How many of the answers these clusters go against."""
+        return int(np.count_nonzero((cluster[self.left] == cluster[self.right]) != self.is_same))
+
     def without_repeats(self) -> "Labelled":
         first = pairs.first_between(self.left, self.right)
         return Labelled(self.left[first], self.right[first], self.is_same[first])
@@ -91,15 +95,13 @@ class Decided:
         left, right = as_pairs([np.append(one, other) for one, other in self.same])
         return groups.join_sets(np.arange(groups.size(cluster)), cluster[left], cluster[right])[cluster]
 
-    def settles(self, left: Ints, right: Ints, before: Ints, entity: Ints) -> Mask:
-        """For pairs of members, whether one of the two answers would have no effect.
-
-        `before` has each member's cluster before the tier, and `entity` its published one, once linked.
-        """
-        linked = self.once_linked(before)
+    def settles(self, left: Ints, right: Ints, entity: Ints) -> Mask:
+        """For pairs of members, whether one of the two answers would go against a decision. See `once_linked`."""
+        # The console refuses to keep two rows of an entity apart while a link may be what holds it together.
+        has_a_link = groups.among(entity[left], entity[end_to_end(itertools.chain(*self.same))])
+        is_linked = has_a_link & (entity[left] == entity[right])
         is_apart = KeptApart(*_pairs_of(self.different)[1:]).between(entity, entity[left], entity[right])
-        is_separated = np.isin(left, self.separated) | np.isin(right, self.separated)
-        return (linked[left] == linked[right]) | is_apart | is_separated
+        return is_linked | is_apart | np.isin(left, self.separated) | np.isin(right, self.separated)
 
 
 def _every_two(named: list[Ints]) -> Iterator[Sides]:

@@ -9,6 +9,7 @@ The answers are the spec's overrides, so nothing is kept between two calls but t
 """
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.matcher import source_steps, start_matching
 from merge_pipeline.matching.placement import Placement
+from merge_pipeline.matching.separating import KeptApart
 from merge_pipeline.matching.similar.blocking import blocks
 from merge_pipeline.matching.similar.learning import score_candidates
 from merge_pipeline.matching.similar.lessons import Lesson
@@ -98,7 +100,7 @@ class Teaching:
         decided = self._decided(spec)
         lesson = self._lesson(self._labelled(decided))
         entity = decided.once_linked(self._clusters.cluster)
-        is_open = ~decided.settles(self._pairs[:, 0], self._pairs[:, 1], self._before, entity)
+        is_open = ~decided.settles(self._pairs[:, 0], self._pairs[:, 1], entity)
         # A link can give an entity a decisive key, or its one row of a unique source.
         has_grown = groups.varies(entity, self._clusters.cluster, groups.size(entity))
         again = np.flatnonzero(is_open & has_grown[entity[self._pairs]].any(axis=1))
@@ -124,14 +126,34 @@ class Teaching:
         return [{"link" if is_same else "keep_apart": rows, "seen": self._day}]
 
     def taught(self, spec: Spec, entities: Ints | None = None) -> TierModel:
-        """Without any answer, it is the model that the tier has by itself."""
+        """Without any answer, it is the model that the tier has by itself.
+
+        The bits are fitted to pairs, but a tier joins clusters, where one weak pair can hold many rows together. So
+        they are kept only if the tier's clusters then agree with more of the answers.
+        """
         labelled = self._labelled(self._decided(spec), entities)
         if not len(labelled.left):
             return self._scored.model(self._tier, None)
-        bits = self._lesson(labelled).bits.round(2)
+        bits = self._lesson(labelled).bits.round(2).tolist()
         names = (field.name for field in self._scored.scorer.rows.fields)
-        fields = dict(zip(names, bits[1:].reshape(-1, 2).tolist(), strict=True))
-        return self._scored.model(self._tier, Taught(**asdict(_count(labelled)), any_pair=bits[0], fields=fields))
+        fields = {name: (bits[1 + 2 * line], bits[2 + 2 * line]) for line, name in enumerate(names)}
+        counts = asdict(_count(labelled))
+        taught = Taught(**counts, any_pair=bits[0], fields=fields)
+        is_better = labelled.mistakes(self._clusters_by(taught)) < labelled.mistakes(self._untaught_clusters)
+        return self._scored.model(self._tier, taught if is_better else Taught(**counts))
+
+    @cached_property
+    def _untaught_clusters(self) -> Ints:
+        return self._clusters_by(None)
+
+    def _clusters_by(self, taught: Taught | None) -> Ints:
+        """Each member's, by the model alone. With the `keep_apart`s, any model would seem to get those right."""
+        spec = self._spec.with_frozen_model(self._number, self._scored.model(self._tier, taught))
+        placement = Placement(spec, self._clusters.members, self._day, self._keys)
+        placement.kept_apart = KeptApart(np.zeros(0, np.int64), np.zeros(0, np.int64))
+        placement.put_back(self._before)
+        match_similar(placement, self._tier, self._number, self._scored)
+        return placement.cluster
 
     def _may_be_one(self, pairs: Ints, cluster: Ints) -> Mask:
         """For pairs of members, whether no decisive key, veto or unique source keeps their clusters apart."""

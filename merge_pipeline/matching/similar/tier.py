@@ -10,7 +10,7 @@ from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.separating import separated_members
 from merge_pipeline.matching.similar import blocking
-from merge_pipeline.matching.similar.learning import FindPairs, score_candidates
+from merge_pipeline.matching.similar.learning import FindPairs, Scored, score_candidates
 from merge_pipeline.matching.similar.linkage import Linkage
 from merge_pipeline.matching.similar.neighbours import nearest_pairs
 from merge_pipeline.matching.similar.rows import ComparedRows
@@ -24,13 +24,14 @@ _MARGIN_OF_A_THRESHOLD = 0.05
 _MARGIN_OF_A_PROBABILITY = 0.25
 
 
-def match_similar(placement: Placement, tier: SimilarTier, number: int) -> None:
+def match_similar(placement: Placement, tier: SimilarTier, number: int, scored: Scored | None = None) -> None:
+    """`scored` saves finding and scoring the candidates again, when several taught models are tried."""
     spec = placement.spec
     members = placement.members
-    rows = ComparedRows.of(spec, tier, members, placement.cluster)
+    rows = scored.scorer.rows if scored else ComparedRows.of(spec, tier, members, placement.cluster)
     usual_margin = _MARGIN_OF_A_THRESHOLD if tier.threshold else _MARGIN_OF_A_PROBABILITY
     margin = usual_margin if tier.review_margin is None else tier.review_margin
-    scorer, left, right, strengths = _candidates(placement, tier, number, rows, margin)
+    scorer, left, right, strengths = _candidates(placement, tier, number, rows, margin, scored)
 
     is_separated = np.isin(rows.member, separated_members(spec, members, placement.day))
     is_near = scorer.scores(strengths) >= scorer.scores(np.array(scorer.cut)) - margin
@@ -65,7 +66,7 @@ def pair_finder(rows: ComparedRows, blocks: list[Ints]) -> FindPairs:
 
 
 def _candidates(
-    placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float
+    placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float, scored: Scored | None
 ) -> tuple[Scorer, Ints, Ints, Floats]:
     """Pairs of places, with their strengths."""
     blocks = blocking.blocks(placement.spec, placement.members, tier, rows.member, placement.review)
@@ -79,7 +80,7 @@ def _candidates(
         return scorer, left, right, scorer.strengths(left, right, scorer.cut - margin)
 
     frozen = placement.spec.frozen_models.get(number)
-    scored = score_candidates(rows, pair_finder(rows, blocks), unique, tier, frozen)
+    scored = scored or score_candidates(rows, pair_finder(rows, blocks), unique, tier, frozen)
     taught = frozen.taught if frozen else None
     placement.models.append(scored.model(tier, taught))
     of_rows: Scorer = scored.scorer
