@@ -51,7 +51,7 @@ class Lesson:
         bits = np.zeros(len(prior))
         for _ in range(_MOST_STEPS):
             likely = probability(start + traits @ bits)
-            doubt: Floats = np.linalg.inv(prior + (traits.T * _information(likely)) @ traits)
+            doubt = np.linalg.inv(prior + (traits.T * _information(likely)) @ traits).astype(np.float64)
             step = doubt @ (_LN_2 * traits.T @ (is_same - likely) - prior @ bits)
             if np.abs(step).max() < _CLOSE_ENOUGH:
                 break
