@@ -287,7 +287,7 @@ def test_a_firm_and_a_person_are_erased_on_the_way(tmp_path, seed):
     assert all(row["golden_id"] != person for day in DAYS for row in specs.people.table(day))
 
 
-# Faults that other seeds find. In each, a reference that was set to a merged-away id is emptied.
+# Cases that few seeds have. In each, an id that was merged away must still lead to the buyer.
 
 
 def set_to_a_firm_that_is_taken_over_on_day_2(folder):
@@ -300,7 +300,6 @@ def set_to_a_firm_that_is_taken_over_on_day_2(folder):
     return family
 
 
-@pytest.mark.xfail(strict=True, reason="The id is followed by its rows, which are now in two entities.")
 def test_a_reference_that_was_set_stays_with_the_buyer_when_a_row_leaves_it(tmp_path):
     family = set_to_a_firm_that_is_taken_over_on_day_2(tmp_path)
     family.accounts.decide({"take_out": {"source": "crm", "aid": "A3"}, "from": str(date(3))})
@@ -308,7 +307,6 @@ def test_a_reference_that_was_set_stays_with_the_buyer_when_a_row_leaves_it(tmp_
     assert family.employers(3) == {"Cy": "Acme"}
 
 
-@pytest.mark.xfail(strict=True, reason="A pruned day that is run again does not know which ids were merged away.")
 def test_a_reference_that_was_set_stays_with_the_buyer_when_a_pruned_day_is_run_again(tmp_path):
     family = set_to_a_firm_that_is_taken_over_on_day_2(tmp_path)
     family.accounts.define(retain=1).run(2, 3, 4)
@@ -316,7 +314,42 @@ def test_a_reference_that_was_set_stays_with_the_buyer_when_a_pruned_day_is_run_
     assert family.employers(2) == {"Cy": "Acme"}
 
 
-@pytest.mark.xfail(strict=True, reason="The id counts as removed, and not as merged.")
+def test_a_cell_and_a_set_parent_stay_with_the_buyer_when_all_the_rows_leave_it(tmp_path):
+    family = set_to_a_firm_that_is_taken_over_on_day_2(tmp_path)
+    ids = family.accounts.ids(1, "tax")
+    family.accounts.feed("crm", 3, "A1,T1,Acme,", "A2,T4,Birch,", "A3,T4,Birch,", "A4,T4,Birch,", "A5,T5,Cedar,")
+    family.accounts.feed("crm", 2, "A1,T1,Acme,", "A2,T1,North,", "A3,T1,North,", "A4,T4,Birch,", "A5,T5,Cedar,")
+    family.accounts.decide({"set": {"parent": ids["T2"]}, "where": {"aid": "A5"}})
+    family.contacts.define({"crm": {"id": "cid", "references": {"account": {"by": "golden_id"}}}})
+    family.contacts.feed("crm", 3, f"C2,di@x.org,Di,{ids['T2']}")
+    family.contacts.run(3)
+    assert family.employers(3) == {"Cy": "Acme", "Di": "Acme"}
+    assert ("Cedar", ids["T1"]) in family.accounts.values(3, "name", "parent")
+
+
+@pytest.mark.parametrize("day", [1, 2])
+def test_a_reference_follows_an_id_that_only_a_replaced_publication_had(tmp_path, day):
+    family = Family(tmp_path).with_rows()
+    family.accounts.run(1)
+    ids = family.accounts.ids(1, "name")
+    family.accounts.feed("crm", 1, "A1,T-1001,Acme,", "A2,T-1001,Acme North,", "A3,T-3003,Birch,")
+    family.accounts.decide({"set": {"parent": ids["Acme North"]}, "where": {"aid": "A3"}})
+    family.contacts.decide({"set": {"account": ids["Acme North"]}, "where": {"cid": "C3"}})
+    family.contacts.run(day)
+    assert family.employers(day)["Cy"] == "Acme"
+    assert ("Birch", ids["Acme"]) in family.accounts.values(day, "name", "parent")
+
+
+def test_a_reference_follows_a_merge_of_a_day_that_was_stored_without_its_retired_ids(tmp_path):
+    family = set_to_a_firm_that_is_taken_over_on_day_2(tmp_path)
+    family.accounts.run(2)
+    manifest = family.accounts.store.manifest(date(2))
+    clusters = manifest.clusters.model_copy(update={"retired": None})
+    family.accounts.store.switch_to(manifest.model_copy(update={"clusters": clusters}))
+    family.contacts.run(2, 3)
+    assert family.employers(2) == family.employers(3) == {"Cy": "Acme"}
+
+
 def test_a_firm_is_merged_after_its_tax_number_has_left_one_source(project):
     """A1 never changes. Its tax number moves from B1 to B2, on the day when the older A2 takes it too."""
     project.define({"a": {"id": "id"}, "b": {"id": "id"}}, {"match_on": [["tax"]]})

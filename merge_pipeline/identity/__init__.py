@@ -5,6 +5,7 @@
     succession.py   which cluster the entity goes on in
     keep.py         which id each cluster takes
     memory.py       what the next day must be told
+    retired.py      where each id that is out of use leads
 
 merge_pipeline_tests/identity/model.py has the same rules a row at a time, under the same names.
 """

@@ -94,7 +94,7 @@ class Tracker:
         )
 
     def not_following(self, is_chosen: Mask) -> TrackedRows:
-        """Without the rows that only followed a moved key. A lead with an id is itself for as long as it leads."""
+        """Without the rows that only followed a moved key. A lead with an id is itself while its source leads."""
         tracked = self.tracked(is_chosen)
         has_followed = self.has_moved(tracked.best_key, tracked.last_seen, self.new.members.last_seen[tracked.now])
         has_followed &= tracked.best_key != self.old.own_key(tracked.entity)
@@ -131,12 +131,17 @@ class Tracker:
         return np.flatnonzero(self.has_moved(best_keys, self.old.merge.members.last_seen, now_seen))
 
     def _still_lead(self, members: Ints) -> Mask:
-        """Whether each new member is the lead of its cluster."""
+        """Whether each new member's source is the first that sends a row of its cluster.
+
+        A higher source's row says that the key is now someone else's. An older row of the same source does not: that
+        source has both under the key, so it takes them for one entity.
+        """
         new = self.new
         cluster = new.clusters.cluster
         rivals = np.flatnonzero(take_flags(groups.marked(cluster[members], new.clusters.count), cluster) & new.is_sent)
-        leads = rivals[_first_in_each(cluster[rivals], new.members.source[rivals], new.age[rivals])]
-        return np.isin(members, leads)
+        source = new.members.source
+        first_source = groups.least(cluster[rivals], source[rivals], new.clusters.count, len(new.members.sources))
+        return source[members] == first_source[cluster[members]]
 
 
 def _first_in_each(group: Ints, source: Ints, age: Ints) -> Ints:

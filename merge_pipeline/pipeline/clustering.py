@@ -3,6 +3,7 @@
 Both ends need the days before this one, for the stewards' decisions and for the ids. See earlier_days.py.
 """
 
+import contextlib
 import dataclasses
 import datetime as dt
 import functools
@@ -10,13 +11,15 @@ import logging
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
 
 from merge_pipeline.columns import lookup
-from merge_pipeline.columns.arrays import Hashes, both, read_all, with_columns
+from merge_pipeline.columns.arrays import Hashes, Rows, both, read_all, with_columns
 from merge_pipeline.columns.taking import take_numbers
-from merge_pipeline.errors import MergeError
+from merge_pipeline.errors import DamageError, MergeError
 from merge_pipeline.identity.keep import Neighbours, keep_ids
 from merge_pipeline.identity.keyed import Keyed
+from merge_pipeline.identity.retired import newly_retired, still_retired
 from merge_pipeline.identity.succession import Succession, retired_ids
 from merge_pipeline.matching.clusters import Clusters, flow_by_source
 from merge_pipeline.matching.review.finding import with_found_items
@@ -45,6 +48,7 @@ from merge_pipeline.records import paths
 from merge_pipeline.records.days import ClustersDay
 from merge_pipeline.records.sources import SourceDay
 from merge_pipeline.references.resolving import resolve_hierarchies
+from merge_pipeline.references.target import Target
 from merge_pipeline.sources.cleaning.currencies import refuse_mixed_currencies
 from merge_pipeline.sources.cleaning.erased import rows_in_doubt
 from merge_pipeline.sources.members import Members
@@ -54,11 +58,14 @@ from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import (
     read_clusters,
     read_members,
+    read_retired,
     read_rows,
     spec_of_keys,
     write_clusters,
     write_resolutions,
+    write_retired,
 )
+from merge_pipeline.store.publication import recorded_retirements
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.tables import membership
 
@@ -159,16 +166,17 @@ def record_clusters(
     minted: Clusters,
 ) -> ClustersDay:
     folder = store.folder
-    with_ids, reviewed = both(
-        lambda: _with_published_ids(spec, folder, day, sources, nearby, minted),
+    identified, reviewed = both(
+        lambda: _with_published_ids(spec, store, day, sources, nearby, minted),
         lambda: with_found_items(spec, minted, day),
         minted.members.count,
     )
+    with_ids, retired = identified
     with_ids = dataclasses.replace(with_ids, review_items=reviewed.review_items, evidence=reviewed.evidence)
 
     present_ids = ids_in_overrides(spec, day, parents)
     if spec.hierarchies:
-        with_ids, resolutions, own_ids = resolve_hierarchies(spec, with_ids, day, store.erasures())
+        with_ids, resolutions, own_ids = resolve_hierarchies(Target(spec, with_ids, store.erasures(), retired), day)
         sources = write_resolutions(folder, sources, resolutions, {})
         present_ids |= own_ids
     before = nearby.earlier.applied_overrides if nearby.earlier else ()
@@ -198,13 +206,16 @@ def record_clusters(
         preview=shown,
         checks=checks,
         present_ids=present_ids,
+        retired=write_retired(folder, retired, nearby.earlier or nearby.same_day),
         **parts,
     )
 
 
 def _with_published_ids(
-    spec: Spec, folder: Folder, day: dt.date, sources: Sequence[SourceDay], nearby: Nearby, minted: Clusters
-) -> Clusters:
+    spec: Spec, store: Store, day: dt.date, sources: Sequence[SourceDay], nearby: Nearby, minted: Clusters
+) -> tuple[Clusters, pa.Table]:
+    """And the ids that are out of use."""
+    folder = store.folder
     new = Keyed(spec, minted)
     opened: list[tuple[ClustersDay, Succession]] = []
 
@@ -227,7 +238,23 @@ def _with_published_ids(
         pruned=read_rows(folder, kept) if kept and all(map(folder.is_sound, kept.files())) else None,
         is_pruned_outdated=bool(nearby.pruned and nearby.pruned.inputs != inputs),
     )
-    return keep_ids(new, near, day)
+    clusters = keep_ids(new, near, day)
+    return clusters, _retired(store, day, nearby, near, clusters.ids)
+
+
+def _retired(store: Store, day: dt.date, nearby: Nearby, near: Neighbours, ids: Hashes) -> pa.Table:
+    """The day before is asked first, as in `resolve_id`. An id may also have been only in the day's own publication."""
+    tables: list[Rows] = []
+    for record, known in ((nearby.earlier, near.earlier), (nearby.same_day, near.same_day)):
+        if record and known:
+            tables += [newly_retired(known, ids), read_retired(store.folder, record)]
+    is_handed_on = near.earlier and nearby.earlier and nearby.earlier.retired and not nearby.pruned
+    if not is_handed_on:
+        # These records cannot be made again, so a damaged one must not stop the day.
+        with contextlib.suppress(DamageError):
+            for table in recorded_retirements(store, day):
+                tables.append(with_columns(table, {"survivor": table["survivor"].fill_null(0)}))
+    return still_retired(tables, ids)
 
 
 def _survivors(spec: Spec, folder: Folder, earlier: ClustersDay | None, clusters: Clusters) -> Survivors | None:

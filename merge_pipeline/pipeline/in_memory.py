@@ -140,7 +140,7 @@ def merge(
     matched = match(loaded, with_resolutions(members, resolve(loaded, members, targets)), day)
     present = present_ids(loaded, day, targets)
     if loaded.hierarchies:
-        matched, _, own_ids = resolve_hierarchies(loaded, matched, day)
+        matched, _, own_ids = resolve_hierarchies(Target(loaded, matched), day)
         present |= own_ids
     clusters = apply_overrides(loaded, matched, day, present_ids=present)
     for one in clusters.overrides:

@@ -20,7 +20,7 @@ from merge_pipeline.references.resolving import present_ids, resolve
 from merge_pipeline.references.target import Target
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.arrow_files import ArrowRows
-from merge_pipeline.store.merges import read_clusters, read_members, read_merged, write_resolutions
+from merge_pipeline.store.merges import read_clusters, read_members, read_merged, read_retired, write_resolutions
 from merge_pipeline.store.store import Store
 from merge_pipeline.survivorship.choosing import choose_values
 
@@ -39,8 +39,10 @@ class ParentDay:
         return fingerprint(self.manifest.version, self.manifest.clusters.spec) if self.manifest else ""
 
     def target(self) -> Target:
-        clusters = read_clusters(self.store.folder, self.clusters) if self.clusters else None
-        return Target(self.spec, clusters, self.store.erasures())
+        folder, erasures = self.store.folder, self.store.erasures()
+        if not self.clusters:
+            return Target(self.spec, None, erasures)
+        return Target(self.spec, read_clusters(folder, self.clusters), erasures, read_retired(folder, self.clusters))
 
     def table_for(self, source: Source) -> pa.Table:
         """The columns of its golden table that the source reads."""

@@ -35,6 +35,7 @@ class ClustersDay(Record):
     file: str
     ids_file: str
     absent: RowSet
+    retired: RowSet | None = None
     review_file: str = stored_as("doubts_file")
     evidence_file: str | None = None
     models: list[dict[str, Any]] = []  # what each similarity tier learned, as in a tier's `model` file
@@ -71,7 +72,7 @@ class ClustersDay(Record):
 
     def files(self) -> set[str]:
         own = {self.file, self.ids_file, self.review_file, *filter(None, [self.evidence_file]), *self.absent.files()}
-        return own.union(*(source.files() for source in self.sources))
+        return own.union(self.retired.files() if self.retired else (), *(source.files() for source in self.sources))
 
 
 class Draft(Record):

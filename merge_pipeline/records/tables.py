@@ -55,6 +55,7 @@ ABSENT = pa.schema(
     | {"held_first_key": pa.bool_(), "tying_key": pa.uint64(), "last_seen": pa.int32(), "age": pa.int64()}
     | {"split_on": pa.int32(), "is_merged": pa.bool_()}
 )
+RETIRED = pa.schema({"id": pa.uint64(), "survivor": pa.uint64()})  # see identity/retired.py
 
 
 class StoredSchema(Record):

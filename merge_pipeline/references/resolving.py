@@ -13,7 +13,7 @@ A reference to another spec is looked up before matching, and one to the spec it
 
 import dataclasses
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.records.decisions import PresentIds
-from merge_pipeline.records.erasures import ERASED_CELL, Erasure
+from merge_pipeline.records.erasures import ERASED_CELL
 from merge_pipeline.records.tables import SOURCE, Resolution
 from merge_pipeline.references.rows import Resolutions, resolutions_table, with_resolutions
 from merge_pipeline.references.target import Target
@@ -48,11 +48,11 @@ def resolve(spec: Spec, members: Members, targets: Targets, own_ids: Hashes | No
     return dict(zip(places, arrays.in_parallel(of, places, members.count, spare_threads=1), strict=True))
 
 
-def resolve_hierarchies(
-    spec: Spec, clusters: Clusters, day: dt.date, erasures: Sequence[Erasure] = ()
-) -> tuple[Clusters, Resolutions, PresentIds]:
-    """The clusters with their references to each other looked up, and what is to be stored of that."""
-    targets = dict.fromkeys(spec.hierarchies, Target(spec, clusters, erasures))
+def resolve_hierarchies(target: Target, day: dt.date) -> tuple[Clusters, Resolutions, PresentIds]:
+    """The target's clusters with their references to each other looked up, and what is to be stored of that."""
+    spec, clusters = target.spec, target.clusters
+    assert clusters
+    targets = dict.fromkeys(spec.hierarchies, target)
     resolutions = resolve(spec, clusters.members, targets, clusters.ids[clusters.cluster])
     resolved = dataclasses.replace(clusters, members=with_resolutions(clusters.members, resolutions))
     return resolved, resolutions, present_ids(spec, day, targets)

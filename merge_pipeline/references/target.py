@@ -21,16 +21,15 @@ from merge_pipeline.columns.hashing import hash_values, mix
 from merge_pipeline.columns.taking import take_flags, take_numbers
 from merge_pipeline.columns.text import fold_case
 from merge_pipeline.columns.widen import column_or_nulls
+from merge_pipeline.identity.retired import merged_ids
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.records.recipe import GOLDEN_ID, Lookup
-from merge_pipeline.records.tables import ORIGIN, SOURCE
+from merge_pipeline.records.tables import RETIRED, SOURCE
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.cleaning.cells import as_key_of
 from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.spec import Spec
-
-_LONGEST_CHAIN_OF_MERGES = 100
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,7 @@ class Target:
     spec: Spec
     clusters: Clusters | None  # none, on a day before it had any row
     erasures: Sequence[Erasure] = ()
+    retired: Rows = field(default_factory=RETIRED.empty_table)
     _holders: dict[tuple[Lookup, bool], _Holders] = field(default_factory=dict)
     _indexing: threading.Lock = field(default_factory=threading.Lock)
 
@@ -79,7 +79,7 @@ class Target:
     def _index(self, sought: Lookup, is_by_system: bool) -> _Holders:
         values, ids = np.zeros((2, 0), np.uint64)
         if self.clusters and sought.field == GOLDEN_ID:
-            retired, survivors = _merged_ids(self.clusters)
+            retired, survivors = merged_ids(self.retired, self.clusters.ids)
             as_text = pa.table({GOLDEN_ID: id_text(np.append(self.clusters.ids, retired))})
             values, ids = keys.hashes_in(self.spec, [GOLDEN_ID], as_text), np.append(self.clusters.ids, survivors)
         elif self.clusters:
@@ -103,26 +103,3 @@ class Target:
 
 def _within(systems: pa.Array, values: Hashes) -> Hashes:
     return mix(values, hash_values(systems)) * (values != 0)
-
-
-def _merged_ids(clusters: Clusters) -> tuple[Hashes, Hashes]:
-    """The ids that were merged away, once for each row that they had, beside the id that the row leads to now.
-
-    A row that has left since leads to the id that it had last, which may have been merged away in its turn.
-    """
-    absent = arrays.read_all(clusters.memory.absent)
-    if not (is_merged := arrays.flags(absent, "is_merged")).any():
-        return clusters.ids[:0], clusters.ids[:0]
-    origins, ids = (absent[name].to_numpy() for name in (ORIGIN, "id"))
-    newest_first = np.append(clusters.members.origin, origins[::-1])
-    their_ids = np.append(clusters.ids[clusters.cluster], ids[::-1])
-    is_retired = is_merged & (lookup.index_in(ids, clusters.ids) == NONE)
-    retired = ids[is_retired]
-    survivors = their_ids[lookup.index_in(origins[is_retired], newest_first)]
-    for _ in range(_LONGEST_CHAIN_OF_MERGES):
-        again = lookup.index_in(survivors, retired)
-        if np.array_equal(further := np.where(again != NONE, survivors[again], survivors), survivors):
-            break
-        survivors = further
-    is_present = lookup.index_in(survivors, clusters.ids) != NONE
-    return retired[is_present], survivors[is_present]

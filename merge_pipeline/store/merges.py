@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, groups
 from merge_pipeline.columns.arrays import Rows, whole
+from merge_pipeline.identity.retired import retired_by_rows
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.records import paths
 from merge_pipeline.records.clusters import IdMemory
@@ -118,6 +119,14 @@ def read_clusters(folder: Folder, record: ClustersDay) -> Clusters:
     evidence = ArrowRows(folder, record.evidence_file) if record.evidence_file else EVIDENCE.empty_table()
     placed = (of_members["cluster"], of_members["tier"], of_members["outcome"], of_members["score"])
     return Clusters(members, *placed, review_items, ids, record.applied_overrides, memory, evidence, models_of(record))
+
+
+def write_retired(folder: Folder, retired: pa.Table, base: ClustersDay | None) -> RowSet:
+    return put_rows(folder, paths.PUBLICATIONS, retired, base.retired if base else None, known_by="id")
+
+
+def read_retired(folder: Folder, record: ClustersDay) -> Rows:
+    return StoredRows(folder, record.retired) if record.retired else retired_by_rows(read_clusters(folder, record))
 
 
 def write_verdicts(folder: Folder, verdicts: Rows) -> str:

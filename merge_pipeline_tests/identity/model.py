@@ -113,13 +113,13 @@ class Succession:
         return [Step(then, now, self.part_of[now]) for then, now in going_on + back if now]
 
     def not_following(self, entity):
-        """Without the rows that only followed a moved key. A lead with an id is itself for as long as it leads."""
+        """Without the rows that only followed a moved key. A lead with an id is itself while its source leads."""
         steps = self.steps(entity)
         lead = self.lead(steps)
 
         def has_followed(step):
             key = step.then.best_key
-            if step is lead and step.now.own_id and step.now is lead_of(step.part.rows):
+            if step is lead and step.now.own_id and step.now.source == lead_of(step.part.rows).source:
                 return False
             is_held = key in step.now.keys and key != entity.own_key
             return is_held and self.has_moved(key, step.then.last_seen, step.now.last_seen)

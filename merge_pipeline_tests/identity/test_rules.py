@@ -86,6 +86,12 @@ class TestWhichRowsCount:
         assert story.then(crm="1 sales", shop="1 cy, 2 sales") == {"A": "crm1 shop2", "B": "shop1"}
         assert story.then(crm="1 cy", shop="1 cy, 2 sales") == {"A": "crm1 shop1", "C": "shop2"}
 
+    def test_and_when_an_older_row_of_its_own_source_joins_it(self, story):
+        story.then(crm="2 new, 1 ann", shop="1 ann, 2 new")
+        assert story.then(shop="1 other, 2 new") == {"A": "crm2 shop2", "B": "crm1", "C": "shop1"}
+        assert story.then(crm="2 ann, 1 ann", shop="1 other, 2 ann") == {"A": "crm2 crm1 shop2", "C": "shop1"}
+        assert story.resolve("B") == "A"
+
     def test_a_row_that_was_last_seen_before_the_move_does(self, story):
         story.then(crm="1 sales", mail="sales")
         story.then(crm="1 cy", mail="sales")

@@ -19,7 +19,7 @@ from merge_pipeline_tests.store.test_released_stores import unpack
 # Mappings whose keys are hashes or the user's own names: those that hold records, and those that do not.
 BY_NAME = {"by_basis", "files", "source_ids"}
 NOT_RECORDS = (".doubt_counts", ".fields", ".filled", ".flows", ".inputs", ".key_spec", ".preview.rows", ".sample")
-NOT_RECORDS += (".types", ".values", ".wins", ".written", "pruned.ids")
+NOT_RECORDS += (".types", ".values", ".wins", ".written", "pruned.ids", ".retired")
 HAVE_FIELDS = r"^state/.*\.rows|\.(table|values|verdicts)\."
 
 # Format 2 has gained these since its release. Each has a default, so that older stores open.
@@ -31,6 +31,7 @@ ADDED_KEYS = {
     *(f"manifests.clusters.sources.{key}" for key in ("golden_of", "references")),
     "manifests.clusters.present_ids",
     *(f"manifests.recipe.{key}" for key in ("references", "master_columns", "decisions.name", "decisions.columns")),
+    "manifests.clusters.retired",
     "manifests.clusters.followed",
     "manifests.clusters.following",
     "manifests.clusters.sources.state.previous.filled_before",
@@ -39,6 +40,7 @@ ADDED_KEYS = {
     "pruned.inputs",
 }
 ADDED_PATHS = {"pruned/ids/CHECKSUM.index.arrow", "pruned/ids/CHECKSUM.rows.arrow"}
+ADDED_COLUMNS = {("publications/CHECKSUM.rows.arrow", "survivor")}
 OTHER_KEYS = {
     days.Child: "file",
     erasures.ErasedCells: "source field named_by replacement",
@@ -135,7 +137,9 @@ def test_its_tables_have_the_columns_of_format_2(released, written):
     if_needed = ["former_key", "own_key", "split_on", "split_from", "lost_id"]  # of the ids
     assert list(IdMemory.blank(1).columns()) == if_needed
     differing = columns_of(written) ^ columns_of(released)
-    assert {(kind, name) for kind, name, _ in differing if ".ids." not in kind or name not in if_needed} == set()
+    assert {
+        (kind, name) for kind, name, _ in differing if ".ids." not in kind or name not in if_needed
+    } == ADDED_COLUMNS
 
 
 def test_the_records_that_the_released_store_lacks_keep_their_keys():

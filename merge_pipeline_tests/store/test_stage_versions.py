@@ -25,6 +25,7 @@ ON_RECORD = {
     ("matching", 2): "d969aa86967c36ce2c4f72cf",
     ("matching", 3): "d969aa86967c36ce2c4f72cf",
     ("identity", 2): "12264ae905795e398d85cd6a",
+    ("identity", 3): "12264ae905795e398d85cd6a",
     ("decisions", 1): "a5174c72410ece87b516eb19",
 }
 DAYS = range(1, 7)
