@@ -30,6 +30,7 @@ from merge_pipeline.wording import listed, row_names
 
 EXAMPLES = 5
 _ROWS_NAMED = 3
+_KEYS_BESIDE_A_CAPTION = 2
 Caption = Callable[[Merged, int], str]  # what a cluster is called
 
 
@@ -137,6 +138,7 @@ def _named(merged: Merged, clusters: Ints, private: Collection[str], caption: Ca
     if not len(clusters):
         return []
     rows = merged.golden.take(clusters[:EXAMPLES])
-    described = texts(keys.describe(merged.recipe.compared_fields, lambda name: _masked(rows[name], name in private)))
+    fields = merged.recipe.compared_fields[: _KEYS_BESIDE_A_CAPTION if caption else None]
+    described = texts(keys.describe(fields, lambda name: _masked(rows[name], name in private)))
     names = [caption(merged, one) for one in clusters[:EXAMPLES].tolist()] if caption else texts(rows["golden_id"])
     return [f"{name} ({key or 'no key'})" for name, key in zip(names, described, strict=True)]

@@ -229,8 +229,10 @@ def _require_as_a_source_must(spec: Spec, field: str, value: str | None) -> None
     settings = spec.field(field)
     [reason] = clean_column(pa.array([value], arrays.TEXT), settings, False, Spelling(spec.timezone, ".")).reason
     if reason >= 0:
-        lacks = f"the pattern {settings.pattern}" if REASONS[reason] == "pattern" else f"the type {settings.type}"
-        raise MergeError(f"that does not fit {lacks}, which '{field}' has.")
+        wanted = (
+            f"have the pattern {settings.pattern}" if REASONS[reason] == "pattern" else f"be a valid {settings.type}"
+        )
+        raise MergeError(f"a value of '{field}' must {wanted}.")
 
 
 def _require_entities(spec: Spec, publication: Publication, values: dict[str, str | None], members: Ints) -> None:

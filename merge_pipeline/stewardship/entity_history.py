@@ -106,7 +106,8 @@ def _version(then: _State | None, now: _State, private: Collection[str], is_olde
         for name in {**then.values, **now.values}
         if then.values.get(name) != now.values.get(name)
     }
-    events = [*_rows_that_came(then, now, private), *_rows_that_left(then, now, private), *_decisions(then, now)]
+    moves = [*_rows_that_came(then, now, private), *_rows_that_left(then, now, private)]
+    events = list(dict.fromkeys([*moves, *_decisions(then, now)]))
     return {"change": "changed", "fields": fields, "events": events} if fields or events else None
 
 
@@ -128,6 +129,7 @@ def _rows_that_left(then: _State, now: _State, private: Collection[str]) -> Iter
             yield f"It was merged into {_name(now, cluster, private)}."
         else:
             yield f"{rows} split off, to {_name(now, cluster, private)}."
+            yield from _decisions(then, _State(now.publication, np.array([cluster])))
 
 
 def _moved(here: _State, there: _State) -> Iterator[tuple[int, str]]:

@@ -167,7 +167,9 @@ def _field(spec: Spec, one: Merged, field: str, values: list[str | None], member
     def candidate(member: Json, value: str | None, code: int) -> Json:
         lost_on = "member_is_preferred" if rules.fields[0] == MASTER else names.get(code, "")
         outcome = ("overridden" if override else "won") if code == WON else _LOSSES.get(lost_on, f"lost on {lost_on}")
-        why_not = why_it_lost(lost_on, column(code)) if code != WON else "set aside by a steward" * bool(override)
+        why_not = (
+            why_it_lost(lost_on, column(code), member) if code != WON else "set aside by a steward" * bool(override)
+        )
         return {
             "source": member["source"],
             "row": member["row"],

@@ -39,7 +39,7 @@ _RULES = {
     "other_column_max": Words("has the greatest {column}", "lesser {column}"),
     "other_column_min": Words("has the least {column}", "greater {column}"),
     "other_column_equals": Words("has the preferred {column}", "another {column}"),
-    "rank": Words("has the best {column}", "worse {column}"),
+    "rank": Words("ranks highest by {column}", "ranks lower by {column}"),
     "python": Words("scores highest by the spec's own rule", "scores lower"),
     "from_master": _OF_THE_MASTER,
     "prefer_master": _OF_THE_MASTER,
@@ -55,7 +55,7 @@ _MASTER_RULES = _RULES | {
 _MADE = {
     "sum": "The sum of {values}",
     "mean": "The mean of {values}",
-    "count": "The number of {values}",
+    "count": "A count of {values}",
     "collect": "A list of {values}",
     "compute": "Worked out from other fields",
     "hierarchy": "It follows from the hierarchy",
@@ -64,14 +64,17 @@ _MADE = {
 
 def rules_in_words(rules: FieldRules) -> str:
     """For a field as a whole, as in "The value that is the longest, or in a tie was sent most recently"."""
-    if rules.rules[-1] in _MADE:
-        return _MADE[rules.rules[-1]].format(values="the rows' values")
-    first, *others = (_words(_RULES, *one).wins for one in itertools.zip_longest(rules.rules, rules.columns))
+    choosing = (one for one in itertools.zip_longest(rules.rules, rules.columns) if one[0] not in _MADE)
+    kept = ", or in a tie ".join(_words(_RULES, *one).wins for one in choosing)
     fresh = ". Only what was sent on the day counts" * rules.evict_stale
-    return ", or in a tie ".join([f"The value that {first}", *others]) + fresh
+    if rules.rules[-1] in _MADE:
+        return _MADE[rules.rules[-1]].format(values=f"each value that {kept}" if kept else "the rows' values") + fresh
+    return f"The value that {kept}{fresh}"
 
 
-def why_it_lost(rule: str, column: str | None) -> str:
+def why_it_lost(rule: str, column: str | None, member: Json) -> str:
+    if column and member["values"].get(column, "") is None:
+        return f"no {_named(column)}"
     return _words(_RULES, rule, column).loses if rule in _RULES else ""
 
 
@@ -89,8 +92,10 @@ def _why_it_won(entity: Json, name: str) -> str | None:
     if rule == "override":
         return f"A steward {'set' if field['value'] else 'cleared'} it: {field['reason']}."
     if rule in _MADE:
+        if not winners and "{values}" in _MADE[rule]:
+            return "No row has a value that counts."
         values = f"{counted(len(winners), 'value')} from {listed(one['source'] for one in winners)}" if winners else ""
-        return _MADE[rule].format(values=values or "values, of which there are none") + "."
+        return _MADE[rule].format(values=values) + "."
     if not winners:
         return "Only a value that was sent on this day counts, and none was." if holders else None
 
@@ -101,12 +106,12 @@ def _why_it_won(entity: Json, name: str) -> str | None:
     if field["value"] is not None and field["rows_agree"]:
         return f"{'Both' if len(holders) == 2 else f'All {len(holders)}'} rows that have one agree."
     subject = f"{who}'s {(field['group'] or name).replace('_', ' ')}"
-    lacks = ", and it is empty" * (field["value"] is None)
-    if rule == "only_value" or (rule == "priority" and field["group"] and len(holders) == 1):
+    lacks = f", and that row has no {name.replace('_', ' ')}" * (field["value"] is None)
+    rivals = {member["source"] for member, candidate in places if candidate["outcome"] == "lower priority"}
+    if rule == "only_value" or (rule == "priority" and not rivals):
         return f"{subject} is the only one that counts{lacks}."
     if rule == "priority":
         tie = "The rules left a tie, and " * ("priority" not in field["rules"])
-        rivals = {member["source"] for member, candidate in places if candidate["outcome"] == "lower priority"}
         if rivals == {winner["source"]}:
             return f"{tie}{who} is the newest or the first of {winner['source']}'s rows{lacks}."
         return f"{tie}{who} comes before {listed(sorted(rivals - {winner['source']}))} in the order of sources{lacks}."

@@ -86,6 +86,7 @@ def test_private_values_are_only_for_those_allowed(project, steward, name, may):
         assert steward.send("GET", "/api/cars/latest/review", params={"when": when}).status_code in (status, 400)
     for when in ("a::text like '%hush%'", "columns(*)::text like '%hush%'"):
         steward.get("/review", 400, when=when)
+    steward.decide(status, entity=project.ids(1)["V1"], set={"von": "a guess"})
     steward.decide(status, when="a.von like 'h%'", count=1, choice="dismiss")
 
 

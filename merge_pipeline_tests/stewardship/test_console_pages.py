@@ -107,7 +107,7 @@ def test_teach_a_tier_by_keyboard_and_save_its_model(project, steward, page):
             page.keyboard.press(key)
         expect(page.locator("#answers")).to_contain_text(answers)
     page.get_by_text("Show what it would change").click()
-    expect(page.locator("#previewed")).to_contain_text("golden rows would be", timeout=60_000)
+    expect(page.locator("#previewed")).to_contain_text("golden rows", timeout=60_000)
     assert not project.spec.frozen_models
     page.click("#save-model")
     expect(page.locator("#saved")).to_contain_text("cars_model.yaml")

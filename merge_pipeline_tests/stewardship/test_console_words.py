@@ -144,7 +144,7 @@ def test_a_decision_that_cannot_be_meant_is_refused_in_plain_words(project, stew
     project.define(fields={"vin": "vin", "von": {"pattern": "O\\d"}}).feed("a", 1, "1HGCM82633A004352,O1,1")
     project.run(1)
     [entity] = project.ids(1).values()
-    assert "the type vin" in steward.decide(400, entity=entity, set={"vin": "BADVIN"})
+    assert "be a valid vin" in steward.decide(400, entity=entity, set={"vin": "BADVIN"})
     assert "the pattern" in steward.decide(400, entity=entity, set={"von": "X"})
     assert steward.decide(400, entity=entity, set={"price": "2"}, reason=" ") == "Give a reason."
     assert "over a year away" in steward.decide(400, entity=entity, set={"price": "2"}, **{"from": "2162-03-01"})
@@ -189,3 +189,43 @@ def test_an_erasure_reaches_the_reasons_in_the_log(project, steward):
     assert project.cli("erase", "vin=VIN-OF-ANN", "--yes").exit_code == 0
     log = steward.ask("GET", "/log")["log"]
     assert (len(log), "ann" in str(log).lower()) == (2, False)
+
+
+def test_a_row_that_lacks_what_a_rule_goes_by_is_not_said_to_have_less(project, steward):
+    project.define("ab", {"column_selection": {"price": [{"other_column_max": "von"}]}}, fields={"von": "text"})
+    project.feed("a", 1, "V1,,1")
+    project.feed("b", 1, "V1,O1,2")
+    project.run(1)
+    assert "1 no “Von”" in words(steward, "latest/search?q=V1")
+
+
+def test_history_credits_the_steward_who_took_a_row_out(project, steward):
+    project.define("ab").feed("a", 1, "V1,O1,1")
+    project.feed("b", 1, "V1,O2,2")
+    project.run(1)
+    golden_id = project.ids(1)["V1"]
+    steward.decide(entity=golden_id, take_out=1, **{"from": "2026-03-02"})
+    project.run(2)
+    assert history(steward, golden_id)[0]["events"] == [
+        "1 row of b split off, to V1.",
+        "a steward took a row out: I asked.",
+    ]
+
+
+def test_a_file_that_lost_rows_leads_to_those(project, steward):
+    project.feed("a", 1, *(f"V{n},O{n},1" for n in range(30)))
+    project.feed("a", 2, "V0,O0,1", "V1,O1,1")
+    project.run(1, 2)
+    assert re.search("28 rows. Entity File Row Last seen V", words(steward, "latest/warnings/0"))
+
+
+def test_a_stored_message_does_not_show_a_field_that_has_been_made_private_since(project, steward):
+    project.write("map.csv", "from,to\nx,y\n")
+    project.write("cars_overrides.yaml", "- {set: {price: '5'}, where: {von: hush1}, reason: by hand}")
+    sources = {"a": {"maps": {"price": "map.csv"}}}
+    project.define(sources).feed("a", 1, "V1,O1,hush2")
+    project.run(1)
+    paths = ("/specs/cars/latest", "/specs/cars/latest/warnings/0", "/api/cars/latest", "/specs/cars/latest/decisions")
+    assert all("hush" in steward.send("GET", path).text for path in paths)
+    project.define(sources, fields={"von": {"private": True}, "price": {"private": True}})
+    assert [path for path in paths if "hush" in steward.send("GET", path).text] == []

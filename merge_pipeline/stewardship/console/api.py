@@ -9,6 +9,7 @@ from merge_pipeline.errors import ForbiddenError, MergeError
 from merge_pipeline.stewardship import deciding
 from merge_pipeline.stewardship.choices import choices
 from merge_pipeline.stewardship.console.asking import Asking, Page, endpoint
+from merge_pipeline.stewardship.console.withholding import with_messages_withheld
 from merge_pipeline.stewardship.match_record import would_join
 from merge_pipeline.stewardship.overrides_file import decision_id
 from merge_pipeline.stewardship.queue import Item
@@ -30,7 +31,7 @@ def days(asking: Asking) -> Json:
 
 
 def day(asking: Asking) -> Json:
-    manifest = asking.day.manifest
+    manifest = with_messages_withheld(asking.day.manifest, asking.day.newly_private(asking.desk.spec()))
     [status] = asking.desk.statuses([asking.day.day])
     verdict = verdict_on(manifest, asking.desk.store.manifest_before(manifest.day))
     return _about(asking) | {

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from merge_pipeline.columns.arrays import end_to_end
-from merge_pipeline.errors import ConflictError, MergeError, NotFoundError
+from merge_pipeline.errors import ConflictError, ForbiddenError, MergeError, NotFoundError
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.matching.selecting import named_by
 from merge_pipeline.pipeline.dependencies import Inputs
@@ -27,6 +27,7 @@ from merge_pipeline.stewardship.choices import Entry
 from merge_pipeline.stewardship.console.access import User
 from merge_pipeline.stewardship.console.open_day import OpenDay
 from merge_pipeline.stewardship.console.rebuilding import Rebuilder
+from merge_pipeline.stewardship.console.withholding import withheld
 from merge_pipeline.stewardship.deciding import refuse_contradictions
 from merge_pipeline.stewardship.overrides_file import Signature, decision_id
 from merge_pipeline.stewardship.replaced_values import with_replaced_values
@@ -89,7 +90,15 @@ class Desk:
     def statuses(self, days: list[dt.date] | None = None) -> list[DayStatus]:
         """By default, of every day that has been tried."""
         days = days or self.store.tried_days()
-        return list(statuses(Inputs(self.spec(), self.store, max(days, default=dt.date.min)), days))
+        spec = self.spec()
+
+        def shown(status: DayStatus) -> DayStatus:
+            is_from_before = status.state == "failed" and status.retry_key  # so perhaps from before an edit of the spec
+            return dataclasses.replace(
+                status, reason=withheld(status.reason, spec.private_fields if is_from_before else ())
+            )
+
+        return list(map(shown, statuses(Inputs(spec, self.store, max(days, default=dt.date.min)), days)))
 
     def outdated_days(self, statuses: list[DayStatus] | None = None) -> list[dt.date]:
         allowed = set(self.spec().days())
@@ -106,10 +115,13 @@ class Desk:
 
     def decide(self, day: OpenDay, request: deciding.Request, user: User) -> str:
         """Gives the decision's id."""
+        hidden = set() if user.may_reveal else self.private(day)
+        for field in hidden.intersection(request.values or ()):  # A preview would tell whether a guess was right.
+            raise ForbiddenError(f"'{field}' is private, and only a user who may see it may set it.")
 
         def entries_for(spec: Spec) -> list[Entry]:
             if not request.entity:
-                return _on_items(spec, day, request, set() if user.may_reveal else self.private(day))
+                return _on_items(spec, day, request, hidden)
             entries = deciding.on_entity(spec, day.publication, request)
             return entries if request.always else with_replaced_values(spec, day.publication, entries)
 
@@ -148,7 +160,7 @@ class Desk:
         def described(decision: str, overrides: list[Override]) -> Json:
             first = overrides[0]
             results = [applied[one.fingerprint] for one in overrides if one.fingerprint in applied]
-            problems = [one.problem for one in results if one.problem]
+            problems = [withheld(one.problem, day.newly_private(spec)) for one in results if one.problem]
             members = end_to_end(rows for one in overrides for rows in chosen[id(one)])
             touched = [*clusters.cluster[members].tolist(), *(cluster for one in results for cluster in one.clusters)]
             return {

@@ -60,6 +60,7 @@ def entity(asking: Asking) -> Response:
         entity=found,
         status=asking.desk.statuses([day.day])[0],
         waiting=waiting,
+        hidden=asking.hidden,
         to_be_set=masked_values(
             {field: value for one in waiting for field, value in (one.set or {}).items()}, asking.private
         ),

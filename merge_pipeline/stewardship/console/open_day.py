@@ -22,6 +22,7 @@ from merge_pipeline.spec.expressions.syntax import parse
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
 from merge_pipeline.spec.scalars import about_an_item
 from merge_pipeline.stewardship.captions import captions
+from merge_pipeline.stewardship.console.withholding import with_messages_withheld
 from merge_pipeline.stewardship.entity_history import versions
 from merge_pipeline.stewardship.patterns import Pattern
 from merge_pipeline.stewardship.pending import Pending
@@ -52,11 +53,18 @@ class OpenDay:
         # Each of these reads whole columns, so it is worked out once.
         self.captions = functools.cache(lambda private: captions(publication.key_spec, self.merged, private))
         self.hierarchy = functools.cache(lambda field: Hierarchy.of(self.merged.clusters.ids, self._golden(field)))
+        self._overview = functools.cache(
+            lambda fields: overview(
+                publication.store, with_messages_withheld(self.manifest, fields), self.merged.clusters
+            )
+        )
         self._golden = functools.cache(lambda field: arrays.plain(self.merged.golden.column(field)))
 
-    @cached_property
-    def overview(self) -> dict[str, Any]:
-        return overview(self.publication.store, self.manifest, self.merged.clusters)
+    def newly_private(self, spec: Spec) -> frozenset[str]:
+        return frozenset(spec.private_fields).difference(self.publication.key_spec.private_fields)
+
+    def overview(self, spec: Spec) -> dict[str, Any]:
+        return self._overview(self.newly_private(spec))
 
     @cached_property
     def links(self) -> dict[str, str]:

@@ -33,7 +33,9 @@ def home(asking: Asking) -> Response:
     if len(desks) == 1 and not asking.console.broken:
         return RedirectResponse(spec_url(asking, next(iter(desks))))
     latest = {name: _judged(desk, days[-1]) for name, desk in desks.items() if (days := desk.store.published_days())}
-    return render(asking, "home.html", latest=latest)
+    last_tried = ((name, day) for name, desk in desks.items() for day in desk.store.tried_days()[-1:])
+    failed = {name: day for name, day in last_tried if desks[name].store.failure(day)}
+    return render(asking, "home.html", latest=latest, failed=failed)
 
 
 def spec(asking: Asking) -> Response:
@@ -78,14 +80,14 @@ def log(asking: Asking) -> Response:
 def overview(asking: Asking) -> Response:
     day = asking.day
     [status] = asking.desk.statuses([asking.day.day])
-    page = render_of_day(asking, "day.html", status=status, **day.overview)
+    page = render_of_day(asking, "day.html", status=status, **day.overview(asking.desk.spec()))
     threading.Thread(target=day.index, daemon=True).start()  # so that the first search need not wait for it
     return page
 
 
 def warning(asking: Asking) -> Response:
     day = asking.day
-    warnings = day.overview["verdict"].warnings
+    warnings = day.overview(asking.desk.spec())["verdict"].warnings
     if (number := asking.request.path_params["number"]) >= len(warnings):
         raise NotFoundError(f"{day.day} has no warning {number}.")
     table = warned_rows(day.publication, warnings[number])

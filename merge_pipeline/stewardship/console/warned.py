@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, lookup
 from merge_pipeline.columns.arrays import Ints
-from merge_pipeline.columns.text import as_text, texts
+from merge_pipeline.columns.text import texts
 from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.matching.clusters import id_text
-from merge_pipeline.records.tables import FILE, LAST_SEEN, ROW
+from merge_pipeline.records.tables import FILE, LAST_SEEN, ROW, SOURCE
 from merge_pipeline.references.rows import reference_rejects
-from merge_pipeline.stewardship.report.verdict import Concern
+from merge_pipeline.stewardship.report.verdict import ABOUT_ALL_ROWS, Concern
 from merge_pipeline.store.explain import Json, masked_values
 from merge_pipeline.store.merges import read_rejects
 from merge_pipeline.store.publication import Publication
@@ -30,9 +30,11 @@ def warned_rows(day: Publication, warning: Concern) -> pa.Table:
     if check.name == "no_rejected_values":
         own = [source for source in day.manifest.clusters.sources if source.source == check.asset]
         return read_rejects(day.store.folder, own) if own else computed_rejects(day.merged)
-    if check.name in ("file_arrived", "no_snapshot_left_out") and check.asset in members.sources:
+    if check.name in ABOUT_ALL_ROWS and check.asset in members.sources:
         rows = members.sources[check.asset]
-        return pa.table({name[1:]: column_or_nulls(rows, name) for name in (FILE, ROW, LAST_SEEN)})
+        table = pa.table({name[1:]: column_or_nulls(rows, name) for name in (FILE, ROW, LAST_SEEN)})
+        is_carried = arrays.mask(pc.less(table["last_seen"].cast(pa.date32()), day.day))
+        return table.filter(is_carried) if check.name == "most_rows_remain" else table
     return pa.Table.from_pylist([{name.strip("()"): text for name, text in row.items()} for row in check.sample])
 
 
@@ -65,11 +67,11 @@ def _clusters_of(day: Publication, asset: str, row: Json) -> Ints:
     clusters = day.merged.clusters
     if row.get("golden_id"):
         return clusters.with_id(row["golden_id"])
-    source = asset if asset in clusters.members.sources else row.get("source")
-    if source not in clusters.members.sources or not row.get("row"):
+    if not row.get("row"):
         return np.zeros(0, np.int64)
-    rows = clusters.members.sources[source]
-    found = np.flatnonzero(arrays.mask(pc.equal(rows.column(ROW), int(row["row"]))))
-    if row.get("file"):
-        found = found[arrays.mask(pc.equal(as_text(rows.column(FILE).take(found)), row["file"]))]
-    return clusters.cluster[clusters.members.spans[source]][found if len(found) == 1 else found[:0]]
+    found = np.flatnonzero(arrays.mask(pc.equal(clusters.members.column(ROW), int(row["row"]))))
+    few = clusters.members.only_columns([SOURCE, FILE]).take(found)
+    # A column may name each row's source, and then a row goes by either name.
+    names = zip(np.array(list(few.sources))[few.source], texts(few.source_names), texts(few.column(FILE)), strict=True)
+    fits = [(row.get("source") or asset) in sources and row.get("file", file) == file for *sources, file in names]
+    return clusters.cluster[found[fits] if sum(fits) == 1 else found[:0]]

@@ -13,6 +13,7 @@ Level = Literal["good", "pending", "bad"]  # as a class in style.css
 _OF_ALL = 0.2
 _OF_THOSE_WITH_IT = 0.5
 _FEWEST_LOST = 5
+ABOUT_ALL_ROWS = ("file_arrived", "no_snapshot_left_out", "most_rows_remain", "columns_remain")  # of a source
 _OF_THE_SOURCE = "Ask whoever sends {asset} to look at its file."
 _ADVICE = {
     "file_arrived": "Ask whoever sends {asset}. Once the file is there, rebuild the day.",
@@ -34,6 +35,10 @@ class Concern:
     is_grave: bool
     check: CheckResult | None = None
     lost_field: str | None = None
+
+    @property
+    def has_rows(self) -> bool:
+        return not self.check or bool(self.check.sample) or self.check.name in ABOUT_ALL_ROWS
 
 
 @dataclass(frozen=True)
@@ -66,9 +71,9 @@ def verdict_on(manifest: Manifest, before: Manifest | None) -> Verdict:
         return Verdict("bad", "values lost", headline, "Find out why before anyone relies on the day.", warnings)
     if warnings:
         brief = counted(len(warnings), "warning")
-        return Verdict("pending", brief, f"The day is usable, with {brief}.", "Each leads to its rows.", warnings)
+        return Verdict("pending", brief, f"The day is usable, with {brief}.", "Look into them when you can.", warnings)
     advice = "The queue's first items matter most." if manifest.clusters.review_count else "There is nothing to do."
-    return Verdict("good", "sound", "The day is sound: every file arrived, and every check passed.", advice, [])
+    return Verdict("good", "sound", "The day is sound: every file arrived, and no check found a fault.", advice, [])
 
 
 def _warned(manifest: Manifest) -> Iterator[CheckResult]:

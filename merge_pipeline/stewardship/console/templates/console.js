@@ -99,8 +99,8 @@ async function decide(form) {
   if (!user) localStorage.setItem("author", signature.author);
   if (key) sessionStorage.setItem(`reason ${key}`, signature.reason);
   dialog.close();
-  if (!("item" in request)) return location.reload();
   const item = chosen.closest(".item");
+  if (!item) return location.reload();
   item.classList.add("decided");
   $("[data-why]", item).textContent = `${title}: ${signature.reason}`;
   Object.assign($("[data-undo]", item).dataset, { undo: id, author: authorName() });
@@ -186,12 +186,13 @@ async function preview(button) {
     section.hidden = true;
     throw error;
   });
+  const [before, after] = [plan.rows_before, plan.rows_after].map((count) => count.toLocaleString("en"));
   const differences = [
     ...Object.entries(plan.entities).map(([kind, found]) => [`Entities ${kind}`, found]),
     ...Object.entries(plan.values).map(([field, found]) => [`Values of ${field} changed`, found]),
   ];
   section.replaceChildren(
-    element("h2", `${plan.rows_before.toLocaleString()} golden rows would be ${plan.rows_after.toLocaleString()}`),
+    element("h2", before === after ? `There would still be ${after} golden rows` : `${before} golden rows would be ${after}`),
     ...plan.failing_checks
       .filter((check) => check.blocking)
       .map((check) => element("p", `The day would fail, and nothing would be published. ${check.asset}: ${check.message}`, "notice bad")),
