@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from merge_pipeline.spec.review_kinds import Asks, ReviewKind
 from merge_pipeline.stewardship.likeness import ALIKE, EQUAL
-from merge_pipeline.wording import counted
+from merge_pipeline.wording import counted, listed
 
 _MOST_FIELDS_NAMED = 4
 _PROBABLY = 0.75
@@ -40,7 +40,7 @@ def _findings(levels: Mapping[str, int]) -> str:
 
 
 def in_a_list(fields: Sequence[str]) -> str:
-    """`name, city and zip`."""
+    """As in "name, city, zip and 4 more fields"."""
     if len(fields) > _MOST_FIELDS_NAMED:
         fields = [*fields[: _MOST_FIELDS_NAMED - 1], f"{len(fields) - _MOST_FIELDS_NAMED + 1} more fields"]
-    return " and ".join(filter(None, [", ".join(fields[:-1]), *fields[-1:]]))
+    return listed(fields) if fields else ""

@@ -104,5 +104,6 @@ def test_the_first_decision_gives_a_spec_its_overrides_file(project):
     project.run(1)
     with at_the_console(project.folder, project.store_location) as steward:
         steward.choose(*steward.items(), "Same")
-    assert project.spec_file.read_text() == f"{spec}\noverrides: cars_overrides.yaml\n"
+    assert project.spec_file.read_text() == spec
+    assert "link" in (project.folder / "cars_overrides.yaml").read_text()
     assert project.run(1).golden_rows == 1

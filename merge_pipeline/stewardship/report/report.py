@@ -53,10 +53,9 @@ def _queue(manifest: Manifest, clusters: Clusters, is_brief: bool) -> list[Item]
     spec = spec_of_keys(manifest.clusters)
     queue = Queue(spec, clusters, manifest.recipe)
     most = _MOST_ITEMS_IN_A_RUN if is_brief else _MOST_ITEMS
-    turn = lookup.place_among_equals(queue.kind[queue.worst_first])
-    return queue.items(
-        queue.worst_first[np.sort(np.argsort(turn, kind="stable")[:most])], _MOST_ROWS, spec.private_fields
-    )
+    worst = queue.worst_among_first(_MOST_ITEMS) if is_brief else queue.worst_first
+    turn = lookup.place_among_equals(queue.kind[worst])
+    return queue.items(worst[np.sort(np.argsort(turn, kind="stable")[:most])], _MOST_ROWS, spec.private_fields)
 
 
 @functools.cache
