@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from merge_pipeline.errors import MergeError, SpecError
 
 if TYPE_CHECKING:
-    from merge_pipeline.api import explain, match_record, open_publication, read_table, resolve_id
+    from merge_pipeline.api import explain, match_record, open_publication, read_events, read_table, resolve_id
     from merge_pipeline.fields.base import FieldType
     from merge_pipeline.orchestration.build import build_definitions
     from merge_pipeline.orchestration.component import MergePipelineComponent
@@ -27,6 +27,7 @@ __all__ = [
     "match_record",
     "merge",
     "open_publication",
+    "read_events",
     "read_table",
     "resolve_id",
 ]
@@ -41,6 +42,7 @@ _MODULES = {
     "match_record": "api",
     "merge": "pipeline.in_memory",
     "open_publication": "api",
+    "read_events": "api",
     "read_table": "api",
     "resolve_id": "api",
 }

@@ -14,6 +14,7 @@ import pandas as pd
 from merge_pipeline.columns.frames import to_frame
 from merge_pipeline.spec import load_spec
 from merge_pipeline.spec.load import SpecLike, as_day, name_and_folder
+from merge_pipeline.store import events
 from merge_pipeline.store.publication import Publication, Where, published_table
 from merge_pipeline.store.store import Store, StoreLocation, store_location
 
@@ -28,8 +29,13 @@ def open_publication(spec: SpecLike, date: Date = None, store: StoreLocation = N
 def read_table(
     spec: SpecLike, table: str = "golden", date: Date = None, store: StoreLocation = None, where: Where = None
 ) -> pd.DataFrame:
-    """golden, clusters, lineage, review, rejects, changes, crosswalk, history or audit."""
+    """golden, clusters, lineage, review, rejects, changes, crosswalk, corrections, history, audit or events."""
     return to_frame(published_table(find_store(spec, store), table, as_day(date) if date else None, where)[1])
+
+
+def read_events(spec: SpecLike, after: int = 0, store: StoreLocation = None) -> pd.DataFrame:
+    """The changes to the latest golden table, from the one that follows the `sequence` given as `after`."""
+    return to_frame(events.read_events(find_store(spec, store), int(after)))
 
 
 def resolve_id(spec: SpecLike, golden_id: str, date: Date = None, store: StoreLocation = None) -> str | None:

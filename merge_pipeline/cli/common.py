@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from merge_pipeline.errors import MergeError
+from merge_pipeline.wording import counted
 
 if TYPE_CHECKING:
     from merge_pipeline.spec import Spec
@@ -56,6 +57,15 @@ store_option = click.option(
 # For commands that only read. It may also be a spec's own folder in a store, on a disk or at a URL.
 published_argument = click.argument("spec", metavar="SPEC")
 published_day_option = click.option("--date", "day", type=Day(), help="[default: the latest published day]")
+exact_option = click.option(
+    "--exact", is_flag=True, help="In a CSV, leave text as it is even if a spreadsheet would run it."
+)
+
+
+def tell_of_quoted_formulas(count: int) -> None:
+    if count:
+        why = "so that no spreadsheet runs it as a formula. For a program, --exact leaves text as it is"
+        click.echo(f"Changed {counted(count, 'value')} by a leading ', {why}.")
 
 
 def open_spec(spec_file: Path, store_location: str | None) -> tuple["Spec", "Store"]:
@@ -95,11 +105,11 @@ def with_each(specs: Sequence[tuple["Spec", "Store"]], work: Callable[["Spec", "
         raise MergeError("\n".join(faults))
 
 
-def warn_of_stray_overrides(*specs: "Spec") -> None:
+def warn_of_stray_overrides(*specs: "Spec", err: bool = False) -> None:
     from merge_pipeline.spec.load import stray_overrides
 
     for sentence in dict.fromkeys(sentence for spec in specs for sentence in stray_overrides(spec)):
-        click.secho(printable(f"warning: {sentence}"), fg="yellow")
+        click.secho(printable(f"warning: {sentence}"), fg="yellow", err=err)
 
 
 def printable(text: str) -> str:

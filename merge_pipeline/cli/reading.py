@@ -5,10 +5,28 @@ from pathlib import Path
 
 import click
 
-from merge_pipeline.cli.common import published_argument, published_day_option, store_option
+from merge_pipeline.cli.common import (
+    exact_option,
+    published_argument,
+    published_day_option,
+    store_option,
+    tell_of_quoted_formulas,
+)
 from merge_pipeline.errors import MergeError
 
-TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "crosswalk", "history", "audit")
+TABLES = (
+    "golden",
+    "clusters",
+    "lineage",
+    "review",
+    "rejects",
+    "changes",
+    "crosswalk",
+    "corrections",
+    "history",
+    "audit",
+    "events",
+)
 
 
 @click.command()
@@ -23,7 +41,8 @@ TABLES = ("golden", "clusters", "lineage", "review", "rejects", "changes", "cros
     help="Its extension chooses the format: .parquet, .csv, .xlsx or .jsonl.",
 )
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only the rows with this value. May be repeated.")
-@click.option("--exact", is_flag=True, help="In a CSV, leave text as it is even if a spreadsheet would run it.")
+@click.option("--after", type=int, metavar="SEQUENCE", help="Of the events, only those that follow this one.")
+@exact_option
 @store_option
 def export(
     spec: str,
@@ -31,6 +50,7 @@ def export(
     table: str,
     output: Path,
     where: tuple[str, ...],
+    after: int | None,
     exact: bool,
     store_location: str | None,
 ) -> None:
@@ -44,12 +64,15 @@ def export(
     store = find_store(spec, store_location)
     if output.resolve().is_relative_to(Path(store.folder.root).resolve()) or _is_an_input(spec, output):
         raise MergeError(f"{output} is in the store, or is one of the spec's own inputs. Choose another --output.")
-    day, rows = published_table(store, table, day, {name: value or None for name, value in parse_query(where).items()})
+    if after is not None and table != "events":
+        raise click.UsageError("--after goes with --table events.")
+    if day and table == "events":
+        raise click.UsageError("the events are one list for all days. Choose some with --after or --where.")
+    wanted = {name: value or None for name, value in parse_query(where).items()}
+    day, rows = published_table(store, table, day, wanted, after or 0)
     changed = write_file(rows, output, store.folder.file_mode, exact)
     click.echo(f"Wrote {counted(rows.num_rows, 'row')} of {table} for {day} to {output}.")
-    if changed:
-        why = "so that no spreadsheet runs it as a formula. For a program, --exact leaves text as it is"
-        click.echo(f"Changed {counted(changed, 'value')} by a leading ', {why}.")
+    tell_of_quoted_formulas(changed)
 
 
 def _is_an_input(spec: str, output: Path) -> bool:

@@ -26,9 +26,17 @@ if TYPE_CHECKING:
 @click.option("--truth", "files", type=TruthFile, required=True, multiple=True, help="True entities, or true values.")
 @published_day_option
 @click.option("--json", "as_json", is_flag=True)
+@click.option(
+    "--pass-mark", type=click.FloatRange(0, 1), help="Exit with 1 if the F1, or the share of right values, is lower."
+)
 @store_option
 def evaluate(
-    spec_file: Path, files: tuple[Path, ...], day: dt.date | None, as_json: bool, store_location: str | None
+    spec_file: Path,
+    files: tuple[Path, ...],
+    day: dt.date | None,
+    as_json: bool,
+    pass_mark: float | None,
+    store_location: str | None,
 ) -> None:
     """Score a published day's clusters or golden values against a truth file."""
     from merge_pipeline.stewardship.trust.truth import (
@@ -44,23 +52,29 @@ def evaluate(
     merged = Publication.open(store, day).merged
     scores: dict[str, Any] = {}
     lines = []
+    marks: list[tuple[str, float]] = []
     for truth in (_truth(spec, file, merged) for file in files):
         if ENTITY in truth.column_names and ENTITY not in merged.recipe.fields:
             pairs = score_clusters(merged.clusters.cluster, true_entities(spec, merged, truth))
             scores["clusters"] = dataclasses.asdict(pairs)
             rates = f"precision {pairs.precision:.4f}, recall {pairs.recall:.4f}, F1 {pairs.f1:.4f}"
             lines.append(f"Pairs among {pairs.rows:,} rows, of {truth.num_rows:,} in the file: {rates}")
+            marks.append(("the F1", pairs.f1))
             continue
         verified = verified_values(spec, merged, truth)
         fields = score_values(merged, verified)
         fields["all values"] = (sum(right for right, _ in fields.values()), sum(known for _, known in fields.values()))
         scores["values"] = {field: {"right": right, "known": known} for field, (right, known) in fields.items()}
         scores["not_found"] = verified.not_found
+        marks.append(("the share of right values", fields["all values"][0] / max(fields["all values"][1], 1)))
         lines += [f"{field}: {_share(right, known)} right" for field, (right, known) in fields.items()]
         lines += [f"Records that fit no one entity, and are not scored: {verified.not_found:,}"] * bool(
             verified.not_found
         )
     click.echo(json.dumps(scores, indent=1) if as_json else "\n".join(lines))
+    for name, mark in marks:
+        if pass_mark is not None and mark < pass_mark:
+            raise MergeError(f"{name} is {mark:.4f}, and the pass mark is {pass_mark:g}.")
 
 
 @click.command()

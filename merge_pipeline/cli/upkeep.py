@@ -19,6 +19,8 @@ from merge_pipeline.cli.common import (
     store_option,
     with_each,
 )
+from merge_pipeline.errors import MergeError
+from merge_pipeline.wording import counted
 
 if TYPE_CHECKING:
     from merge_pipeline.spec import Spec
@@ -30,14 +32,15 @@ COLOURS = {"current": "green", "failed": "red", "damaged": "red", "out of date":
 @click.command()
 @specs_argument
 @click.option("--verify", is_flag=True, help="Also read every file of the store, and compare it with its hash.")
+@click.option("--check", is_flag=True, help="Exit with 1 unless every day that is due is current.")
 @store_option
-def status(path: Path, verify: bool, store_location: str | None) -> None:
+def status(path: Path, verify: bool, check: bool, store_location: str | None) -> None:
     """Show each day as current, missing, failed, out of date or damaged, and why."""
     with open_specs(path, store_location) as specs:
-        with_each(specs, lambda spec, store: _show_status(spec, store, verify, with_name=path.is_dir()))
+        with_each(specs, lambda spec, store: _show_status(spec, store, verify, check, with_name=path.is_dir()))
 
 
-def _show_status(spec: "Spec", store: "Store", verify: bool, with_name: bool) -> None:
+def _show_status(spec: "Spec", store: "Store", verify: bool, check: bool, with_name: bool) -> None:
     from merge_pipeline.pipeline.dependencies import Inputs
     from merge_pipeline.pipeline.status import statuses
     from merge_pipeline.store.damage import Inspection
@@ -58,6 +61,10 @@ def _show_status(spec: "Spec", store: "Store", verify: bool, with_name: bool) ->
             f"Only your Dagster project can see what is new in {printable(assets)}. "
             f"Go by the check up_to_date there, and rebuild with the job {spec.name}_rebuild_outdated."
         )
+    # A day that is not due yet may be missing, but once it has been tried it must be sound.
+    behind = [one.day for one in days if one.needs_run and (spec.is_due(one.day) or one.state != "missing")]
+    if check and behind:
+        raise MergeError(f"{spec.name} is behind on {counted(len(behind), 'day')}, from {behind[0]}.")
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""A day into its SQL tables, in one transaction. Its rows replace any that the day had there."""
+"""A day into its SQL tables, in one transaction. Its rows replace any that the day had there. Events are added."""
 
 import datetime as dt
 
@@ -14,6 +14,7 @@ from merge_pipeline.destinations.sql_tables import (
     TableLayout,
     add_primary_key,
     layouts,
+    our_table,
     prepare_table,
 )
 from merge_pipeline.destinations.sql_turns import WITH_OWN_LOCKS, take_turns
@@ -23,6 +24,7 @@ from merge_pipeline.records.days import SqlNote
 from merge_pipeline.sources.reading.database import connect
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import Publish
+from merge_pipeline.store.events import last_sequence, read_events
 from merge_pipeline.store.publication import Publication
 from merge_pipeline.store.store import Store
 
@@ -35,12 +37,14 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
         take_turns(connection, target)
         # Read only now, so that of two rival runs the later one writes the later publication.
         publication = Publication.open(store, day)
-        rows = {layout: _rows_for(layout, publication) for layout in layouts(target).values()}
+        rows = {layout: _rows_for(connection, layout, publication) for layout in layouts(target).values()}
         # MariaDB commits whenever a table is made or altered, so all of that comes before the first row is written.
         prepared = {layout: prepare_table(connection, layout, some.schema) for layout, some in rows.items()}
         for layout, (table, lacks_key) in prepared.items():
             if layout.setting == "history":
                 write_history(connection, table, rows[layout], day, _next_day(store, day))
+            elif layout.setting == "events":
+                load(connection, table, rows[layout])
             else:
                 connection.execute(table.delete().where(table.c[DAY_COLUMN] == day_in(table.c[DAY_COLUMN], day)))
                 is_indexed = layout.key and not lacks_key  # an index takes rows far faster in its own order
@@ -55,17 +59,32 @@ def publish_to_sql(spec: Spec, target: Publish, store: Store, day: dt.date) -> i
 
 def _prepare_ahead(connection: sa.Connection, target: Publish, publication: Publication) -> None:
     for layout in layouts(target).values():
-        prepare_table(connection, layout, _rows_for(layout, publication).schema)
+        prepare_table(connection, layout, _rows_for(connection, layout, publication).schema)
 
 
-def _rows_for(layout: TableLayout, publication: Publication) -> pa.Table:
+def _rows_for(connection: sa.Connection, layout: TableLayout, publication: Publication) -> pa.Table:
+    if layout.setting == "events":
+        return _new_events(connection, layout, publication.store)
     own = VERSION_COLUMN if layout.setting == "history" else DAY_COLUMN
-    if own in publication.manifest.recipe.fields and layout.setting != "crosswalk":
+    if own in publication.manifest.recipe.fields and layout.setting in ("table", "history"):
         raise MergeError(f"'{own}' is the table's own column. Give the field another name under `columns`.")
     if layout.setting == "history":
         return as_versions(publication.merged)
-    rows = publication.arrow("golden" if layout.setting == "table" else "crosswalk")
+    rows = publication.arrow("golden" if layout.setting == "table" else layout.setting)
     return rows.add_column(0, DAY_COLUMN, pa.repeat(pa.scalar(publication.day), rows.num_rows))
+
+
+def _new_events(connection: sa.Connection, layout: TableLayout, store: Store) -> pa.Table:
+    sent = 0
+    if sa.inspect(connection).has_table(layout.name, layout.in_schema):
+        sent = connection.scalar(sa.select(sa.func.max(our_table(connection, layout).c["sequence"]))) or 0
+    events = read_events(store, after=sent)
+    if sent > last_sequence(store):
+        raise MergeError(
+            f"the table {layout.name} has events that this store never wrote. Empty it and have its readers start "
+            "again, or name another in publish.events."
+        )
+    return events
 
 
 def _next_day(store: Store, day: dt.date) -> dt.date | None:

@@ -17,13 +17,17 @@ from merge_pipeline.spec.models import Publish
 DAY_COLUMN = "partition_date"
 VERSION_COLUMN = "version_hash"
 _LONGEST_NAME = {"postgresql": 63, "mysql": 64, "mariadb": 64}
-# By the key of `publish` that names the table: the columns by which we know it for ours, which are its primary key.
-# A source's id may be too long for one, so the crosswalk has none.
+# By the key of `publish` that names the table: the columns by which we know it for ours.
 _OUR_COLUMNS = {
     "table": (DAY_COLUMN, "golden_id"),
     "crosswalk": (DAY_COLUMN, "source", "source_id", "golden_id"),
     "history": ("golden_id", "valid_from"),
+    "events": ("sequence", "change", "golden_id"),
+    "corrections": (DAY_COLUMN, "source", "golden_id", "field", "golden_value"),
+    "review": (DAY_COLUMN, "kind", "golden_ids"),
 }
+# The others have none, since a source's id may be too long for one.
+_PRIMARY_KEYS = {"table": _OUR_COLUMNS["table"], "history": _OUR_COLUMNS["history"], "events": ("sequence",)}
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ class TableLayout:
 
     @property
     def key(self) -> tuple[str, ...]:
-        return () if self.setting == "crosswalk" else _OUR_COLUMNS[self.setting]
+        return _PRIMARY_KEYS.get(self.setting, ())
 
 
 def layouts(target: Publish) -> dict[str, TableLayout]:
@@ -76,12 +80,18 @@ def our_table(connection: sa.Connection, layout: TableLayout) -> sa.Table:
 def wanted_table(dialect: sa.Dialect, layout: TableLayout, schema: pa.Schema, with_key: bool = True) -> sa.Table:
     """Every column is quoted, since SQLAlchemy's own lists of reserved words are not complete."""
     types = {field.name: sql_type(field.type, dialect.name) for field in schema}
-    # Ids are plain ASCII, and their index is quicker without a language's rules for sorting.
-    types["golden_id"] = sa.String(17, collation="C" if dialect.name == "postgresql" else None)
+    if "golden_id" in types:  # Ids are plain ASCII, and their index is quicker without a language's rules for sorting.
+        types["golden_id"] = sa.String(17, collation="C" if dialect.name == "postgresql" else None)
     if layout.setting == "history":
         types[VERSION_COLUMN] = sa.String(16)
     columns: Iterable[sa.Column[Any]] = (
-        sa.Column(_checked_name(dialect, name), kind, quote=True, primary_key=with_key and name in layout.key)
+        sa.Column(
+            _checked_name(dialect, name),
+            kind,
+            quote=True,
+            primary_key=with_key and name in layout.key,
+            autoincrement=False,
+        )
         for name, kind in types.items()
     )
     table = sa.Table(layout.name, sa.MetaData(), *columns, schema=layout.in_schema)

@@ -33,7 +33,7 @@ class Remains(Record):
 
     file: str
     name: str
-    cron: str
+    cron: str | list[str]
     timezone: str
     is_scheduled: bool
 

@@ -3,6 +3,7 @@
 import dagster as dg
 
 from merge_pipeline.orchestration.build import build_definitions
+from merge_pipeline.spec.environment import expand, with_defaults
 
 
 class MergePipelineComponent(dg.Component, dg.Model, dg.Resolvable):
@@ -12,5 +13,6 @@ class MergePipelineComponent(dg.Component, dg.Model, dg.Resolvable):
     store: str | None = None
 
     def build_defs(self, context: dg.ComponentLoadContext) -> dg.Definitions:
-        store = self.store if not self.store or "://" in self.store else context.path / self.store
+        given = self.store and expand(with_defaults(self.store))
+        store = given if not given or "://" in given else context.path / given
         return build_definitions(context.path / self.spec, store)

@@ -3,7 +3,6 @@
 import datetime as dt
 import itertools
 import json
-import zoneinfo
 from collections.abc import Callable
 
 import dagster as dg
@@ -62,7 +61,7 @@ def build_missed(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor
     if not history.is_schedule_on(pipeline, instance):
         return dg.SensorResult(skip_reason="The schedule is off.", cursor="{}")
     store = pipeline.store()
-    due = _last_due_day(pipeline)
+    due = scheduled_day(pipeline, pipeline.spec.last_tick())
     before = json.loads(cursor or "{}")
     now = {"first": before.get("first", str(due + dt.timedelta(1))), "due": str(due)}
     if instance and (history.days_being_built(pipeline, instance) or history.is_between_days(pipeline, instance)):
@@ -94,12 +93,6 @@ def _sensor(pipeline: Pipeline, name: str, description: str, look: Look, is_on: 
         raise dg.Failure(message)
 
     return sensor
-
-
-def _last_due_day(pipeline: Pipeline) -> dt.date:
-    now = dt.datetime.now(zoneinfo.ZoneInfo(pipeline.spec.timezone))
-    tick = dt.datetime.combine(now, pipeline.spec.schedule.time, now.tzinfo)
-    return scheduled_day(pipeline, tick if tick <= now else tick - dt.timedelta(1))
 
 
 def _requests(instance: dg.DagsterInstance | None, run_keys: dict[dt.date, str]) -> list[dg.RunRequest]:

@@ -2,7 +2,7 @@
 
     depends on   its fingerprint covers                              `status` says
     files        the checksum of every snapshot up to the day        orders/2026-03-02.csv arrived late
-    spec         its settings, maps, frozen models and Python rules  the spec changed
+    spec         its settings, maps, frozen models and Python rules  the spec changed in merge.coalesce
     overrides    those that hold on the day                          the overrides changed
     parents      the same day of each spec that it needs             account now resolves differently in accounts
 
@@ -17,9 +17,16 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from merge_pipeline.errors import SpecError, TransientError
-from merge_pipeline.pipeline.fingerprints import match_version, overrides_version, source_settings, spec_version
+from merge_pipeline.pipeline.fingerprints import (
+    match_version,
+    overrides_version,
+    source_settings,
+    spec_parts,
+    spec_version,
+)
 from merge_pipeline.pipeline.parent_days import changes_in_parents
 from merge_pipeline.pipeline.snapshots.history import History, Snapshot, stamp_of
 from merge_pipeline.pipeline.snapshots.timeline import Checkpoint, Timeline
@@ -29,6 +36,7 @@ from merge_pipeline.records.sources import SourceDay
 from merge_pipeline.sources.reading.paths import path_on
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import Store
+from merge_pipeline.wording import counted, listed
 
 _BY_AN_EARLIER_VERSION = "it was built by an earlier version of merge-pipeline"
 
@@ -73,6 +81,10 @@ class Inputs:
     @cached_property
     def spec_version(self) -> str:
         return spec_version(self.spec)
+
+    @cached_property
+    def spec_parts(self) -> dict[str, str]:
+        return spec_parts(self.spec)
 
     def up_to(self, horizon: dt.date) -> "Inputs":
         """The same files, reaching to another day, and with all that has been learned of them since."""
@@ -157,13 +169,23 @@ class Dependency:
     now: Callable[[Inputs, dt.date], str]  # its fingerprint. It is empty where the spec has no such thing
     # What has changed, in words. By default, `now` is compared with the record's attribute of the same name.
     changes: Callable[[Inputs, ClustersDay, dt.date], list[str]] | None = None
+    where: Callable[[Inputs, ClustersDay], str] = lambda inputs, made: ""  # the rest of that default sentence
 
     def changes_since(self, inputs: Inputs, made: ClustersDay, day: dt.date) -> list[str]:
         if self.changes:
             return self.changes(inputs, made, day)
         if not made.spec:  # Store format 1 had other fingerprints.
             return [_BY_AN_EARLIER_VERSION]
-        return [] if getattr(made, self.name) == self.now(inputs, day) else [f"the {self.name} changed"]
+        is_the_same = getattr(made, self.name) == self.now(inputs, day)
+        return [] if is_the_same else [f"the {self.name} changed{self.where(inputs, made)}"]
+
+
+def _edited_parts(inputs: Inputs, made: ClustersDay) -> str:
+    now, then = inputs.spec_parts, made.spec_parts
+    edited = [name for name in now | then if then and now.get(name) != then.get(name)]
+    edited = [name for name in edited if not any(other.startswith(f"{name}.") for other in edited)]
+    more = [counted(len(edited) - 3, "more part")] if len(edited) > 3 else []
+    return f" in {listed(edited[:3] + more)}" if edited else ""
 
 
 def _files_now(inputs: Inputs, day: dt.date) -> str:
@@ -212,15 +234,17 @@ def why_to_build(inputs: Inputs, day: dt.date) -> str:
 
 # Other files need not change a day, so each source's record keeps more than a fingerprint of them.
 FILES = Dependency("files", _files_now, lambda inputs, made, day: file_changes(inputs, made.sources, day))
-SPEC = Dependency("spec", lambda inputs, day: inputs.spec_version)
+SPEC = Dependency("spec", lambda inputs, day: inputs.spec_version, where=_edited_parts)
 OVERRIDES = Dependency("overrides", lambda inputs, day: overrides_version(inputs.spec, day))
 PARENTS = Dependency("parents", _parents_now, _parents_changes)
 DEPENDENCIES = (FILES, SPEC, OVERRIDES, PARENTS)
 
 
-def fingerprints_to_record(inputs: Inputs, day: dt.date) -> dict[str, str]:
+def fingerprints_to_record(inputs: Inputs, day: dt.date) -> dict[str, Any]:
     """By their attributes in `ClustersDay`."""
-    return {one.name: one.now(inputs, day) for one in DEPENDENCIES if not one.changes}
+    return {one.name: one.now(inputs, day) for one in DEPENDENCIES if not one.changes} | {
+        "spec_parts": inputs.spec_parts
+    }
 
 
 def changes_since(inputs: Inputs, made: ClustersDay, day: dt.date) -> list[str]:

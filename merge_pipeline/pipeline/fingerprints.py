@@ -97,6 +97,22 @@ def spec_version(spec: Spec) -> str:
     )
 
 
+def spec_parts(spec: Spec) -> dict[str, str]:
+    """By where each stands in the spec. They only explain why `spec_version` differs."""
+    merge = spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"})
+    parts: dict[str, Any] = {f"fields.{name}": _of_field(spec, name, set()) for name in spec.fields}
+    for source in spec.sources:
+        parts[f"sources.{source.name}"] = source.model_dump(exclude_defaults=True, exclude={"path"})
+        parts |= {file: hashlib.sha256(spec.map_file(file)).hexdigest() for file in source.map_files.values()}
+    parts["sources"] = [source.name for source in spec.sources]
+    parts |= {f"merge.{key}": value for key, value in merge.items()}
+    parts |= spec.model_dump(exclude_defaults=True, include={"checks", "compute", "timezone"})
+    parts["a tier's model"] = [model.model_dump() for model in spec.frozen_models.values()]
+    functions = (rule.argument for _, rule in spec.merge.rules() if rule.name == "python")
+    parts |= {name: function_code(name, spec.folder) for name in functions}
+    return {name: fingerprint(part)[:8] for name, part in parts.items()}
+
+
 def overrides_version(spec: Spec, day: dt.date) -> str:
     """Of those that hold on the day, so that an edit outdates only the days that it covers."""
     return fingerprint(

@@ -99,6 +99,10 @@ class MergeResult:
         return to_frame(self.arrow("crosswalk"))
 
     @cached_property
+    def corrections(self) -> pd.DataFrame:
+        return to_frame(self.arrow("corrections"))
+
+    @cached_property
     def rejects(self) -> pd.DataFrame:
         return to_frame(self.arrow("rejects"))
 

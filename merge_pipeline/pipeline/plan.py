@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import functools
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
@@ -46,6 +47,12 @@ class Plan:
     rows_after: int
     entities: dict[str, Difference]  # merged, split, added, removed
     values: dict[str, Difference]  # by field, of entities that keep their id
+
+    @property
+    def ids(self) -> dict[str, int]:
+        counts = Counter({kind: difference.count for kind, difference in self.entities.items()})
+        merged, split = counts["merged"], counts["split"]
+        return {"merged": merged, "split": split, "retired": merged + counts["removed"], "new": split + counts["added"]}
 
 
 def plan(

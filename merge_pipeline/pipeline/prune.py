@@ -15,6 +15,7 @@ from merge_pipeline.records import paths
 from merge_pipeline.records.days import Manifest
 from merge_pipeline.records.tables import RowSet
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.events import write_batches
 from merge_pipeline.store.folder import Info
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline.store.publishing import record_retired_ids
@@ -70,6 +71,9 @@ def plan_pruning(
 
 
 def prune(spec: Spec, store: Store, pruning: Pruning) -> None:
+    if store.published_days():
+        with contextlib.suppress(DamageError):  # The events then catch up once the day is mended.
+            write_batches(store)
     for manifest in pruning.days:
         ids = None
         with contextlib.suppress(DamageError):  # a damaged day can be pruned too

@@ -36,7 +36,8 @@ def noted_clusters(run: Run) -> ClustersDay:
     refuse_blocked(noted.checks)
     refuse_unfit_rules(run, read_members(run.store.folder, noted.sources))
     sources = [noted_source(run, one.source).model_copy(update={"references": one.references}) for one in noted.sources]
-    return noted.model_copy(update={"spec": run.inputs.spec_version, "sources": sources})
+    of_now = {"spec": run.inputs.spec_version, "spec_parts": run.inputs.spec_parts}
+    return noted.model_copy(update=of_now | {"sources": sources})
 
 
 def current_publication(run: Run) -> Manifest:

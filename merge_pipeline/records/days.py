@@ -23,6 +23,7 @@ class ClustersDay(Record):
     """What the clusters asset made for one day."""
 
     spec: str  # fingerprint
+    spec_parts: dict[str, str] = {}  # fingerprints, so that `status` can say which part was edited
     matching: str = ""  # fingerprint of the spec without its rules
     overrides: str  # fingerprint
     key_spec: dict[str, Any]  # the part of the spec that says how keys compare, so that a reader needs no other
@@ -130,6 +131,13 @@ class Manifest(Record):
 
     def files(self) -> set[str]:
         return {*self.clusters.files(), self.verdicts_file, *self.audit_files, *filter(None, [self.values_file])}
+
+
+class Latest(Record):
+    """A publication that has become the latest. It is kept until the events that follow from it are written."""
+
+    manifest: Manifest
+    erased_ids: list[str] = []  # each gets an event of its own, with nothing but the id
 
 
 class Pruned(Record):

@@ -26,7 +26,9 @@ PUBLICATIONS = "publications"
 AUDIT = "audit"
 PRUNED_IDS = f"{PRUNED}/ids"
 
+ALERTS = "alerts"
 CHILDREN = "children"
+EVENTS = "events"
 LOG = "log"
 SCRATCH = "tmp"
 
@@ -102,6 +104,19 @@ def child(name: str) -> str:
 
 def logged(nanoseconds: int) -> str:
     return f"{LOG}/{nanoseconds}.json"
+
+
+def latest(number: int) -> str:
+    return f"{EVENTS}/{number:08}.json"
+
+
+def events(number: int) -> str:
+    return f"{EVENTS}/{number:08}.arrow"
+
+
+def alert(day: dt.date | None, trouble: str) -> str:
+    """Without a day, it is about the spec."""
+    return f"{ALERTS}/{day or 'spec'}.{trouble}"
 
 
 def scratch(name: str) -> str:

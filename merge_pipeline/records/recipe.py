@@ -56,6 +56,7 @@ class Recipe(Record):
     computed: dict[str, str] = {}  # the expression of each golden field that has one
     computed_on_sources: dict[str, dict[str, str]] = {}  # by source
     source_ids: dict[str, str] = {}  # by source, the field that is its `id`
+    about_rows: dict[str, Sequence[str]] = {}  # by source, its constants, `modified_at` and `source_column`
     exact_tier_count: int | None = None  # where similarity tiers follow
     references: dict[str, ReferenceRecipe] = {}  # by field
 
@@ -74,6 +75,10 @@ class Recipe(Record):
     def is_derived(self, field: str) -> bool:
         """Whether the field's golden values are made, and not chosen."""
         return field in self.computed or self.rules_of(field).rules[-1] in (*AGGREGATES, HIERARCHY)
+
+    def own_fields(self, source: str) -> set[str | None]:
+        """Those that describe the source's row, and not the entity."""
+        return {self.source_ids.get(source), *self.about_rows.get(source, ())}
 
     def rules_of(self, field: str) -> FieldRules:
         return self._rules_by_field.get(field) or FieldRules(fields=[MASTER], rules=["member_is_preferred"])

@@ -1,4 +1,7 @@
-"""`${NAME}` in a URL or a path. What it stands for may be a secret, and is kept out of every message."""
+"""`${NAME}` and `${NAME:-default}`. What a variable holds may be a secret, and is kept out of every message.
+
+Defaults are settled when the spec is loaded, so all other code meets only `${NAME}`.
+"""
 
 import os
 import re
@@ -8,11 +11,22 @@ from merge_pipeline.errors import MergeError
 
 _PASSWORD = re.compile(r"(?<=://)[^/@:]*:([^/]+)@|(?i:password|pwd|secret|token)=([^&;\s]+)")
 REFERENCE = re.compile(r"\$\{(\w+)\}")
+_WITH_DEFAULT = re.compile(r"\$\{(\w+):-((?:[^{}]|\{[^{}]*\})*)\}")  # which may have a {date}
 _hidden: dict[str, str] = {}
+
+
+def with_defaults(written: str) -> str:
+    """`${NAME:-default}` becomes `${NAME}` if that variable is set, and otherwise its default."""
+    return _WITH_DEFAULT.sub(lambda found: f"${{{found[1]}}}" if os.environ.get(found[1]) else found[2], written)
 
 
 def expand(written: str) -> str:
     return REFERENCE.sub(_value, written)
+
+
+def as_far_as_set(written: str) -> str:
+    """For a spec that may have mistakes. A variable that is not set stays as it is written."""
+    return REFERENCE.sub(lambda found: _value(found) if os.environ.get(found[1]) else found[0], with_defaults(written))
 
 
 def expand_url(written: str) -> str:
@@ -37,7 +51,9 @@ def _value(reference: re.Match[str]) -> str:
 
 
 def has_password(written: str) -> bool:
-    return any("${" not in (found[1] or found[2]) for found in _PASSWORD.finditer(written))
+    """A default is written in the spec too, whether it is used or not."""
+    passwords = _PASSWORD.finditer(_WITH_DEFAULT.sub(r"\2", written))
+    return any("${" not in (found[1] or found[2]) for found in passwords)
 
 
 def without_secrets(message: str) -> str:

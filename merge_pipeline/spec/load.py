@@ -16,11 +16,12 @@ from merge_pipeline.spec import consistency
 from merge_pipeline.spec.base import describe
 from merge_pipeline.spec.definition import Definition
 from merge_pipeline.spec.document import Document, Location, read_document
+from merge_pipeline.spec.environment import as_far_as_set
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.overrides import ACTIONS, load_overrides
 from merge_pipeline.spec.references import inherit_privacy, lookup_problems, settle_permanence
-from merge_pipeline.spec.scalars import snake_case
+from merge_pipeline.spec.scalars import from_environment, snake_case
 from merge_pipeline.spec.sources import Field
 from merge_pipeline.spec.weights import load_models
 
@@ -84,7 +85,7 @@ def written_paths(file: Path) -> list[str]:
     listed = [source for source in sources if isinstance(source, dict)] if isinstance(sources, list) else []
     earlier = [one for source in listed if isinstance(source.get("before"), dict) for one in source["before"].values()]
     paths = (settings.get("path") for settings in listed + earlier if isinstance(settings, dict))
-    return [path for path in paths if isinstance(path, str)]
+    return [as_far_as_set(path) for path in paths if isinstance(path, str)]
 
 
 def written_parents(file: Path) -> set[Path]:
@@ -93,7 +94,7 @@ def written_parents(file: Path) -> set[Path]:
     fields, sources = (data.get(key) if isinstance(data, dict) else None for key in ("fields", "sources"))
     parts = [*(fields.values() if isinstance(fields, dict) else ()), *(sources if isinstance(sources, list) else ())]
     named = (part.get(key) for part in parts if isinstance(part, dict) for key in ("refers_to", "golden"))
-    return {(file.parent / name).resolve() for name in named if isinstance(name, str)}
+    return {(file.parent / as_far_as_set(name)).resolve() for name in named if isinstance(name, str)}
 
 
 def spec_files(folder: Path) -> list[Path]:
@@ -229,7 +230,9 @@ def _include_definition(document: Document, folder: Path) -> None:
         return
     merge["definition"] = os.fspath(merge["definition"])
     try:
-        definition = Definition(folder / merge["definition"], str(merge.get("definition_name") or ""))
+        definition = Definition(folder / from_environment(merge["definition"]), str(merge.get("definition_name") or ""))
+    except ValueError:  # a variable that is not set, which validation reports
+        return
     except SpecError as error:
         document.problems += error.problems
         return
@@ -291,7 +294,8 @@ def stray_overrides(spec: Spec) -> Iterator[str]:
         with contextlib.suppress(MergeError):
             data = None if file.resolve() in named else read_document(file).data
             if isinstance(data, dict):
-                named.add((file.parent / str(data.get("overrides") or f"{data.get('name')}_overrides.yaml")).resolve())
+                written = str(data.get("overrides") or f"{data.get('name')}_overrides.yaml")
+                named.add((file.parent / as_far_as_set(written)).resolve())
             elif isinstance(data, list) and any(isinstance(one, dict) and one.keys() & set(ACTIONS) for one in data):
                 lists.append(file)
     for file in (file for file in lists if file.resolve() not in named):

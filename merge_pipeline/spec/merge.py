@@ -11,7 +11,7 @@ from merge_pipeline.spec.checks import Share
 from merge_pipeline.spec.document import Location
 from merge_pipeline.spec.expressions.syntax import names_in
 from merge_pipeline.spec.rules import ColumnRule, MasterRule, Rule
-from merge_pipeline.spec.scalars import Name, PairExpression, Some
+from merge_pipeline.spec.scalars import Name, PairExpression, Place, Some
 
 Fields = Annotated[Some[Name], pydantic.Field(min_length=1)]
 Measure = Literal["levenshtein", "damerau_levenshtein", "indel", "jaro_winkler", "token_sort", "exact"]
@@ -37,7 +37,7 @@ class SimilarTier(Model):
     """Only rows that agree exactly on one of these are compared. By default, each row and its nearest are."""
     threshold: Annotated[float, pydantic.Field(gt=0, le=1)] | None = None
     """The least mean similarity. Without one, weights are learned from the rows."""
-    model: str | None = None
+    model: Place | None = None
     """A file of weights that `learn` has frozen."""
     weights: dict[Name, PositiveFloat] = {}
     measure: Measure = "levenshtein"
@@ -119,7 +119,7 @@ class Merge(Model):
     column_selection: dict[Name, ColumnSelection] = {}
     default_rules: Annotated[Some[ColumnRule], pydantic.Field(max_length=100)] = ()
     options: Some[Option] = ()
-    definition: str | None = None
+    definition: Place | None = None
     """An Informatica definition file, which gives the master and column selection."""
     definition_name: str | None = None
     """Which of its MERGE-DEFINITIONs, if it has several."""

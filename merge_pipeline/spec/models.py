@@ -29,31 +29,36 @@ from merge_pipeline.spec.scalars import (
     Expression,
     Identifier,
     Name,
+    Place,
     Some,
     TableName,
     Url,
+    WithDefaults,
     Zone,
 )
 from merge_pipeline.spec.sources import Field, Source
 from merge_pipeline.spec.weights import TierModel
+from merge_pipeline.wording import listed
 
 MASK = "***"
+_SQL_TABLES = ("table", "crosswalk", "history", "events", "corrections", "review")
 
 
 class Schedule(Model):
     shorthand = "at"
-    at: Clock = "06:00"
+    at: Annotated[Some[Clock], pydantic.Field(min_length=1)] = ("06:00",)
+    """A time of day. At any further ones, the day is built again."""
     days_back: Annotated[int, pydantic.Field(ge=0, le=366)] = 0
     """1 builds the day before."""
 
     @property
-    def time(self) -> dt.time:
-        hour, minute = self.at.split(":")
-        return dt.time(int(hour), int(minute))
+    def times(self) -> list[dt.time]:
+        return sorted({dt.datetime.strptime(one, "%H:%M").time() for one in self.at})
 
     @property
-    def cron(self) -> str:
-        return f"{self.time.minute} {self.time.hour} * * *"
+    def cron(self) -> str | list[str]:
+        lines = [f"{time.minute} {time.hour} * * *" for time in self.times]
+        return lines if len(lines) > 1 else lines[0]
 
 
 class Publish(Model):
@@ -65,18 +70,24 @@ class Publish(Model):
     """For each day's source ids, beside their golden ids."""
     history: TableName | None = None
     """For every version of every entity."""
-    in_schema: str | None = pydantic.Field(None, alias="schema")
+    events: TableName | None = None
+    """For each change to the latest golden table."""
+    corrections: TableName | None = None
+    """For each day's source values that differ from the golden ones."""
+    review: TableName | None = None
+    """For each day's review items."""
+    in_schema: WithDefaults | None = pydantic.Field(None, alias="schema")
 
     @pydantic.model_validator(mode="after")
     def _has_distinct_tables(self) -> Self:
         if not self.tables or len({name.lower() for name in self.tables.values()}) < len(self.tables):
-            raise ValueError("give one or more of table, crosswalk and history, each with a name of its own.")
+            raise ValueError(f"give one or more of {listed(_SQL_TABLES)}, each with a name of its own.")
         return self
 
     @property
     def tables(self) -> dict[str, str]:
         """Those that are given, by their key."""
-        return self.model_dump(include={"table", "crosswalk", "history"}, exclude_none=True)
+        return self.model_dump(include=set(_SQL_TABLES), exclude_none=True)
 
     @property
     def label(self) -> str:
@@ -120,11 +131,13 @@ class Spec(Model):
     """Field: an SQL expression on the golden row. They run in order, after rules and overrides."""
     checks: dict[str, Some[DeclaredCheck]] = {}
     """For `golden`, or a source by its name."""
-    overrides: str | None = None
+    overrides: Place | None = None
     """A YAML file of stewards' decisions. By default <name>_overrides.yaml beside the spec, once that exists."""
     engine: EngineSettings = EngineSettings()
     publish: Publish | None = None
     """SQL tables that each day is written to."""
+    notify: Some[Url] = ()
+    """Where to send a message when a day fails, and when it is mended. An Apprise URL, best given as ${NAME}."""
     retain: Retention | None = None
     """Prune older days after each run. By default, every day is kept."""
 
@@ -397,6 +410,15 @@ class Spec(Model):
     def due_day(self) -> dt.date:
         """The day that the schedule builds today, or the last day if that has passed."""
         return max(self.start_date, min(self.today() - dt.timedelta(self.schedule.days_back), self.last_day()))
+
+    def last_tick(self) -> dt.datetime:
+        """When the schedule was last due to start a new day."""
+        now = dt.datetime.now(zoneinfo.ZoneInfo(self.timezone))
+        tick = dt.datetime.combine(now, self.schedule.times[0], now.tzinfo)
+        return tick if tick <= now else tick - dt.timedelta(1)
+
+    def is_due(self, day: dt.date) -> bool:
+        return (self.last_tick().date() - day).days >= self.schedule.days_back
 
 
 @functools.cache

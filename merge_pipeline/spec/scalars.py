@@ -20,8 +20,8 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from merge_pipeline.errors import suggest
-from merge_pipeline.spec.environment import has_password
+from merge_pipeline.errors import MergeError, suggest
+from merge_pipeline.spec.environment import expand, has_password, with_defaults
 from merge_pipeline.spec.expressions.syntax import parse
 
 T = TypeVar("T")
@@ -92,13 +92,15 @@ def _clock(time: str) -> str:
     return time
 
 
-def _engine(name: str) -> str:
+def _engine(written: str) -> str:
+    name = with_defaults(written)
     if name not in ("embedded", "dask") and not name.startswith(("tcp://", "tls://", "${")):
         raise ValueError(f"'{name}' is not an engine. Use embedded, dask, or an address such as tcp://scheduler:8786.")
     return name
 
 
-def _table(name: str) -> str:
+def _table(written: str) -> str:
+    name = with_defaults(written)
     if not name or "." in name:
         raise ValueError("should be the table's own name. Give its schema as `schema`.")
     return name
@@ -107,11 +109,19 @@ def _table(name: str) -> str:
 def _url(url: str) -> str:
     if has_password(url):
         raise ValueError("holds a password. Put it in an environment variable, and write ${NAME} in its place.")
-    return url
+    return with_defaults(url)
 
 
-def _path(path: str) -> str:
-    _url(path)
+def from_environment(written: Any) -> Any:
+    """For a name that is needed to load the spec, such as that of its overrides file."""
+    try:
+        return expand(with_defaults(written)) if isinstance(written, str) else written
+    except MergeError as unset:
+        raise ValueError(str(unset)) from None
+
+
+def _path(written: str) -> str:
+    path = _url(written)
     if stray := re.search(r"(?<!\$)\{[^{}]*\}", DATE_IN_PATH.sub("", path)):
         raise ValueError(f"'{stray[0]}' means nothing in a path. Did you mean {{date}} or {{date:%Y%m%d}}?")
     formats = " ".join(found or "%Y-%m-%d" for found in DATE_IN_PATH.findall(path))
@@ -155,6 +165,8 @@ def _date_format(form: str) -> str:
 EngineName = Annotated[str, AfterValidator(_engine)]
 TableName = Annotated[str, AfterValidator(_table)]
 Url = Annotated[str, AfterValidator(_url)]
+Place = Annotated[str, BeforeValidator(from_environment)]
+WithDefaults = Annotated[str, AfterValidator(with_defaults)]
 Zone = Annotated[str, AfterValidator(_zone)]
 Clock = Annotated[str, AfterValidator(_clock)]
 PathPattern = Annotated[str, AfterValidator(_path)]

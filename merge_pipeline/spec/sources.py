@@ -26,15 +26,19 @@ from merge_pipeline.spec.scalars import (
     Identifier,
     Name,
     PathPattern,
+    Place,
     Regex,
     Separator,
     Some,
     Text,
     Url,
+    WithDefaults,
     Zone,
+    from_environment,
 )
 from merge_pipeline.spec.user_types import find_type
 
+AssetKey = Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$"), BeforeValidator(from_environment, str)]
 Year = Annotated[int, pydantic.Field(ge=1000, le=9900)]
 if TYPE_CHECKING:
     TypeName = str
@@ -50,7 +54,7 @@ class Field(Model):
     shorthand = "type"
     type: TypeName | None = None
     """One of ours, or your own as module:Class. Without one, a column keeps the type that it has in its source."""
-    refers_to: Annotated[str, pydantic.Field(min_length=1)] | None = None
+    refers_to: Annotated[Place, pydantic.Field(min_length=1)] | None = None
     """The file of another spec, or of this one. The field's value becomes a golden id of that spec."""
     pattern: Regex | None = None
     """A value that does not match in full is rejected."""
@@ -131,7 +135,8 @@ RowTest = Annotated[
     Discriminator(_mapping_or_text),
 ]
 Map = Annotated[
-    Annotated[dict[str, Text | None], Tag("<mapping>")] | Annotated[str, Tag("<text>")], Discriminator(_mapping_or_text)
+    Annotated[dict[str, Text | None], Tag("<mapping>")] | Annotated[Place, Tag("<text>")],
+    Discriminator(_mapping_or_text),
 ]
 
 
@@ -151,13 +156,13 @@ class ReferenceSettings(Model):
 class SourceSettings(Model):
     path: PathPattern | None = None
     """Relative to the spec. With {date} each file is that day's snapshot; without, the source is live."""
-    query: str | None = None
+    query: WithDefaults | None = None
     """SQL to run at `url`. :date is bound to the day."""
     url: Url | None = None
     """A SQLAlchemy URL. ${NAME} is read from the environment."""
-    asset: Annotated[str, pydantic.Field(pattern=r"^[\w.-]+(/[\w.-]+)*$")] | None = None
+    asset: AssetKey | None = None
     """The key of an asset in your own Dagster project, such as raw/orders."""
-    golden: str | None = None
+    golden: Place | None = None
     """The file of another spec, whose golden table is this source. Its `id` is the golden id."""
     references: dict[Name, ReferenceSettings] = {}
     """For a field with `refers_to`, what this source's cells hold."""
@@ -308,6 +313,11 @@ class Source(SourceSettings):
         conditions = (field for test in self.row_tests.values() if isinstance(test, dict) for field in test)
         single = filter(None, (self.id, self.source_column, self.modified_at))
         return [name for name in dict.fromkeys([*conditions, *self.maps, *single]) if name not in self.compute]
+
+    @property
+    def about_rows(self) -> list[str]:
+        """The fields, beside its `id`, that say where or when a row came from."""
+        return [*self.constants, *filter(None, (self.modified_at, self.source_column))]
 
     @property
     def fields_read(self) -> list[str]:

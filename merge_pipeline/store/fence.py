@@ -23,14 +23,15 @@ from merge_pipeline.store.folder import Folder
 @contextlib.contextmanager
 def fenced(folder: Folder) -> Iterator[None]:
     """Within the block, nothing is written once an erasure has begun."""
-    folder.guard = functools.partial(_refuse_after_erasure, _stamp(folder))
+    outer = folder.guard
+    folder.guard = outer or functools.partial(_refuse_after_erasure, _stamp(folder))
     try:
         yield
     except Exception:
         look_at_fence(folder)  # see `real_cause`
         raise
     finally:
-        folder.guard = None
+        folder.guard = outer
 
 
 def look_at_fence(folder: Folder) -> None:

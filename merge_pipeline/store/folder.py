@@ -1,4 +1,4 @@
-"""A folder on a disk or in an object store, where a file appears whole or not at all. No run takes a lock.
+"""A folder on a disk or in an object store, where a file appears whole or not at all.
 
 A file that never changes is named by its checksum, a hash and a size, so its name says whether it is whole.
 """
@@ -152,6 +152,16 @@ class Folder:
             yield file
             self._move_in(file, name)
 
+    def create_once(self, name: str, content: bytes | pa.Buffer) -> bool:
+        """Of several processes that write this name, only the first does. Whether that is this one."""
+        with self._scratch_file() as file, contextlib.suppress(FileExistsError):
+            file.write(content)
+            with self.lock("create"):
+                if not self.exists(name):
+                    self._move_in(file, name, mode="create")
+                    return True
+        return False
+
     def put(self, folder: str, suffix: str, write: Callable[[IO[bytes]], object]) -> str:
         """Write a file, named by its checksum. The same content is stored once, and writing it again mends it."""
         with self._scratch_file() as file:
@@ -197,7 +207,7 @@ class Folder:
             self.fs.rm(self.path(name), recursive=True)
 
     def lock(self, name: str) -> contextlib.AbstractContextManager[object]:
-        """For the rare work that rewrites a whole store. An object store has no locks."""
+        """An object store has no locks."""
         if not self.is_local:
             return contextlib.nullcontext()
         return filelock.FileLock(self.path(f"{name}.lock"), mode=self.file_mode & 0o644)
@@ -232,7 +242,7 @@ class Folder:
         finally:
             path.unlink(missing_ok=True)
 
-    def _move_in(self, file: IO[bytes], name: str) -> None:
+    def _move_in(self, file: IO[bytes], name: str, mode: str = "overwrite") -> None:
         file.flush()
         if self.is_local and not paths.is_in(name, paths.SCRATCH):  # which need not outlast a power cut
             os.fsync(file.fileno())
@@ -243,7 +253,7 @@ class Folder:
             os.makedirs(os.path.dirname(self.path(name)), exist_ok=True)
             os.replace(file.name, self.path(name))
         else:
-            self.fs.put_file(file.name, self.path(name))
+            self.fs.put_file(file.name, self.path(name), mode=mode)
 
 
 class Overlay(Folder):

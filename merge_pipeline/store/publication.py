@@ -18,6 +18,7 @@ from merge_pipeline.records.days import Manifest
 from merge_pipeline.references.rows import reference_rejects
 from merge_pipeline.store import explain
 from merge_pipeline.store.arrow_files import ArrowRows
+from merge_pipeline.store.events import read_events
 from merge_pipeline.store.history import history
 from merge_pipeline.store.merges import read_clusters, read_merged, read_rejects, spec_of_keys
 from merge_pipeline.store.store import Store
@@ -26,7 +27,7 @@ from merge_pipeline.survivorship.computed import computed_rejects
 from merge_pipeline.survivorship.merged import Merged
 from merge_pipeline.survivorship.tables import TABLES
 
-TABLE_NAMES = (*TABLES, "rejects", "changes", "history", "audit")
+TABLE_NAMES = (*TABLES, "rejects", "changes", "history", "audit", "events")
 Where = Mapping[str, object] | None
 
 
@@ -47,7 +48,7 @@ class Publication:
         return read_merged(self.store.folder, self.manifest)
 
     def table(self, name: str = "golden", where: Where = None) -> pd.DataFrame:
-        """golden, clusters, lineage, review, rejects, changes, crosswalk, history or audit.
+        """golden, clusters, lineage, review, rejects, changes, crosswalk, corrections, history, audit or events.
 
         `where` keeps the rows that have these values in these columns. They compare as keys do, and None means empty.
         """
@@ -90,6 +91,8 @@ class Publication:
             return history((day, Publication.open(self.store, day).merged) for day in days)
         if name == "changes":
             return self._changes()
+        if name == "events":
+            return read_events(self.store)
         if name == "audit":
             return _audit(self.store, self.day, self.manifest.audit_files)
         raise MergeError(f"there is no table '{name}'. {suggest(name, TABLE_NAMES)}")
@@ -103,8 +106,13 @@ class Publication:
         return Comparison(self.key_spec, old, self.merged).changes(since)
 
 
-def published_table(store: Store, name: str, day: dt.date | None, where: Where = None) -> tuple[dt.date, pa.Table]:
-    """A publication's table, with its day. The audit outlasts its publication."""
+def published_table(
+    store: Store, name: str, day: dt.date | None, where: Where = None, after: int = 0
+) -> tuple[dt.date, pa.Table]:
+    """A publication's table, with its day. The audit outlasts its publication. `after` is an event's sequence."""
+    if name == "events":
+        latest, events = Publication.open(store), read_events(store, after)
+        return latest.day, events.take(rows_with(latest.key_spec, events, where)) if where else events
     if name == "audit" and day and not store.manifest(day) and (pruned := store.pruned(day)):
         audit = _audit(store, day, pruned.audit_files)
         return day, audit.take(rows_with(Publication.open(store).key_spec, audit, where)) if where else audit

@@ -17,6 +17,7 @@ from merge_pipeline.records.days import ClustersDay, GoldenNote, Manifest
 from merge_pipeline.sources.reading.file_systems import stamp_in
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.arrow_files import write_arrow
+from merge_pipeline.store.events import note_latest
 from merge_pipeline.store.folder import Info, checksum_of
 from merge_pipeline.store.golden_file import write_golden
 from merge_pipeline.store.merges import read_merged, write_ids
@@ -47,6 +48,7 @@ def switch_day(
         store.folder.delete(paths.golden(day))
     if report:
         store.keep_report(day, report)
+    note_latest(store)
     _note(store, manifest, checksum)
     # Another run of the day may have switched the manifest meanwhile. Whoever writes last looks again.
     in_place = manifest

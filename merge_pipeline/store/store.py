@@ -13,6 +13,7 @@ from merge_pipeline.records.erasures import Erasure, Erasures
 from merge_pipeline.records.sources import SourceDay
 from merge_pipeline.records.tables import RowSet
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.environment import expand, with_defaults
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.migration import migrate
 from merge_pipeline.store.snapshots import Snapshots
@@ -23,6 +24,7 @@ StoreLocation = str | os.PathLike[str] | None
 
 def store_location(spec_folder: Path, given: StoreLocation = None) -> str:
     location = os.fspath(given or os.environ.get("MERGE_PIPELINE_STORE") or spec_folder / DEFAULT_STORE)
+    location = expand(with_defaults(location))
     return location.rstrip("/") if "://" in location else os.path.abspath(os.path.expanduser(location))
 
 

@@ -81,10 +81,11 @@ class Comparison:
             new = arrays.plain(column_or_nulls(self.new.golden, field))
             old = take(arrays.plain(column_or_nulls(self.old.golden, field)), self.before) if self.old else None
             old = pa.nulls(len(new)) if old is None else old
-            changed = np.flatnonzero(_differ(old, new))
+            changed = np.flatnonzero(differ(old, new))
             yield FieldChange(field, changed, old.take(changed), new.take(changed))
 
-    def changes(self, since: dt.date | None) -> pa.Table:
+    def changed_entities(self) -> tuple[Ints, pa.Table]:
+        """The new clusters that differ, and a row for each of those and then for each that is gone."""
         changed = [
             (change.field, change.clusters[self.before[change.clusters] >= 0]) for change in self.field_changes()
         ]
@@ -103,8 +104,13 @@ class Comparison:
             "fields": fields.take(np.concatenate([listed, np.full(len(self.gone), len(self.before))])),
             "merged_into": stack([pa.nulls(len(listed), TEXT), take(new_ids, self.survivors)]),
             "split_from": stack([take(old_ids, parents), pa.nulls(len(self.gone), TEXT)]),
-            "since": pa.repeat(pa.scalar(since, pa.date32()), len(kind)),
         }
+        return listed, pa.table(columns)
+
+    def changes(self, since: dt.date | None) -> pa.Table:
+        listed, table = self.changed_entities()
+        columns = dict(zip(table.column_names, table.columns, strict=True))
+        columns["since"] = pa.repeat(pa.scalar(since, pa.date32()), table.num_rows)
         for field in self.new.recipe.compared_fields:
             was = column_or_nulls(self.old.golden, field).take(self.gone) if self.old else pa.nulls(0)
             columns[f"{field}_" if field in columns else field] = stack(
@@ -175,7 +181,7 @@ def _is_missing(clusters: Clusters) -> Mask:
     return ~groups.among(np.arange(clusters.count), clusters.cluster[is_sent])
 
 
-def _differ(old: pa.Array, new: pa.Array) -> Mask:
+def differ(old: pa.Array, new: pa.Array) -> Mask:
     both = stack([old, new])
     both = as_text(both) if pa.types.is_nested(both.type) or pa.types.is_null(both.type) else both
     return (arrays.filled(old) != arrays.filled(new)) | arrays.mask(pc.not_equal(both[: len(old)], both[len(old) :]))

@@ -195,6 +195,7 @@ def _recipe(masters: Masters) -> Recipe:
         computed=spec.compute,
         computed_on_sources={source.name: source.compute for source in spec.sources if source.compute},
         source_ids={source.name: source.id for source in spec.sources if source.id},
+        about_rows={source.name: source.about_rows for source in spec.sources if source.about_rows},
         exact_tier_count=len(spec.merge.tiers),
         references=reference_recipes(spec),
     )

@@ -3,6 +3,7 @@
 import datetime as dt
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,8 @@ from merge_pipeline.sources.reading.paths import UNDATED, could_match
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.snapshots import Entry, Status
 from merge_pipeline.store.store import Store
+
+_EARLIER_READ = re.compile(r"\(read (\d+)\) ")
 
 
 @dataclass(frozen=True)
@@ -167,10 +170,13 @@ class History:
             if _are_the_same_files(self.kept.contents(entry), now):
                 return Snapshot(date, entry.digest, entry, files, stamp)
         if before := next((entry for entry in versions if entry.status == "kept"), None):
-            now = self._with_deleted(date, self.kept.contents(before), now, files)
+            earlier = self.kept.contents(before)
+            adds_up = self.source.is_live and self.source.sends_changes and date != UNDATED
+            now = _with_earlier_reads(earlier, now) if adds_up else self._with_deleted(date, earlier, now, files)
         digest = fingerprint(sorted((name, copy.sha256) for name, copy in now.items()))
         same = next((entry for entry in versions if entry.digest == digest), None)
-        return Snapshot(date, digest, same, files, stamp, dict(sorted(now.items())))
+        in_order = sorted(now, key=lambda name: (not _EARLIER_READ.match(name), name))
+        return Snapshot(date, digest, same, files, stamp, {name: now[name] for name in in_order})
 
     def _with_deleted(
         self, date: dt.date, before: dict[str, Copy], now: dict[str, Copy], files: list[InputFile]
@@ -187,6 +193,17 @@ class History:
 
 def stamp_of(files: Sequence[InputFile]) -> str:
     return fingerprint([(file.name, file.stamp) for file in files])
+
+
+def _with_earlier_reads(earlier: Mapping[str, Copy], now: Mapping[str, Copy]) -> dict[str, Copy]:
+    """A live feed of changes is written over, and noon's file lacks the morning's changes. So both count, in order.
+
+    The morning's crm.csv becomes "(read 001) crm.csv".
+    """
+    reads = [int(found[1]) for name in earlier if (found := _EARLIER_READ.match(name))]
+    mark = f"(read {max(reads, default=0) + 1:03}) "
+    others = ((name, copy) for name, copy in earlier.items() if copy.sha256 not in _hashes(now))
+    return {name if _EARLIER_READ.match(name) else mark + name: copy for name, copy in others} | dict(now)
 
 
 def _are_the_same_files(kept: Mapping[str, Copy], now: Mapping[str, Copy]) -> bool:

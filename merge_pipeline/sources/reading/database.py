@@ -22,7 +22,7 @@ from merge_pipeline.records import fingerprint
 from merge_pipeline.sources.reading.formats.cells import numbers_of
 from merge_pipeline.sources.reading.headers import numeric_positions
 from merge_pipeline.spec import Source, Spec
-from merge_pipeline.spec.environment import expand_url, without_secrets
+from merge_pipeline.spec.environment import expand, expand_url, without_secrets
 from merge_pipeline.spec.models import MASK
 
 _MYSQL_SESSION = "SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')"
@@ -109,7 +109,7 @@ def _engine(url: sa.URL, read_only: bool) -> sa.Engine:
 
 
 def run_query(spec: Spec, source: Source, day: dt.date) -> pa.Table:
-    statement = sa.text(re.sub(r"(?<![:\w]):date::", "(:date)::", str(source.query)))
+    statement = sa.text(re.sub(r"(?<![:\w]):date::", "(:date)::", expand(str(source.query))))
     if not source.is_live:
         statement = statement.bindparams(sa.bindparam("date", day, sa.Date))
     where = f"source '{source.name}'"

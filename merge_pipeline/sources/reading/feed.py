@@ -24,7 +24,7 @@ from merge_pipeline.records import fingerprint
 from merge_pipeline.sources.reading.file_systems import file_system, stamp_in
 from merge_pipeline.sources.reading.paths import as_regex, as_written, date_of, is_clutter, pattern_of, regex_of_files
 from merge_pipeline.spec import Source
-from merge_pipeline.spec.environment import expand
+from merge_pipeline.spec.environment import REFERENCE, expand
 
 _WEB = ("http://", "https://")
 _OBJECT_STORES = {"s3", "gs", "abfs"}
@@ -55,18 +55,24 @@ def _files_at(base: Path, path: str, source: str) -> dict[dt.date, list[InputFil
     cut = re.split(r"[*?]|(?<!\$)\{", path.rstrip("/"), maxsplit=1)[0].rfind("/") + 1
     written_folder = path[:cut]
     pattern = expand(path[cut:]).rstrip("/")
-    folder = expand(written_folder)
+    if "{date" in expand(path):  # The path's own have become {Y}, {m} and so on.
+        raise TransientError(f"source '{source}': a variable in its path holds {{date}}. Write that in the spec.")
+    # In `${FEED}` or `${PREFIX}{date}.csv`, the variable may have the folder too.
+    variable = REFERENCE.match(path) if not cut else None
+    in_variable = re.sub(r"[^/]*$", "", re.split(r"[*?]", expand(variable[0]).rstrip("/"))[0]) if variable else ""
+    pattern = pattern.removeprefix(in_variable)
+    folder = expand(written_folder) + in_variable
     fs, root = file_system(folder if "://" in folder else os.path.normpath(base / os.path.expanduser(folder)))
     root = root.rstrip("/")
     regex = regex_of_files(path[cut:])
 
     files = _walk(fs, root, pattern.split("/"), source)
     if not files and "://" in folder:
-        _require_bucket(fs, root, written_folder)
+        _require_bucket(fs, root, written_folder or path)
     found: dict[dt.date, list[InputFile]] = defaultdict(list)
     for file, info in sorted(files.items()):
         relative = file.removeprefix(root).lstrip("/")
-        match = regex.fullmatch(relative)
+        match = regex.fullmatch(in_variable + relative)
         if match and (day := date_of(match)) and not is_clutter(relative, pattern, match["inside"]):
             name = written_folder + as_written(match, path[cut:])
             found[day].append(_input_file(fs, file, info, name, bool(match["inside"])))

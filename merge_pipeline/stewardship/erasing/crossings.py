@@ -15,13 +15,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
 
 from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import Hashes, Ints, Mask
 from merge_pipeline.errors import MergeError
 from merge_pipeline.identity.keyed import Keyed
-from merge_pipeline.matching.clusters import Clusters, id_text, parse_ids
+from merge_pipeline.matching.clusters import Clusters, id_text, parse_id, parse_ids
+from merge_pipeline.records.erasures import Erasure
 from merge_pipeline.records.tables import KEY
+from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.spec import Spec
 from merge_pipeline.store.merges import read_clusters
 from merge_pipeline.store.store import Store
@@ -119,3 +122,14 @@ def _held_by(spec: Spec, store: Store, ids: Sequence[str]) -> tuple[Hashes, Hash
             other_origins = origin[~is_ours]
             other_keys = key[~is_ours]
     return origins, keys, last_keys
+
+
+def still_published(store: Store, ids: set[str]) -> set[str]:
+    sought = np.array([parse_id(one) or 0 for one in ids], np.uint64)
+    of_days = (id_text(sought[np.isin(sought, clusters.ids)]).to_pylist() for _, clusters in published(store) if ids)
+    return set().union(*of_days)
+
+
+def ids_with_its_keys(spec: Spec, erasure: Erasure, golden_rows: pa.Table) -> list[str]:
+    by_keys = erasure.model_copy(update={"contents": []})
+    return golden_rows["golden_id"].filter(erased_in_rows(spec, "", golden_rows, [by_keys])).to_pylist()

@@ -35,6 +35,7 @@ from merge_pipeline.stewardship.erasing.find import Entity, find_again
 from merge_pipeline.stewardship.erasing.in_bucket import delete_old_versions, is_on_s3
 from merge_pipeline.stewardship.erasing.in_copies import erase_from_copies, search_cells
 from merge_pipeline.stewardship.erasing.in_dagster import erase_from_history
+from merge_pipeline.stewardship.erasing.in_events import erase_from_events
 from merge_pipeline.stewardship.erasing.in_publications import Rewriter
 from merge_pipeline.stewardship.erasing.in_sql import erase_from_sql
 from merge_pipeline.stewardship.erasing.leftovers import keys_in_removed_sources, left_in_store
@@ -166,6 +167,7 @@ def _carry_out(erased: Erased, query: Query, inherited: Mentions) -> Outcome:
         if (reason := mentions.masked(entry.reason)) != entry.reason:
             store.folder.write(name, entry.model_copy(update={"reason": reason}))
     Rewriter(spec, store, [erasure], mentions, len(erasures)).rewrite_all()
+    erase_from_events(spec, store, erasure, mentions)
     erase_from_copies(spec, store, erasures, entity.in_copies.copies | with_cells)
     _sweep(store)
     in_cells = dict.fromkeys(fields_with_cells(spec), cells.union(inherited.telling()))

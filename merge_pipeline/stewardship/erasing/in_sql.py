@@ -8,15 +8,14 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 import sqlalchemy as sa
 
 from merge_pipeline.columns.frames import from_values
 from merge_pipeline.destinations.sql import publish_to_sql
-from merge_pipeline.destinations.sql_tables import layouts, our_table
+from merge_pipeline.destinations.sql_loading import load
+from merge_pipeline.destinations.sql_tables import TableLayout, layouts, our_table, prepare_table
 from merge_pipeline.destinations.sql_turns import take_turns
-from merge_pipeline.matching.clusters import id_text, parse_id
 from merge_pipeline.records import paths
 from merge_pipeline.records.days import TO_SEND_AGAIN, SqlNote
 from merge_pipeline.records.erasures import Erasure
@@ -24,11 +23,14 @@ from merge_pipeline.sources.cleaning.erased import erased_in_rows
 from merge_pipeline.sources.reading.database import connect
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.models import Publish
-from merge_pipeline.stewardship.erasing.crossings import published
+from merge_pipeline.stewardship.erasing.crossings import ids_with_its_keys, still_published
 from merge_pipeline.stewardship.erasing.mentions import Mentions
+from merge_pipeline.store.events import read_events
 from merge_pipeline.store.store import Store
 
 _ROWS_AT_ONCE = 100_000
+# The tables whose rows are about a source's row, with the columns that may quote an entity.
+_OF_SOURCE_ROWS = {"crosswalk": ["source_id"], "corrections": ["source_id", "value", "golden_value"]}
 
 
 def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, quoted: Mentions) -> list[str]:
@@ -46,13 +48,19 @@ def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, 
             for setting, layout in layouts(target).items()
             if sa.inspect(connection).has_table(layout.name, layout.in_schema)
         }
+        if tables.pop("events", None) is not None:
+            _send_events_again(connection, layouts(target)["events"], store)
+        review = tables.pop("review", None)
         for setting, table in tables.items():
             _erase_quotes(connection, setting, table, quoted)
         holders = {table: set(_holders(connection, spec, erasure, setting, table)) for setting, table in tables.items()}
         found = set().union(*holders.values())
-        others = _still_published(store, found)
+        others = still_published(store, found)
+        ids = [*erasure.golden_ids, *found - others]
         for table in tables.values():
-            connection.execute(table.delete().where(table.c.golden_id.in_([*erasure.golden_ids, *found - others])))
+            connection.execute(table.delete().where(table.c.golden_id.in_(ids)))
+        if review is not None:
+            _erase_items(connection, review, ids, quoted)
         connection.commit()
         compact(connection)
     return [
@@ -62,11 +70,25 @@ def erase_from_sql(spec: Spec, target: Publish, store: Store, erasure: Erasure, 
     ]
 
 
+def _send_events_again(connection: sa.Connection, layout: TableLayout, store: Store) -> None:
+    """The store has them all, pruned days' too, and they keep their numbers."""
+    events = read_events(store)
+    table, _ = prepare_table(connection, layout, events.schema)
+    connection.execute(table.delete())
+    load(connection, table, events)
+
+
+def _erase_items(connection: sa.Connection, review: sa.Table, ids: list[str], quoted: Mentions) -> None:
+    for column, values in ((review.c["golden_ids"], ids), (review.c["keys"], quoted.telling())):
+        for value in values:
+            connection.execute(review.delete().where(column.contains(value, autoescape=True)))
+
+
 def _erase_quotes(connection: sa.Connection, setting: str, table: sa.Table, quoted: Mentions) -> None:
     """For the days that the store has pruned, and so cannot send again."""
-    if setting == "crosswalk":
-        if values := quoted.telling():
-            connection.execute(table.delete().where(table.c.source_id.in_(values)))
+    if setting in _OF_SOURCE_ROWS:
+        for name in _OF_SOURCE_ROWS[setting] if (values := quoted.telling()) else ():
+            connection.execute(table.delete().where(table.c[name].in_(values)))
         return
     for column in table.c:
         if (
@@ -79,11 +101,10 @@ def _erase_quotes(connection: sa.Connection, setting: str, table: sa.Table, quot
 
 def _holders(connection: sa.Connection, spec: Spec, erasure: Erasure, setting: str, table: sa.Table) -> Iterator[str]:
     """The golden ids of the rows that are the entity's by their keys or, in the crosswalk, by their sources' ids."""
-    if setting != "crosswalk":
+    if setting not in _OF_SOURCE_ROWS:
         fields = {field for tier in erasure.tiers for field in tier.fields if field in table.c}
-        by_keys = erasure.model_copy(update={"contents": []})
         for rows in _distinct(connection, sa.select(table.c.golden_id, *(table.c[field] for field in fields))):
-            yield from rows["golden_id"].filter(erased_in_rows(spec, "", rows, [by_keys])).to_pylist()
+            yield from ids_with_its_keys(spec, erasure, rows)
     elif not spec.is_permanent(0):  # where an order's id may have been another car's
         for name, ids in erasure.source_ids.items():
             [field] = ids.fields
@@ -97,12 +118,6 @@ def _distinct(connection: sa.Connection, query: sa.Select[tuple[object, ...]]) -
     names = list(query.selected_columns.keys())
     for rows in connection.execute(query.distinct()).partitions(_ROWS_AT_ONCE):
         yield pa.table([from_values(list(column)) for column in zip(*rows, strict=True)], names)
-
-
-def _still_published(store: Store, ids: set[str]) -> set[str]:
-    sought = np.array([parse_id(one) or 0 for one in ids], np.uint64)
-    of_days = (id_text(sought[np.isin(sought, clusters.ids)]).to_pylist() for _, clusters in published(store) if ids)
-    return set().union(*of_days)
 
 
 def compact(connection: sa.Connection) -> None:
