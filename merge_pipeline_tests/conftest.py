@@ -1,7 +1,10 @@
+import http.server
+import json
 import logging
 import math
 import os
 import shutil
+import threading
 import uuid
 
 import fsspec
@@ -44,6 +47,25 @@ def steward(project):
     project.write("overrides.yaml", "")
     with at_the_console(project.spec_file, project.store_location) as steward:
         yield steward
+
+
+@pytest.fixture
+def inbox(monkeypatch):
+    """The messages that reach a webhook on loopback, whose Apprise URL is in the environment as HOOK."""
+    messages = []
+
+    class Webhook(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Webhook) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        monkeypatch.setenv("HOOK", f"json://127.0.0.1:{server.server_port}/hook")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield messages
+        server.shutdown()
 
 
 @pytest.fixture

@@ -13,12 +13,12 @@ from merge_pipeline_tests.project import cli
 from merge_pipeline_tests.server import eventually, serving
 
 
-def test_a_launch_a_backfill_and_the_daemons_catch_up_after_a_crash(project):
+def test_a_launch_a_backfill_and_the_daemons_catch_up_after_a_crash(project, inbox):
     for day in (1, 2, 3, 4):
         project.feed("a", day, f"V1,,{day}")
     scheduled = project.define(name="vans", schedule="06:00", end_date="2026-03-02").spec_file.read_text()
     vans = project.write("vans.yaml", scheduled)
-    project.define()
+    project.define(notify="${HOOK}").feed("a", 5, "V1,,5,too,many")
     for spec in (project.spec_file, vans):
         assert cli("run", spec, "--date", "2026-03-01", "--store", project.store_location).exit_code == 0
     with open_instance(project.spec, str(project.store_location)) as (instance, _):
@@ -29,6 +29,9 @@ def test_a_launch_a_backfill_and_the_daemons_catch_up_after_a_crash(project):
         assets = [["cars", name] for name in ("a", "clusters", "golden")]
         assert server.backfill(assets, ["2026-03-03", "2026-03-04"]) == {"__typename": "LaunchBackfillSuccess"}
         assert sorted(server.finished_runs(7)) == ["FAILURE"] + ["SUCCESS"] * 6
+        server.launch("cars_daily", "2026-03-05")
+        assert server.finished_runs(8).count("FAILURE") == 2
+    assert [message["title"] for message in inbox] == ["cars: 2026-03-05 has failed"]
     assert [project.values(day, "price") for day in (2, 3, 4)] == [[("2",)], [("3",)], [("4",)]]
     assert read_table(vans, date="2026-03-02", store=project.store_location)["price"].tolist() == ["2"]
 

@@ -7,6 +7,7 @@ from collections import Counter
 import pytest
 
 from merge_pipeline.errors import ConflictError
+from merge_pipeline.stewardship.console.access import User
 from merge_pipeline.stewardship.console.desk import Desk
 from merge_pipeline.stewardship.deciding import Request
 from merge_pipeline_tests.helpers import seeds
@@ -34,7 +35,8 @@ class Steward:
     def decide(self, day, **request):
         desk = Desk(self.project.spec, self.project.store_location)
         try:
-            return desk.decide(desk.day(str(date(day))), Request(reason="I asked", author="a steward", **request))
+            signed = Request(reason="I asked", author="a steward", **request)
+            return desk.decide(desk.day(str(date(day))), signed, User("a steward", False, True, True))
         except ConflictError:
             return None
 

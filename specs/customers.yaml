@@ -39,7 +39,7 @@ sources:
     maps: {country: customers/countries.csv}
     compute:
       spent: spent_cents * 0.01
-    filter: not ends_with(email, '@shop.example') # the shop's own test orders
+    filter: email is null or not ends_with(email, '@shop.example') # the shop's own test orders
   - name: mailing
     path: customers/mailing/{date}.csv
     columns: {email: Subscriber, consent: Opted In, consent_at: Answered}

@@ -2,7 +2,19 @@
 
 import click
 
-from merge_pipeline.cli import demo, erasing, explaining, planning, reading, running, serving, specs, trusting, upkeep
+from merge_pipeline.cli import (
+    demo,
+    erasing,
+    explaining,
+    planning,
+    reading,
+    running,
+    serving,
+    specs,
+    starting,
+    trusting,
+    upkeep,
+)
 from merge_pipeline.cli.common import Commands
 from merge_pipeline.cli.memory import collect_garbage_seldom
 
@@ -14,7 +26,7 @@ def main() -> None:
     collect_garbage_seldom()
 
 
-for module in (running, serving, demo, specs, reading, explaining, planning, trusting, upkeep, erasing):
+for module in (running, serving, demo, starting, specs, reading, explaining, planning, trusting, upkeep, erasing):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             main.add_command(command)

@@ -50,7 +50,8 @@ def _copy_samples(folder: Path) -> list[Path]:
         copy_function=lambda sample, copy: Path(copy).exists() or shutil.copyfile(sample, copy),
         dirs_exist_ok=True,
     )
-    return [folder / sample.name for sample in sorted(samples.glob("*.yaml"), reverse=True)]
+    specs = (sample for sample in samples.glob("*.yaml") if not sample.stem.endswith("_tests"))
+    return [folder / spec.name for spec in sorted(specs, reverse=True)]
 
 
 def _show_ui_once_it_answers(port: int) -> None:

@@ -16,13 +16,16 @@ from merge_pipeline.records.days import Manifest
 from merge_pipeline.wording import counted
 
 
-class _StepNames(logging.Handler):
+class _ShownLog(logging.Handler):
     def __init__(self, progress: Progress) -> None:
         super().__init__()
         self.progress = progress
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.progress.update(self.progress.task_ids[0], description=record.getMessage())
+        if record.levelno >= logging.WARNING:
+            self.progress.console.print(printable(f"warning: {record.getMessage()}"), style="yellow")
+        else:
+            self.progress.update(self.progress.task_ids[0], description=record.getMessage())
 
 
 def run_with_progress(turns: Sequence[Turn]) -> bool:
@@ -81,7 +84,7 @@ def _progress(console: Console, total: int) -> Iterator[Progress]:
         progress.add_task("starting", total=total)
         logger = logging.getLogger("merge_pipeline")
         logger.setLevel(logging.INFO)
-        logger.addHandler(handler := _StepNames(progress))
+        logger.addHandler(handler := _ShownLog(progress))
         try:
             yield progress
         finally:

@@ -1,7 +1,8 @@
 """Commands that run the pipeline."""
 
+import contextlib
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,7 +35,7 @@ def run(
 ) -> None:
     """Merge and publish a day, or a range of days. The specs that one refers to are built first."""
     reuse_freed_memory()
-    with open_specs(path, store_location) as specs:
+    with _telling_of_broken_specs(path, store_location), open_specs(path, store_location) as specs:
         from merge_pipeline.pipeline.turns import in_turns
 
         warn_of_stray_overrides(*(spec for spec, _ in specs))
@@ -56,6 +57,21 @@ def run(
             )
         if not has_succeeded:
             raise click.exceptions.Exit(1)
+
+
+@contextlib.contextmanager
+def _telling_of_broken_specs(path: Path, store_location: str | None) -> Iterator[None]:
+    try:
+        yield
+    except MergeError:
+        from merge_pipeline.orchestration.broken import remains_of, tell_of_errors
+        from merge_pipeline.spec.load import try_specs
+
+        specs, errors = try_specs(path)
+        for file, error in errors.items():
+            remains = remains_of(file, [spec.name for spec in specs.values()])
+            tell_of_errors(file, remains, str(error), store_location)
+        raise
 
 
 def _days_asked_for(

@@ -1,4 +1,4 @@
-"""Commands for writing a spec."""
+"""Commands for writing and checking a spec."""
 
 import json
 from pathlib import Path
@@ -15,6 +15,7 @@ from merge_pipeline.cli.common import (
     with_each,
 )
 from merge_pipeline.errors import MergeError
+from merge_pipeline.wording import counted, listed
 
 if TYPE_CHECKING:
     from merge_pipeline.spec import Spec
@@ -50,6 +51,14 @@ def validate(path: Path, store_location: str | None) -> None:
 
 
 def _say_valid(path: Path, spec: "Spec", unseen: list[str]) -> None:
+    from merge_pipeline.destinations.messages import service_at
+    from merge_pipeline.spec.environment import is_set
+
+    for url in spec.notify:
+        if is_set(url):
+            service_at(url)
+        else:
+            click.secho("warning: a variable under `notify` is not set here, so nobody would be told.", fg="yellow")
     file = path / spec.file.name if spec.file and path.is_dir() else path
     tiers = ", then ".join(tier.label for tier in spec.merge.match_on)
     click.echo(f"{file} is valid: {', '.join(source.name for source in spec.sources)}, matched on {tiers}.")
@@ -57,35 +66,32 @@ def _say_valid(path: Path, spec: "Spec", unseen: list[str]) -> None:
         click.echo(f"Field names were not checked, because no file was found for: {', '.join(unseen)}.")
 
 
-def _known_encoding(context: click.Context, option: click.Parameter, name: str | None) -> str | None:
-    try:
-        "".encode(name or "utf-8")
-    except LookupError:
-        raise click.BadParameter(f"'{name}' is not an encoding. Try cp1252, shift_jis or utf-16.") from None
-    return name
-
-
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), default="spec.yaml", show_default=True)
-@click.option("--encoding", callback=_known_encoding, help="Of the text files, if it is not UTF-8.")
-def init(files: tuple[Path, ...], output: Path, encoding: str | None) -> None:
-    """Profile some files, and write a first spec for them."""
-    from merge_pipeline.cli.drafting.first_spec import first_spec
+@specs_argument
+def test(path: Path) -> None:
+    """Run the cases in <name>_tests.yaml, beside the spec. It reads no real file and no store."""
+    from merge_pipeline.spec.cases import cases_file, load_cases
+    from merge_pipeline.spec.load import as_one, load_specs
+    from merge_pipeline.stewardship.trust.expectations import differences
 
-    if output.exists():
-        raise MergeError(f"{output} exists already. Name another file with --output.")
-    folder = output.absolute().parent
-    name = folder.name if output.stem == "spec" else output.stem
-    try:
-        text = first_spec(files, folder, name, encoding, lambda line: click.echo(printable(line)))
-    except MergeError as error:
-        if "encoding" in str(error):
-            raise MergeError(f"{error} Here, that is the option --encoding.") from error
-        raise
-    folder.mkdir(parents=True, exist_ok=True)
-    output.write_text(text, encoding="utf-8")
-    click.echo(f"Wrote {output}. Read it through, then try: merge-pipeline run {output}")
+    specs, errors = load_specs(path)
+    if errors:
+        raise as_one(errors)
+    files = [(spec, cases_file(spec, path if path.is_dir() else path.parent)) for spec in specs]
+    cases = [(spec, case) for spec, file in files if file.exists() for case in load_cases(spec, file)]
+    if not cases:
+        raise MergeError(f"there are no tests. Write them in {listed(str(file) for _, file in files)}.")
+    failed = 0
+    for spec, case in cases:
+        if found := differences(spec, case):
+            failed += 1
+            click.secho(printable(f"FAILED  {case.place}: {case.name}"), fg="red")
+            click.echo(printable("\n".join(f"  {line}" for line in found)))
+        else:
+            click.echo(printable(f"ok      {spec.name}: {case.name}"))
+    click.echo(f"{len(cases) - failed} of {counted(len(cases), 'case')} passed.")
+    if failed:
+        raise click.exceptions.Exit(1)
 
 
 @click.command()

@@ -6,7 +6,7 @@ import json
 import math
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -30,15 +30,20 @@ _INFINITIES = (math.inf, -math.inf)  # which neither JSON nor Excel has
 
 def write_file(table: pa.Table, path: Path, mode: int = 0o666, exact: bool = False) -> int:
     """Gives how many values were changed, so that a spreadsheet that opens a CSV does not run them."""
-    writers = {".parquet": _parquet, ".csv": _csv, ".xlsx": _excel, ".jsonl": _json_lines, ".ndjson": _json_lines}
-    if path.suffix.lower() not in writers:
-        raise MergeError(f"{path}: the extension chooses the format. Use .parquet, .csv, .xlsx or .jsonl.")
+    write = require_format(path)
     changed = 0
     if path.suffix.lower() == ".csv" and not exact:
         table, changed = _without_formulas(plain_table(table))
     with replacing(path, mode) as partial:
-        writers[path.suffix.lower()](table, partial)
+        write(table, partial)
     return changed
+
+
+def require_format(path: Path) -> Callable[[pa.Table, Path], None]:
+    writers = {".parquet": _parquet, ".csv": _csv, ".xlsx": _excel, ".jsonl": _json_lines, ".ndjson": _json_lines}
+    if path.suffix.lower() not in writers:
+        raise MergeError(f"{path}: the extension chooses the format. Use .parquet, .csv, .xlsx or .jsonl.")
+    return writers[path.suffix.lower()]
 
 
 @contextlib.contextmanager

@@ -14,13 +14,18 @@ from merge_pipeline.orchestration.private import private
 from merge_pipeline.pipeline.checking import checks_of
 from merge_pipeline.pipeline.status import DayStatus
 from merge_pipeline.records.checks import CheckResult
+from merge_pipeline.records.days import Manifest
 
+# These two are about the day as a whole. They stop nothing, but show as errors, so that a bad day stands out.
 UP_TO_DATE = "up_to_date"
+SOME_FILE_ARRIVED = "some_file_arrived"
 
 
 def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
     own = [] if asset == "published" else checks_of(pipeline.spec, asset)
     checks = [(check.name, check.description, check.blocking) for check in own]
+    if asset == "golden":
+        checks.append((SOME_FILE_ARRIVED, "At least one source had something new for the day.", False))
     if asset == pipeline.last_asset:
         checks.append((UP_TO_DATE, "No file, spec or override has changed since the day was built.", False))
     key = pipeline.key(asset)
@@ -30,6 +35,10 @@ def check_specs(pipeline: Pipeline, asset: str) -> list[dg.AssetCheckSpec]:
             dg.AssetCheckSpec(name, asset=key, description=description, blocking=blocking, partitions_def=days)
             for name, description, blocking in checks
         ]
+
+
+def up_to_date_key(pipeline: Pipeline) -> dg.AssetCheckKey:
+    return dg.AssetCheckKey(pipeline.key(pipeline.last_asset), UP_TO_DATE)
 
 
 def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
@@ -44,6 +53,19 @@ def up_to_date(pipeline: Pipeline, status: DayStatus) -> CheckResult:
         passed=not status.needs_run,
         message=f"{status.day} {verb} {status.state}{why}{remedy if status.needs_run else ''}",
         failing=int(status.needs_run),
+        sample=[],
+    )
+
+
+def some_file_arrived(manifest: Manifest) -> CheckResult:
+    is_bad = manifest.clusters.has_no_file
+    return CheckResult(
+        asset="golden",
+        name=SOME_FILE_ARRIVED,
+        blocking=False,
+        passed=not is_bad,
+        message="No file arrived, so every row is from an earlier day." if is_bad else "The day has rows of its own.",
+        failing=int(is_bad),
         sample=[],
     )
 
@@ -85,12 +107,13 @@ def _selected(pipeline: Pipeline, context: dg.OpExecutionContext, checks: Sequen
 
 
 def _described(pipeline: Pipeline, day: dt.date, check: CheckResult) -> dict[str, Any]:
+    is_grave = check.blocking or check.name in (UP_TO_DATE, SOME_FILE_ARRIVED)
     return {
         "asset_key": pipeline.key(check.asset),
         "check_name": check.name,
         "passed": check.passed,
         "description": as_markdown(check.message),
-        "severity": dg.AssetCheckSeverity.ERROR if check.blocking else dg.AssetCheckSeverity.WARN,
+        "severity": dg.AssetCheckSeverity.ERROR if is_grave else dg.AssetCheckSeverity.WARN,
         "metadata": console_link(pipeline.spec, pipeline.store_location, day, page_of_check(check.name))
         | {"failing": check.failing}
         | ({"sample": table_value(check.sample)} if check.sample else {}),

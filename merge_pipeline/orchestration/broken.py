@@ -8,6 +8,7 @@ that finds them changed builds the old ops from those. The first of them fails, 
 """
 
 import contextlib
+import logging
 import re
 import zoneinfo
 from collections.abc import Collection
@@ -18,11 +19,14 @@ import dagster as dg
 import pydantic
 
 from merge_pipeline.errors import MergeError
+from merge_pipeline.orchestration.alerts import Alerts
 from merge_pipeline.orchestration.metadata import as_markdown
 from merge_pipeline.orchestration.private import private
 from merge_pipeline.records import Record, fingerprint
 from merge_pipeline.spec.document import read_document
+from merge_pipeline.spec.environment import with_defaults
 from merge_pipeline.spec.models import Schedule
+from merge_pipeline.store.store import StoreLocation, store_location
 
 BROKEN = "broken_specs"
 RELOAD = "The spec has changed since the definitions were loaded. Reload them, and launch again."
@@ -36,6 +40,7 @@ class Remains(Record):
     cron: str | list[str]
     timezone: str
     is_scheduled: bool
+    notify: list[str] = []
 
 
 def remains_of(file: Path, taken_names: Collection[str]) -> Remains:
@@ -45,16 +50,25 @@ def remains_of(file: Path, taken_names: Collection[str]) -> Remains:
     schedule = Schedule()
     with contextlib.suppress(pydantic.ValidationError):
         schedule = Schedule.model_validate(written.get("schedule"))
+    urls = urls if isinstance(urls := written.get("notify"), list) else [urls]
     return Remains(
         file=file.name,
         name=name if is_its_own else f"broken_{_as_name(file.name)}",
         cron=schedule.cron,
         timezone=zone if (zone := str(written.get("timezone"))) in zoneinfo.available_timezones() else "UTC",
         is_scheduled="schedule" in written,
+        notify=[with_defaults(url) for url in urls if url and isinstance(url, str)],
     )
 
 
-def stand_in(remains: Remains, error: str) -> dg.Definitions:
+def tell_of_errors(
+    file: Path, remains: Remains, error: str, store: StoreLocation, log: logging.Logger | None = None
+) -> None:
+    location = store_location(file.absolute().parent, store)
+    Alerts(remains.name, file.absolute(), remains.notify, location, log).spec_is_broken(error)
+
+
+def stand_in(file: Path, remains: Remains, error: str, store: StoreLocation) -> dg.Definitions:
     name = remains.name
     description = "".join(f"{as_markdown(line)}\n\n" for line in error.splitlines())
     description += "Correct the spec, then reload the definitions."
@@ -65,7 +79,8 @@ def stand_in(remains: Remains, error: str) -> dg.Definitions:
         specs=[dg.AssetSpec([group, key], group_name=group, description=description) for group, key in keys.items()],
         can_subset=True,
     )
-    def broken():  # type: ignore[no-untyped-def]  # Dagster reads an annotation as the types of the outputs
+    def broken(context: dg.AssetExecutionContext):  # type: ignore[no-untyped-def]  # which would type the outputs
+        tell_of_errors(file, remains, error, store, context.log)
         raise dg.Failure(error, allow_retries=False)
 
     job = dg.define_asset_job(f"{name}_daily", [broken], description=description, executor_def=dg.in_process_executor)

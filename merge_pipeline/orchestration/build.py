@@ -66,7 +66,8 @@ def definitions(
                     of_spec(outline_only(loaded.written, file, loaded.parents), str(errors.get(file, RELOAD)))
                 )
     for name, remains in then.broken.items():
-        merged.append(stand_in(remains, str(errors.get(path / name if path.is_dir() else path, RELOAD))))
+        file = path / name if path.is_dir() else path
+        merged.append(stand_in(file, remains, str(errors.get(file, RELOAD)), store))
     # Our own UI shows the specs that these need too. A host may have mounted those itself.
     shown = {*(one.name for one in specs.values()), *(one.name for one in then.broken.values())}
     for spec_here in specs.values() if not is_mounted else ():

@@ -1,6 +1,8 @@
 """What the sensors ask of Dagster's history. A sensor that is evaluated in a test may have none."""
 
 import time
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import dagster as dg
 
@@ -32,12 +34,17 @@ def next_run_key(instance: dg.DagsterInstance, run_key: str) -> str | None:
 
 def days_being_built(pipeline: Pipeline, instance: dg.DagsterInstance) -> set[str]:
     active = instance.get_runs(dg.RunsFilter(statuses=_ACTIVE))
-    return {
-        run.tags.get("dagster/partition", "")
-        for run in active
-        if run.job_name in (pipeline.job_name, pipeline.rebuild_job_name)
-        or any(key.path[0] == pipeline.spec.name for key in run.asset_selection or ())
-    }
+    return {run.tags.get("dagster/partition", "") for run in active if _builds(pipeline, run)}
+
+
+def is_the_days_last(pipeline: Pipeline, instance: dg.DagsterInstance, run: dg.DagsterRun) -> bool:
+    newest_first = instance.get_runs(dg.RunsFilter(tags={"dagster/partition": run.tags["dagster/partition"]}))
+    return next((one.run_id for one in newest_first if _builds(pipeline, one)), None) == run.run_id
+
+
+def _builds(pipeline: Pipeline, run: dg.DagsterRun) -> bool:
+    is_own_job = run.job_name in (pipeline.job_name, pipeline.rebuild_job_name)
+    return is_own_job or any(key.path[0] == pipeline.spec.name for key in run.asset_selection or ())
 
 
 def earlier_rebuild(pipeline: Pipeline, instance: dg.DagsterInstance, than: str | None = None) -> str | None:
@@ -63,13 +70,28 @@ def is_schedule_on(pipeline: Pipeline, instance: dg.DagsterInstance | None) -> b
     return pipeline.spec.is_scheduled
 
 
-def shown_results(instance: dg.DagsterInstance, check: dg.AssetCheckKey) -> dict[str | None, bool | None] | None:
-    """By day, whether the UI shows the check as passed, or None if the day's last run did not get as far as that."""
+class Shown(NamedTuple):
+    """A check's latest result for a day."""
+
+    passed: bool | None  # None if the day's last run did not get as far as the check
+    run_id: str
+    has_run: bool
+
+
+ShownResults = dict[tuple[dg.AssetCheckKey, str | None], Shown]  # by check and day
+
+
+def shown_results(instance: dg.DagsterInstance, checks: Sequence[dg.AssetCheckKey]) -> ShownResults | None:
     passed = {"SUCCEEDED": True, "FAILED": False}
     try:
-        days = instance.event_log_storage.get_asset_check_partition_info([check])
+        found = instance.event_log_storage.get_asset_check_partition_info(checks)
     except (NotImplementedError, AttributeError):  # The call is not public, and Dagster+ refuses it.
         return None
     return {
-        day.partition_key: passed.get(day.latest_execution_status.value) if day.is_current else None for day in days
+        (one.check_key, one.partition_key): Shown(
+            passed.get(one.latest_execution_status.value) if one.is_current else None,
+            one.latest_planned_run_id,
+            one.latest_execution_status.value in passed,
+        )
+        for one in found
     }

@@ -45,7 +45,7 @@ def open_instance(spec: Spec, store_location: str) -> Iterator[tuple[dg.DagsterI
         with _instance_in(home) as instance:
             yield instance, home
         return
-    home = history_folder(spec, store_location)
+    home = history_folder(spec.folder, store_location)
     home.mkdir(parents=True, exist_ok=True)
     # Creating an instance's databases is not safe from two processes at once.
     with filelock.FileLock(home / "setup.lock"):

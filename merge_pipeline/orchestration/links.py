@@ -12,12 +12,17 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.store.store import history_folder
 
 _USUAL_URL = "http://127.0.0.1:3001"
-_PAGES_OF_CHECKS = {"nothing_to_review": "/review", "overrides_apply": "/decisions", "up_to_date": ""}
+_PAGES_OF_CHECKS = {
+    "nothing_to_review": "/review",
+    "overrides_apply": "/decisions",
+    "up_to_date": "",
+    "some_file_arrived": "",
+}
 
 
 def note_console(spec: Spec, store_location: str, url: str) -> None:
     """For runs that other processes launch. The links of earlier runs are made to lead there too."""
-    (folder := history_folder(spec, store_location)).mkdir(parents=True, exist_ok=True)
+    (folder := history_folder(spec.folder, store_location)).mkdir(parents=True, exist_ok=True)
     if (before := _noted_url(folder)) != url:
         for database in folder.rglob("*.db"):
             with contextlib.suppress(sqlite3.Error):  # An old link is no reason not to start.
@@ -28,9 +33,14 @@ def note_console(spec: Spec, store_location: str, url: str) -> None:
 def console_link(
     spec: Spec, store_location: str, day: dt.date | None, page: str = ""
 ) -> dict[str, dg.UrlMetadataValue]:
-    """As metadata. Without a day, it leads to the latest."""
-    url = os.environ.get("MERGE_PIPELINE_CONSOLE_URL") or _noted_url(history_folder(spec, store_location))
-    return {"console": dg.MetadataValue.url(f"{url.rstrip('/')}/specs/{spec.name}/{day or 'latest'}{page}")}
+    """As metadata."""
+    return {"console": dg.MetadataValue.url(console_url(spec.folder, store_location, spec.name, day) + page)}
+
+
+def console_url(spec_folder: Path, store_location: str, name: str, day: dt.date | None) -> str:
+    """Without a day, it leads to the latest."""
+    url = os.environ.get("MERGE_PIPELINE_CONSOLE_URL") or _noted_url(history_folder(spec_folder, store_location))
+    return f"{url.rstrip('/')}/specs/{name}/{day or 'latest'}"
 
 
 def page_of_check(name: str) -> str:

@@ -19,6 +19,7 @@ from merge_pipeline.pipeline.resuming import have_files_changed
 from merge_pipeline.pipeline.run import Run, record_failure
 from merge_pipeline.pipeline.watching import remember_status
 from merge_pipeline.quality.results import RefusedError, refuse_blocked
+from merge_pipeline.records.days import Manifest
 from merge_pipeline.spec.environment import without_secrets
 from merge_pipeline.steps import Step, results_of
 from merge_pipeline.store.fence import look_at_fence, real_cause
@@ -55,7 +56,12 @@ class StepOp:
                 yield from asset_checks.evaluations(self.pipeline, context, run.day, error.checks)
             if run and self._is_the_days_failure(context, run):
                 record_failure(run, message)
-            if not isinstance(error, MergeError | OSError) and message == str(error):
+            is_foreseen = isinstance(error, MergeError | OSError)
+            # Only our own messages are known to leave private values out.
+            self.pipeline.note_failure(
+                context, message if is_foreseen else f"{type(error).__name__}. See the run's log."
+            )
+            if not is_foreseen and message == str(error):
                 raise
         else:
             return
@@ -102,10 +108,20 @@ class StepOp:
             with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
                 output = dg.Output(handoff, metadata=link | shown, data_version=dg.DataVersion(version))
             yield output
+            if self.asset.name == self.pipeline.last_asset:
+                self._announce(context, record if self.asset.name == "golden" else record[0])
         checks = list(ending.checks)
+        if self.asset.name == "golden" and (manifest := run.store.manifest(run.day)):
+            checks.append(asset_checks.some_file_arrived(manifest))
         if self.asset.name == self.pipeline.last_asset:
             checks.append(asset_checks.up_to_date(self.pipeline, remember_status(run.inputs, run.day)))
         yield from asset_checks.results(self.pipeline, context, run.day, checks)
+
+    def _announce(self, context: dg.OpExecutionContext, manifest: Manifest) -> None:
+        """A day without a file is published, so its run is green. The tag sets it apart in the list of runs."""
+        if manifest.clusters.has_no_file:
+            context.instance.add_run_tags(context.run.run_id, {"warning": "no file arrived"})
+        self.pipeline.alerts(context.log).day_published(manifest)
 
     def _refuse_other_config(self, context: dg.OpExecutionContext) -> None:
         """A publication says which spec made it, so a run cannot have settings of its own."""

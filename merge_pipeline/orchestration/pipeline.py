@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import datetime as dt
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from functools import cached_property
 import dagster as dg
 
 from merge_pipeline.errors import MergeError
+from merge_pipeline.orchestration.alerts import Alerts
 from merge_pipeline.orchestration.handover import Handover
 from merge_pipeline.orchestration.instance import marked_alive
 from merge_pipeline.pipeline.fingerprints import spec_version
@@ -23,6 +25,7 @@ from merge_pipeline.store.store import Store, history_folder
 class OpenRuns:
     closing: contextlib.ExitStack
     by_day: dict[dt.date, Run] = field(default_factory=dict)
+    failures: dict[dt.date, list[str]] = field(default_factory=dict)  # Several sources may fail, and get one message.
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ class Pipeline:
             with self.marked_alive(context.run.run_id if context.run else ""), contextlib.ExitStack() as closing:
                 yield (opened := OpenRuns(closing))
                 opened.by_day.clear()
+            for day, causes in opened.failures.items():
+                self.alerts(context.log).day_failed(day, causes)
 
         @dg.io_manager(description=f"Hands each result of {self.spec.name} to the next op.")
         def handover() -> Handover:
@@ -94,8 +99,17 @@ class Pipeline:
 
         return {self.name("run"): runs, self.name("handover"): handover}
 
+    def alerts(self, log: logging.Logger | None) -> Alerts:
+        return Alerts(self.spec.name, self.spec.file, self.spec.notify, self.store_location, log)
+
+    def note_failure(self, context: dg.OpExecutionContext, cause: str) -> None:
+        """It is told of when the process has taken its last op."""
+        if context.has_partition_key and context.selected_asset_keys:
+            runs: OpenRuns = getattr(context.resources, self.name("run"))
+            runs.failures.setdefault(self._day_of(context), []).append(cause)
+
     def marked_alive(self, run_id: str) -> contextlib.AbstractContextManager[None]:
-        return marked_alive(history_folder(self.spec, self.store_location), run_id)
+        return marked_alive(history_folder(self.spec.folder, self.store_location), run_id)
 
     def run_of(self, context: dg.OpExecutionContext) -> Run:
         """It is opened by a process's first op, and closed after its last."""

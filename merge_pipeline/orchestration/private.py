@@ -4,6 +4,7 @@ import importlib
 from typing import Any
 
 _MODULES = {
+    "AssetCheckEvaluationPlanned": "definitions.asset_checks.asset_check_evaluation",
     "AssetCheckEvaluationTargetMaterializationData": "definitions.asset_checks.asset_check_evaluation",
     "DefinitionsLoadContext": "definitions.definitions_load_context",
     "InstanceRef": "instance.ref",

@@ -29,6 +29,7 @@ def sensors(pipeline: Pipeline) -> list[dg.SensorDefinition]:
         _sensor(pipeline, "status", "Shows which days are out of date, in the check up_to_date.", show_status, True),
         _sensor(pipeline, "late_files", "Rebuilds the days that a new file affects.", rebuild_late, is_scheduled),
         _sensor(pipeline, "missed_days", "Builds the days that the schedule has missed.", build_missed, True),
+        *([_killed_runs(pipeline)] if pipeline.spec.notify else []),
     ]
 
 
@@ -75,6 +76,24 @@ def build_missed(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor
     missed = {one.day: f"{pipeline.spec.name} missed {one.day}" for one in found if one.state == "missing"}
     requests = _requests(instance, missed)
     return dg.SensorResult(requests, None if requests else "No day has been missed.", cursor=json.dumps(now))
+
+
+def _killed_runs(pipeline: Pipeline) -> dg.SensorDefinition:
+    @dg.run_failure_sensor(
+        name=pipeline.name("killed_runs"),
+        description="Sends the message that a run could not send itself, since it was killed.",
+        monitor_all_code_locations=True,  # The runs of the command line belong to none.
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def sensor(context: dg.RunFailureSensorContext) -> None:
+        run = context.dagster_run
+        day = run.tags.get("dagster/partition")
+        has_spoken = any(event.step_failure_data.user_failure_data for event in context.get_step_failure_events())
+        if day and not has_spoken and history.is_the_days_last(pipeline, context.instance, run):
+            cause = "Its run ended without a word. It may have run out of memory, or its machine may have stopped."
+            pipeline.alerts(context.log).day_failed(dt.date.fromisoformat(day), [cause])
+
+    return sensor
 
 
 def _sensor(pipeline: Pipeline, name: str, description: str, look: Look, is_on: bool) -> dg.SensorDefinition:

@@ -7,6 +7,7 @@ import dagster as dg
 
 from merge_pipeline.orchestration import asset_checks, history, upstream
 from merge_pipeline.orchestration.pipeline import Pipeline
+from merge_pipeline.orchestration.status_report import report
 from merge_pipeline.pipeline.dependencies import Inputs
 from merge_pipeline.pipeline.status import DayStatus, statuses
 from merge_pipeline.pipeline.watching import note_checksums, tried_statuses
@@ -36,11 +37,11 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
     found = tried_statuses(inputs, days)
     after = _inspected(inputs, found, before)
     unseen = upstream.unseen(pipeline, instance, inputs) if instance else {}
-    check = dg.AssetCheckKey(pipeline.key(pipeline.last_asset), asset_checks.UP_TO_DATE)
-    shown = history.shown_results(instance, check) if instance else {}
+    results = history.shown_results(instance, [asset_checks.up_to_date_key(pipeline)]) if instance else {}
+    shown = {day: one.passed for (_, day), one in (results or {}).items()}
     being_built = history.days_being_built(pipeline, instance) if instance else set()
 
-    if shown is None:  # Then it shows what was last reported, as far as we can know.
+    if results is None:  # Then it shows what was last reported, as far as we can know.
         shown = {str(day): False for day in before.reported}
 
     to_rebuild = []
@@ -68,29 +69,12 @@ def show_status(pipeline: Pipeline, instance: dg.DagsterInstance | None, cursor:
         else:
             reported.pop(day, None)
     if instance and changed:
-        _report(pipeline, instance, changed)
+        report(pipeline, instance, changed)
     listed = f"{counted(len(to_rebuild), 'day')} to rebuild: {_in_ranges(sorted(to_rebuild))}."
     return dg.SensorResult(
         skip_reason=listed if to_rebuild else "All are up to date.",
         cursor=after.model_copy(update={"reported": reported}).model_dump_json(),
     )
-
-
-def _report(pipeline: Pipeline, instance: dg.DagsterInstance, results: dict[dt.date, CheckResult]) -> None:
-    """Under a run of their own, since Dagster can store only one result without a run for each check and day.
-
-    The run is only recorded. Executing one would take over the output of the process that all sensors share.
-    """
-    job = dg.GraphDefinition(pipeline.name("status_report")).to_job()
-    run = instance.create_run_for_job(job)
-
-    def log(kind: dg.DagsterEventType, evaluation: dg.AssetCheckEvaluation | None = None) -> None:
-        instance.report_dagster_event(dg.DagsterEvent(kind.value, job.name, event_specific_data=evaluation), run.run_id)
-
-    log(dg.DagsterEventType.RUN_START)
-    for day, result in sorted(results.items()):
-        log(dg.DagsterEventType.ASSET_CHECK_EVALUATION, asset_checks.evaluation(pipeline, instance, day, result))
-    log(dg.DagsterEventType.RUN_SUCCESS)
 
 
 def _inspected(inputs: Inputs, found: dict[str, DayStatus], cursor: Cursor) -> Cursor:

@@ -102,7 +102,7 @@ def spec_parts(spec: Spec) -> dict[str, str]:
     merge = spec.merge.model_dump(exclude_defaults=True, exclude={"definition", "definition_name"})
     parts: dict[str, Any] = {f"fields.{name}": _of_field(spec, name, set()) for name in spec.fields}
     for source in spec.sources:
-        parts[f"sources.{source.name}"] = source.model_dump(exclude_defaults=True, exclude={"path"})
+        parts[f"sources.{source.name}"] = source.model_dump(mode="json", exclude_defaults=True, exclude={"path"})
         parts |= {file: hashlib.sha256(spec.map_file(file)).hexdigest() for file in source.map_files.values()}
     parts["sources"] = [source.name for source in spec.sources]
     parts |= {f"merge.{key}": value for key, value in merge.items()}

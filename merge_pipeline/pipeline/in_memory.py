@@ -4,7 +4,7 @@ import datetime as dt
 import difflib
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -122,37 +122,48 @@ def merge(
     results = _parents_of(loaded, parents or {})
     loaded = _with_sources(loaded, list(sources)).with_parents({file: one._spec for file, one in results.items()})
     day = as_day(date) if date else loaded.today()
+    return merge_tables(loaded, sources.keys(), lambda name: [_raw(name, sources[name], day)], day, results)
+
+
+def merge_tables(
+    spec: Spec,
+    given: Collection[str],
+    tables_of: Callable[[str], Sequence[RawTable]],
+    day: dt.date,
+    parents: Mapping[str, MergeResult],
+) -> MergeResult:
+    """`given` are the sources that have tables."""
 
     def read(source: Source) -> tuple[Rows, pa.Table]:
         if source.golden:
-            golden, rows = read_golden(loaded, source, day, golden_columns(source, results[source.golden]._merged))
+            golden, rows = read_golden(spec, source, day, golden_columns(source, parents[source.golden]._merged))
             return rows, golden.rejects
-        if source.name not in sources:
+        if source.name not in given:
             return pa.table({}), REJECTS.empty_table()
-        snapshot = clean(loaded, source.on(day), [_raw(source.name, sources[source.name], day)])
+        snapshot = clean(spec, source.on(day), tables_of(source.name))
         snapshot = without_repeats(snapshot) if source.on(day).distinct else snapshot
-        return undated_state(loaded, source, day, snapshot.rows).rows, snapshot.rejects
+        return undated_state(spec, source, day, snapshot.rows).rows, snapshot.rejects
 
-    states, rejects = zip(*in_parallel(read, loaded.sources, spare_threads=2), strict=True)
-    members = Members({source.name: state for source, state in zip(loaded.sources, states, strict=True)})
+    states, rejects = zip(*in_parallel(read, spec.sources, spare_threads=2), strict=True)
+    members = Members({source.name: state for source, state in zip(spec.sources, states, strict=True)})
     if all(members.sizes):
-        require_fields(loaded, [*members.fields, *_may_be_absent(loaded, members.fields)])
+        require_fields(spec, [*members.fields, *_may_be_absent(spec, members.fields)])
     refuse_mixed_currencies(members)
-    of_parents = {file: Target(one._spec, one._merged.clusters) for file, one in results.items()}
-    named = ((field, str(loaded.fields[field].refers_to)) for field in loaded.references)
+    of_parents = {file: Target(one._spec, one._merged.clusters) for file, one in parents.items()}
+    named = ((field, str(spec.fields[field].refers_to)) for field in spec.references)
     targets = {field: of_parents[file] for field, file in named if file in of_parents}
-    matched = match(loaded, with_resolutions(members, resolve(loaded, members, targets)), day)
-    present = present_ids(loaded, day, targets)
-    if loaded.hierarchies:
-        matched, _, own_ids = resolve_hierarchies(Target(loaded, matched), day)
+    matched = match(spec, with_resolutions(members, resolve(spec, members, targets)), day)
+    present = present_ids(spec, day, targets)
+    if spec.hierarchies:
+        matched, _, own_ids = resolve_hierarchies(Target(spec, matched), day)
         present |= own_ids
-    clusters = apply_overrides(loaded, matched, day, present_ids=present)
+    clusters = apply_overrides(spec, matched, day, present_ids=present)
     for one in clusters.overrides:
         if one.problem and one.action != "dismiss":
             warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
-    if not (soundness := models_are_sound(loaded, matched)).passed:
+    if not (soundness := models_are_sound(spec, matched)).passed:
         warnings.warn(soundness.message, stacklevel=2)
-    return MergeResult(loaded, day, matched, choose_values(loaded, clusters, day), pa.concat_tables(rejects), present)
+    return MergeResult(spec, day, matched, choose_values(spec, clusters, day), pa.concat_tables(rejects), present)
 
 
 def _parents_of(spec: Spec, given: Mapping[str, MergeResult]) -> dict[str, MergeResult]:

@@ -154,6 +154,7 @@ class SourceBuilder:
             state=state,
             day_rows=self.engine.rows_on(self.reader, state, day) if ages and state and state.snapshot < day else None,
             arrived=state is not None and (self.source.static or state.snapshot == day),
+            is_static=self.source.static,
             is_undated=bool(stand_in and state),
         )
         return built, checkpoints

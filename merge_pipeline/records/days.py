@@ -55,6 +55,12 @@ class ClustersDay(Record):
             [source.version for source in self.sources], self.file, self.ids_file, overrides, *references
         )
 
+    @property
+    def has_no_file(self) -> bool:
+        """Whether none of the sources that should send something has."""
+        expected = [source for source in self.sources if not source.is_static]
+        return bool(expected) and not any(source.arrived for source in expected)
+
     def as_written(self) -> "ClustersDay":
         return self.model_copy(update={"sources": [source.as_written() for source in self.sources]})
 

@@ -130,6 +130,7 @@ class SourceDay(Record):
     state: State | None
     day_rows: RowSet | None = None  # where the day's differ from the state's, as when some have been forgotten
     arrived: bool  # whether there was anything new to read for the day
+    is_static: bool = False  # whether the source is not expected to send anything new
     is_undated: bool  # whether a live source's present content stood in for a snapshot
     checks: list[CheckResult] = []
     golden_of: str | None = None  # the spec whose golden table it is

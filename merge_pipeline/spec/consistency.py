@@ -51,7 +51,7 @@ BUILT_IN_CHECKS = {
         "deletions_apply",
         "values_mapped",
     ),
-    "golden": ("golden_ids_unique", "first_tier_key_unique", "no_rejected_values", "up_to_date"),
+    "golden": ("golden_ids_unique", "first_tier_key_unique", "no_rejected_values", "up_to_date", "some_file_arrived"),
 }
 
 

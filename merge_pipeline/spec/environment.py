@@ -24,6 +24,10 @@ def expand(written: str) -> str:
     return REFERENCE.sub(_value, written)
 
 
+def is_set(written: str) -> bool:
+    return all(map(os.environ.get, REFERENCE.findall(written)))
+
+
 def as_far_as_set(written: str) -> str:
     """For a spec that may have mistakes. A variable that is not set stays as it is written."""
     return REFERENCE.sub(lambda found: _value(found) if os.environ.get(found[1]) else found[0], with_defaults(written))

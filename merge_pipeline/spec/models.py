@@ -184,6 +184,11 @@ class Spec(Model):
         spec._frozen_models = dict(sorted((self._frozen_models | {tier: model}).items()))
         return spec
 
+    def without_overrides(self) -> "Spec":
+        spec = self.model_copy()
+        spec._overrides = ()
+        return spec
+
     def map_file(self, name: str) -> bytes:
         """As it was when the spec was loaded, so that a run and its fingerprints see one version."""
         return self._map_files[name]

@@ -63,7 +63,7 @@ def as_lines(entry: Entry) -> str:
 @contextlib.contextmanager
 def taking_turns(spec: Spec, store: Store) -> Iterator[None]:
     """Whoever reads the file in order to change it must hold this, in any process."""
-    (folder := history_folder(spec, store.location)).mkdir(parents=True, exist_ok=True)
+    (folder := history_folder(spec.folder, store.location)).mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / f"{spec.name}.overrides.lock"):
         yield
 

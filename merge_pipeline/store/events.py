@@ -44,7 +44,9 @@ def note_latest(store: Store, erased_ids: list[str] | None = None) -> None:
         number = _last_number(store)
         noted = store.folder.read_cached(paths.latest(number), Latest)
         latest = Latest(manifest=store.require_manifest(None), erased_ids=erased_ids or [])
-        if noted and noted.manifest == latest.manifest and set(latest.erased_ids) <= set(noted.erased_ids):
+        # As JSON, since a default and the same value read from a file may be a tuple and a list.
+        is_noted = noted and noted.manifest.model_dump_json() == latest.manifest.model_dump_json()
+        if noted and is_noted and set(latest.erased_ids) <= set(noted.erased_ids):
             return
         store.folder.create_once(paths.latest(number + 1), latest.model_dump_json().encode())
 

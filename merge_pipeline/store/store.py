@@ -32,9 +32,9 @@ def open_store(spec: Spec, given: StoreLocation = None) -> "Store":
     return Store(store_location(spec.folder, given), spec.name)
 
 
-def history_folder(spec: Spec, location: str) -> Path:
+def history_folder(spec_folder: Path, location: str) -> Path:
     """Where `run` and `ui` keep Dagster's history. It must be on a disk."""
-    return (spec.folder / DEFAULT_STORE if "://" in location else Path(location)) / ".dagster"
+    return (spec_folder / DEFAULT_STORE if "://" in location else Path(location)) / ".dagster"
 
 
 class Store:
@@ -65,7 +65,7 @@ class Store:
     def restrict_to_readers_of(self, spec: Spec, mode: int, group: int) -> None:
         """Shut out whoever could not read an input of this mode and group. Dagster's history has samples of it too."""
         self.folder.restrict_to_readers_of(mode, group)
-        if (history := history_folder(spec, self.location)).is_dir():
+        if (history := history_folder(spec.folder, self.location)).is_dir():
             Folder(str(history)).restrict_to_readers_of(mode, group)
 
     def snapshots(self, source: str) -> Snapshots:

@@ -47,7 +47,7 @@ def test_the_customers_get_their_ids_and_every_address(tmp_path):
     assert {source.name: source.id for source in spec.sources} == {
         "crm": "contact_id",
         "mailing": None,
-        "shop": "account",
+        "shop": "login",
     }
     assert spec.source("crm").columns["email"] == ("Email", "Other Email")
     assert spec.merge.match_fields[0] == "email"

@@ -11,10 +11,10 @@ from merge_pipeline_tests.orchestration.launching import definitions, materializ
 UP_TO_DATE = dg.AssetCheckKey(dg.AssetKey(["cars", "golden"]), "up_to_date")
 
 
-def shown_as_failed(defs, instance):
+def shown_as_failed(defs, instance, check=UP_TO_DATE):
     """The days that the check's page in the UI lists."""
     days = defs.resolve_job_def("cars_daily").partitions_def
-    subsets = instance.event_log_storage.get_asset_check_state([(UP_TO_DATE, days)])[UP_TO_DATE].subsets
+    subsets = instance.event_log_storage.get_asset_check_state([(check, days)])[check].subsets
     [failed] = (subset for status, subset in subsets.items() if status.value == "FAILED")
     return [int(day[-2:]) for day in failed.value.get_partition_keys()]
 
@@ -132,3 +132,23 @@ def test_the_rebuild_takes_a_current_day_whose_last_run_failed(project, instance
     assert not materialize(project, instance, 1, "golden", run_config=other_config).success
     assert definitions(project).resolve_job_def("cars_rebuild_outdated").execute_in_process(instance=instance).success
     assert len(instance.fetch_materializations(UP_TO_DATE.asset_key, limit=9).records) == 2
+
+
+def test_a_report_needs_no_run_of_its_own_but_to_show_unreached_checks_as_skipped(project, instance):
+    project.feed("a", 1, "V1,,1")
+    assert materialize(project, instance, 1).success
+    project.feed("a", 1, "V1,,2")
+    defs = definitions(project)
+    cursor = tick(defs, instance, "status").cursor
+    assert (shown_as_failed(defs, instance), len(instance.get_runs())) == ([1], 1)
+
+    project.feed("a", 2, "V1,,2,too,many")
+    assert not materialize(project, instance, 2).success
+    cursor = tick(defs, instance, "status", cursor).cursor
+    tick(defs, instance, "status", cursor)
+    report, *others = instance.get_runs()
+    assert (report.tags["dagster/sensor_name"], len(others)) == ("cars_status", 2)
+    unreached = dg.AssetCheckKey(UP_TO_DATE.asset_key, "golden_ids_unique")
+    [last] = instance.event_log_storage.get_asset_check_execution_history(unreached, limit=1)
+    assert (last.run_id, last.status.value, report.is_success) == (report.run_id, "PLANNED", True)
+    assert shown_as_failed(defs, instance) == [1, 2]

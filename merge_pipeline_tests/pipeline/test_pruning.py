@@ -48,7 +48,7 @@ def test_a_pruned_day_loses_its_report_and_the_replaced_version_of_its_snapshot(
         fed.store.keep_report(date(day), "<html>")
     assert files_with(fed.store_location / "cars/snapshots", "first price")
     prune_the_first_day(fed)
-    assert files_with(fed.store_location, "first price") == []
+    assert files_with(fed.store_location, "first price") == ["cars/events/00000001.arrow"]  # which are only added to
     assert [file.name for file in stored(fed, "reports/*")] == ["2026-03-02.html"]
 
 

@@ -127,7 +127,7 @@ def test_a_frozen_model_counts_as_part_of_the_spec(project):
     project.write("weights.yaml", "- {similar: [von], by_text: {cut: 1}}")
     project.run(1)
     project.write("weights.yaml", "- {similar: [von], by_text: {cut: 2}}")
-    assert status(project) == ["out of date the spec changed"]
+    assert status(project) == ["out of date the spec changed in a tier's model"]
 
 
 def test_rows_are_carried_anew_when_the_tiers_change_places(project):

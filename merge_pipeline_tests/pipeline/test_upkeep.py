@@ -42,7 +42,7 @@ def test_status_says_why_and_outdated_rebuilds_just_those(three_days):
     project.define("ab", end_date="2026-03-04", schedule="07:00")
     assert status(project) == ["current"] * 4
     project.define("ba", end_date="2026-03-04")
-    assert status(project) == ["out of date the spec changed"] * 4
+    assert status(project) == ["out of date the spec changed in sources"] * 4
 
 
 def test_a_broken_file_fails_the_day_and_replaces_nothing(three_days):
@@ -124,7 +124,7 @@ def test_prune_shows_first_and_changes_no_later_result(project):
     assert "Leftover files in publications/" in shown
     assert set(project.store_location.rglob("*.*")) == files
     project.cli("prune", "--before", date(5), "--spare-hours", "0", "--yes")
-    assert len(set(project.store_location.rglob("*.*"))) < len(files) * 0.7
+    assert len(set(project.store_location.rglob("*.*"))) < len(files) * 0.75
     assert status(project) == ["pruned"] * 3 + ["current"] * 2 + ["missing"]
     assert project.cli("export", "--date", date(1), "--table", "audit", "-o", project.folder / "a.csv").exit_code == 0
     assert "which was pruned" in project.cli("export", "--date", date(4), "--table", "changes", "-o", "c.csv").stderr

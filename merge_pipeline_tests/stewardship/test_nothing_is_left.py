@@ -1,5 +1,6 @@
 """`erase` says "Erased" only if it finds the entity nowhere afterwards, and it takes nobody else along."""
 
+import contextlib
 import os
 import shutil
 
@@ -9,6 +10,7 @@ import pytest
 
 from merge_pipeline import MergeError
 from merge_pipeline.pipeline.run import open_run
+from merge_pipeline.store.folder import Folder
 from merge_pipeline_tests.destinations.test_sql import execute, send
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.unpacking import files_with
@@ -168,6 +170,7 @@ class TestARivalRun:
     def test_writes_nothing_more_wherever_the_erasure_comes(self, running, monkeypatch, day):
         """It comes just as one of the run's files is to get its name, when the run has made its last check."""
         replace, ids = os.replace, running.ids(1, "cid")
+        monkeypatch.setattr(Folder, "lock", lambda *_: contextlib.nullcontext())  # since one thread plays both parts
         for write in range(1000):
             writes = iter(range(1000))
 

@@ -55,7 +55,7 @@ def answer(project, teaching, rows, count):
         for one, other in (question.members for question in teaching.questions(project.spec, 5)):
             entries = teaching.decision((one, other), rows[one]["entity"] == rows[other]["entity"])
             refuse_contradictions(project.spec, clusters, entries, date(1))
-            add_decision(project.spec, project.store, entries, Signature("asked", "Ann", date(1)))
+            add_decision(project.spec, project.store, entries, Signature("asked", "Ann", date(1), "ann"))
             asked.append(frozenset((one, other)))
     return asked
 

@@ -39,7 +39,7 @@ def test_explain_says_how_members_joined_and_why_values_lost(car):
 
 def test_explain_in_the_terminal_with_history(car):
     shown = car.cli("explain", "von=O1", "--history").stdout
-    assert re.search(r"color +\[red\] +priority +\[red\] \(won\) +blue \(lower priority\)", shown)
+    assert re.search(r"color +\[red\] +priority +\[red\] \(won\) +blue \(later in the order\)", shown)
     assert "2026-03-02  price=2, offer=new\n" in shown
 
 

@@ -19,7 +19,7 @@ from merge_pipeline_tests.store.test_released_stores import unpack
 # Mappings whose keys are hashes or the user's own names: those that hold records, and those that do not.
 BY_NAME = {"by_basis", "files", "source_ids"}
 NOT_RECORDS = (".doubt_counts", ".fields", ".filled", ".flows", ".inputs", ".key_spec", ".preview.rows", ".sample")
-NOT_RECORDS += (".types", ".values", ".wins", ".written", "pruned.ids", ".retired")
+NOT_RECORDS += (".types", ".values", ".wins", ".written", "pruned.ids", ".retired", ".spec_parts")
 HAVE_FIELDS = r"^state/.*\.rows|\.(table|values|verdicts)\."
 
 # Format 2 has gained these since its release. Each has a default, so that older stores open.
@@ -30,6 +30,9 @@ ADDED_KEYS = {
     *(f"erased.erasures.{key}" for key in ("cells", "cause", "parents_ids")),
     *(f"manifests.clusters.sources.{key}" for key in ("golden_of", "references")),
     "manifests.clusters.present_ids",
+    "manifests.clusters.spec_parts",
+    "manifests.clusters.sources.is_static",
+    "manifests.recipe.about_rows",
     *(f"manifests.recipe.{key}" for key in ("references", "master_columns", "decisions.name", "decisions.columns")),
     "manifests.clusters.retired",
     "manifests.clusters.followed",
@@ -40,6 +43,7 @@ ADDED_KEYS = {
     "pruned.inputs",
 }
 ADDED_PATHS = {"pruned/ids/CHECKSUM.index.arrow", "pruned/ids/CHECKSUM.rows.arrow"}
+ADDED_PATHS |= {"events/NUMBER.arrow", "events/NUMBER.json", "create.lock"}
 ADDED_COLUMNS = {("publications/CHECKSUM.rows.arrow", "survivor")}
 OTHER_KEYS = {
     days.Child: "file",
@@ -49,6 +53,7 @@ OTHER_KEYS = {
     sources.Resolved: "file version",
     days.Draft: "clusters publication code",
     days.Failure: "attempt message",
+    days.Latest: "manifest erased_ids",
     days.Running: "since",
     days.SqlNote: "id target",
     decisions.Followed: "named keeps_key rows_lapsed_on entity news_on hidden",
@@ -63,6 +68,7 @@ OTHER_KEYS = {
 def kind_of(file, store):
     name = re.sub(r"\d{4}-\d\d-\d\d", "DAY", file.relative_to(store).as_posix())
     name = re.sub(r"^(snapshots|state)/\w+", r"\1/SOURCE", name)
+    name = re.sub(r"^events/\d{8}", "events/NUMBER", name)
     name = re.sub(r"[0-9a-f]{32}-\d+", "CHECKSUM", name)
     name = re.sub(r"^(state/SOURCE)/.*\.json", r"\1/RESULT.json", name)  # a key that is unknown is worked out again
     return re.sub(r"\d{19}", "TIME", re.sub(r"[0-9a-f]{24}", "HASH", name))
@@ -88,7 +94,7 @@ def keys_in(value, above):
 
 def keys_of(store):
     records = ((re.split("[/.]", kind)[0], json.loads(file.read_text())) for kind, file in files_in(store, "*.json"))
-    return {key for folder, record in records for key in keys_in(record, folder)}
+    return {key for folder, record in records if folder != "events" for key in keys_in(record, folder)}
 
 
 def columns_of(store):
@@ -157,4 +163,5 @@ def test_the_files_that_the_released_store_lacks_keep_their_paths():
         "days/2026-03-01/source.a.json",
         "checksums/a.json",
     ]
+    assert paths.alert(date(1), "failed") == "alerts/2026-03-01.failed"
     assert paths.logged(12) == "log/12.json"

@@ -199,7 +199,7 @@ def test_an_edited_query_puts_its_days_out_of_date(project):
         return project.define({"a": {"path": None, "url": "sqlite://", "query": query}}, end_date="2026-03-02")
 
     define(1).run(1, 2)
-    assert status(define(2)) == ["out of date the spec changed"] * 2
+    assert status(define(2)) == ["out of date the spec changed in sources.a"] * 2
     assert "1 -> 2" in project.cli("plan").stdout
     project.run(2, 1)
     assert (status(project), project.values(2, "price")) == (["current"] * 2, [(2,)])
@@ -329,9 +329,9 @@ def test_a_day_stores_what_changed_and_reads_back_whole(project):
         rows |= {vin: rng.randbytes(40).hex() for vin in rng.sample(sorted(rows), 1700 if day == 30 else 40)}
         price = "1.5" if day % 2 else "1.25"
         file = project.feed("a", day, *(f"{vin},{von},{price if vin == 'V0' else 7}" for vin, von in rows.items()))
-        before = size_of(project, "golden", "snapshots", "reports")
+        before = size_of(project, "golden", "snapshots", "reports", "events")
         manifest = project.run(day)
-        added.append((size_of(project, "golden", "snapshots", "reports") - before) / file.stat().st_size)
+        added.append((size_of(project, "golden", "snapshots", "reports", "events") - before) / file.stat().st_size)
         if day % 10 in (0, 9):
             assert dict(project.values(day, "vin", "von")) == rows
         assert len(manifest.clusters.sources[0].rows.segments) <= 12

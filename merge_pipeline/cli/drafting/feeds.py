@@ -17,7 +17,7 @@ from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.sources.reading.feed import InputFile, find_files
-from merge_pipeline.sources.reading.paths import relative_path
+from merge_pipeline.sources.reading.paths import as_regex, date_of, pattern_of, relative_path
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.sources.reading.read import read_file
 from merge_pipeline.spec import Source
@@ -75,18 +75,29 @@ class Feed:
         return frozenset(f"{i}: {one.subject or one.reading[0]}" for i, one in enumerate(self.columns))
 
 
-def find_feeds(files: Sequence[Path], folder: Path, encoding: str | None, say: Callable[[str], None]) -> list[Feed]:
+def find_feeds(
+    files: Sequence[Path], folder: Path, encoding: str | None, say: Callable[[str], None], are_examples: bool = True
+) -> list[Feed]:
+    """Files that `are_examples` stand for those of other dates too. Otherwise just these are read, and all of them."""
+
+    def as_pattern(file: Path) -> str:
+        return _dated(relative_path(file, folder)) if are_examples else relative_path(file, folder)
+
     by_headers: dict[frozenset[str], list[Feed]] = {}
-    patterns = list(dict.fromkeys(_pattern(file, folder) for file in files))
-    for pattern in patterns:
-        if feed := _look_at(pattern, folder, encoding):
+    for pattern in dict.fromkeys(map(as_pattern, files)):
+        if feed := _look_at(pattern, folder, encoding, are_examples):
             by_headers.setdefault(feed.headers, []).append(feed)
         else:
             say(f"Left out {pattern}, which has no rows.")
     if not by_headers:
         raise MergeError("none of the files has any rows to look at.")
-    feeds = [feed for alike in by_headers.values() for feed in _put_together(alike, folder)]
-    for feed in feeds:
+    feeds = [feed for alike in by_headers.values() for feed in _put_together(alike, folder, as_pattern)]
+    dated_paths = [_dated(feed.path) for feed in feeds]
+    for feed, dated in zip(feeds, dated_paths, strict=True):
+        # So that a spec which is saved goes on to the files of later days.
+        if dated != feed.path and dated_paths.count(dated) == 1:
+            feed.first_day = _date_in(feed.path)
+            feed.path = dated if feed.first_day else feed.path
         feed.name = _name_for(feed.path, [other.name for other in feeds])
     return feeds
 
@@ -96,14 +107,19 @@ def identifier(text: str, otherwise: str) -> str:
     return name if name and name not in RESERVED_SOURCE_NAMES else otherwise
 
 
-def _pattern(file: Path, folder: Path) -> str:
+def _dated(path: str) -> str:
     def token(found: re.Match[str]) -> str:
         return "{date}" if found[1] == "-" else f"{{date:%Y{found[1]}%m{found[1]}%d}}"
 
-    return _DATE.sub(token, relative_path(file, folder))
+    return _DATE.sub(token, path)
 
 
-def _look_at(pattern: str, folder: Path, encoding: str | None) -> Feed | None:
+def _date_in(path: str) -> dt.date | None:
+    found = re.fullmatch(as_regex(pattern_of(_dated(path))), path)
+    return date_of(found) if found else None
+
+
+def _look_at(pattern: str, folder: Path, encoding: str | None, may_leave_out: bool) -> Feed | None:
     """At the day with the most in it, since the newest file may be empty, or hold only changes."""
     source = Source.model_validate({"name": "feed", "path": pattern, "encoding": encoding})
     found = find_files(folder, source)
@@ -121,7 +137,10 @@ def _look_at(pattern: str, folder: Path, encoding: str | None) -> Feed | None:
             f"{tables[0].name}: reads as one row of {tables[0].table.num_columns:,} columns. If it is a JSON "
             "object with an entry for each row, save the entries as a list."
         )
-    tables = [raw for raw in tables if set(raw.table.column_names) == set(tables[0].table.column_names)]
+    others = [raw for raw in tables if set(raw.table.column_names) != set(tables[0].table.column_names)]
+    if others and not may_leave_out:
+        raise MergeError(f"{others[0].name} has other columns than {tables[0].name}. Give each as a file of its own.")
+    tables = [raw for raw in tables if not any(raw is other for other in others)]
     first_day = None if source.is_live else min(found)
     return Feed(pattern, first_day, tables, not lacks_header, encoding) if tables else None
 
@@ -146,7 +165,7 @@ def _is_a_record(table: pa.Table) -> bool:
     return like_its_values > 0
 
 
-def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
+def _put_together(alike: list[Feed], folder: Path, as_pattern: Callable[[Path], str]) -> Iterator[Feed]:
     """Of feeds with the same columns, those that share no rows and that one wildcard covers are parts of one."""
     if len(alike) == 1:
         yield alike[0]
@@ -157,7 +176,7 @@ def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
     end = end[max(len(start) + len(end) - min(map(len, words)), 0) :]
     middles = ["".join(one[len(start) : len(one) - len(end)]) for one in words]
     path = "".join([*start, "/".join("*" * (middles[0].count("/") + 1)), *end])
-    if (_are_split_by_a_column(alike) or _are_parts(alike)) and _covers_just(path, alike, folder):
+    if (_are_split_by_a_column(alike) or _are_parts(alike)) and _covers_just(path, alike, folder, as_pattern):
         first_day = min((feed.first_day for feed in alike if feed.first_day), default=None)
         yield Feed(
             path, first_day, [raw for feed in alike for raw in feed.tables], alike[0].has_header, alike[0].encoding
@@ -168,7 +187,9 @@ def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
         for feed, own in zip(alike, words, strict=True):
             by_word.setdefault(own[place] if place < len(own) else "", []).append(feed)
         if 1 < len(by_word) < len(alike):
-            yield from itertools.chain.from_iterable(_put_together(some, folder) for some in by_word.values())
+            yield from itertools.chain.from_iterable(
+                _put_together(some, folder, as_pattern) for some in by_word.values()
+            )
             return
     yield from alike
 
@@ -209,12 +230,12 @@ def _are_parts(alike: list[Feed]) -> bool:
     return bool(shares) and max(shares) <= _SHARED_BY_PARTS
 
 
-def _covers_just(path: str, alike: list[Feed], folder: Path) -> bool:
+def _covers_just(path: str, alike: list[Feed], folder: Path, as_pattern: Callable[[Path], str]) -> bool:
     """It may also take in files that were not named, if they are empty."""
     if any(not fnmatch.fnmatchcase(feed.path, path.replace("[", "[[]")) for feed in alike):
         return False
     found = itertools.chain(*find_files(folder, Source(name="feed", path=path)).values())
-    return {_pattern(folder / file.name, folder) for file in found if file.size} == {feed.path for feed in alike}
+    return {as_pattern(folder / file.name) for file in found if file.size} == {feed.path for feed in alike}
 
 
 def _name_for(path: str, taken: list[str]) -> str:

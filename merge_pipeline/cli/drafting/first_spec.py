@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from merge_pipeline.cli.drafting.feeds import find_feeds
-from merge_pipeline.cli.drafting.proposal import Proposal, propose
+from merge_pipeline.cli.drafting.proposal import Proposal, no_key_is_good, propose
 from merge_pipeline.cli.drafting.spec_text import spec_text
 from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.clusters import flow_by_source
@@ -36,7 +36,8 @@ def first_spec(files: Sequence[Path], folder: Path, name: str, encoding: str | N
         if renamed:
             say(f"  {feed.name}: took {', '.join(f'{feed.header_of(one)} as {one.field}' for one in renamed)}")
     if proposal.without_key:
-        _say_that_no_key_is_good(proposal, say)
+        compared = ", ".join(proposal.similar)
+        say(f"{no_key_is_good(proposal.without_key)} Their rows are matched by similarity, on {compared}.")
     elif proposal.similar:
         have_none = counted(proposal.keyless_rows, "row")
         say(f"Without a key: {have_none}. Rows are also matched by similarity, on {', '.join(proposal.similar)}.")
@@ -46,16 +47,6 @@ def first_spec(files: Sequence[Path], folder: Path, name: str, encoding: str | N
     except MergeError as error:
         say(f"The spec needs an edit before it can run: {error}")
     return text
-
-
-def _say_that_no_key_is_good(proposal: Proposal, say: Callable[[str], None]) -> None:
-    names = ", ".join(feed.name for feed in proposal.without_key)
-    problem = f"No key is good for {names}: no column of theirs both overlaps and joins rows that agree."
-    if not proposal.similar:
-        raise MergeError(
-            f"{problem} Nor is there a column to compare. Leave them out, or give their columns the others' names."
-        )
-    say(f"{problem} Their rows are matched by similarity, on {', '.join(proposal.similar)}.")
 
 
 def _what_it_would_match(spec: Spec, proposal: Proposal) -> Iterator[str]:

@@ -19,11 +19,12 @@ from merge_pipeline.cli.drafting.profile import Column
 from merge_pipeline.cli.drafting.same_columns import SameColumns, find_same_columns, share_subjects
 from merge_pipeline.cli.drafting.subjects import NAMES
 from merge_pipeline.columns import arrays
+from merge_pipeline.errors import MergeError
 
 MOST_TIERS = 4
 _MOST_SIMILAR_FIELDS = 10
 _WORTH_SIMILARITY = 0.05  # of the rows, that have no key
-_OWN_ID_NAME = re.compile(r"(^|_)([a-z]?id|uuid|key|ref|no|nr|number|account)$|[a-z]{4}(nr|nummer)$")
+_OWN_ID_NAME = re.compile(r"(^|_)([a-z]?id|uuid|key|ref|no|nr|number|account|login)$|[a-z]{4}(nr|nummer)$")
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,15 @@ def propose(feeds: list[Feed]) -> Proposal:
     tiers = [tier for tier in tiers if not (tier.columns[0].is_phone and tier.field in similar)]
     if not (tiers or similar) and len(feeds) == 1 and feeds[0].id:
         return Proposal(feeds, [ProposedTier([feeds[0].id], "its own id, which joins no rows")], [], [])
+    if without_key and not similar:
+        advice = "Leave them out, or give their columns the others' names."
+        raise MergeError(f"{no_key_is_good(without_key)} Nor is there a column to compare. {advice}")
     return Proposal(feeds, tiers, similar, without_key)
+
+
+def no_key_is_good(feeds: list[Feed]) -> str:
+    names = ", ".join(feed.name for feed in feeds)
+    return f"No key is good for {names}: no column of theirs both overlaps and joins rows that agree."
 
 
 def _is_similarity_worth_trying(feeds: list[Feed], tiers: list[ProposedTier]) -> bool:

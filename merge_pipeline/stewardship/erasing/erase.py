@@ -158,7 +158,7 @@ def _carry_out(erased: Erased, query: Query, inherited: Mentions) -> Outcome:
     everywhere = named.with_those_of(inherited)
     is_a_reader = bool(erasure.cause) and any(source.golden for source in spec.sources)
     mentions = everywhere if is_a_reader else named
-    erase_from_history(history_folder(spec, store.location), everywhere)
+    erase_from_history(history_folder(spec.folder, store.location), everywhere)
     for day in store.days_in(paths.NOTES):
         if failure := store.failure(day):  # A child's may quote its parent's.
             message = everywhere.masked(failure.message)

@@ -138,7 +138,7 @@ def _in_text(spec: Spec, store: Store, keys: Collection[str]) -> Iterator[str]:
     for name in (name for name in store.folder.everything() if keys and name.endswith(_AS_TEXT)):
         if mentions.occur_in(store.folder.read_bytes(name).decode(errors="replace")):
             yield f"in {store.folder.shown(name)}, which quotes it. Delete any override that does, and run its day"
-    history: list[Path] = sorted(history_folder(spec, store.location).rglob("*")) if keys else []
+    history: list[Path] = sorted(history_folder(spec.folder, store.location).rglob("*")) if keys else []
     for file in (file for file in history if file.name.endswith(_AS_TEXT) and file.is_file()):
         if mentions.occur_in(file.read_text(errors="replace")):
             yield f"in {file}, which is part of the UI's history. Stop the UI, and delete that file"

@@ -54,12 +54,11 @@ def verdict_on(manifest: Manifest, before: Manifest | None) -> Verdict:
     """`before` is the published day before it."""
     warnings = [*map(_of_check, _warned(manifest)), *(_lost_values(manifest, before) if before else ())]
     warnings.sort(key=lambda one: not one.is_grave)
-    sources = manifest.clusters.sources
-    late = [source.source for source in sources if not source.arrived]
+    late = [source.source for source in manifest.clusters.sources if not source.arrived]
     lost = [label(one.lost_field) for one in warnings if one.lost_field]
     lost = [*lost[:2], f"{len(lost) - 2} more fields"] if len(lost) > 3 else lost
     if late:
-        is_all = len(late) == len(sources)
+        is_all = manifest.clusters.has_no_file
         headline = "No file arrived on this day." if is_all else f"No file arrived from {listed(late)}."
         effect = f"Many entities lost their {listed(lost)}." if lost else "The rows of earlier days stand in."
         if is_all or lost:

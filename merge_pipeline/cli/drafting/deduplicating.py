@@ -1,0 +1,91 @@
+"""`dedupe`: merging some files once, by the spec that `init` would write for them."""
+
+import dataclasses
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import yaml
+
+from merge_pipeline.cli.drafting.feeds import Feed
+from merge_pipeline.cli.drafting.proposal import propose
+from merge_pipeline.cli.drafting.spec_text import spec_text
+from merge_pipeline.columns.arrays import TEXT, plain_table
+from merge_pipeline.columns.widen import stack_tables
+from merge_pipeline.pipeline.in_memory import MergeResult, merge_tables
+from merge_pipeline.sources.reading.raw import RawTable
+from merge_pipeline.spec import Spec, load_spec
+from merge_pipeline.spec.merge import SimilarTier
+from merge_pipeline.spec.review_kinds import REVIEW_KINDS
+from merge_pipeline.wording import counted, listed
+
+_ROWS_NAMED = 4
+
+
+@dataclass(frozen=True)
+class Deduplicated:
+    feeds: Sequence[Feed]
+    spec_text: str
+    spec: Spec
+    result: MergeResult
+    cautions: list[str]
+
+    def golden(self) -> pa.Table:
+        """In the files' order of columns, and without the dates on which rows were seen, which would all be today."""
+        table = self.result.arrow("golden")
+        of_files = (column.field for feed in self.feeds for column in feed.columns)
+        names = dict.fromkeys([*of_files, *table.column_names])
+        return table.select(
+            ["golden_id", *(n for n in names if n in table.column_names and n not in self.spec.golden_columns)]
+        )
+
+    def input_rows(self) -> pa.Table:
+        """As their files have them. One that is no data, such as a line of totals, has no id."""
+        members = plain_table(self.result.arrow("clusters").select(["file", "row", "golden_id"]))
+        tables = [raw for feed in self.feeds for raw in feed.tables]
+
+        def with_ids(raw: RawTable) -> pa.Table:
+            own = members.filter(pc.equal(members["file"], raw.name))
+            ids = own["golden_id"].take(pc.index_in(np.arange(1, raw.table.num_rows + 1), own["row"].cast(pa.int64())))
+            ours = {"golden_id": ids} | ({"file": pa.repeat(pa.scalar(raw.name, TEXT), len(ids))} if tables[1:] else {})
+            headers = (header or f"column_{i + 1}" for i, header in enumerate(raw.table.column_names))
+            return pa.table(
+                [*ours.values(), *raw.table.columns], [*ours, *(one + "_" * (one in ours) for one in headers)]
+            )
+
+        return stack_tables(list(map(with_ids, tables)))
+
+    def summary(self) -> Iterator[str]:
+        members = plain_table(self.result.arrow("clusters"))
+        entities = len(pc.unique(members["golden_id"]))
+        yield f"{counted(members.num_rows, 'row')} describe {entities:,} {'entity' if entities == 1 else 'entities'}."
+        for tier in self.spec.merge.match_on:
+            how = "by similarity of" if isinstance(tier, SimilarTier) else "on equal"
+            yield f"  Matched {how} {listed(tier.fields)}."
+        yield from (f"  {doubt}" for doubt in (*self.cautions, *self._review(), *self._rejects()))
+
+    def _review(self) -> Iterator[str]:
+        review = self.result.arrow("review")
+        for kind, count in Counter(review["kind"].to_pylist()).most_common():
+            rows = review["rows"][pc.index(review["kind"], kind).as_py()].as_py()[:_ROWS_NAMED]
+            rows = rows if self.feeds[1:] else [row.rpartition(":")[2] for row in rows]
+            yield f"Doubtful: {REVIEW_KINDS[kind].title.lower()}, {counted(count, 'time')}, as in rows {listed(rows)}."
+
+    def _rejects(self) -> Iterator[str]:
+        if counts := Counter(filter(None, self.result.arrow("rejects")["field"].to_pylist())):
+            of_fields = listed(f"{count:,} of {field}" for field, count in counts.most_common())
+            yield f"Taken as empty, since they are placeholders or do not fit their column: {of_fields}."
+
+
+def deduplicate(feeds: list[Feed], name: str) -> Deduplicated:
+    text = spec_text(propose(feeds), name)
+    spec = load_spec(yaml.safe_load(text))
+    day = spec.today()
+    tables = {feed.name: [dataclasses.replace(raw, date=day) for raw in feed.tables] for feed in feeds}
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        result = merge_tables(spec, tables, tables.__getitem__, day, parents={})
+    return Deduplicated(feeds, text, spec, result, [str(one.message) for one in caught if one.category is UserWarning])

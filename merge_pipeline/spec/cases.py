@@ -1,0 +1,90 @@
+"""A spec's tests: these rows, on these days, give these entities."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+
+from merge_pipeline.errors import Problem, SpecError, suggest
+from merge_pipeline.spec.base import Model, describe
+from merge_pipeline.spec.consistency import Faults
+from merge_pipeline.spec.document import Document, Location, read_document
+from merge_pipeline.spec.models import Spec
+from merge_pipeline.spec.scalars import Day, Name
+from merge_pipeline.spec.sources import Source
+
+Row = dict[str, str | None]
+Entity = dict[Name, Any]  # A value is text, a list, or for a reference the entity that it leads to.
+
+
+class CaseDay(Model):
+    date: Day | None = None
+    rows: dict[str, list[Row]] = {}
+    """By source. One that is left out sends no file."""
+    entities: list[Entity] | None = None
+    """All of the day's, each with the fields that matter."""
+
+
+class Case(Model):
+    name: str
+    days: Annotated[list[CaseDay], pydantic.Field(min_length=1)]
+
+    _place: str = pydantic.PrivateAttr("")
+
+    @classmethod
+    def expand(cls, written: Any) -> Any:
+        """A case of one day may do without `days`."""
+        if not isinstance(written, dict) or "days" in written:
+            return written
+        day = {key: value for key, value in written.items() if key in CaseDay.model_fields}
+        return {key: value for key, value in written.items() if key not in day} | {"days": [day]}
+
+    @property
+    def place(self) -> str:
+        return self._place
+
+
+def cases_file(spec: Spec, folder: Path) -> Path:
+    return folder / f"{spec.name}_tests.yaml"
+
+
+def fed_sources(spec: Spec) -> dict[str, tuple[Spec, Source]]:
+    """Those that a case can give rows to, by how it names them: `crm`, or `accounts.crm` for one of a parent."""
+    return {
+        f"{one.name}." * (one is not spec) + source.name: (one, source)
+        for one in (spec, *spec.ancestors)
+        for source in one.sources
+        if not source.golden
+    }
+
+
+def load_cases(spec: Spec, path: Path) -> list[Case]:
+    document = read_document(path)
+    if not (document.data and isinstance(document.data, list)):
+        raise SpecError([document.problem((), "should be a list of cases. Start each with a dash.")])
+    cases = []
+    problems = document.problems
+    for i, entry in enumerate(document.data):
+        keys_beside: dict[str, list[str]] = {}
+        try:
+            cases.append(case := Case.model_validate(entry, context=keys_beside))
+            case._place = f"{path}:{document.lines[i,]}"
+            problems += [_problem(document, (i, *at), message) for at, message in _faults(spec, case)]
+        except pydantic.ValidationError as invalid:
+            problems += [_problem(document, (i, *one["loc"]), describe(one, keys_beside)) for one in invalid.errors()]
+    if problems:
+        raise SpecError(problems)
+    return cases
+
+
+def _faults(spec: Spec, case: Case) -> Faults:
+    sources = fed_sources(spec)
+    for d, day in enumerate(case.days):
+        for name in day.rows.keys() - sources.keys():
+            yield ("days", d, "rows", name), f"there is no source '{name}' to give rows to. {suggest(name, sources)}"
+    if all(day.entities is None for day in case.days):
+        yield (), "this case expects nothing. Add `entities` to one of its days."
+
+
+def _problem(document: Document, location: Location, message: str) -> Problem:
+    return Problem(document.name, document.lines[document.as_written(location)], message)
