@@ -115,7 +115,8 @@ def call_python_rule(candidates: Candidates, name: str) -> pa.Array:
     try:
         result = function(candidates)
     except Exception as error:
-        raise MergeError(f"the rule {name} failed: {type(error).__name__}: {error}") from error
+        said = "Its message may quote a private value." if candidates.spec.private_fields else error
+        raise MergeError(f"the rule {name} failed: {type(error).__name__}: {said}") from error
     try:
         scores = arrays.plain(result if isinstance(result, pa.Array | pa.ChunkedArray) else pa.array(result))
     except (pa.ArrowException, TypeError):

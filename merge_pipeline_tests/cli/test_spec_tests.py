@@ -67,6 +67,17 @@ def test_a_failure_shows_the_difference_and_why(project, second_day, said):
     assert [part for part in ["cars_tests.yaml:1: A car", *said] if part not in result.stdout] == []
 
 
+def test_a_static_source_holds_on_later_days(project):
+    project.define({"a": {}, "b": {"path": "b.csv", "static": True}}, {"coalesce": {"evict_stale": ["price"]}})
+    cases = """
+        - name: A list price
+          days:
+            - rows: {b: [{vin: V1, price: 1}]}
+            - {rows: {a: [{vin: V1}]}, entities: [{price: 1}]}
+    """
+    assert run_cases(project, cases).stdout.endswith("1 of 1 case passed.\n")
+
+
 def test_a_day_with_a_date_has_the_settings_of_that_date(project):
     project.define({"a": {"columns": {"vin": "New"}, "before": {"2026-03-05": {"columns": {"vin": "Old"}}}}})
     cases = """

@@ -36,7 +36,7 @@ def test_a_failed_day_sends_one_message_and_its_mending_another(project, inbox):
 
 
 def test_an_overdue_file_and_a_day_with_no_file_at_all(project, instance, inbox):
-    sources = {"a": {"required": True}, "b": {"static": True}}
+    sources = {"a": {"required": True}, "b": {"static": True, "path": "b/2026-03-01.csv"}}
     project.define(sources, notify="${HOOK}").feed("a", 1, "V1,,1")
     project.feed("b", 1, "V1,,1")
     assert not materialize(project, instance, 2).success

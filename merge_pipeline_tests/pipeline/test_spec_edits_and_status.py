@@ -101,7 +101,8 @@ def test_an_edit_that_cannot_change_a_day_leaves_it_current(published, edit):
 )
 def test_a_file_that_the_spec_names_counts_as_part_of_it(published, file, content):
     published.write(file, content)
-    assert status(published) == ["out of date the spec changed"] * 2
+    part = "rules:dearest" if file == "rules.py" else file
+    assert status(published) == [f"out of date the spec changed in {part}"] * 2
 
 
 @pytest.mark.parametrize(

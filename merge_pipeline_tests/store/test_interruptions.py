@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import multiprocessing
 import os
 import shutil
 import signal
@@ -24,15 +23,6 @@ from merge_pipeline_tests.store.test_released_stores import assert_opens_whole, 
 from merge_pipeline_tests.unpacking import files_with
 
 OLD, NEW = [("V1", "1")], [("V1", "2"), ("V2", "2")]
-
-
-@pytest.fixture
-def processes():
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        [__name__, "merge_pipeline.stewardship.erasing.erase", "merge_pipeline.cli.explanation"]
-    )
-    return context
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ class Deduplicated:
 def deduplicate(feeds: list[Feed], name: str) -> Deduplicated:
     text = spec_text(propose(feeds), name)
     spec = load_spec(yaml.safe_load(text))
-    day = spec.today()
+    day = max(feed.first_day or spec.today() for feed in feeds)  # on which the saved spec would give the same ids
     tables = {feed.name: [dataclasses.replace(raw, date=day) for raw in feed.tables] for feed in feeds}
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
         result = merge_tables(spec, tables, tables.__getitem__, day, parents={})

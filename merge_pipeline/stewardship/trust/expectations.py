@@ -169,7 +169,9 @@ def _as_text(value: Any) -> Any:
 
 
 def _shown(value: Any) -> str:
-    return "empty" if value in (None, "") else inline(value if isinstance(value, dict) else _as_text(value))
+    if isinstance(value, dict | list):
+        return inline(value if isinstance(value, dict) else _as_text(value))
+    return _as_text(value) or "empty"
 
 
 def _how_it_was_matched(entity: Json) -> Iterator[str]:
