@@ -5,7 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from merge_pipeline.errors import MergeError
-from merge_pipeline.spec.environment import expand
+from merge_pipeline.spec.environment import REFERENCE, expand, expand_url
 
 if TYPE_CHECKING:
     import apprise
@@ -18,7 +18,8 @@ def service_at(written: str) -> "apprise.Apprise":
     import apprise  # which loads over a hundred plugins
 
     logging.getLogger("apprise").disabled = True  # Its lines quote URLs.
-    if not (service := apprise.Apprise()).add(expand(written)):
+    url = expand(written) if REFERENCE.fullmatch(written) else expand_url(written)  # which escapes a password
+    if not (service := apprise.Apprise()).add(url):
         raise MergeError(
             f"{shown(written)} is no URL that Apprise knows, such as slack://..., mailtos://... or json://..."
         )
@@ -41,4 +42,4 @@ def as_plain(text: str) -> str:
 
 
 def shown(written: str) -> str:
-    return written if re.fullmatch(r"\$\{\w+\}", written) else "the URL under `notify`"
+    return written if REFERENCE.fullmatch(written) else "the URL under `notify`"

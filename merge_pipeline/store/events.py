@@ -24,7 +24,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT
 from merge_pipeline.columns.widen import stack_tables
-from merge_pipeline.errors import DamageError
+from merge_pipeline.errors import DamageError, MergeError
 from merge_pipeline.records import paths
 from merge_pipeline.records.days import Latest
 from merge_pipeline.store.arrow_files import ArrowRows, write_arrow
@@ -59,6 +59,8 @@ def read_events(store: Store, after: int = 0) -> pa.Table:
         try:
             write_batches(store)
         except OSError:
+            if not _last_number(store):
+                raise MergeError(f"{store.name} has no events yet. They begin with its next run.") from None
             unwritten = dict(_unwritten_batches(store))
         written = [number for number in batch_numbers(store) if number < min(unwritten, default=number + 1)]
         wanted = itertools.takewhile(lambda number: _last_sequence(store, number) > after, reversed(written))
