@@ -62,6 +62,8 @@ def plan(path: Path, day: dt.date | None, as_json: bool, store_location: str | N
                     _show(one, with_name=len(family) > 1)
             if not as_json:
                 click.echo("Nothing was published.")
+            if not any("ids" in one or one["failures"] for one in found):
+                raise MergeError(f"nothing was compared, since {family[0][1].location} has no such day. Check --store.")
             if failures := [f"{one['spec']}: " * (len(found) > 1) + why for one in found for why in one["failures"]]:
                 raise MergeError("\n".join(failures))
     except MergeError as error:
@@ -93,10 +95,14 @@ def _plan(
     from rich.console import Console
 
     from merge_pipeline.pipeline.plan import plan
+    from merge_pipeline.store.ownership import former_names
 
     found: Json = {"spec": spec.name, "date": day and str(day), "failures": []}
     if not any(day in (None, one) for one in store.published_days()):
-        return found
+        renamed = [
+            f"it was published as '{name}', and a new name would give new ids." for name in former_names(spec, store)
+        ]
+        return found | {"failures": renamed}
     try:
         manifest = store.require_manifest(day)
         with Console(stderr=True).status(f"merging {manifest.day}"):
@@ -120,7 +126,7 @@ def _show(found: Json, with_name: bool) -> None:
     if "ids" in found:
         lines = _described(found)
     elif found["failures"]:
-        lines = ["A run would fail."]
+        lines = ["It could not be compared."]
     else:
         lines = [f"{day or 'No day'} is {'not ' * bool(day)}published, so there is nothing to compare with."]
     if with_name:

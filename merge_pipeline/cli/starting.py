@@ -25,19 +25,24 @@ def _known_encoding(context: click.Context, option: click.Parameter, name: str |
 
 files_argument = click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 encoding_option = click.option("--encoding", callback=_known_encoding, help="Of the text files, if it is not UTF-8.")
+sheet_option = click.option("--sheet", help="Of workbooks that have several: a name, or a number from 1.")
 
 
 @click.command()
 @files_argument
 @click.option("--output", "-o", type=_File, default="spec.yaml", show_default=True)
 @encoding_option
-def init(files: tuple[Path, ...], output: Path, encoding: str | None) -> None:
+@sheet_option
+def init(files: tuple[Path, ...], output: Path, encoding: str | None, sheet: str | None) -> None:
     """Profile some files, and write a first spec for them."""
+    from merge_pipeline.cli.drafting.feeds import Reading
     from merge_pipeline.cli.drafting.first_spec import first_spec
 
     _refuse_to_replace(output, "--output")
     with _naming_the_option():
-        _save_spec(first_spec(files, output.absolute().parent, _name_for(output), encoding, _say), output)
+        _save_spec(
+            first_spec(files, output.absolute().parent, _name_for(output), Reading(encoding, sheet), _say), output
+        )
 
 
 @click.command()
@@ -52,13 +57,20 @@ def init(files: tuple[Path, ...], output: Path, encoding: str | None) -> None:
 @click.option("--rows", "as_rows", is_flag=True, help="Write every input row with its entity's id instead.")
 @click.option("--save-spec", "spec_file", type=_File, help="Also write the spec, to go on to a daily pipeline.")
 @encoding_option
+@sheet_option
 @exact_option
 def dedupe(
-    files: tuple[Path, ...], output: Path, as_rows: bool, spec_file: Path | None, encoding: str | None, exact: bool
+    files: tuple[Path, ...],
+    output: Path,
+    as_rows: bool,
+    spec_file: Path | None,
+    encoding: str | None,
+    sheet: str | None,
+    exact: bool,
 ) -> None:
     """Write one golden row for each entity in some files. Where they disagree, the first file wins."""
     from merge_pipeline.cli.drafting.deduplicating import deduplicate
-    from merge_pipeline.cli.drafting.feeds import find_feeds
+    from merge_pipeline.cli.drafting.feeds import Reading, find_feeds
     from merge_pipeline.destinations.files import require_format, write_file
 
     require_format(output)
@@ -67,7 +79,8 @@ def dedupe(
     if spec_file:
         _refuse_to_replace(spec_file, "--save-spec")
     with _naming_the_option():
-        feeds = find_feeds(files, spec_file.absolute().parent if spec_file else Path.cwd(), encoding, _say, False)
+        folder = spec_file.absolute().parent if spec_file else Path.cwd()
+        feeds = find_feeds(files, folder, Reading(encoding, sheet, is_daily=False), _say)
     found = deduplicate(feeds, _name_for(spec_file) if spec_file else "merged")
     _say("\n".join(found.summary()))
 
@@ -105,6 +118,6 @@ def _naming_the_option() -> Iterator[None]:
     try:
         yield
     except MergeError as error:
-        if "encoding" in str(error):
-            raise MergeError(f"{error} Here, that is the option --encoding.") from error
+        for setting in (setting for setting in ("encoding", "sheet") if f"`{setting}" in str(error)):
+            raise MergeError(f"{error} Here, that is the option --{setting}.") from error
         raise

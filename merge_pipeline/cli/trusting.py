@@ -59,14 +59,16 @@ def evaluate(
             scores["clusters"] = dataclasses.asdict(pairs)
             rates = f"precision {pairs.precision:.4f}, recall {pairs.recall:.4f}, F1 {pairs.f1:.4f}"
             lines.append(f"Pairs among {pairs.rows:,} rows, of {truth.num_rows:,} in the file: {rates}")
-            marks.append(("the F1", pairs.f1))
+            marks.append(("the F1", pairs.f1 * min(pairs.rows / max(truth.num_rows, 1), 1)))
             continue
         verified = verified_values(spec, merged, truth)
         fields = score_values(merged, verified)
         fields["all values"] = (sum(right for right, _ in fields.values()), sum(known for _, known in fields.values()))
         scores["values"] = {field: {"right": right, "known": known} for field, (right, known) in fields.items()}
         scores["not_found"] = verified.not_found
-        marks.append(("the share of right values", fields["all values"][0] / max(fields["all values"][1], 1)))
+        right, known = fields["all values"]
+        share_found = 1 - verified.not_found / max(truth.num_rows, 1)
+        marks.append(("the share of right values", right / max(known, 1) * share_found))
         lines += [f"{field}: {_share(right, known)} right" for field, (right, known) in fields.items()]
         lines += [f"Records that fit no one entity, and are not scored: {verified.not_found:,}"] * bool(
             verified.not_found
@@ -74,7 +76,9 @@ def evaluate(
     click.echo(json.dumps(scores, indent=1) if as_json else "\n".join(lines))
     for name, mark in marks:
         if pass_mark is not None and mark < pass_mark:
-            raise MergeError(f"{name} is {mark:.4f}, and the pass mark is {pass_mark:g}.")
+            raise MergeError(
+                f"with what was not found counted as wrong, {name} is {mark:.4f}. The pass mark is {pass_mark:g}."
+            )
 
 
 @click.command()

@@ -19,7 +19,7 @@ from merge_pipeline.destinations.sql_tables import (
 )
 from merge_pipeline.destinations.sql_turns import WITH_OWN_LOCKS, take_turns
 from merge_pipeline.errors import MergeError
-from merge_pipeline.records import paths
+from merge_pipeline.records import Record, fingerprint, paths
 from merge_pipeline.records.days import SqlNote
 from merge_pipeline.sources.reading.database import connect
 from merge_pipeline.spec import Spec
@@ -79,7 +79,11 @@ def _new_events(connection: sa.Connection, layout: TableLayout, store: Store) ->
     if sa.inspect(connection).has_table(layout.name, layout.in_schema):
         sent = connection.scalar(sa.select(sa.func.max(our_table(connection, layout).c["sequence"]))) or 0
     events = read_events(store, after=sent)
-    if sent > last_sequence(store):
+    # Another store numbers other events alike. So a table is only continued by the store that found it empty.
+    mark = paths.events_table(fingerprint(layout.in_schema, layout.name))
+    if not sent:
+        store.folder.write(mark, Record())
+    if sent > last_sequence(store) or not store.folder.exists(mark):
         raise MergeError(
             f"the table {layout.name} has events that this store never wrote. Empty it and have its readers start "
             "again, or name another in publish.events."

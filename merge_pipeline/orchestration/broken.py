@@ -17,6 +17,7 @@ from typing import Any
 
 import dagster as dg
 import pydantic
+import yaml
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.orchestration.alerts import Alerts
@@ -107,13 +108,16 @@ def stand_in(file: Path, remains: Remains, error: str, store: StoreLocation) -> 
 
 
 def _top_level(file: Path) -> dict[str, Any]:
-    """Even of a file that is not valid YAML, whose settings mostly still stand on lines of their own."""
+    """Even of a file that is not valid YAML, where most settings can still be read one by one."""
     with contextlib.suppress(MergeError):
         if isinstance(data := read_document(file).data, dict):
             return data
+    found: dict[str, Any] = {}
     with contextlib.suppress(OSError):
-        return dict(re.findall(r"""(?m)^(\w+): *["']?([^\s"'#]*)""", file.read_text("utf-8-sig", errors="replace")))
-    return {}
+        for setting in re.split(r"(?m)^(?=\w+:(?:\s|$))", file.read_text("utf-8-sig", errors="replace")):
+            with contextlib.suppress(yaml.YAMLError, TypeError, ValueError, RecursionError):
+                found.update(yaml.load(setting, yaml.BaseLoader))
+    return found
 
 
 def _as_name(text: str) -> str:

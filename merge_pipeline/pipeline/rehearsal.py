@@ -16,13 +16,14 @@ from typing import Any
 from merge_pipeline.errors import MergeError
 from merge_pipeline.pipeline.day import build_day
 from merge_pipeline.pipeline.run import open_run
+from merge_pipeline.records.recipe import GOLDEN_ID
 from merge_pipeline.sources.reading.headers import mapped_columns, squash
 from merge_pipeline.sources.reading.read import format_of
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.spec.cases import Case, CaseDay, Row, fed_sources
 from merge_pipeline.spec.consistency import named_fields
 from merge_pipeline.spec.models import EngineSettings
-from merge_pipeline.spec.sources import EarlierSettings, Field
+from merge_pipeline.spec.sources import EarlierSettings, Field, ReferenceSettings
 from merge_pipeline.store.store import Store
 
 Snapshots = dict[dt.date, list[Row]]
@@ -84,6 +85,7 @@ def _stand_in(spec: Spec, rows: dict[tuple[str, str], Snapshots], folder: Path, 
     sources = {source.name: source for source in spec.sources}
     for source in fed:
         snapshots = rows[spec.name, source.name]
+        source = _with_idle_references(spec, source, snapshots)
         spare = _spare_columns(spec, source, is_first=source is fed[0])
         sources[source.name] = _saved(source, snapshots, spare, folder / "rows" / spec.name / source.name)
     settings = {"sources": tuple(sources.values()), "start_date": first_day, "end_date": None, "checks": {}}
@@ -106,11 +108,24 @@ def _without_parent(spec: Spec, file: str) -> Spec:
     return spec.model_copy(update={"fields": spec.fields | plain, "sources": tuple(sources)})
 
 
+def _with_idle_references(spec: Spec, source: Source, snapshots: Snapshots) -> Source:
+    """A source may get a spare column for a reference that it never has. That must still say what its cells hold."""
+    given = {squash(name) for rows in snapshots.values() for row in rows for name in row}
+    idle = (
+        name
+        for name in spec.references
+        if squash(name) not in given and name not in (*source.columns, *source.compute, *source.constants)
+    )
+    return source.model_copy(
+        update={"references": dict.fromkeys(idle, ReferenceSettings(by=GOLDEN_ID)) | source.references}
+    )
+
+
 def _spare_columns(spec: Spec, source: Source, is_first: bool) -> list[str]:
     """A case gives only the values that matter to it. But every field that the spec names must be in some file."""
     fields = named_fields(spec) if is_first else spec.merge.compared_fields
     made = {*source.compute, *source.constants, *spec.compute, *spec.golden_columns, *spec.hierarchy_columns}
-    return sorted(set(fields) - made - (set(spec.references) - source.references.keys()))
+    return sorted(set(fields) - made)
 
 
 def _saved(source: Source, snapshots: Snapshots, spare: Sequence[str], folder: Path) -> Source:

@@ -114,6 +114,11 @@ def events(number: int) -> str:
     return f"{EVENTS}/{number:08}.arrow"
 
 
+def events_table(name: str) -> str:
+    """It says that an SQL table has this store's events."""
+    return f"{EVENTS}/table.{name}"
+
+
 def alert(day: dt.date | None, trouble: str) -> str:
     """Without a day, it is about the spec."""
     return f"{ALERTS}/{day or 'spec'}.{trouble}"

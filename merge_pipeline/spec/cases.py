@@ -1,5 +1,7 @@
 """A spec's tests: these rows, on these days, give these entities."""
 
+import difflib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,10 +9,10 @@ import pydantic
 
 from merge_pipeline.errors import Problem, SpecError, suggest
 from merge_pipeline.spec.base import Model, describe
-from merge_pipeline.spec.consistency import Faults
+from merge_pipeline.spec.consistency import Faults, named_fields
 from merge_pipeline.spec.document import Document, Location, read_document
 from merge_pipeline.spec.models import Spec
-from merge_pipeline.spec.scalars import Day, Name
+from merge_pipeline.spec.scalars import Day, Name, snake_case
 from merge_pipeline.spec.sources import Source
 
 Row = dict[str, str | None]
@@ -79,11 +81,26 @@ def load_cases(spec: Spec, path: Path) -> list[Case]:
 
 def _faults(spec: Spec, case: Case) -> Faults:
     sources = fed_sources(spec)
+    expected = {field for day in case.days for entity in day.entities or () for field in entity}
     for d, day in enumerate(case.days):
         for name in day.rows.keys() - sources.keys():
             yield ("days", d, "rows", name), f"there is no source '{name}' to give rows to. {suggest(name, sources)}"
+        for name in day.rows.keys() & sources.keys():
+            for cell, meant in _misspelt(*sources[name], day.rows[name], expected):
+                yield ("days", d, "rows", name), f"neither the spec nor the case uses '{cell}'. Did you mean '{meant}'?"
     if all(day.entities is None for day in case.days):
         yield (), "this case expects nothing. Add `entities` to one of its days."
+
+
+def _misspelt(spec: Spec, source: Source, rows: list[Row], expected: set[str]) -> Iterator[tuple[str, str]]:
+    """A source may have any column. But one that nothing uses, and that is nearly one that is used, is a slip."""
+    columns = [column for one in source.periods for some in one.columns.values() for column in some]
+    columns += [*source.ignore, *source.only, source.last_seen or "last_seen"]
+    used = {*named_fields(spec), *source.named_fields, *source.fields_read, *source.columns, *map(snake_case, columns)}
+    for cell in {cell for row in rows for cell in row if snake_case(cell) not in used | expected}:
+        for meant in difflib.get_close_matches(snake_case(cell), used, 1, cutoff=0.8):
+            if meant.replace("_", "") != snake_case(cell).replace("_", ""):
+                yield cell, meant
 
 
 def _problem(document: Document, location: Location, message: str) -> Problem:

@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from merge_pipeline.errors import MergeError, suggest
-from merge_pipeline.spec.environment import expand, has_password, with_defaults
+from merge_pipeline.spec.environment import REFERENCE, expand, has_password, with_defaults
 from merge_pipeline.spec.expressions.syntax import parse
 
 T = TypeVar("T")
@@ -109,7 +109,9 @@ def _table(written: str) -> str:
 def _url(url: str) -> str:
     if has_password(url):
         raise ValueError("holds a password. Put it in an environment variable, and write ${NAME} in its place.")
-    return with_defaults(url)
+    if "${" in REFERENCE.sub("", url := with_defaults(url)):
+        raise ValueError("write a variable as ${NAME} or ${NAME:-default}. A default cannot have a default of its own.")
+    return url
 
 
 def from_environment(written: Any) -> Any:

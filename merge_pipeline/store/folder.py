@@ -257,12 +257,19 @@ class Folder:
 
 
 class Overlay(Folder):
-    """Writes go to a scratch folder. Reads fall through to the store."""
+    """Writes go to a scratch folder. Reads fall through to the store.
+
+    That folder is in the store, where Dask's workers and `erase` can reach it, unless the user may only read there.
+    """
 
     def __init__(self, base: Folder) -> None:
         self.base = base
-        self._scratch = paths.scratch(uuid.uuid4().hex)
-        super().__init__(f"{base.location}/{self._scratch}")
+        name = paths.scratch(uuid.uuid4().hex)
+        try:
+            base.write(f"{name}/writable.json", Record())
+            super().__init__(f"{base.location}/{name}")
+        except OSError:
+            super().__init__(tempfile.mkdtemp())
 
     def exists(self, name: str) -> bool:
         return super().exists(name) or self.base.exists(name)
@@ -280,4 +287,4 @@ class Overlay(Folder):
         super().restrict_to_readers_of(0, group)
 
     def discard(self) -> None:
-        self.base.delete_folder(self._scratch)
+        self.delete_folder("")

@@ -9,6 +9,7 @@ from merge_pipeline.records.days import Child, Owner, StoreFormat
 from merge_pipeline.sources.reading.feed import find_files
 from merge_pipeline.sources.reading.paths import relative_path
 from merge_pipeline.spec import Spec
+from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.store import Store
 
 
@@ -30,6 +31,17 @@ def adopt(spec: Spec, store: Store) -> None:
     if store.is_new:
         raise MergeError(f"there is no store in {store.folder.location}. Check --store.")
     store.folder.write(paths.OWNER, _as_owner(spec, store, _orphans(spec, store)))
+
+
+def former_names(spec: Spec, store: Store) -> list[str]:
+    """For a spec that has no store yet, those beside it whose owner had its file name and its inputs."""
+    if not (store.is_new and spec.file):
+        return []
+    ours = (spec.file.name, _as_owner(spec, store, []).inputs)
+    whole_store = Folder(store.location)
+    names = (name for name in whole_store.names("") if whole_store.exists(f"{name}/{paths.OWNER}"))
+    owners = {name: whole_store.read_cached(f"{name}/{paths.OWNER}", Owner) for name in names}
+    return [name for name, one in owners.items() if one and (Path(one.file or "").name, one.inputs) == ours]
 
 
 def note_child(store: Store, child: Spec) -> None:

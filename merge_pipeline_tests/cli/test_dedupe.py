@@ -77,13 +77,62 @@ def test_the_saved_spec_goes_on_to_the_next_day_with_the_same_ids(project):
         (["list.csv", "-o", "out.txt"], "the extension chooses the format"),
         (["list.csv", "-o", "out.csv", "--save-spec", "spec.yaml"], "exists already"),
         (["old.csv", "-o", "out.csv"], "the option --encoding"),
+        (["{a}.csv", "-o", "out.csv"], "Rename the file"),
         (["parts", "-o", "out.csv"], "has other columns"),
     ],
 )
 def test_a_mistake_writes_nothing(project, arguments, message):
     contacts(project, "list.csv", PEOPLE)
+    contacts(project, "{a}.csv", PEOPLE)
     contacts(project, "parts/1.csv", PEOPLE)
     project.write("parts/2.csv", "vin\nV1\n")
     project.write("old.csv", "name,email\nZoë,z@example.org\n".encode("cp1252"))
     result = cli("dedupe", *arguments)
     assert (result.exit_code, message in result.stderr, os.path.exists("out.csv")) == (1, True, False)
+
+
+def test_columns_that_are_named_like_ours_are_data_like_any_other(project):
+    rows = (f"g{n:016x},p{n}@example.org,{2020 + n}-01-01,{n}" for n in range(20))
+    project.write("in.csv", "\n".join(["golden_id,email,Last Seen,first_seen", *rows, ""]))
+    cli("dedupe", "in.csv", "-o", "out.csv")
+    golden = read("out.csv")
+    assert list(golden.columns) == ["golden_id", "golden_id_", "email", "last_seen", "first_seen"]
+    assert sorted(golden.iloc[:, 1:].values.tolist()) == read("in.csv").values.tolist()
+
+
+def test_copies_of_one_row_change_nothing_for_the_others(project):
+    rows = [
+        "Ann Wu,ann@example.org,1",
+        "Ann Woo,ANN@example.org,",
+        "Cy Diaz,cy@example.org,2",
+        "Di Fa,di@example.org,2",
+    ]
+    for name, copies in (("once", 0), ("often", 20)):
+        cli("dedupe", contacts(project, f"{name}.csv", rows + rows[:1] * copies), "-o", f"{name}.out.csv")
+    once, often = (sorted(read(f"{name}.out.csv")["email"]) for name in ("once", "often"))
+    assert once == often == ["ann@example.org", "cy@example.org", "di@example.org"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["colour,size,count", "red,S,1", "blue,M,2", "red,M,1", "green,L,5"],
+        ["name", "Ann Wu", "Bob Lee"],
+        ["day,what,amount", *(f"2026-{m:02}-03,Rent {n},9{n}0.50" for m in range(1, 13) for n in range(9))],
+    ],
+)
+def test_a_file_without_keys_or_names_loses_only_equal_rows(project, lines):
+    project.write("in.csv", "\n".join([*lines, lines[1], ""]))
+    assert "Matched on equal" in cli("dedupe", "in.csv", "-o", "out.csv").stdout
+    assert len(read("out.csv")) == len(lines) - 1
+
+
+def test_a_sheet_is_chosen(project):
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name, count in (("Old", 3), ("New", 30)):
+            read(contacts(project, "list.csv", PEOPLE[:count])).to_excel(book, sheet_name=name, index=False)
+    assert "the option --sheet" in cli("dedupe", "book.xlsx", "-o", "out.csv").stderr
+    assert (
+        "Wrote 30 rows" in cli("dedupe", "book.xlsx", "--sheet", "New", "-o", "out.csv", "--save-spec", "s.yaml").stdout
+    )
+    assert "30 golden rows" in cli("run", "s.yaml").stdout

@@ -3,8 +3,9 @@
 import json
 
 import pytest
+import s3fs
 
-from merge_pipeline_tests.project import date
+from merge_pipeline_tests.project import cli, date
 
 
 @pytest.fixture
@@ -76,3 +77,42 @@ def test_a_day_is_not_due_before_its_schedule(project):
 def test_evaluate_takes_a_pass_mark(published):
     truth = published.write("truth.csv", "vin,price\nV1,1\nV3,4\n")
     assert [published.cli("evaluate", "--truth", truth, "--pass-mark", mark).exit_code for mark in (0.5, 0.6)] == [0, 1]
+
+
+def test_lost_entities_do_not_pass_the_mark(published):
+    truth = published.write("truth.csv", "vin,price\nV1,1\nV9,4\n")
+    assert [published.cli("evaluate", "--truth", truth, "--pass-mark", mark).exit_code for mark in (0.5, 0.6)] == [0, 1]
+
+
+def test_plan_on_a_folder_passes_a_new_spec_but_no_renamed_one_and_no_wrong_store(published):
+    def plan(store=published.store_location):
+        return cli("plan", published.folder, "--store", store)
+
+    cars = published.spec_file.read_text()
+    published.write("vans.yaml", cars.replace("cars", "vans"))
+    assert plan().exit_code == 0
+    assert "nothing was compared" in plan(published.folder / "elsewhere").stderr
+    published.write("spec.yaml", cars.replace("cars", "autos"))
+    assert "it was published as 'cars'" in plan().stderr
+
+
+def test_plan_needs_no_right_to_write_to_the_store(published):
+    """A file in place of the scratch folder stops even root from writing there."""
+    (scratch := published.store_location / "cars" / "tmp").rmdir()
+    scratch.touch()
+    assert "Entities merged: 1" in published.define().cli("plan").stdout
+
+
+def test_nor_to_a_bucket(project, bucket, monkeypatch):
+    call = s3fs.S3FileSystem._call_s3
+
+    async def only_reading(self, method, *arguments, **named):
+        if not method.startswith(("get_", "head_", "list_")):
+            raise PermissionError("Access Denied")
+        return await call(self, method, *arguments, **named)
+
+    project.store_location = bucket
+    project.define(merge={"match_on": [["vin"]]}).feed("a", 1, "V1,O1,1", ",O1,2")
+    project.run(1)
+    monkeypatch.setattr(s3fs.S3FileSystem, "_call_s3", only_reading)
+    assert "Entities merged: 1" in project.define().cli("plan").stdout

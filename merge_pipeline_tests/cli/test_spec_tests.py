@@ -78,6 +78,16 @@ def test_a_static_source_holds_on_later_days(project):
     assert run_cases(project, cases).stdout.endswith("1 of 1 case passed.\n")
 
 
+def test_a_hierarchy_with_and_without_cells(project):
+    project.define({"b": {}, "a": {"id": "no"}}, fields={"parent": {"refers_to": "spec.yaml"}})
+    cases = """
+        - {name: None, rows: {a: [{no: 1, vin: V1}]}, entities: [{parent: null, parent_depth: 0}]}
+        - {name: One, rows: {a: [{no: 1, vin: V1}, {no: 2, vin: V2, parent: 1}]}, entities: [{}, {parent: {vin: V1}}]}
+        - {name: Wrong, rows: {a: [{no: 1, vin: V1}, {no: 2, vin: V2, parent: 1}]}, entities: [{}, {parent: {vin: V2}}]}
+    """
+    assert [line[:2] for line in run_cases(project, cases).stdout.splitlines()[:3]] == ["ok", "ok", "FA"]
+
+
 def test_a_day_with_a_date_has_the_settings_of_that_date(project):
     project.define({"a": {"columns": {"vin": "New"}, "before": {"2026-03-05": {"columns": {"vin": "Old"}}}}})
     cases = """
@@ -93,6 +103,7 @@ def test_a_day_with_a_date_has_the_settings_of_that_date(project):
         ("- {name: x, rows: {z: []}, entities: []}", "cars_tests.yaml:1: there is no source 'z'"),
         ("- {name: x, rows: {a: [{vin: V1}]}}", "this case expects nothing"),
         ("- {name: x, days: [{entites: []}]}", "Did you mean 'entities'?"),
+        ("- {name: x, rows: {a: [{vinn: V1}]}, entities: [{}]}", "uses 'vinn'. Did you mean 'vin'?"),
         ("name: x", "should be a list of cases"),
     ],
 )

@@ -57,7 +57,7 @@ def test_an_overdue_file_and_a_day_with_no_file_at_all(project, instance, inbox)
 
 @pytest.mark.parametrize("mistake", ["merg: {}", "merge: {match_on: [[vin]"])
 def test_a_broken_spec_is_told_of_once_by_the_command_and_the_daemon_together(project, instance, inbox, mistake):
-    head = "name: cars\nstart_date: 2026-03-01\nnotify: ${HOOK}\nsources: [{name: a, path: 'a/{date}.csv'}]\n"
+    head = "name: cars\nstart_date: 2026-03-01\nnotify: ['${HOOK}']\nsources: [{name: a, path: 'a/{date}.csv'}]\n"
     project.write("other.yaml", project.define(name="vans").spec_file.read_text())
     project.write("spec.yaml", head + mistake)
     project.feed("a", 1, "V1,,1")

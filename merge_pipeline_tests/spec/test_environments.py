@@ -55,3 +55,8 @@ def test_a_schedule_with_several_times_refreshes_the_day_from_a_feed_of_changes(
         project.write("changes.csv", f"vin,price\n{rows}\n")
         project.run(today)
     assert project.values(today, "vin", "price") == [("V1", "1"), ("V2", "2"), ("V3", "3")]
+
+
+@pytest.mark.parametrize("path", ["${FEEDS-samples}/a.csv", "${FEEDS:-${OTHER:-samples}}/a.csv"])
+def test_a_malformed_variable_is_refused(project, path):
+    assert "write a variable as" in project.define({"a": {"path": path}}).cli("validate").stderr

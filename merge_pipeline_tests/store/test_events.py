@@ -150,7 +150,7 @@ def test_a_table_with_another_stores_events_is_refused(project):
     project.run(1)
     send(project, 1)
     project.store_location = project.folder / "another"
-    project.feed("a", 1, "V1,,1")
+    project.feed("a", 1, "V1,,2", "V2,,1", "V3,,1")
     project.run(1)
     with pytest.raises(MergeError, match="events that this store never wrote"):
         send(project, 1)

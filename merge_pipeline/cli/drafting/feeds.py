@@ -2,24 +2,30 @@
 
 import datetime as dt
 import fnmatch
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.cli.drafting.profile import Column, bare
 from merge_pipeline.cli.drafting.subjects import recognise
+from merge_pipeline.columns import lookup
+from merge_pipeline.columns.hashing import hash_values, mix
+from merge_pipeline.columns.text import as_text
 from merge_pipeline.columns.widen import stack
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.sources.reading.feed import InputFile, find_files
+from merge_pipeline.sources.reading.headers import squash
 from merge_pipeline.sources.reading.paths import as_regex, date_of, pattern_of, relative_path
 from merge_pipeline.sources.reading.raw import RawTable
-from merge_pipeline.sources.reading.read import read_file
+from merge_pipeline.sources.reading.read import format_of, read_file
 from merge_pipeline.spec import Source
 from merge_pipeline.spec.consistency import RESERVED_SOURCE_NAMES
 from merge_pipeline.spec.scalars import snake_case
@@ -31,13 +37,35 @@ _WIDEST_LONE_ROW = 100
 _SHARED_BY_PARTS = 0.05
 
 
+@dataclass(frozen=True)
+class Reading:
+    """How the files are to be taken."""
+
+    encoding: str | None = None
+    sheet: str | None = None
+    # For `init`, a file stands for those of other dates too. For `dedupe`, just the given ones are read.
+    is_daily: bool = True
+
+    def pattern(self, file: Path, folder: Path) -> str:
+        path = relative_path(file, folder)
+        if re.search(r"[{}*?]", path):
+            raise MergeError(f"{file}: a path in a spec cannot hold {{ }} * or ?. Rename the file or its folder.")
+        return _dated(path) if self.is_daily else path
+
+    def source(self, pattern: str) -> Source:
+        source = Source.model_validate({"name": "feed", "path": pattern, "encoding": self.encoding})
+        return source.model_copy(update={"sheet": self.sheet}) if format_of(source, pattern) == "excel" else source
+
+
 @dataclass(eq=False)
 class Feed:
+    """Its columns have each distinct row once, so that copies of one row do not make a key look like none."""
+
     path: str
     first_day: dt.date | None
     tables: list[RawTable]  # of the day that was looked at
     has_header: bool
-    encoding: str | None
+    reading: Reading
     name: str = ""
     id: Column | None = None
     whole_name: str | None = None  # the field to compute from its given and family names, as another feed has it
@@ -46,13 +74,19 @@ class Feed:
     def __post_init__(self) -> None:
         headers = self.tables[0].table.column_names
         spelling = Spelling(plain_is_point=self.tables[0].plain_is_point)
+        cells = [
+            stack([raw.table.column(i if raw is self.tables[0] or not header else header) for raw in self.tables])
+            for i, header in enumerate(headers)
+        ]
+        content = functools.reduce(mix, (hash_values(as_text(column)) for column in cells))
+        distinct = np.flatnonzero(lookup.place_among_equals(content) == 0)
         columns: dict[str, Column] = {}
         for i, header in enumerate(headers):
             name = snake_case(header) or f"column_{i + 1}"
-            if name in columns or name in ("golden_id", "first_seen") or name.endswith("_last_seen"):
+            dates_the_row = self.reading.is_daily and squash(name) == "lastseen"
+            if name in columns or (is_reserved(name) and not dates_the_row):
                 name = f"{name}_{i + 1}"
-            parts = [raw.table.column(i if raw is self.tables[0] or not header else header) for raw in self.tables]
-            columns[name] = Column(header, name, pa.chunked_array([stack(parts)]), spelling)
+            columns[name] = Column(header, name, pa.chunked_array([cells[i].take(distinct)]), spelling)
         self.columns = list(columns.values())
         recognise(self.columns)
 
@@ -65,6 +99,11 @@ class Feed:
 
     @property
     def row_count(self) -> int:
+        """Of distinct rows."""
+        return len(self.columns[0].raw)
+
+    @property
+    def rows_in_files(self) -> int:
         return sum(raw.table.num_rows for raw in self.tables)
 
     @property
@@ -75,23 +114,16 @@ class Feed:
         return frozenset(f"{i}: {one.subject or one.reading[0]}" for i, one in enumerate(self.columns))
 
 
-def find_feeds(
-    files: Sequence[Path], folder: Path, encoding: str | None, say: Callable[[str], None], are_examples: bool = True
-) -> list[Feed]:
-    """Files that `are_examples` stand for those of other dates too. Otherwise just these are read, and all of them."""
-
-    def as_pattern(file: Path) -> str:
-        return _dated(relative_path(file, folder)) if are_examples else relative_path(file, folder)
-
+def find_feeds(files: Sequence[Path], folder: Path, reading: Reading, say: Callable[[str], None]) -> list[Feed]:
     by_headers: dict[frozenset[str], list[Feed]] = {}
-    for pattern in dict.fromkeys(map(as_pattern, files)):
-        if feed := _look_at(pattern, folder, encoding, are_examples):
+    for pattern in dict.fromkeys(reading.pattern(file, folder) for file in files):
+        if feed := _look_at(pattern, folder, reading):
             by_headers.setdefault(feed.headers, []).append(feed)
         else:
             say(f"Left out {pattern}, which has no rows.")
     if not by_headers:
         raise MergeError("none of the files has any rows to look at.")
-    feeds = [feed for alike in by_headers.values() for feed in _put_together(alike, folder, as_pattern)]
+    feeds = [feed for alike in by_headers.values() for feed in _put_together(alike, folder)]
     dated_paths = [_dated(feed.path) for feed in feeds]
     for feed, dated in zip(feeds, dated_paths, strict=True):
         # So that a spec which is saved goes on to the files of later days.
@@ -100,6 +132,11 @@ def find_feeds(
             feed.path = dated if feed.first_day else feed.path
         feed.name = _name_for(feed.path, [other.name for other in feeds])
     return feeds
+
+
+def is_reserved(name: str) -> bool:
+    """Whether the golden table has a column of its own by this name."""
+    return name in ("golden_id", "first_seen") or name.endswith("_last_seen") or squash(name) == "lastseen"
 
 
 def identifier(text: str, otherwise: str) -> str:
@@ -119,9 +156,9 @@ def _date_in(path: str) -> dt.date | None:
     return date_of(found) if found else None
 
 
-def _look_at(pattern: str, folder: Path, encoding: str | None, may_leave_out: bool) -> Feed | None:
+def _look_at(pattern: str, folder: Path, reading: Reading) -> Feed | None:
     """At the day with the most in it, since the newest file may be empty, or hold only changes."""
-    source = Source.model_validate({"name": "feed", "path": pattern, "encoding": encoding})
+    source = reading.source(pattern)
     found = find_files(folder, source)
     if not found:
         raise MergeError(f"{pattern}: there is no file to look at.")
@@ -138,11 +175,11 @@ def _look_at(pattern: str, folder: Path, encoding: str | None, may_leave_out: bo
             "object with an entry for each row, save the entries as a list."
         )
     others = [raw for raw in tables if set(raw.table.column_names) != set(tables[0].table.column_names)]
-    if others and not may_leave_out:
+    if others and not reading.is_daily:
         raise MergeError(f"{others[0].name} has other columns than {tables[0].name}. Give each as a file of its own.")
     tables = [raw for raw in tables if not any(raw is other for other in others)]
     first_day = None if source.is_live else min(found)
-    return Feed(pattern, first_day, tables, not lacks_header, encoding) if tables else None
+    return Feed(pattern, first_day, tables, not lacks_header, reading) if tables else None
 
 
 def _read(source: Source, files: Sequence[InputFile]) -> list[RawTable]:
@@ -165,7 +202,7 @@ def _is_a_record(table: pa.Table) -> bool:
     return like_its_values > 0
 
 
-def _put_together(alike: list[Feed], folder: Path, as_pattern: Callable[[Path], str]) -> Iterator[Feed]:
+def _put_together(alike: list[Feed], folder: Path) -> Iterator[Feed]:
     """Of feeds with the same columns, those that share no rows and that one wildcard covers are parts of one."""
     if len(alike) == 1:
         yield alike[0]
@@ -176,10 +213,10 @@ def _put_together(alike: list[Feed], folder: Path, as_pattern: Callable[[Path], 
     end = end[max(len(start) + len(end) - min(map(len, words)), 0) :]
     middles = ["".join(one[len(start) : len(one) - len(end)]) for one in words]
     path = "".join([*start, "/".join("*" * (middles[0].count("/") + 1)), *end])
-    if (_are_split_by_a_column(alike) or _are_parts(alike)) and _covers_just(path, alike, folder, as_pattern):
+    if (_are_split_by_a_column(alike) or _are_parts(alike)) and _covers_just(path, alike, folder):
         first_day = min((feed.first_day for feed in alike if feed.first_day), default=None)
         yield Feed(
-            path, first_day, [raw for feed in alike for raw in feed.tables], alike[0].has_header, alike[0].encoding
+            path, first_day, [raw for feed in alike for raw in feed.tables], alike[0].has_header, alike[0].reading
         )
         return
     for place in (len(start), -len(end) - 1):  # by the first word in which their names differ, or else by the last
@@ -187,9 +224,7 @@ def _put_together(alike: list[Feed], folder: Path, as_pattern: Callable[[Path], 
         for feed, own in zip(alike, words, strict=True):
             by_word.setdefault(own[place] if place < len(own) else "", []).append(feed)
         if 1 < len(by_word) < len(alike):
-            yield from itertools.chain.from_iterable(
-                _put_together(some, folder, as_pattern) for some in by_word.values()
-            )
+            yield from itertools.chain.from_iterable(_put_together(some, folder) for some in by_word.values())
             return
     yield from alike
 
@@ -230,12 +265,14 @@ def _are_parts(alike: list[Feed]) -> bool:
     return bool(shares) and max(shares) <= _SHARED_BY_PARTS
 
 
-def _covers_just(path: str, alike: list[Feed], folder: Path, as_pattern: Callable[[Path], str]) -> bool:
+def _covers_just(path: str, alike: list[Feed], folder: Path) -> bool:
     """It may also take in files that were not named, if they are empty."""
     if any(not fnmatch.fnmatchcase(feed.path, path.replace("[", "[[]")) for feed in alike):
         return False
     found = itertools.chain(*find_files(folder, Source(name="feed", path=path)).values())
-    return {as_pattern(folder / file.name) for file in found if file.size} == {feed.path for feed in alike}
+    return {alike[0].reading.pattern(folder / file.name, folder) for file in found if file.size} == {
+        feed.path for feed in alike
+    }
 
 
 def _name_for(path: str, taken: list[str]) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from merge_pipeline.cli.drafting.feeds import find_feeds
+from merge_pipeline.cli.drafting.feeds import Reading, find_feeds
 from merge_pipeline.cli.drafting.proposal import Proposal, no_key_is_good, propose
 from merge_pipeline.cli.drafting.spec_text import spec_text
 from merge_pipeline.errors import MergeError
@@ -21,12 +21,12 @@ from merge_pipeline.spec.scalars import snake_case
 from merge_pipeline.wording import counted
 
 
-def first_spec(files: Sequence[Path], folder: Path, name: str, encoding: str | None, say: Callable[[str], None]) -> str:
+def first_spec(files: Sequence[Path], folder: Path, name: str, reading: Reading, say: Callable[[str], None]) -> str:
     """`say` is told of each step, and of what was found."""
     say(f"Reading {counted(len(files), 'file')}.")
-    feeds = find_feeds(files, folder, encoding, say)
+    feeds = find_feeds(files, folder, reading, say)
     for feed in feeds:
-        say(f"  {feed.name}: {feed.path}, {counted(feed.row_count, 'row')}")
+        say(f"  {feed.name}: {feed.path}, {counted(feed.rows_in_files, 'row')}")
     say("Looking for keys.")
     proposal = propose(feeds)
     for tier in proposal.tiers:
@@ -35,7 +35,9 @@ def first_spec(files: Sequence[Path], folder: Path, name: str, encoding: str | N
         renamed = [one for one in feed.columns if one.field != snake_case(feed.header_of(one))]
         if renamed:
             say(f"  {feed.name}: took {', '.join(f'{feed.header_of(one)} as {one.field}' for one in renamed)}")
-    if proposal.without_key:
+    if proposal.only_equal_rows:
+        say("There is no key, and no name to compare. Only rows that are equal are joined.")
+    elif proposal.without_key:
         compared = ", ".join(proposal.similar)
         say(f"{no_key_is_good(proposal.without_key)} Their rows are matched by similarity, on {compared}.")
     elif proposal.similar:

@@ -29,6 +29,7 @@ _COUNTER_NAME = re.compile(r"(column|unnamed)_\d+|index|row(_?(no|num|number|id)
 _PHONE_FORMS = (r"\+\d[\d ()./-]{7,}", r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}", r"\(?0\d{1,4}\)? \d{3,4} ?\d{3,4}")
 _PHONE = rf"^({'|'.join(_PHONE_FORMS)})( ?(x|ext\.?) ?\d+)?$"
 _STATE_OR_DATE = r"^(\pL{1,2}|(19|20)\d\d[01]\d[0-3]\d)$"
+_GOLDEN_ID = r"^g[0-9a-f]{16}$"  # which would pass for a VIN
 _FIRST_LOOK = 200  # values. Most columns are ruled out for most types by these
 _CLOSER_LOOK = 5000
 _MOST_ROWS_PER_KEY = 100
@@ -87,7 +88,7 @@ class Column:
     @cached_property
     def reading(self) -> tuple[str | None, str]:
         """The type that nearly all values fit, and what stops it from being declared, if anything."""
-        if not len(self.values) or not is_text(self.values.type):
+        if not len(self.values) or not is_text(self.values.type) or self.share_like(_GOLDEN_ID) == 1:
             return None, ""
         for kind in self._kinds_to_try():
             try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow.compute as pc
+from pyarrow.types import is_temporal
 
 from merge_pipeline.cli.drafting.feeds import Feed
 from merge_pipeline.cli.drafting.links import (
@@ -20,6 +21,7 @@ from merge_pipeline.cli.drafting.same_columns import SameColumns, find_same_colu
 from merge_pipeline.cli.drafting.subjects import NAMES
 from merge_pipeline.columns import arrays
 from merge_pipeline.errors import MergeError
+from merge_pipeline.matching.similar.rows import ENOUGH_ROWS
 
 MOST_TIERS = 4
 _MOST_SIMILAR_FIELDS = 10
@@ -43,6 +45,7 @@ class Proposal:
     tiers: list[ProposedTier]
     similar: list[str]  # fields for a similarity tier, where keys leave rows out
     without_key: list[Feed]
+    only_equal_rows: bool = False  # whether that tier takes no difference at all
 
     @property
     def keyless_rows(self) -> int:
@@ -84,10 +87,28 @@ def propose(feeds: list[Feed]) -> Proposal:
     tiers = [tier for tier in tiers if not (tier.columns[0].is_phone and tier.field in similar)]
     if not (tiers or similar) and len(feeds) == 1 and feeds[0].id:
         return Proposal(feeds, [ProposedTier([feeds[0].id], "its own id, which joins no rows")], [], [])
+    if len(feeds) == 1 and not tiers and not (similar and _can_tell_typos(feeds[0])):
+        compared = [column for column in feeds[0].columns if len(column.values) and not column.is_row_number]
+        return Proposal(
+            feeds, [], [column.field for column in compared or feeds[0].columns], feeds, only_equal_rows=True
+        )
     if without_key and not similar:
         advice = "Leave them out, or give their columns the others' names."
         raise MergeError(f"{no_key_is_good(without_key)} Nor is there a column to compare. {advice}")
     return Proposal(feeds, tiers, similar, without_key)
+
+
+def _can_tell_typos(feed: Feed) -> bool:
+    """Rows that name nobody may differ in one value and be two things, as January's rent and February's are.
+
+    Similarity must then learn what matters. It cannot from a few rows, nor from a ledger of dates and amounts.
+    """
+    if any(column.subject or re.search("name|title", column.field) for column in feed.columns):
+        return True
+    has_dates = any(
+        column.reading[0] in ("date", "timestamp") or is_temporal(column.values.type) for column in feed.columns
+    )
+    return feed.row_count >= ENOUGH_ROWS and not (has_dates and any(column.is_amount for column in feed.columns))
 
 
 def no_key_is_good(feeds: list[Feed]) -> str:
@@ -113,7 +134,7 @@ def _keyless_rows(feeds: list[Feed], tiers: list[ProposedTier]) -> int:
 
 
 def _is_own_id(feed: Feed, column: Column, same: SameColumns) -> bool:
-    is_in_every_row_once = len(column.values) == feed.row_count == len(pc.unique(column.values))
+    is_in_every_row_once = len(column.values) == feed.rows_in_files == len(pc.unique(column.values))
     is_named_so = bool(_OWN_ID_NAME.search(column.field)) and not column.is_phone
     return is_named_so and is_in_every_row_once and not column.is_row_number and len(same.set_of[column]) == 1
 

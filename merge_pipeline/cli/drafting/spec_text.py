@@ -42,7 +42,9 @@ def _tier_lines(proposal: Proposal) -> Iterator[str]:
         may_differ = proposal.similar and (tier.columns[0].is_email or tier.columns[0].is_phone)
         settings = ({"decisive": False} if may_differ else {}) | veto
         yield f"    - {inline({'fields': [tier.field]} | settings if settings else [tier.field])} # {tier.evidence}"
-    if proposal.similar:
+    if proposal.only_equal_rows:
+        yield f"    - {inline({'similar': proposal.similar, 'threshold': 1, 'measure': 'exact'})} # equal rows only"
+    elif proposal.similar:
         yield f"    - {inline({'similar': proposal.similar} | veto)} # for the rows that no key joins"
 
 
@@ -67,8 +69,9 @@ def _source_lines(feed: Feed) -> Iterator[str]:
     yield f"  - name: {feed.name}\n    path: {inline(feed.path)}"
     if not feed.has_header:
         yield "    header_row: none"
-    if feed.encoding:
-        yield f"    encoding: {inline(feed.encoding)}"
+    for key, value in feed.reading.source(feed.path).model_dump(include={"encoding", "sheet"}).items():
+        if value:
+            yield f"    {key}: {inline(value)}"
     if feed.id:
         yield f"    id: {inline(feed.id.field)}"
     headers: dict[str, list[str]] = {}

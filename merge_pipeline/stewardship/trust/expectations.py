@@ -84,6 +84,8 @@ class Outcome:
         if field == "golden_id":
             return self.ids[str(expected)] == value if str(expected) in self.ids else value not in self.ids.values()
         if isinstance(expected, dict):
+            if "golden_id" in expected:
+                raise MergeError(f"name the entity that {field} leads to by one of its fields, and not by golden_id.")
             target = self._target_of(field)
             return any(row["golden_id"] == value and not target._wrong_fields(expected, row) for row in target.rows)
         return _is_same(expected, value)
@@ -108,6 +110,8 @@ class Outcome:
             targets = (row for row in self._target_of(field).rows if row["golden_id"] == value)
             value = next(({name: _as_text(row[name]) for name in expected} for row in targets), None)
         yield f"  {field} is {_shown(value)}, and the case expects {_shown(expected)}."
+        if field in self.spec.references and isinstance(expected, str):
+            yield f"    To expect an entity, give some of its fields, as in `{field}: {{name: ...}}`."
         yield from (f"    {sentence}" for sentence in self._why(entity, field))
 
     def _why(self, entity: Json, field: str) -> Iterator[str]:
