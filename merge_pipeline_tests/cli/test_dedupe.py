@@ -117,6 +117,7 @@ def test_copies_of_one_row_change_nothing_for_the_others(project):
     "lines",
     [
         ["colour,size,count", "red,S,1", "blue,M,2", "red,M,1", "green,L,5"],
+        ["jan,feb,mar", *(f"{n % 9 - 20},{n // 9 - 20},{n % 2}" for n in range(81))],
         ["name", "Ann Wu", "Bob Lee"],
         ["day,what,amount", *(f"2026-{m:02}-03,Rent {n},9{n}0.50" for m in range(1, 13) for n in range(9))],
     ],

@@ -101,14 +101,16 @@ def propose(feeds: list[Feed]) -> Proposal:
 def _can_tell_typos(feed: Feed) -> bool:
     """Rows that name nobody may differ in one value and be two things, as January's rent and February's are.
 
-    Similarity must then learn what matters. It cannot from a few rows, nor from a ledger of dates and amounts.
+    Similarity must then learn what matters. It cannot from a few rows, from numbers alone, or from a ledger.
     """
     if any(column.subject or re.search("name|title", column.field) for column in feed.columns):
         return True
     has_dates = any(
         column.reading[0] in ("date", "timestamp") or is_temporal(column.values.type) for column in feed.columns
     )
-    return feed.row_count >= ENOUGH_ROWS and not (has_dates and any(column.is_amount for column in feed.columns))
+    is_a_ledger = has_dates and any(column.is_amount for column in feed.columns)
+    has_words = any(column.share_like(r"\pL{3}") > 0.5 for column in feed.columns)
+    return feed.row_count >= ENOUGH_ROWS and has_words and not is_a_ledger
 
 
 def no_key_is_good(feeds: list[Feed]) -> str:
