@@ -9,9 +9,8 @@ from collections.abc import Collection, Iterator, Mapping
 import pyarrow as pa
 
 from merge_pipeline.columns.arrays import TEXT, is_number, plain_table
-from merge_pipeline.columns.lists import has_lists
 from merge_pipeline.columns.widen import column_or_nulls
-from merge_pipeline.errors import MergeError, SpecError
+from merge_pipeline.errors import MergeError
 from merge_pipeline.pipeline.parent_days import parent_days
 from merge_pipeline.pipeline.snapshots.history import History
 from merge_pipeline.pipeline.snapshots.reader import SnapshotReader
@@ -22,7 +21,7 @@ from merge_pipeline.sources.cleaning.clean import clean
 from merge_pipeline.sources.reading.headers import assign_fields
 from merge_pipeline.sources.reading.raw import RawTable
 from merge_pipeline.spec import Source, Spec
-from merge_pipeline.spec.consistency import named_fields, not_for_shards, require_fields
+from merge_pipeline.spec.consistency import named_fields, require_fields
 from merge_pipeline.spec.expressions.computing import as_test, on_pairs, on_rows
 from merge_pipeline.spec.references import lookup_of, require_sought
 from merge_pipeline.store.store import Store
@@ -38,7 +37,6 @@ def validate_on_files(spec: Spec, store: Store) -> list[str]:
     for source in spec.sources:
         for as_then, raw in _newest_tables(spec, source, store):
             types[source.name] |= types_of_source(spec, as_then, raw)
-            _refuse_lists_on_shards(spec, as_then, raw)
     unseen = [name for name, fields in types.items() if not fields]
     _require_lookups(spec, store, types)
     if not unseen:
@@ -75,12 +73,6 @@ def _fields_of_newest(spec: Spec, source: Source, store: Store) -> list[str]:
     except MergeError:
         return []  # a bad file fails its own day, and no other
     return [name for positions in of_tables for name in (*positions, *source.constants)]
-
-
-def _refuse_lists_on_shards(spec: Spec, source: Source, raw: RawTable) -> None:
-    for field, i in _positions(spec, source, raw).items() if spec.engine.is_sharded and raw.is_typed else ():
-        if field in spec.merge.match_fields and field != source.id and has_lists(raw.table.column(i)):
-            raise SpecError([spec.problem(("engine",), not_for_shards(field))])
 
 
 def _positions(spec: Spec, source: Source, raw: RawTable) -> dict[str, int]:

@@ -18,7 +18,6 @@ from merge_pipeline.spec.user_types import find_type
 
 Faults = Iterator[tuple[Location, str]]
 _ROW_BY_ROW = ("not_null", "unique", "accepted_values", "range", "pattern", "holds")
-_NOT_FOR_SHARDS = "and such a key cannot be sharded. Use `engine: embedded`."
 GOLDEN_ID_FORM = "g[0-9a-f]{16}"
 RESERVED_SOURCE_NAMES = ("golden", "clusters", "published")
 # They say what a source's rows are, and a row must go on from one snapshot to the next.
@@ -125,19 +124,10 @@ def _all_uses(spec: Spec) -> list[tuple[Location, str]]:
 
 def _several_values(spec: Spec) -> Faults:
     several = spec.fields_with_several_values()
-    for field in several.intersection(spec.merge.match_fields) if spec.engine.is_sharded else ():
-        yield ("engine",), not_for_shards(field)
-    if spec.engine.is_sharded and any(source.id for source in spec.sources):
-        for field in (spec.merge.tiers[tier].label for tier in spec.contact_tiers):
-            yield ("engine",), f"rows with an `id` keep their former '{field}' as a key, {_NOT_FOR_SHARDS}"
     for i, source in enumerate(spec.sources):
         for field in several & {source.id, source.modified_at, source.source_column, "last_seen"}:
             if spec.field(field).split or any(len(one.columns.get(field, ())) > 1 for one in source.periods):
                 yield ("sources", i), f"'{field}' must have one value in a row. Give it one column, and no `split`."
-
-
-def not_for_shards(field: str) -> str:
-    return f"the match field '{field}' has several values, {_NOT_FOR_SHARDS}"
 
 
 def _computed(spec: Spec) -> Faults:

@@ -13,7 +13,7 @@ import pytest
 
 from merge_pipeline import MergeError, SpecError
 from merge_pipeline.spec import load_spec
-from merge_pipeline_tests.helpers import one_in, promise_one_in
+from merge_pipeline_tests.helpers import one_in, promise_one_in, seeds
 from merge_pipeline_tests.identity.test_ids import write_random_history
 from merge_pipeline_tests.people import People
 from merge_pipeline_tests.project import date
@@ -70,9 +70,7 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
 
 @pytest.mark.parametrize("case", promise_one_in(4, DAY_CASES), ids=lambda case: case["name"])
 def test_the_cases_of_days(project, cluster, case):
-    if any(source.get("columns", {}).get("email") == ["Email", "Other Email"] for source in case["spec"]["sources"]):
-        case = case | {"days": [{"files": case["days"][0]["files"], "fails": "such a key cannot be sharded"}]}
-    elif "similar" in str(case["spec"]["merge"]) or (case["spec"].get("fields") == {"email": "email"}):
+    if "similar" in str(case["spec"]["merge"]):
         with pytest.raises(SpecError, match="cannot be sharded"):
             load_spec(case["spec"] | {"engine": "dask"}, pipeline=False)
         return
@@ -101,6 +99,18 @@ def test_people_and_their_stewards_decisions_give_identical_tables(project, clus
     assert {one.action for one in project.spec.all_overrides} == {"set", "link", "take_out"}
     shutil.rmtree(project.store_location)
     assert_same_on_dask(project, cluster, [7, 6], shard_rows=16)
+
+
+@pytest.mark.parametrize("seed", seeds(1, 1))
+def test_former_keys_and_further_ones_give_identical_tables(project, cluster, seed):
+    world = People(rng := random.Random(seed), 6)
+    phones = {"type": "phone", "split": ";"}
+    world.define(project, {"email": "email", "phone": phones} | ({"person": "person_name"} if seed % 2 else {}))
+    for (source, day), rows in world.files.items():
+        for row in (row for row in rows if row.get("phone") and rng.random() < 0.2):
+            row["phone"] = f"+1303555{rng.randrange(8):04};{row['phone']}"
+        world.send(project, source, day)
+    assert_same_on_dask(project, cluster, [6], shard_rows=5)
 
 
 def test_a_partial_feed_gives_identical_tables(project, cluster):

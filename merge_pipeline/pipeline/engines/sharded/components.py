@@ -1,58 +1,86 @@
 """Which rows could ever meet: those that are connected by shared keys. Only hashes of keys leave the blocks."""
 
+import functools
+import itertools
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, whole
 from merge_pipeline.columns.taking import take_numbers
+from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.pipeline.engines.sharded.blocks import Block
+from merge_pipeline.records.tables import KEY_HISTORY, others_column
 from merge_pipeline.sources import keys
+from merge_pipeline.sources.key_history import histories
 from merge_pipeline.spec import Spec
 
 Links = tuple[Ints, Ints]  # rows, and for each a row that must share its shard
 
 
-def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> Hashes:
-    """One hash for the fields of each row, and 0 where any is empty."""
-    return keys.hashes_in(spec, fields, block.load(fields))
+@dataclass(frozen=True)
+class BlockKeys:
+    """The keys that a block's rows have in some fields."""
+
+    first: Hashes  # for each row, and 0 where any of the fields is empty
+    # A row may have further values, and former ones. These are beside its position among all the rows.
+    position: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    further: Hashes = field(default_factory=lambda: np.zeros(0, np.uint64))
 
 
-def keyless_hashes(block: Block, of_tiers: Sequence[Hashes]) -> Hashes:
+def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> BlockKeys:
+    keeps_former = any(spec.merge.tiers[tier].fields == tuple(fields) for tier in spec.contact_tiers)
+    table = block.load([*fields, *map(others_column, fields), *[KEY_HISTORY] * keeps_former])
+    column_of = functools.partial(column_or_nulls, table)
+    former = [(row, key) for row, history in histories(whole(column_of(KEY_HISTORY))).items() for key in history]
+    rows = np.array([row for row, _ in former], np.int32)
+    further = np.array([key for _, key in former], np.uint64)
+    if any(keys.has_several(name, column_of) for name in fields):
+        owners, hashes = keys.all_key_hashes(spec, fields, column_of)
+        rows = np.append(rows, owners[hashes != 0])
+        further = np.append(further, hashes[hashes != 0])
+    return BlockKeys(keys.hashes_in(spec, fields, table), (block.position + rows).astype(np.int32), further)
+
+
+def keyless_hashes(block: Block, of_tiers: Sequence[BlockKeys]) -> BlockKeys:
     """A row with no key is known by its content."""
-    keyed = np.logical_or.reduce([hashes != 0 for hashes in of_tiers])
+    keyed = np.logical_or.reduce([one.first != 0 for one in of_tiers])
     hashes = np.zeros(len(keyed), np.uint64)
     if not keyed.all():
         hashes[~keyed] = keys.content_hashes(block.load(), np.flatnonzero(~keyed))
-    return hashes
+    return BlockKeys(hashes)
 
 
 def most_telling(spec: Spec, blocks: Sequence[Block], fields: Sequence[str]) -> str:
     """A cluster's key may be put together from several rows, so only a single field is sure to connect them."""
     if len(fields) == 1:
         return fields[0]
-    return max(fields, key=lambda field: sum(len(np.unique(key_hashes(spec, block, [field]))) for block in blocks))
+    return max(fields, key=lambda name: sum(len(np.unique(key_hashes(spec, one, [name]).first)) for one in blocks))
 
 
-def links(hashes: Sequence[Hashes]) -> Links:
-    """The rows whose hash an earlier row has too, and that earlier row. `hashes` has those of each block."""
-    held = np.concatenate(hashes)
-    first = encoding.first_with_same_number(held, held != 0)
-    rows = np.flatnonzero((first != NONE) & (first != np.arange(len(first), dtype=np.int32))).astype(np.int32)
-    return rows, first[rows]
+def links(of_blocks: Sequence[BlockKeys]) -> tuple[Links, Links]:
+    """From each row to the first holder of its first key, which is an earlier row. Then the same for further keys."""
+    count = sum(len(one.first) for one in of_blocks)
+    owners = np.concatenate([one.position for one in of_blocks])
+    held = np.concatenate([*(one.first for one in of_blocks), *(one.further for one in of_blocks)])
+    first, of_further = np.split(encoding.first_with_same_number(held, held != 0), [count])
+    rows = np.flatnonzero((first != NONE) & (first != np.arange(count, dtype=np.int32))).astype(np.int32)
+    holders = np.where(of_further < count, of_further, owners[np.maximum(of_further - count, 0)])
+    return (rows, first[rows]), (owners, holders)
 
 
-def shard_of(count: int, key_links: Sequence[Links], other_links: Sequence[Links], shards: int) -> Ints:
+def shard_of(count: int, key_links: Sequence[tuple[Links, Links]], other_links: Sequence[Links], shards: int) -> Ints:
     """For each of `count` rows. Those that are linked, even by way of others, share one.
 
     Components fill the shards in the order of their first rows, so that neighbours mostly stay together.
     """
     component: Ints = np.arange(count, dtype=np.int32)
-    if key_links:
-        rows, first_holders = key_links[0]
+    of_keys = list(itertools.chain(*key_links))
+    for rows, first_holders in of_keys[:1]:
         component[rows] = first_holders  # one key's links need no search
-    for rows, others in (*key_links[1:], *other_links):
+    for rows, others in (one for one in (*of_keys[1:], *other_links) if len(one[0])):
         component = groups.join_sets(component, rows, others)
 
     rows_so_far = np.bincount(component)

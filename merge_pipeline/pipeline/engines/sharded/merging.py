@@ -11,7 +11,6 @@ import pyarrow as pa
 
 from merge_pipeline.columns import groups
 from merge_pipeline.columns.arrays import Hashes, Ints, with_columns
-from merge_pipeline.errors import SpecError
 from merge_pipeline.matching.clusters import Clusters
 from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.matcher import match
@@ -29,6 +28,7 @@ from merge_pipeline.records.tables import (
     BORN,
     BORN_AT,
     FIRST_SEEN,
+    KEY_HISTORY,
     KNOWN_AS,
     LAST_SEEN,
     MISSING,
@@ -42,7 +42,6 @@ from merge_pipeline.records.tables import (
 from merge_pipeline.references.rows import ResolvedRows
 from merge_pipeline.sources.members import InDoubt, Members
 from merge_pipeline.spec import Spec
-from merge_pipeline.spec.consistency import not_for_shards
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_clusters, read_members
@@ -52,27 +51,21 @@ from merge_pipeline.survivorship.golden import hierarchies
 from merge_pipeline.survivorship.merged import GoldenRows, Merged
 
 # Of our own columns, only these are shuffled.
-_FOR_MATCHING = (POSITION, SOURCE, LAST_SEEN, MISSING, ORIGIN, BORN, BORN_AT)
+_FOR_MATCHING = (POSITION, SOURCE, LAST_SEEN, MISSING, ORIGIN, BORN, BORN_AT, KNOWN_AS)
 _FOR_RULES = (LABEL, SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
 
 
 def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
-    for field in (field for field in spec.merge.match_fields if members.stored_types(others_column(field))):
-        raise SpecError([spec.problem(("engine",), not_for_shards(field))])
     blocks = _blocks(workers, spec, members)
     telling = [workers.start(components.most_telling, spec, blocks, tier.fields) for tier in spec.merge.tiers]
     fields = set(workers.result(telling))
     hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
     shards = workers.shard_count(members.count)
-    columns = {*_FOR_MATCHING, *spec.merge.match_fields, *(field for _, field in spec.merge.fields_in_vetoes())}
-    columns |= {*spec.name_fields, KNOWN_AS}
-    named = {field for one in spec.overrides_on(day) for field in one.fields}
-    columns |= {*named, *map(others_column, named), *map(cell_column, spec.references)}
     shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
     matched = map_shards(
         workers,
         blocks,
-        columns,
+        _read_by_matching(spec, day),
         shard_of,
         [functools.partial(_match, spec, day, members.moves, members.followed, members.in_doubt)] * shards,
     )
@@ -97,6 +90,14 @@ def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.dat
     columns = {*_FOR_RULES, *members.fields, *map(others_column, members.fields)}
     decided = map_shards(workers, _blocks(workers, spec, members), columns, cluster, works, size)
     return workers.start(_join_shards, workers.folder, record, decided)
+
+
+def _read_by_matching(spec: Spec, day: dt.date) -> set[str]:
+    fields = {*spec.fields_matched_on, *spec.name_fields}
+    fields |= {field for one in spec.overrides_on(day) for field in one.fields}
+    columns = {*_FOR_MATCHING, *fields, *map(others_column, fields), *map(cell_column, spec.references)}
+    of_former_keys = {KEY_HISTORY, FIRST_SEEN, *(source.id for source in spec.sources if source.id)}
+    return columns | of_former_keys if spec.contact_tiers else columns
 
 
 def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
