@@ -1,6 +1,7 @@
 """Speed and memory, as ratios within one run. usage: python -m benchmarks.speed [PART...]"""
 
 import itertools
+import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -13,6 +14,7 @@ import pyarrow as pa
 from benchmarks import feeds
 from benchmarks.console import time_pages
 from benchmarks.feeds import DAY, NEXT_DAY, write_feeds, write_spec
+from benchmarks.people import FIELDS, make_people
 from benchmarks.storage import daily_feeds
 from benchmarks.timing import DATA, Timing, megabytes, show, timed, timed_run
 
@@ -142,6 +144,25 @@ class Bench:
         [(golden_id, vin)] = duckdb.sql(f"select max(golden_id), max(vin) from '{golden}'").fetchall()
         time_pages(spec, self.store, golden_id, vin)
 
+    def decision(self) -> None:
+        """260,000 people by similarity. Each rebuild follows one more decision."""
+        people = make_people(200_000).drop(columns="entity")
+        people.to_parquet(self.folder / f"{DAY}.parquet")
+        source = {"name": "crm", "path": "{date}.parquet", "id": "unique_id"}
+        written = {"name": "people", "start_date": str(DAY), "sources": [source]}
+        (spec := self.folder / "people.yaml").write_text(
+            json.dumps(written | {"merge": {"match_on": [{"similar": FIELDS}]}})
+        )
+        first = show("the first run", self.run(spec))
+        rows = ({"source": "crm", "unique_id": n} for n in itertools.count())
+
+        def decide() -> None:
+            with (self.folder / "people_overrides.yaml").open("a") as file:
+                file.write(f"- {json.dumps({'link': [next(rows), next(rows)], 'reason': 'I asked'})}\n")
+
+        arguments = ("merge_pipeline", "run", spec, "--store", self.store, "--date", DAY)
+        show("after one decision", timed(*arguments, before=decide, repeats=self.repeats), first, "the first run")
+
     def options(self) -> None:
         write_feeds(self.folder, self.vehicles)
         timings = []
@@ -196,7 +217,9 @@ class Bench:
 @click.argument(
     "parts",
     nargs=-1,
-    type=click.Choice(["peers", "suspects", "references", "console", "options", "shapes", "dask", "backfill"]),
+    type=click.Choice(
+        ["peers", "suspects", "references", "console", "decision", "options", "shapes", "dask", "backfill"]
+    ),
 )
 @click.option("--vehicles", default=4_500_000, show_default=True)
 @click.option("--repeats", default=3, show_default=True)

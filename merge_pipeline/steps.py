@@ -12,6 +12,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import pyarrow as pa
+
 from merge_pipeline.spec import Spec
 
 
@@ -21,6 +23,10 @@ class Context:
 
     spec: Spec
     day: dt.date
+
+    def cached(self, name: str, version: str, work: Callable[[], pa.Table]) -> pa.Table:
+        """A daily run keeps the table for the next run, which need not work it out again if its `version` holds."""
+        return work()
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def _similar_step(tier: SimilarTier, number: int) -> Step:
         from merge_pipeline.matching.similar.tier import match_similar
 
         matching.placement.place_keyless()
-        match_similar(matching.placement, tier, number)
+        match_similar(context, matching.placement, tier, number)
         return Matching(matching.placement)
 
     how = f"score {tier.threshold} or more" if tier.threshold else "are more likely one entity than not, judged"

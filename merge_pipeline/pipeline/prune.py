@@ -24,7 +24,7 @@ from merge_pipeline.store.snapshots import Entry
 from merge_pipeline.store.store import Store
 
 SPARE_HOURS = 1
-_CACHES = (paths.PUBLICATIONS, paths.STATES, paths.DRAFTS, paths.RUNNING, paths.SCRATCH)
+_CACHES = (paths.CACHE, paths.PUBLICATIONS, paths.STATES, paths.DRAFTS, paths.RUNNING, paths.SCRATCH)
 
 
 @dataclass(frozen=True)

@@ -3,18 +3,23 @@
 import contextlib
 import datetime as dt
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import pyarrow as pa
 
 from merge_pipeline.errors import MergeError
 from merge_pipeline.pipeline.dependencies import Inputs
 from merge_pipeline.pipeline.engines.embedded import EmbeddedEngine
 from merge_pipeline.pipeline.engines.engine import Engine
-from merge_pipeline.records import paths
+from merge_pipeline.pipeline.fingerprints import match_version
+from merge_pipeline.pipeline.stage_versions import draft_version
+from merge_pipeline.records import fingerprint, paths
 from merge_pipeline.records.days import Failure, Running
 from merge_pipeline.spec import Spec
 from merge_pipeline.steps import Context
+from merge_pipeline.store.cache import cached_table
 from merge_pipeline.store.fence import fenced
 from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.store import Store
@@ -27,6 +32,10 @@ class Run(Context):
     inputs: Inputs
     is_trial: bool
     built_from: Sequence[Any] = ()  # within an asset's steps, the records of the assets before it
+
+    def cached(self, name: str, version: str, work: Callable[[], pa.Table]) -> pa.Table:
+        version = fingerprint(version, match_version(self.spec), draft_version())
+        return cached_table(self.store.folder, name, version, work)
 
 
 @contextlib.contextmanager

@@ -27,6 +27,7 @@ AUDIT = "audit"
 PRUNED_IDS = f"{PRUNED}/ids"
 
 ALERTS = "alerts"
+CACHE = "cache"
 CHILDREN = "children"
 EVENTS = "events"
 LOG = "log"
@@ -92,6 +93,10 @@ def snapshots(source: str) -> str:
 
 def states(source: str) -> str:
     return f"{STATES}/{source}"
+
+
+def cache(name: str) -> str:
+    return f"{CACHE}/{name}"
 
 
 def checksums(source: str) -> str:

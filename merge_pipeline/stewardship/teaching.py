@@ -152,7 +152,7 @@ class Teaching:
         placement = Placement(spec, self._clusters.members, self._day, self._keys)
         placement.kept_apart = KeptApart(np.zeros(0, np.int64), np.zeros(0, np.int64))
         placement.put_back(self._before)
-        match_similar(placement, self._tier, self._number, self._scored)
+        match_similar(Context(spec, self._day), placement, self._tier, self._number, self._scored)
         return placement.cluster
 
     def _may_be_one(self, pairs: Ints, cluster: Ints) -> Mask:
@@ -243,7 +243,7 @@ def _placed_before(spec: Spec, publication: Publication, tier: int) -> Placement
         matching = step.work(context, matching)
     matching.placement.place_keyless()
     for number, earlier in zip(range(len(spec.merge.tiers), tier), spec.merge.similar_tiers, strict=False):
-        match_similar(matching.placement, earlier, number)
+        match_similar(context, matching.placement, earlier, number)
     return matching.placement
 
 

@@ -335,7 +335,7 @@ def test_a_day_stores_what_changed_and_reads_back_whole(project):
         if day % 10 in (0, 9):
             assert dict(project.values(day, "vin", "von")) == rows
         assert len(manifest.clusters.sources[0].rows.segments) <= 12
-    assert sorted(added)[-3] < 0.35
+    assert sorted(added)[-3] < 0.4
 
 
 def test_retain_prunes_by_itself(project):

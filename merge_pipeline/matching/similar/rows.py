@@ -38,7 +38,9 @@ _TWINS_PAIRED = 20  # of a row's members, each is paired with so many of the nex
 @dataclass(frozen=True)
 class ComparedRows:
     fields: list[ComparedField]
-    source: Ints  # for each row
+    # For each row:
+    source: Ints
+    content: arrays.Hashes
     # For each place:
     member: Ints
     row: Ints
@@ -61,7 +63,7 @@ class ComparedRows:
         row, first_places = groups.renumber(encoding.encode(content[member]))
         chosen = member[first_places]
         fields = _compared_fields(spec, tier, lambda name: take(members.column(name), chosen), len(chosen))
-        return cls(fields, encoding.encode(source[chosen]), member, row)
+        return cls(fields, encoding.encode(source[chosen]), content[chosen], member, row)
 
     @property
     def count(self) -> int:

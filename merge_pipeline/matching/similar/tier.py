@@ -10,28 +10,32 @@ from merge_pipeline.matching.evidence import evidence_table
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.separating import separated_members
 from merge_pipeline.matching.similar import blocking
-from merge_pipeline.matching.similar.learning import FindPairs, Scored, score_candidates
+from merge_pipeline.matching.similar.candidates import Candidates, version_of
+from merge_pipeline.matching.similar.learning import FindPairs, Scored, score_candidates, scorer_for
 from merge_pipeline.matching.similar.linkage import Linkage
 from merge_pipeline.matching.similar.neighbours import nearest_pairs
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.scorer import ByPlace, Scorer
-from merge_pipeline.matching.similar.taught import TaughtScorer
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.review_kinds import CLOSE_RIVAL, NEAR_MISS
+from merge_pipeline.steps import Context
 
+ROWS_WORTH_A_CACHE = 5000
 _MARGIN_OF_A_THRESHOLD = 0.05
 _MARGIN_OF_A_PROBABILITY = 0.25
 
 
-def match_similar(placement: Placement, tier: SimilarTier, number: int, scored: Scored | None = None) -> None:
+def match_similar(
+    context: Context, placement: Placement, tier: SimilarTier, number: int, scored: Scored | None = None
+) -> None:
     """`scored` saves finding and scoring the candidates again, when several taught models are tried."""
     spec = placement.spec
     members = placement.members
     rows = scored.scorer.rows if scored else ComparedRows.of(spec, tier, members, placement.cluster)
     usual_margin = _MARGIN_OF_A_THRESHOLD if tier.threshold else _MARGIN_OF_A_PROBABILITY
     margin = usual_margin if tier.review_margin is None else tier.review_margin
-    scorer, left, right, strengths = _candidates(placement, tier, number, rows, margin, scored)
+    scorer, left, right, strengths = _candidates(context, placement, tier, number, rows, margin, scored)
 
     is_separated = np.isin(rows.member, separated_members(spec, members, placement.day))
     is_near = scorer.scores(strengths) >= scorer.scores(np.array(scorer.cut)) - margin
@@ -66,7 +70,13 @@ def pair_finder(rows: ComparedRows, blocks: list[Ints]) -> FindPairs:
 
 
 def _candidates(
-    placement: Placement, tier: SimilarTier, number: int, rows: ComparedRows, margin: float, scored: Scored | None
+    context: Context,
+    placement: Placement,
+    tier: SimilarTier,
+    number: int,
+    rows: ComparedRows,
+    margin: float,
+    scored: Scored | None,
 ) -> tuple[Scorer, Ints, Ints, Floats]:
     """Pairs of places, with their strengths."""
     blocks = blocking.blocks(placement.spec, placement.members, tier, rows.member, placement.review)
@@ -80,18 +90,23 @@ def _candidates(
         return scorer, left, right, scorer.strengths(left, right, scorer.cut - margin)
 
     frozen = placement.spec.frozen_models.get(number)
-    scored = scored or score_candidates(rows, pair_finder(rows, blocks), unique, tier, frozen)
-    taught = frozen.taught if frozen else None
-    placement.models.append(scored.model(tier, taught))
-    of_rows: Scorer = scored.scorer
-    strengths = scored.strengths
-    if taught:
-        of_rows = TaughtScorer(scored.scorer, taught)
-        strengths = of_rows.shifted(scored.left, scored.right, strengths)
+    least_score = 0.5 - margin
 
-    by_place = ByPlace.of(of_rows, rows.row, scored.left, scored.right, strengths)
-    is_near = of_rows.scores(strengths) >= 0.5 - margin
-    left, right = rows.places(scored.left[is_near], scored.right[is_near])
+    def find() -> Candidates:
+        all_scored = scored or score_candidates(rows, pair_finder(rows, blocks), unique, tier, frozen)
+        return Candidates.of(all_scored, tier, frozen.taught if frozen else None, least_score)
+
+    if rows.count < ROWS_WORTH_A_CACHE:
+        found = find()
+    else:
+        version = version_of(rows, unique, blocks)
+        found = Candidates.from_table(context.cached(f"tier{number + 1}", version, lambda: find().as_table()))
+    placement.models.append(found.model)
+
+    of_rows = scorer_for(tier, found.model, rows, found.left, found.right)
+    by_place = ByPlace.of(of_rows, rows.row, found.left, found.right, found.strengths)
+    is_near = of_rows.scores(found.strengths) >= least_score
+    left, right = rows.places(found.left[is_near], found.right[is_near])
     if blocks:
         in_a_block = blocking.share_a_block(blocks, left, right)
         left = left[in_a_block]

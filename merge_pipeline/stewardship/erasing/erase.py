@@ -46,6 +46,7 @@ from merge_pipeline.store.ownership import claim
 from merge_pipeline.store.store import Store, history_folder
 
 _SWEPT = (
+    paths.CACHE,
     paths.PUBLICATIONS,
     paths.STATES,
     paths.AUDIT,
