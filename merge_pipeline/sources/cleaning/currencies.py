@@ -3,13 +3,14 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, is_text
-from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.arrays import TEXT, chunks_of, is_text
+from merge_pipeline.columns.text import as_text, has_any_of
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.types.numbers import CURRENCY
 from merge_pipeline.records.tables import currency_column
 from merge_pipeline.sources.members import Members
 
+_OF_NO_NUMBER = set(range(256)) - set(b"0123456789 .,+-")  # bytes
 # What each sign may stand for. Any other stands only for itself.
 _MEANINGS = {
     "$": {"USD", "CAD", "AUD"},
@@ -29,7 +30,9 @@ _MEANINGS = {
 
 def currencies_in(written: pa.Array | pa.ChunkedArray) -> pa.Array | None:
     """Each value's sign or code, or None if no value has one."""
-    if not is_text(written.type) or not pc.any(pc.match_substring_regex(as_text(written), r"[^\d\s.,+-]")).as_py():
+    if not is_text(written.type) or not any(
+        has_any_of(as_text(one), _OF_NO_NUMBER).any() for one in chunks_of(written)
+    ):
         return None
     found = pc.extract_regex(pc.utf8_normalize(as_text(written), "NFKC"), f"(?P<sign>{CURRENCY})")
     signs = pc.utf8_rtrim(pc.struct_field(found, 0), ".").cast(TEXT)

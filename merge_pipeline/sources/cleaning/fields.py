@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns import arrays, groups, lists
 from merge_pipeline.columns.arrays import Ints, Mask
 from merge_pipeline.columns.taking import take
-from merge_pipeline.columns.text import as_text
+from merge_pipeline.columns.text import as_text, may_hold
 from merge_pipeline.columns.widen import Column, stack
 from merge_pipeline.errors import AmbiguousError, MergeError, SpecError, suggest
 from merge_pipeline.fields.spelling import Century, Spelling, examples
@@ -253,9 +253,10 @@ def _has_time_of_day(column: pa.ChunkedArray, date_format: str | None) -> Mask:
         # pandas and spreadsheets hold a plain date as midnight, in no zone.
         is_midnight = arrays.mask(pc.equal(pc.floor_temporal(column, unit="day"), column))
         return arrays.filled(column) & (bool(column.type.tz) | ~is_midnight)
-    if not arrays.is_text(column.type):
+    has_hours = "%H" in (date_format or "")
+    if not arrays.is_text(column.type) or not (has_hours or may_hold(column, ":")):
         return np.zeros(len(column), bool)
-    sign_of_time = r":|\d{9}" if "%H" in (date_format or "") else ":"
+    sign_of_time = r":|\d{9}" if has_hours else ":"
     return arrays.mask(pc.match_substring_regex(as_text(column), sign_of_time))
 
 

@@ -22,7 +22,9 @@ HEAD = 4 << 20
 
 
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
-    content = decode(content, source.encoding, name).encode()
+    if (as_utf8 := decode(content, source.encoding, name).encode()) != content:
+        content = as_utf8
+    del as_utf8  # The caller keeps the file's bytes, and a large file should not be held twice.
     _refuse_long_line(content, name)
     size = len(content)
     lacks_final_newline = not content[-100:].rstrip(b" \t\x1a").endswith((b"\n", b"\r"))
