@@ -163,6 +163,14 @@ class Bench:
         arguments = ("merge_pipeline", "run", spec, "--store", self.store, "--date", DAY)
         show("after one decision", timed(*arguments, before=decide, repeats=self.repeats), first, "the first run")
 
+    def events(self) -> None:
+        write_feeds(self.folder, self.vehicles, all_forms=True)
+        for what, settings in (("without events", {}), ("with events", {"retain": {"days": 30}})):
+            spec = write_spec(self.folder, "spec", **settings)
+            for day in (DAY, NEXT_DAY):
+                timing = timed_run(spec, self.store, "--date", day, fresh=day == DAY)
+                show(f"{what}, {day}: {megabytes(self.store / 'vehicles/events'):.0f} MB of them so far", timing)
+
     def options(self) -> None:
         write_feeds(self.folder, self.vehicles)
         timings = []
@@ -218,7 +226,7 @@ class Bench:
     "parts",
     nargs=-1,
     type=click.Choice(
-        ["peers", "suspects", "references", "console", "decision", "options", "shapes", "dask", "backfill"]
+        ["peers", "suspects", "references", "console", "decision", "events", "options", "shapes", "dask", "backfill"]
     ),
 )
 @click.option("--vehicles", default=4_500_000, show_default=True)

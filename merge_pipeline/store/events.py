@@ -66,7 +66,7 @@ def read_events(store: Store, after: int = 0) -> pa.Table:
         wanted = itertools.takewhile(lambda number: _last_sequence(store, number) > after, reversed(written))
         batches = [*(read_batch(store, number) for number in sorted(wanted)), *unwritten.values()]
     no_rows = with_fields(OWN_COLUMNS.empty_table(), latest.golden_columns.load().empty_table(), latest.recipe.fields)
-    events = stack_tables([no_rows, *batches])
+    events = stack_tables(list(map(arrays.plain_table, [no_rows, *batches])))
     return events.filter(pc.greater(events["sequence"], after))
 
 
@@ -93,7 +93,8 @@ def batch_numbers(store: Store) -> range:
 
 def read_batch(store: Store, number: int) -> pa.Table:
     with _of_a_batch(store, number):
-        return ArrowRows(store.folder, paths.events(number)).read()
+        stored = ArrowRows(store.folder, paths.events(number)).read()
+    return arrays.plain_table(stored).replace_schema_metadata(stored.schema.metadata)
 
 
 def last_sequence(store: Store) -> int:
@@ -139,17 +140,23 @@ def _unwritten_batches(store: Store) -> Iterator[tuple[int, pa.Table]]:
             batch = restated(stack_tables([one.select(["golden_id", "change"]) for one in earlier]), new)
         batch = _numbered(batch, note, sequence)
         sequence += batch.num_rows
-        so_far.append(batch.select(["golden_id", "change"]))
+        so_far.append(arrays.plain_table(batch.select(["golden_id", "change"])))
         old = new
         yield number, batch
 
 
 def _numbered(batch: pa.Table, note: Latest | None, last_before: int) -> pa.Table:
-    batch = stack_tables([OWN_COLUMNS.empty_table(), batch, removals(pa.array(note.erased_ids if note else [], TEXT))])
+    if note and note.erased_ids:
+        batch = stack_tables([batch, removals(pa.array(note.erased_ids, TEXT))])
     day = note.manifest.day if note else dt.date.min
     own = {
         "sequence": pa.array(np.arange(batch.num_rows, dtype=np.int64) + last_before + 1),
         "partition_date": pa.repeat(pa.scalar(day), batch.num_rows),
+    }
+    own |= {
+        one.name: pa.nulls(batch.num_rows, one.type)
+        for one in OWN_COLUMNS
+        if one.name not in (*own, *batch.column_names)
     }
     return arrays.with_columns(batch, own).replace_schema_metadata({_LAST_SEQUENCE: str(last_before + batch.num_rows)})
 

@@ -86,10 +86,9 @@ class Comparison:
 
     def changed_entities(self) -> tuple[Ints, pa.Table]:
         """The new clusters that differ, and a row for each of those and then for each that is gone."""
-        changed = [
-            (change.field, change.clusters[self.before[change.clusters] >= 0]) for change in self.field_changes()
-        ]
-        cluster = np.concatenate([clusters for _, clusters in changed])
+        of_fields = self.field_changes() if self.old else ()
+        changed = [(change.field, change.clusters[self.before[change.clusters] >= 0]) for change in of_fields]
+        cluster = arrays.end_to_end([clusters for _, clusters in changed])
         names = arrays.labels([f for f, _ in changed], np.repeat(np.arange(len(changed)), [len(c) for _, c in changed]))
         fields = encoding.lists(cluster, arrays.plain(names), len(self.before) + 1)  # the last is empty
         kind = self._kinds(has_changed=groups.among(np.arange(len(self.before)), cluster))

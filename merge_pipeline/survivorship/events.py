@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays
 from merge_pipeline.columns.arrays import TEXT, Mask, Rows
+from merge_pipeline.columns.taking import Subset
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.matching.clusters import id_text
 from merge_pipeline.survivorship.changes import Comparison
@@ -17,6 +18,7 @@ OWN_COLUMNS = pa.schema(
     {"sequence": pa.int64(), "partition_date": pa.date32()}
     | dict.fromkeys(["change", "golden_id", "merged_into", "split_from"], TEXT)
 )
+_MANY = 0.1  # of the entities
 _ENDINGS = pa.array(["removed", "merged"], TEXT)
 
 
@@ -24,8 +26,9 @@ def events_between(comparison: Comparison) -> pa.Table:
     """An entity that has gone comes last, and has the values that it last had."""
     old, new = comparison.old, comparison.new
     listed, changes = comparison.changed_entities()
-    changes = arrays.plain_table(changes)
-    events = [with_fields(changes[: len(listed)], new.golden.take(listed), new.recipe.fields)]
+    # Taking rows reads all of their members at once. For many, a column at a time needs less time and memory.
+    rows = Subset(new.golden, listed) if len(listed) > _MANY * new.golden.num_rows else new.golden.take(listed)
+    events = [with_fields(changes[: len(listed)], rows, new.recipe.fields)]
     if old and len(comparison.gone):
         events.append(with_fields(changes[len(listed) :], old.golden.take(comparison.gone), old.recipe.fields))
     return stack_tables(events)
@@ -48,7 +51,7 @@ def removals(ids: pa.Array) -> pa.Table:
 def with_fields(events: pa.Table, golden: Rows, fields: Sequence[str]) -> pa.Table:
     """A field that is named like a column of ours gets an underscore, as in `changes`."""
     own = {name: events[name] for name in OWN_COLUMNS.names if name in events.column_names}
-    values = {name + "_" * (name in OWN_COLUMNS.names): arrays.plain(golden.column(name)) for name in fields}
+    values = {name + "_" * (name in OWN_COLUMNS.names): golden.column(name) for name in fields}
     return pa.table(own | values)
 
 
