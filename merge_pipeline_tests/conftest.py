@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 import uuid
+from importlib.metadata import version
 
 import fsspec
 import pytest
@@ -19,7 +20,7 @@ from merge_pipeline_tests.server import free_port
 from merge_pipeline_tests.steward import at_the_console
 
 # Compiled code checks no bounds unless it is told to. It is then slower, so it gets a cache of its own.
-os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / "numba"))
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(ROOT / ".pytest_cache" / f"numba {version('numba')}"))
 
 
 @pytest.fixture(params=["uncompiled", "compiled"])

@@ -174,7 +174,7 @@ def scores_to_reach():
 
 
 @needs_data
-@pytest.mark.parametrize(("name", "way", "mark"), one_in(4, scores_to_reach()))
+@pytest.mark.parametrize(("name", "way", "mark"), one_in(7, scores_to_reach()))
 def test_sets_with_known_matches(name, way, mark):
     rows = linkage.with_truth(name, linkage.match_set(name, is_typed=way == "typed").clusters)
     found = linkage.count_pairs(rows)

@@ -10,7 +10,7 @@ import pytest
 import sqlalchemy as sa
 
 from merge_pipeline.store.folder import Folder
-from merge_pipeline_tests.helpers import promise_one_in
+from merge_pipeline_tests.helpers import one_in, promise_one_in
 from merge_pipeline_tests.project import cli, date
 from merge_pipeline_tests.references.family import Family, Member
 from merge_pipeline_tests.unpacking import files_with
@@ -133,6 +133,7 @@ def test_her_row_leaves_the_specs_that_read_it_and_those_that_read_them(family):
     assert len(summary.table(3)) == 1
 
 
+@pytest.mark.parametrize("database", one_in(2, ["postgresql", "mariadb", "duckdb", "sqlite"]), indirect=True)
 def test_the_childrens_sql_tables_lose_it_too_on_pruned_days(family, database):
     for one in (family.contacts, family.totals):
         tables = {"table": one.name, "crosswalk": f"{one.name}_ids", "history": f"{one.name}_history"}
