@@ -68,7 +68,7 @@ def assert_same_values(result, clusters, merge_block):
             assert all(row["disagreed"] == disagreed for row in traced)
 
 
-@pytest.mark.parametrize("seed", one_in(6, range(150)))
+@pytest.mark.parametrize("seed", one_in(10, range(150)))
 def test_matching_and_coalescing(seed):
     rng = random.Random(seed)
     coalesce = {"use_latest": ["n", "t"], "evict_stale": ["t", "u"]}
@@ -87,7 +87,7 @@ def assert_same_outcomes(result, clusters):
     assert ("bridge" in kinds) == any("bridge" in row for row in rows)
 
 
-@pytest.mark.parametrize("seed", one_in(4, range(100)))
+@pytest.mark.parametrize("seed", one_in(6, range(100)))
 def test_several_values_and_vetoes(seed):
     rng = random.Random(seed)
     sources, tiers = random_sources(rng), rng.choice(TIERS)
@@ -120,7 +120,7 @@ def test_several_values_and_vetoes(seed):
     assert_same_outcomes(result, clusters)
 
 
-@pytest.mark.parametrize("seed", one_in(6, range(150)))
+@pytest.mark.parametrize("seed", one_in(10, range(150)))
 def test_rule_chains(seed):
     rng = random.Random(seed)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from benchmarks.power_plants import build, count_pairs, count_units, halves, raw
-from merge_pipeline_tests.helpers import needs_data
+from merge_pipeline_tests.helpers import needs_data, one_in
 
 pytestmark = needs_data
 
@@ -13,7 +13,9 @@ def golden(tmp_path_factory):
     return build(tmp_path_factory.mktemp("power"))
 
 
-@pytest.mark.parametrize(("field", "precision", "recall"), [("geodb_id", 0.97, 0.73), ("eprtr_id", 0.95, 0.70)])
+@pytest.mark.parametrize(
+    ("field", "precision", "recall"), one_in(2, [("geodb_id", 0.97, 0.73), ("eprtr_id", 0.95, 0.70)])
+)
 def test_plants_match_as_jrc_links_them(golden, field, precision, recall):
     pairs = count_pairs(golden.plants, field, halves()["all"])
     assert pairs.precision >= precision

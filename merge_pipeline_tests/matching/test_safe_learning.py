@@ -7,11 +7,12 @@ import pytest
 
 from benchmarks import linkage
 from benchmarks.people import FIELDS, make_people
-from merge_pipeline_tests.helpers import by_members, merge, needs_data, one_in, records
+from merge_pipeline_tests.helpers import THOROUGH, by_members, merge, needs_data, one_in, records
 
 TYPES = {"given_name": "given_name", "surname": "family_name", "street": "address", "postcode": "locality"}
 TOWNS = ["Ashford", "Brayton", "Colby", "Denholm", "Eastry", "Foxley", "Garth"]
-seeded = pytest.mark.parametrize(("seed", "types"), [(0, {}), (1, TYPES), (2, {})], ids=["0", "1 typed", "2"])
+SEEDS = [pytest.param(0, {}, id="0"), pytest.param(1, TYPES, id="1 typed"), pytest.param(2, {}, id="2")]
+seeded = pytest.mark.parametrize(("seed", "types"), SEEDS if THOROUGH else SEEDS[:2])
 
 
 def two_lists(seed, shared=60):

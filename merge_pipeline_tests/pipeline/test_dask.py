@@ -13,7 +13,7 @@ import pytest
 
 from merge_pipeline import MergeError, SpecError
 from merge_pipeline.spec import load_spec
-from merge_pipeline_tests.helpers import one_in, promise_one_in, seeds
+from merge_pipeline_tests.helpers import one_in, seeds
 from merge_pipeline_tests.identity.test_ids import write_random_history
 from merge_pipeline_tests.people import People
 from merge_pipeline_tests.project import date
@@ -68,7 +68,7 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
     assert_same_on_dask(project, cluster, [2, 4])
 
 
-@pytest.mark.parametrize("case", promise_one_in(4, DAY_CASES), ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", one_in(4, DAY_CASES), ids=lambda case: case["name"])
 def test_the_cases_of_days(project, cluster, case):
     if "similar" in str(case["spec"]["merge"]):
         with pytest.raises(SpecError, match="cannot be sharded"):

@@ -12,6 +12,7 @@ from merge_pipeline import MergeError
 from merge_pipeline.pipeline.run import open_run
 from merge_pipeline.store.folder import Folder
 from merge_pipeline_tests.destinations.test_sql import execute, send
+from merge_pipeline_tests.helpers import one_in
 from merge_pipeline_tests.project import date
 from merge_pipeline_tests.unpacking import files_with
 
@@ -94,6 +95,7 @@ def test_it_leaves_a_refused_snapshot_and_the_reason_for_that(project):
     ],
     ids=["an id and a phone", "an id", "a phone", "nothing"],
 )
+@pytest.mark.parametrize("database", one_in(2, ["mariadb", "postgresql", "sqlite", "duckdb"]), indirect=True)
 def test_someone_who_left_before_the_kept_days_leaves_every_table(project, database, source, hers, query):
     project.define({"a": source}, PEOPLE | {"options": ["audit_preferred"]}, retain=1, publish=ALL_THREE)
     ida = "2,ida@example.org,5550101,Ida,"
