@@ -108,10 +108,10 @@ def _rebuild(pipeline: Pipeline, context: dg.OpExecutionContext, job: dg.JobDefi
 
 def _shown_as_failed(pipeline: Pipeline, instance: dg.DagsterInstance, days: list[dt.date]) -> set[dt.date]:
     """A day whose last run failed is red in the UI, even if its publication still holds."""
-    assets = [*(source.name for source in pipeline.spec.sources), "clusters", "golden", pipeline.last_asset]
     keys = [str(day) for day in days]
     shown = (
-        instance.get_status_by_partition(pipeline.key(one), keys, pipeline.partitions) or {} for one in set(assets)
+        instance.get_status_by_partition(pipeline.key(one), keys, pipeline.partitions) or {}
+        for one in pipeline.asset_names
     )
     failed = (day for of_asset in shown for day, status in of_asset.items() if status and status.value == "FAILED")
     return set(map(dt.date.fromisoformat, failed))

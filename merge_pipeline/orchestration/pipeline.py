@@ -63,6 +63,11 @@ class Pipeline:
     def last_asset(self) -> str:
         return "published" if self.spec.publish else "golden"
 
+    @property
+    def asset_names(self) -> list[str]:
+        sources = (source.name for source in self.spec.sources)
+        return list(dict.fromkeys([*sources, "clusters", "golden", self.last_asset]))
+
     @cached_property
     def partitions(self) -> dg.TimeWindowPartitionsDefinition:
         end = self.spec.end_date

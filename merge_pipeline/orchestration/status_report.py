@@ -20,8 +20,7 @@ _EVALUATION = dg.DagsterEventType.ASSET_CHECK_EVALUATION
 
 
 def report(pipeline: Pipeline, instance: dg.DagsterInstance, results: Mapping[dt.date, CheckResult]) -> None:
-    assets = dict.fromkeys([*(one.name for one in pipeline.spec.sources), "clusters", "golden", pipeline.last_asset])
-    checks = [check.key for asset in assets for check in asset_checks.check_specs(pipeline, asset)]
+    checks = [check.key for asset in pipeline.asset_names for check in asset_checks.check_specs(pipeline, asset)]
     shown = history.shown_results(instance, checks) or {}
     own_run = None
     for day, result in sorted(results.items()):

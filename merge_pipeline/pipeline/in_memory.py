@@ -160,9 +160,9 @@ def merge_tables(
     clusters = apply_overrides(spec, matched, day, present_ids=present)
     for one in clusters.overrides:
         if one.problem and one.action != "dismiss":
-            warnings.warn(f"{one.place}: {one.problem}.", stacklevel=2)
+            warnings.warn(f"{one.place}: {one.problem}.", stacklevel=3)
     if not (soundness := models_are_sound(spec, matched)).passed:
-        warnings.warn(soundness.message, stacklevel=2)
+        warnings.warn(soundness.message, stacklevel=3)
     return MergeResult(spec, day, matched, choose_values(spec, clusters, day), pa.concat_tables(rejects), present)
 
 

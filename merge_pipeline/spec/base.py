@@ -1,12 +1,16 @@
 """What every model of the spec shares: strictness, shorthands, and errors in the user's terms."""
 
 import re
-from typing import Any, ClassVar
+from collections.abc import Iterator
+from typing import Any, ClassVar, TypeVar
 
 import pydantic
 from pydantic_core import ErrorDetails
 
 from merge_pipeline.errors import suggest
+from merge_pipeline.spec.document import Document
+
+M = TypeVar("M", bound="Model")
 
 
 class Model(pydantic.BaseModel):
@@ -71,3 +75,14 @@ def describe(error: ErrorDetails, keys_beside: dict[str, list[str]]) -> str:
         case "string_type":
             return "should be text. Quote it if it holds { } or [ ]."
     return f"{error['msg'].removeprefix('Input ').partition(', unable')[0]}, not {given!r}."
+
+
+def valid_entries(document: Document, model: type[M]) -> Iterator[tuple[int, M]]:
+    """Of a file that is a list, each beside its position. The errors of the others join the document's problems."""
+    for i, entry in enumerate(document.data or []):
+        keys_beside: dict[str, list[str]] = {}
+        try:
+            yield i, model.model_validate(entry, context=keys_beside)
+        except pydantic.ValidationError as invalid:
+            errors = invalid.errors()
+            document.problems += [document.problem_at((i, *one["loc"]), describe(one, keys_beside)) for one in errors]

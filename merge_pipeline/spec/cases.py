@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import pydantic
 
-from merge_pipeline.errors import Problem, SpecError, suggest
-from merge_pipeline.spec.base import Model, describe
+from merge_pipeline.errors import SpecError, suggest
+from merge_pipeline.spec.base import Model, valid_entries
 from merge_pipeline.spec.consistency import Faults, named_fields
-from merge_pipeline.spec.document import Document, Location, read_document
+from merge_pipeline.spec.document import read_document
 from merge_pipeline.spec.models import Spec
 from merge_pipeline.spec.scalars import Day, Name, snake_case
 from merge_pipeline.spec.sources import Source
@@ -65,17 +65,12 @@ def load_cases(spec: Spec, path: Path) -> list[Case]:
     if not (document.data and isinstance(document.data, list)):
         raise SpecError([document.problem((), "should be a list of cases. Start each with a dash.")])
     cases = []
-    problems = document.problems
-    for i, entry in enumerate(document.data):
-        keys_beside: dict[str, list[str]] = {}
-        try:
-            cases.append(case := Case.model_validate(entry, context=keys_beside))
-            case._place = f"{path}:{document.lines[i,]}"
-            problems += [_problem(document, (i, *at), message) for at, message in _faults(spec, case)]
-        except pydantic.ValidationError as invalid:
-            problems += [_problem(document, (i, *one["loc"]), describe(one, keys_beside)) for one in invalid.errors()]
-    if problems:
-        raise SpecError(problems)
+    for i, case in valid_entries(document, Case):
+        case._place = f"{path}:{document.lines[i,]}"
+        document.problems += [document.problem_at((i, *at), message) for at, message in _faults(spec, case)]
+        cases.append(case)
+    if document.problems:
+        raise SpecError(document.problems)
     return cases
 
 
@@ -101,7 +96,3 @@ def _misspelt(spec: Spec, source: Source, rows: list[Row], expected: set[str]) -
         for meant in difflib.get_close_matches(snake_case(cell), used, 1, cutoff=0.8):
             if meant.replace("_", "") != snake_case(cell).replace("_", ""):
                 yield cell, meant
-
-
-def _problem(document: Document, location: Location, message: str) -> Problem:
-    return Problem(document.name, document.lines[document.as_written(location)], message)

@@ -39,6 +39,10 @@ class Document:
         path += "".join(f".{part}" for part in written[-1:] if isinstance(part, str))
         return Problem(self.name, self.lines.get(written, 0), f"{path.lstrip('.')}: {message}" if path else message)
 
+    def problem_at(self, location: Location, message: str) -> Problem:
+        """With its line alone, for a file whose entries have no names."""
+        return Problem(self.name, self.lines[self.as_written(location)], message)
+
     def as_written(self, location: Location) -> Location:
         """The location without the steps that a shorthand leaves out."""
         written: Location = ()

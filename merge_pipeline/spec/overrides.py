@@ -10,7 +10,7 @@ import pydantic
 
 from merge_pipeline.errors import Problem, SpecError
 from merge_pipeline.records import fingerprint
-from merge_pipeline.spec.base import Model, describe
+from merge_pipeline.spec.base import Model, valid_entries
 from merge_pipeline.spec.document import read_document
 from merge_pipeline.spec.expressions.syntax import parse
 from merge_pipeline.spec.review_kinds import REVIEW_KINDS
@@ -141,18 +141,11 @@ def load_overrides(path: Path) -> tuple[Override, ...]:
     if not isinstance(document.data or [], list):
         raise SpecError([document.problem((), "should be a list of overrides. Start each with a dash.")])
     overrides = []
-    problems = document.problems
-    for i, entry in enumerate(document.data or []):
-        keys_beside: dict[str, list[str]] = {}
-        try:
-            overrides.append(override := Override.model_validate(entry, context=keys_beside))
-            override._file = str(path)
-            override._line = document.lines[i,]
-        except pydantic.ValidationError as invalid:
-            for error in invalid.errors():
-                line = document.lines[document.as_written((i, *error["loc"]))]
-                problems.append(Problem(str(path), line, describe(error, keys_beside)))
-    if problems := [*problems, *_contradictions(overrides)]:
+    for i, override in valid_entries(document, Override):
+        override._file = str(path)
+        override._line = document.lines[i,]
+        overrides.append(override)
+    if problems := [*document.problems, *_contradictions(overrides)]:
         raise SpecError(problems)
     return tuple(overrides)
 

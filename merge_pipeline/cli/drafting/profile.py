@@ -17,6 +17,7 @@ from merge_pipeline.fields.base import TYPES
 from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.sources.cleaning.column import clean_column
 from merge_pipeline.spec import Field
+from merge_pipeline.spec.consistency import GOLDEN_ID_FORM
 from merge_pipeline.spec.scalars import snake_case
 
 _KEY_NAME = re.compile(
@@ -29,7 +30,7 @@ _COUNTER_NAME = re.compile(r"(column|unnamed)_\d+|index|row(_?(no|num|number|id)
 _PHONE_FORMS = (r"\+\d[\d ()./-]{7,}", r"(1[ .-])?\(?\d{3}\)?[ .-]\d{3}[ .-]\d{4}", r"\(?0\d{1,4}\)? \d{3,4} ?\d{3,4}")
 _PHONE = rf"^({'|'.join(_PHONE_FORMS)})( ?(x|ext\.?) ?\d+)?$"
 _STATE_OR_DATE = r"^(\pL{1,2}|(19|20)\d\d[01]\d[0-3]\d)$"
-_GOLDEN_ID = r"^g[0-9a-f]{16}$"  # which would pass for a VIN
+_GOLDEN_ID = f"^{GOLDEN_ID_FORM}$"  # which would pass for a VIN
 _FIRST_LOOK = 200  # values. Most columns are ruled out for most types by these
 _CLOSER_LOOK = 5000
 _MOST_ROWS_PER_KEY = 100
