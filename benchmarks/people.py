@@ -1,14 +1,19 @@
 """Made-up people, three in ten of them entered twice with mistakes."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+
+from benchmarks.feeds import DAY
 
 FIELDS = ["given_name", "surname", "street", "postcode", "birth_date"]
 LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
-def make_people(count: int) -> pd.DataFrame:
-    rng = np.random.default_rng(0)
+def make_people(count: int, seed: int = 0) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
     syllables = np.array([a + b + c for a in "bcdfghjklmnprstvwz" for b in "aeiou" for c in ("", "n", "l", "r", "s")])
 
     def words(distinct: int) -> np.ndarray:
@@ -41,3 +46,17 @@ def make_people(count: int) -> pd.DataFrame:
     return (
         pd.concat([people, again]).sample(frac=1, random_state=0).reset_index(drop=True).reset_index(names="unique_id")
     )
+
+
+def write_people(folder: Path, count: int) -> pd.DataFrame:
+    people = make_people(count)
+    people.drop(columns="entity").to_parquet(folder / f"{DAY}.parquet", row_group_size=250_000)
+    return people
+
+
+def write_people_spec(folder: Path, tier: dict[str, object] | None = None, **settings: object) -> Path:
+    source = {"name": "crm", "path": "{date}.parquet", "id": "unique_id"}
+    merge = {"match_on": [{"similar": FIELDS} | (tier or {})]}
+    spec = {"name": "people", "start_date": str(DAY), "sources": [source], "merge": merge}
+    (folder / "people.yaml").write_text(json.dumps(spec | settings))
+    return folder / "people.yaml"

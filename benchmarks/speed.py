@@ -3,7 +3,9 @@
 import itertools
 import json
 import shutil
+import statistics
 import tempfile
+import time
 from pathlib import Path
 
 import click
@@ -11,10 +13,12 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+import merge_pipeline
 from benchmarks import feeds
 from benchmarks.console import time_pages
 from benchmarks.feeds import DAY, NEXT_DAY, write_feeds, write_spec
-from benchmarks.people import FIELDS, make_people
+from benchmarks.linkers import TIERS
+from benchmarks.people import FIELDS, write_people, write_people_spec
 from benchmarks.storage import daily_feeds
 from benchmarks.timing import DATA, Timing, megabytes, show, timed, timed_run
 
@@ -144,15 +148,26 @@ class Bench:
         [(golden_id, vin)] = duckdb.sql(f"select max(golden_id), max(vin) from '{golden}'").fetchall()
         time_pages(spec, self.store, golden_id, vin)
 
+    def match(self) -> None:
+        """A day of people by similarity, and one of ten times as many. Each record is a row with a further typo."""
+        for count in (200_000, 2_000_000):
+            people = write_people(self.folder, count)
+            run = timed_run(spec := write_people_spec(self.folder), self.store, "--date", DAY)
+            records = people[FIELDS].dropna().sample(101, random_state=0)
+            seconds, joined = [], 0
+            for record in records.assign(surname=records["surname"] + "e").to_dict("records"):
+                started = time.perf_counter()
+                joined += merge_pipeline.match_record(spec, record, store=self.store)["outcome"] == "joins"
+                seconds.append(time.perf_counter() - started)
+            show(f"the run of {len(people):,} rows", run)
+            later = statistics.median(seconds[1:])
+            print(f"| the first match | {seconds[0]:.1f} s |")
+            print(f"| a later one ({joined} of 101 join) | {later * 1000:.0f} ms | 1/{run.seconds / later:.0f} |")
+
     def decision(self) -> None:
         """260,000 people by similarity. Each rebuild follows one more decision."""
-        people = make_people(200_000).drop(columns="entity")
-        people.to_parquet(self.folder / f"{DAY}.parquet")
-        source = {"name": "crm", "path": "{date}.parquet", "id": "unique_id"}
-        written = {"name": "people", "start_date": str(DAY), "sources": [source]}
-        (spec := self.folder / "people.yaml").write_text(
-            json.dumps(written | {"merge": {"match_on": [{"similar": FIELDS}]}})
-        )
+        write_people(self.folder, 200_000)
+        spec = write_people_spec(self.folder)
         first = show("the first run", self.run(spec))
         rows = ({"source": "crm", "unique_id": n} for n in itertools.count())
 
@@ -214,6 +229,21 @@ class Bench:
         show("two workers of 4 GB", timed_run(spec, self.store, "--date", DAY), embedded, "embedded")
         assert duckdb.sql(identity).fetchall() == expected
 
+    def dask_people(self) -> None:
+        """By similarity, at two sizes. Dask kills a worker that passes its limit."""
+        blocks = {"block_on": TIERS["people"]["block_on"]}
+        golden = self.store / f"people/golden/date={DAY}/data.parquet"
+        identity = f"select count(*), sum(hash(t)) from read_parquet('{golden}', file_row_number = true) t"
+        for count in (1_250_000, 5_000_000):
+            rows = len(write_people(self.folder, count))
+            embedded = timed_run(write_people_spec(self.folder, blocks), self.store, "--date", DAY)
+            expected = duckdb.sql(identity).fetchall()
+            show(f"{rows:,} rows of {count:,} people, in {expected[0][0]:,} entities: embedded", embedded)
+            engine = {"run_on": "dask", "workers": 2, "worker_memory": "3GB"}
+            spec = write_people_spec(self.folder, blocks, engine=engine)
+            show("two workers of 3 GB", timed_run(spec, self.store, "--date", DAY), embedded, "embedded")
+            assert duckdb.sql(identity).fetchall() == expected
+
     def backfill(self) -> None:
         spec = DATA / "sp500/spec.yaml"
         for what, ends in (("forwards", ("2024-10-01", "2024-12-01")), ("backwards", ("2024-12-01", "2024-10-01"))):
@@ -221,14 +251,12 @@ class Bench:
             show(f"62 days of sp500, {what}: {timing.seconds / 62:.2f} s a day", timing)
 
 
+PARTS = ["peers", "suspects", "references", "console", "match", "decision", "events", "options", "shapes"]
+PARTS += ["dask", "dask_people", "backfill"]
+
+
 @click.command()
-@click.argument(
-    "parts",
-    nargs=-1,
-    type=click.Choice(
-        ["peers", "suspects", "references", "console", "decision", "events", "options", "shapes", "dask", "backfill"]
-    ),
-)
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--vehicles", default=4_500_000, show_default=True)
 @click.option("--repeats", default=3, show_default=True)
 def main(parts: tuple[str, ...], vehicles: int, repeats: int) -> None:

@@ -9,9 +9,27 @@ from numpy.typing import NDArray
 
 from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, mask, whole
 from merge_pipeline.columns.encoding import FITS_IN_CACHE, first_with_same_number
+from merge_pipeline.columns.groups import spread
 from merge_pipeline.columns.loops import loop
 
 _OTHERS_PER_VALUE = 4  # from here on, the values count as few
+
+
+class Index:
+    """Numbers that are filed under hashes. A look-up takes hardly longer among millions than among a few."""
+
+    def __init__(self, hashes: Hashes, numbers: Ints) -> None:
+        """A hash of 0 is that of an empty value, and is left out."""
+        filled = np.flatnonzero(hashes)
+        in_order = filled[np.argsort(hashes[filled])]
+        self._hashes = hashes[in_order]
+        self._numbers = numbers[in_order].astype(np.int32)
+
+    def find(self, hashes: Hashes) -> Ints:
+        """The numbers under any of the hashes, in no order."""
+        starts = np.searchsorted(self._hashes, hashes, "left")
+        which, offset = spread(np.searchsorted(self._hashes, hashes, "right") - starts)
+        return self._numbers[starts[which] + offset]
 
 
 def index_in(values: NDArray[Any] | pa.Array, others: NDArray[Any] | pa.Array) -> Ints:

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns.arrays import TEXT, Floats, Ints, Mask, is_number
 from merge_pipeline.columns.text import as_text, fold_case, is_ascii, rewrite, texts
-from merge_pipeline.fields.comparing import TYPOS, Values, each_pair, level_of
+from merge_pipeline.fields.comparing import TYPOS, Respelling, Values, each_pair, level_of
 from merge_pipeline.fields.normalize import in_latin
 from merge_pipeline.fields.placeholders import is_placeholder
 from merge_pipeline.fields.spelling import Spelling
@@ -54,6 +54,7 @@ class FieldType:
     is_whereabouts = False  # whether it says where to find the entity. All such fields are one piece of evidence
     commonness = 1.0  # at most, the chance that a stranger has a value that is rare in the file
     change_rate = 0.5  # the most duplicates that may differ on it, for each one that differs on nothing
+    respellings: tuple[Respelling, ...] = ()  # those that its methods pass to `Values.respelled`
 
     def __init_subclass__(cls) -> None:
         # A user's own type goes by its module and class, so that it cannot take the place of one of ours.

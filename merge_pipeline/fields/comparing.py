@@ -5,8 +5,8 @@ Berg, Ann   Ann Berg     the same words
 100         900          near: 0.11
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -18,7 +18,9 @@ from rapidfuzz import distance, process
 
 from merge_pipeline.columns import arrays, pairs
 from merge_pipeline.columns.arrays import Floats, Ints, Mask
+from merge_pipeline.columns.tally import Tally
 from merge_pipeline.columns.text import rewrite
+from merge_pipeline.fields.statistics import Statistics
 from merge_pipeline.fields.tokens import Vectors, tokens_of
 from merge_pipeline.fields.words import words_in
 
@@ -43,6 +45,8 @@ _WORDS_IN_A_NAME = 3  # on average, at most
 _WORTH_THREADS = 20_000  # pairs
 _SECONDS_IN_A_DAY = 86_400
 _DAYS_TO_NOTHING = 365
+# Gives a second form in which to look for likeness, such as how each name sounds.
+Respelling = Callable[["Values"], pa.Array]
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,12 @@ class Values:
     texts: pa.Array  # in the form in which keys are compared
     spellings: pa.Array  # in Latin letters, for telling how alike they are
     counts: Ints  # of the rows that have each
+    among: Statistics | None = None  # where these are only some of the day's values, that of all
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, init=False)
+
+    def take(self, chosen: Ints, among: Statistics | None = None) -> "Values":
+        values, texts, spellings = (column.take(chosen) for column in (self.values, self.texts, self.spellings))
+        return Values(values, texts, spellings, self.counts[chosen], among)
 
     def spelled_alike(self, ours: Ints, theirs: Ints, measure: str) -> Floats:
         strings = self.derived(_with_sorted_words if measure == "token_sort" else _as_keys)
@@ -107,32 +116,62 @@ class Values:
         return self.values.cast(pa.float64(), safe=False).to_numpy() if arrays.is_number(self.values.type) else None
 
     @cached_property
+    def statistics(self) -> Statistics:
+        if self.among:
+            return self.among
+        amounts = self.amounts
+        spaces = pc.count_substring(self.spellings, " ").to_numpy() if amounts is None and len(self.texts) else 0
+        return Statistics(
+            rows=int(self.counts.sum()),
+            distinct=len(self.counts),
+            equal_pairs=int((self.counts**2).sum()),
+            words=int((self.counts * (spaces + 1)).sum()),
+            amounts=Tally() if amounts is None else Tally.of(amounts, self.counts),
+            may_be_mistyped=amounts is None or self.is_time or _are_codes(amounts),
+        )
+
+    def all_statistics(self, respellings: Iterable[Respelling], with_tokens: bool = False) -> Statistics:
+        """With all that some of these values need, to be compared without the others."""
+        tokens = self.vectors.counts() if with_tokens or self.has_several_words else None
+        respelled = {way: self.respelled(way).all_statistics(()) for way in respellings}
+        return replace(self.statistics, tokens=tokens, respelled=respelled)
+
+    def added_to(self, others: Statistics, holders: int) -> Statistics:
+        """These are the values of one more row, and `holders` is how many others have the same."""
+        own = self.statistics
+        if not own.rows:
+            return others
+        return Statistics(
+            others.rows + 1,
+            others.distinct + (not holders),
+            others.equal_pairs + 2 * holders + 1,
+            others.words + own.words,
+            others.amounts + own.amounts,
+            others.may_be_mistyped if others.rows else own.may_be_mistyped,
+            others.tokens + self.vectors.counts() if others.tokens and not holders else others.tokens,
+            {way: self.respelled(way).added_to(theirs, holders) for way, theirs in others.respelled.items()},
+        )
+
+    @property
     def mean_words(self) -> float:
-        if self.amounts is not None or not len(self.texts):
-            return 1
-        return float(np.average(pc.count_substring(self.spellings, " ").to_numpy() + 1, weights=self.counts))
+        return self.statistics.words / self.statistics.rows if self.statistics.rows else 1
 
     @property
     def has_several_words(self) -> bool:
         return self.mean_words > 1.5
 
-    @cached_property
+    @property
     def may_be_mistyped(self) -> bool:
-        if self.amounts is None or self.is_time:
-            return True
-        return bool((self.amounts % 1 == 0).all() and np.median(np.abs(self.amounts)) >= 10 ** (_SHORTEST_CODE - 1))
+        return self.statistics.may_be_mistyped
 
     @cached_property
     def _ranks(self) -> Floats:
         """For each value, the share of rows below its middle."""
-        in_order = np.argsort(np.asarray(self.amounts), kind="stable")
-        ranks = np.empty(len(in_order))
-        ranks[in_order] = (np.cumsum(self.counts[in_order]) - self.counts[in_order] / 2) / self.counts.sum()
-        return ranks
+        return self.statistics.amounts.ranks(np.asarray(self.amounts)) / self.statistics.rows
 
     @cached_property
     def vectors(self) -> Vectors:
-        return Vectors(tokens_of(self.spellings))
+        return Vectors(*tokens_of(self.spellings), self.statistics.tokens)
 
     @cached_property
     def words(self) -> list[list[str]]:
@@ -143,6 +182,16 @@ class Values:
         if work not in self._derived:
             self._derived[work] = work(self)
         return self._derived[work]
+
+    def respelled(self, way: Respelling) -> "Values":
+        if way not in self._derived:
+            among = self.among.respelled[way] if self.among else None
+            self._derived[way] = replace(self, spellings=way(self), among=among)
+        return self._derived[way]
+
+
+def _are_codes(numbers: Floats) -> bool:
+    return bool(len(numbers) and (numbers % 1 == 0).all() and np.median(np.abs(numbers)) >= 10 ** (_SHORTEST_CODE - 1))
 
 
 def _as_keys(values: Values) -> NDArray[np.object_]:

@@ -14,10 +14,11 @@ import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
+from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.lists import flattened
 from merge_pipeline.columns.loops import loop
-from merge_pipeline.columns.text import is_ascii, join
-from merge_pipeline.columns.widen import stack
+from merge_pipeline.columns.tally import Tally
+from merge_pipeline.columns.text import is_ascii
 
 _LONGEST_WORD = 200  # characters. Beyond them, it is no word
 
@@ -37,6 +38,14 @@ class Lists:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
+    def __getitem__(self, number: int) -> Ints:
+        return self.items[self.starts[number] : self.starts[number + 1]]
+
+    def entries(self, chosen: Ints) -> tuple[Ints, Ints]:
+        """The items of the chosen lists, end to end, after the position in `chosen` of each one's list."""
+        which, offset = groups.spread(self.starts[chosen + 1] - self.starts[chosen])
+        return which, self.items[self.starts[chosen][which] + offset]
+
     def unions(self, parts: "Lists") -> "Lists":
         """Our items name lists of `parts`. Gives, for each of our lists, the distinct items of those."""
         items = np.empty(np.diff(parts.starts)[self.items].sum(), np.int32)
@@ -46,13 +55,29 @@ class Lists:
         return Lists(starts, items[: starts[-1]])
 
 
+@dataclass(frozen=True)
+class TokenCounts:
+    texts: int
+    holders: Tally  # by the hash of each token, how many of the texts have it
+
+    def __add__(self, other: "TokenCounts") -> "TokenCounts":
+        return TokenCounts(self.texts + other.texts, self.holders + other.holders)
+
+
 class Vectors:
-    def __init__(self, tokens: Lists) -> None:
+    def __init__(self, tokens: Lists, vocabulary: pa.Array, among: TokenCounts | None = None) -> None:
+        """`vocabulary` has the text of each token. Where these are only some of the texts, `among` is of all."""
         self.tokens = tokens
-        self.holders = np.zeros(groups.size(tokens.items), np.int64)  # for each token, how many vectors have it
+        self.vocabulary = vocabulary
+        self.holders = np.zeros(len(vocabulary), np.int64)  # for each token, how many of these vectors have it
         np.add.at(self.holders, tokens.items, 1)
+        texts = among.texts if among else len(tokens)
+        holders = among.holders.counts(hash_values(vocabulary)) if among else self.holders
         # The 2 leaves some weight to a token that all of a few rows have.
-        self.squared_weight: Floats = np.log((len(tokens) + 2) / (self.holders + 1)) ** 2
+        self.squared_weight: Floats = np.log((texts + 2) / (holders + 1)) ** 2
+
+    def counts(self) -> TokenCounts:
+        return TokenCounts(len(self.tokens), Tally.of(hash_values(self.vocabulary), self.holders))
 
     @cached_property
     def length(self) -> Floats:
@@ -80,8 +105,11 @@ class Vectors:
         return shared
 
 
-def tokens_of(texts: pa.Array) -> Lists:
-    """Punctuation inside a word is dropped, so that SRS-BTM30 and SRSBTM30 are one."""
+def tokens_of(texts: pa.Array) -> tuple[Lists, pa.Array]:
+    """Each text's tokens as numbers, and the text of each number.
+
+    Punctuation inside a word is dropped, so that SRS-BTM30 and SRSBTM30 are one.
+    """
     punctuation = r"[^A-Za-z0-9 ]+" if is_ascii(texts) else r"[^\pL\pN\pM ]+"  # which is slow to compile
     spaced = pc.replace_substring_regex(pc.replace_substring_regex(texts, r"[/,;()]", " "), punctuation, "")
     text, words = flattened(pc.split_pattern(spaced, " "))
@@ -89,20 +117,15 @@ def tokens_of(texts: pa.Array) -> Lists:
     text = text[is_word]
     words = words.filter(is_word)
     word, first_places = groups.renumber(encoding.encode(words))
-    padded = join(" ", pc.utf8_slice_codeunits(words.take(first_places), 0, _LONGEST_WORD), " ")
-    owner = np.arange(len(padded))
-    owners = [owner]
-    tokens = [padded]
-    start = 0
-    while len(padded):
-        owners.append(owner)
-        tokens.append(pc.utf8_slice_codeunits(padded, start, start + 3))
-        start += 1
-        goes_on = arrays.mask(pc.greater_equal(pc.utf8_length(padded), start + 3))
-        owner = owner[goes_on]
-        padded = padded.filter(goes_on)
-    of_words = Lists.of(np.concatenate(owners), encoding.encode(stack(tokens)), len(first_places))
-    return Lists.of(text, word, len(texts)).unions(of_words)
+    padded = [f" {one[:_LONGEST_WORD]} " for one in words.take(first_places).to_pylist()]
+    tokens = pa.array((token for one in padded for token in _with_three_grams(one)), arrays.TEXT)
+    token, first_places = groups.renumber(encoding.encode(tokens))
+    of_words = Lists(np.cumsum([0, *(len(one) - 1 for one in padded)]), token)
+    return Lists.of(text, word, len(texts)).unions(of_words), tokens.take(first_places)
+
+
+def _with_three_grams(word: str) -> list[str]:
+    return [word, *[word[start : start + 3] for start in range(len(word) - 2)]]
 
 
 @loop

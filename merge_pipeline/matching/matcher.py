@@ -11,14 +11,14 @@ whose best tier is 0, and so on. Then come the similarity tiers and the stewards
 """
 
 import datetime as dt
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from merge_pipeline.columns.arrays import both
 from merge_pipeline.matching import summaries
 from merge_pipeline.matching.clusters import Clusters, number_clusters
+from merge_pipeline.matching.evidence import combine_evidence
 from merge_pipeline.matching.exact.bridges import link_bridges
 from merge_pipeline.matching.exact.claims import claim_groups, close_wave
 from merge_pipeline.matching.exact.member_keys import encode_member_keys
@@ -27,10 +27,14 @@ from merge_pipeline.matching.exact.wave import Wave, group_wave
 from merge_pipeline.matching.linking import link, take_out
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.review.finding import finish_review
+from merge_pipeline.records.tables import columns_of
 from merge_pipeline.sources.members import Members
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.steps import Context, Step, in_a_row, run_steps
+
+if TYPE_CHECKING:
+    from merge_pipeline.matching.similar.candidates import Found
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,12 @@ class Matching:
     wave: Wave | None = None  # the one that the step worked on
 
 
-def match(spec: Spec, members: Members, day: dt.date) -> Clusters:
-    """The clusters, with newly minted ids."""
-    return run_steps(matching_steps(spec), Context(spec, day), members)
+def match(spec: Spec, members: Members, day: dt.date, found: Mapping[int, "Found"] | None = None) -> Clusters:
+    """The clusters, with newly minted ids. A shard is handed what was `found` for it, by the number of each tier."""
+    return run_steps(matching_steps(spec, found), Context(spec, day), members)
 
 
-def matching_steps(spec: Spec) -> list[Step]:
+def matching_steps(spec: Spec, found: Mapping[int, "Found"] | None = None) -> list[Step]:
     """From `Members` to `Clusters`."""
     key_fields = {name: spec.field(name).model_dump(exclude_defaults=True) for name in spec.merge.compared_fields}
     steps = [
@@ -61,12 +65,21 @@ def matching_steps(spec: Spec) -> list[Step]:
     for source in range(len(spec.sources)):
         steps += source_steps(spec, source)
     for number, similar in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
-        steps.append(_similar_step(similar, number))
+        steps.append(_similar_step(similar, number, found[number] if found else None))
     if spec.overrides_file:
         steps.append(_link_step(spec.overrides_file))
     description = "Number the clusters, and list what a person should look at."
     steps.append(Step("list_for_review", description, _finish_matching, summary=summaries.of_clusters))
     return in_a_row(steps)
+
+
+def columns_read(spec: Spec, members: Members, day: dt.date) -> set[str]:
+    """All that matching may read: every column, but for those of the fields that neither it nor an override names."""
+    named = {*spec.fields_matched_on, *spec.name_fields}
+    named |= {field for one in spec.overrides_on(day) for field in one.fields}
+    named |= {source.id for source in spec.sources if source.id and spec.contact_tiers}
+    unread = {column for field in set(members.fields) - named for column in columns_of(field)}
+    return {name for rows in members.sources.values() for name in rows.schema.names} - unread
 
 
 def start_matching(context: Context, members: Members) -> Matching:
@@ -128,12 +141,12 @@ def _wave_steps(spec: Spec, source: int, tier: int) -> Iterator[Step]:
         yield step(f"{key}_bridges", description, "link_bridges", link_bridges, in_words=summaries.of_bridges)
 
 
-def _similar_step(tier: SimilarTier, number: int) -> Step:
+def _similar_step(tier: SimilarTier, number: int, found: "Found | None") -> Step:
     def take(context: Context, matching: Matching) -> Matching:
         from merge_pipeline.matching.similar.tier import match_similar
 
         matching.placement.place_keyless()
-        match_similar(context, matching.placement, tier, number)
+        match_similar(context, matching.placement, tier, number, found)
         return Matching(matching.placement)
 
     how = f"score {tier.threshold} or more" if tier.threshold else "are more likely one entity than not, judged"
@@ -178,6 +191,6 @@ def _finish_matching(context: Context, matching: Matching) -> Clusters:
         score=placement.score,
         review_items=review_items,
         ids=numbered.ids,
-        evidence=pa.concat_tables(placement.evidence),
+        evidence=combine_evidence(placement.evidence),
         models=placement.models,
     )

@@ -28,7 +28,7 @@ from merge_pipeline.spec.expressions.syntax import names_in
 class Vetoes:
     def __init__(self, spec: Spec, members: Members) -> None:
         self.spec = spec
-        self.unique_source = _unique_sources(spec, members)
+        self.unique_source = unique_sources(spec, members)
         names = {name for tier in spec.merge.match_on if tier.unless for name in names_in(tier.unless)}
         self._columns = {name: members.column(LAST_SEEN if name == "last_seen" else name) for name in names}
         self._names = whole_names(spec, members.column) if spec.name_fields else pa.nulls(0)
@@ -68,7 +68,7 @@ class Vetoes:
         return is_vetoed[: len(left)] | is_vetoed[len(left) :]
 
 
-def _unique_sources(spec: Spec, members: Members) -> Ints | None:
+def unique_sources(spec: Spec, members: Members) -> Ints | None:
     """For each member of a unique source's latest snapshot, a number for that source. For the others, NONE."""
     is_unique = np.array([source.unique for source in spec.sources])
     if not is_unique.any():

@@ -96,13 +96,13 @@ def _targets(by_field: dict[str, ParentDay]) -> dict[str, Target]:
     return {field: targets[one.spec.name] for field, one in by_field.items()}
 
 
-def published_target(spec: Spec, store: Store, day: dt.date, field: str) -> Target:
-    """What a reference of a published day is looked up in."""
+def published_parent(spec: Spec, store: Store, day: dt.date, field: str) -> ParentDay:
+    """The day in which a reference of a published day is looked up."""
     parent = spec.spec_in(spec.fields[field].refers_to)
     its_store = store.of_other(spec, parent)
     if its_store.pruned(day) and not its_store.manifest(day):
         raise MergeError(f"{field} cannot be looked up, since {parent.name} has pruned {day}. Use a later day.")
-    return _published(parent, its_store, day).target()
+    return _published(parent, its_store, day)
 
 
 def with_references(spec: Spec, store: Store, sources: Sequence[SourceDay], parents: ParentDays) -> list[SourceDay]:

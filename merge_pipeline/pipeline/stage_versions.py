@@ -8,7 +8,7 @@ out again, which can mean reading years of snapshots. No other change of the cod
 from merge_pipeline.records import fingerprint
 
 OF_STATES = {"reading": 1, "cleaning": 1, "checking": 1, "carrying": 1}
-OF_DRAFTS = {"matching": 3, "identity": 3, "decisions": 1}
+OF_DRAFTS = {"matching": 4, "identity": 3, "decisions": 1}
 
 
 def state_version() -> str:

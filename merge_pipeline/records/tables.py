@@ -117,5 +117,11 @@ def currency_column(field: str) -> str:
     return f"_currency_{field}"
 
 
+def columns_of(field: str) -> list[str]:
+    """The field, and all the columns that may go with it."""
+    own = (others_column, cell_column, resolution_column, currency_column)
+    return [field, SENT + field, *(column(field) for column in own)]
+
+
 def fields_in(names: Iterable[str]) -> list[str]:
     return [name for name in names if not name.startswith("_")]

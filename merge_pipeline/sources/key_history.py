@@ -43,6 +43,7 @@ def histories(column: pa.Array) -> dict[int, KeyHistory]:
     return dict(zip(rows.tolist(), map(read_history, column.take(rows).to_pylist()), strict=True))
 
 
-def rows_that_have_had(column: pa.Array, keys: Hashes) -> Ints:
-    sought = set(keys.tolist())
-    return np.array([row for row, history in histories(column).items() if not sought.isdisjoint(history)], np.int64)
+def keys_ever_held(column: pa.Array) -> tuple[Ints, Hashes]:
+    """Each key in a history, beside its row."""
+    held = [(row, key) for row, history in histories(column).items() for key in history]
+    return np.array([row for row, _ in held], np.int32), np.array([key for _, key in held], np.uint64)

@@ -55,6 +55,10 @@ class Members:
         types = self.stored_types(name) or {pa.null()}
         return types.pop() if len(types) == 1 else arrays.value_type(self.column(name).type)
 
+    def widened_types(self) -> dict[str, pa.DataType]:
+        """Of the fields on whose type the sources disagree. A few members cannot tell from their own values."""
+        return {field: self.type_of(field) for field in self.fields if len(self.stored_types(field)) > 1}
+
     def stored_types(self, name: str) -> set[pa.DataType]:
         holders = (rows for rows in self.sources.values() if has_column(rows, name))
         return {arrays.value_type(rows.schema.field(name).type) for rows in holders}

@@ -57,8 +57,10 @@ BUILT_IN_CHECKS = {
 def faults(spec: Spec) -> Faults:
     if spec.end_date and spec.end_date < spec.start_date:
         yield ("end_date",), "is before start_date. Swap them, or leave end_date out."
-    if spec.engine.is_sharded and spec.merge.similar_tiers:
-        yield ("engine",), "a similarity tier cannot be sharded, since any two rows may meet. Use `embedded`."
+    for number, tier in enumerate(spec.merge.similar_tiers, len(spec.merge.tiers)):
+        if spec.engine.is_sharded and not tier.block_on:
+            advice = "Name fields on which duplicates agree, as in `block_on: [[postcode], [surname, born]]`."
+            yield ("merge", "match_on", number), f"on Dask, a similarity tier needs `block_on`. {advice}"
     if missing := list(_missing_types(spec)):
         yield from missing
         return

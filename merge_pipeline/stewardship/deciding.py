@@ -20,7 +20,7 @@ from merge_pipeline.fields.spelling import Spelling
 from merge_pipeline.matching.clusters import Clusters, id_text
 from merge_pipeline.matching.linking import as_pairs
 from merge_pipeline.matching.selecting import find_members, named_by
-from merge_pipeline.pipeline.parent_days import published_target
+from merge_pipeline.pipeline.parent_days import published_parent
 from merge_pipeline.records.tables import MISSING
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.cleaning.column import REASONS, clean_column
@@ -240,7 +240,7 @@ def _require_entities(spec: Spec, publication: Publication, values: dict[str, st
     clusters = publication.merged.clusters
     for field, value in ((field, value) for field, value in values.items() if value and field in spec.references):
         parent = spec.spec_in(spec.fields[field].refers_to)
-        theirs = published_target(spec, publication.store, publication.day, field).clusters
+        theirs = published_parent(spec, publication.store, publication.day, field).target().clusters
         if not (theirs and re.fullmatch(GOLDEN_ID_FORM, value) and len(theirs.with_id(value))):
             raise MergeError(f"'{field}' is a reference. Set it to a golden id that {parent.name} has on that day.")
         if parent is spec and clusters.cluster[members[0]] in clusters.with_id(value):

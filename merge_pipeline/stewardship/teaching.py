@@ -20,12 +20,12 @@ from merge_pipeline.errors import MergeError
 from merge_pipeline.matching.matcher import source_steps, start_matching
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.separating import KeptApart
-from merge_pipeline.matching.similar.blocking import blocks
+from merge_pipeline.matching.similar.candidates import Candidates, Found
 from merge_pipeline.matching.similar.learning import score_candidates
 from merge_pipeline.matching.similar.lessons import Lesson
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.search import Search
 from merge_pipeline.matching.similar.taught import OUT_OF_REACH, Traits
-from merge_pipeline.matching.similar.tier import match_similar, pair_finder, unique_sources
+from merge_pipeline.matching.similar.tier import match_similar
 from merge_pipeline.spec import Spec
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.weights import Taught, TierModel
@@ -74,13 +74,11 @@ class Teaching:
         placement = _placed_before(spec, publication, tier)
         self._keys = placement.keys
         self._before = placement.cluster  # for each member
-        rows = ComparedRows.of(spec, self._tier, placement.members, placement.cluster)
+        self._search = Search.of(spec, self._tier, placement.members, placement.review)
+        rows = self._search.rows
         self._row = rows.row[np.argsort(rows.member)]  # for each member
-        find_pairs = pair_finder(rows, blocks(spec, placement.members, self._tier, rows.member, placement.review))
         # This leaves out what a frozen model was taught before, or the same answers would count twice.
-        scored = score_candidates(
-            rows, find_pairs, unique_sources(placement, rows), self._tier, spec.frozen_models.get(tier)
-        )
+        scored = score_candidates(self._search, spec.frozen_models.get(tier))
         self._scored = scored
 
         members = rows.member[rows.first_place[np.stack([scored.left, scored.right], axis=1)]]
@@ -152,7 +150,8 @@ class Teaching:
         placement = Placement(spec, self._clusters.members, self._day, self._keys)
         placement.kept_apart = KeptApart(np.zeros(0, np.int64), np.zeros(0, np.int64))
         placement.put_back(self._before)
-        match_similar(Context(spec, self._day), placement, self._tier, self._number, self._scored)
+        found = Found(self._search, Candidates.of(self._scored, self._tier, taught))
+        match_similar(Context(spec, self._day), placement, self._tier, self._number, found)
         return placement.cluster
 
     def _may_be_one(self, pairs: Ints, cluster: Ints) -> Mask:

@@ -6,7 +6,9 @@ import pytest
 
 from benchmarks.people import FIELDS, make_people
 from merge_pipeline import MergeError, SpecError, explain
+from merge_pipeline.matching.similar import neighbours
 from merge_pipeline.spec import load_spec
+from merge_pipeline.stewardship.trust.truth import score_clusters
 from merge_pipeline_tests.helpers import by_members, merge, records
 from merge_pipeline_tests.project import cli
 
@@ -247,3 +249,12 @@ def test_a_model_that_the_released_version_froze_still_joins_and_holds_back(proj
     project.run(1)
     assert project.values(1, "given") == [("Ida",), ("Katherine",), ("Uwe",)]
     assert project.values(1, "kind", table="review") == [("near_miss",)]
+
+
+def test_a_large_day_finds_duplicates_that_have_only_common_words_right(monkeypatch):
+    monkeypatch.setattr(neighbours, "_LARGE_DAY", 0)
+    monkeypatch.setattr(neighbours, "MOST_ROWS_MET", 4)
+    people = make_people(2000)
+    spec = {"merge": {"match_on": [{"similar": FIELDS}]}}
+    found = merge(spec, people=people[FIELDS]).clusters.sort_values("row")["golden_id"]
+    assert score_clusters(pd.factorize(found)[0], people["entity"].to_numpy()).f1 > 0.99

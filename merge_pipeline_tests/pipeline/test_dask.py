@@ -8,11 +8,14 @@ import subprocess
 import sys
 
 import distributed
+import numpy as np
 import pandas as pd
 import pytest
 
-from merge_pipeline import MergeError, SpecError
-from merge_pipeline.spec import load_spec
+from benchmarks.people import make_people
+from merge_pipeline import MergeError
+from merge_pipeline.columns.arrays import read_all
+from merge_pipeline.store.publication import Publication
 from merge_pipeline_tests.helpers import one_in, seeds
 from merge_pipeline_tests.identity.test_ids import write_random_history
 from merge_pipeline_tests.people import People
@@ -68,12 +71,10 @@ def test_random_histories_give_identical_tables(project, cluster, seed):
     assert_same_on_dask(project, cluster, [2, 4])
 
 
-@pytest.mark.parametrize("case", one_in(4, DAY_CASES), ids=lambda case: case["name"])
+@pytest.mark.parametrize(
+    "case", one_in(4, [case for case in DAY_CASES if "similar" not in str(case["spec"])]), ids=lambda case: case["name"]
+)
 def test_the_cases_of_days(project, cluster, case):
-    if "similar" in str(case["spec"]["merge"]):
-        with pytest.raises(SpecError, match="cannot be sharded"):
-            load_spec(case["spec"] | {"engine": "dask"}, pipeline=False)
-        return
     assert_days_hold(project, case, backwards=True, engine={"run_on": cluster.scheduler_address, "shard_rows": 2})
 
 
@@ -111,6 +112,58 @@ def test_former_keys_and_further_ones_give_identical_tables(project, cluster, se
             row["phone"] = f"+1303555{rng.randrange(8):04};{row['phone']}"
         world.send(project, source, day)
     assert_same_on_dask(project, cluster, [6], shard_rows=5)
+
+
+BLOCKS = {"block_on": [["postcode"], ["given_name"], ["born"]], "max_block_size": 14}
+NAMES_AND_PLACES = {"given_name": "given_name", "surname": "family_name", "street": "address", "born": "date"}
+SIMILAR = {
+    "typed and taught": (
+        [{"similar": [*NAMES_AND_PLACES, "postcode"], "review_margin": 0.49} | BLOCKS],
+        NAMES_AND_PLACES,
+    ),
+    "a threshold, then titles": (
+        [["phone"], {"similar": ["surname", "born"], "threshold": 0.8} | BLOCKS, {"similar": ["street"]} | BLOCKS],
+        {},
+    ),
+}
+
+
+@pytest.mark.parametrize("seed", seeds(1, 1))
+@pytest.mark.parametrize("tiers", SIMILAR)
+def test_similarity_gives_identical_tables(project, cluster, tiers, seed):
+    match_on, fields = SIMILAR[tiers]
+    project.define({"a": {"id": "n"}, "b": {"unique": True}}, {"match_on": match_on}, fields=fields)
+    write_similar_people(project, seed)
+    overrides = ["separate: {source: a, n: 3}", "link: [{source: a, n: 4}, {source: a, n: 5}]"]
+    project.write("cars_overrides.yaml", "".join(f"- {{{one}, reason: I asked}}\n" for one in overrides))
+    if fields:
+        project.run(1)
+        [model] = project.store.require_manifest(None).clusters.models
+        model["taught"] = {"any_pair": -4, "fields": {"surname": [1, 2], "born": [0.5, 1]}}
+        project.write("cars_model.yaml", json.dumps([model]))
+        shutil.rmtree(project.store_location)
+    project.run(1)
+    embedded = weighed_in(project)
+    assert_same_on_dask(project, cluster, [1], shard_rows=100)
+    assert weighed_in(project) == embedded
+    assert "oversized_block" in {item["kind"] for item in project.table(1, "review")}
+    assert len(project.table(1)) < 0.9 * len(project.table(1, "clusters"))
+
+
+def write_similar_people(project, seed):
+    """With rows that repeat, rows that have no value to compare, and some phones."""
+    people = make_people(300, seed).rename(columns={"unique_id": "n"})
+    people["born"] = pd.to_datetime(people["birth_date"], format="%Y%m%d", errors="coerce").dt.strftime("%Y-%m-%d")
+    people["phone"] = (people["entity"] + 5550100).astype(str).where(people["n"] % 3 == 0)
+    people = people.drop(columns=["entity", "birth_date"])
+    people = pd.concat([people, people[:12].assign(n=lambda rows: rows["n"] + 500), pd.DataFrame({"n": [600, 601]})])
+    for source, rows in people.groupby(np.where(people["n"] % 4 == 1, "b", "a")):
+        project.write(f"{source}/{date(1)}.csv", rows.to_csv(index=False))
+
+
+def weighed_in(project):
+    clusters = Publication.open(project.store).merged.clusters
+    return clusters.models, read_all(clusters.evidence).to_pylist()
 
 
 def test_a_partial_feed_gives_identical_tables(project, cluster):

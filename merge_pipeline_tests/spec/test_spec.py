@@ -71,7 +71,7 @@ def test_anchors_share_settings(project):
         (HEAD + MERGE + "publish: {url: 'postgresql://u:hunter2@h/d', table: t}", "holds a password"),
         (HEAD + MERGE + "checks: {gold: [{not_null: x}]}", "Did you mean 'golden'"),
         (HEAD + MERGE + "checks: {golden: [{not_null: x, unique: x}]}", "exactly one kind"),
-        (HEAD + "engine: dask\nmerge: {match_on: [{similar: n, block_on: [z], threshold: 0.5}]}", "cannot be sharded"),
+        (HEAD + "engine: dask\nmerge: {match_on: [{similar: n, threshold: 0.5}]}", "needs `block_on`"),
         (HEAD + "merge: {match_on: [{similar: n, block_on: [z], threshold: 0.5}, [vin]]}", "List it after them"),
         (HEAD + "merge: {match_on: [{similar: n, block_on: [z], treshold: 0.5}]}", "Did you mean 'threshold'"),
         (HEAD + MERGE + "fields: {p: {normalize: phone, phone_region: UK}}", "not a country code"),

@@ -1,6 +1,16 @@
 """`match_record` heeds what a run heeds."""
 
-from merge_pipeline import match_record
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import pytest
+
+from benchmarks.people import FIELDS, make_people
+from merge_pipeline import match_record, merge
+from merge_pipeline.matching.evidence import weighed_pairs
+from merge_pipeline_tests.helpers import THOROUGH, one_in
+from merge_pipeline_tests.project import date
 
 BY_NAME = {"similar": ["name"], "threshold": 0.8}
 
@@ -39,3 +49,74 @@ def test_similarity_places_a_record_that_its_key_left_ambiguous(project):
     project.run(1)
     assert answer(project, von="O7", name="Anna") == ("joins", project.ids(1)["V1"])
     assert answer(project, von="O7", name="Zed") == ("ambiguous", None)
+
+
+PEOPLE = make_people(150, seed=1).drop(columns="entity")
+TYPES = {"given_name": "given_name", "surname": "family_name", "street": "address", "postcode": "integer"}
+TIERS = {
+    "typed": ({"similar": FIELDS}, TYPES),
+    "in blocks": ({"similar": FIELDS, "block_on": [["postcode"], ["given_name"]]}, {}),
+    "by text": ({"similar": ["street"]}, {}),
+    "untyped": ({"similar": FIELDS}, {}),
+}
+
+
+def changed_rows(count):
+    """Each has a typo in one field, and lacks another."""
+    rows = PEOPLE[FIELDS].dropna().sample(count, random_state=0).to_dict("records")
+    for n, row in enumerate(rows):
+        row[FIELDS[n % 3]] += "e"
+        del row[FIELDS[3 + n % 2]]
+    return rows
+
+
+@pytest.mark.parametrize("name", one_in(2, list(TIERS)))
+def test_a_record_is_weighed_as_by_a_run_that_has_it(project, name):
+    tier, fields = TIERS[name]
+    project.define({"a": {"id": "unique_id"}}, {"match_on": [tier]}, fields=fields)
+    project.write(f"a/{date(1)}.csv", PEOPLE.to_csv(index=False))
+    project.run(1)
+    project.write("model.json", json.dumps(project.store.require_manifest(None).clusters.models))
+    frozen = {"fields": fields, "merge": {"match_on": [tier | {"model": str(project.folder / "model.json")}]}}
+    ids = {row["source_id"]: row["golden_id"] for row in project.table(1, "clusters")}
+
+    outcomes = []
+    for record in changed_rows(40 if THOROUGH else 5):
+        found = match_record(project.spec_file, record, store=project.store_location)
+        run = merge(frozen, {"a": PEOPLE, "b": pd.DataFrame([record])})
+        *others, own = run.clusters.sort_values(["source", "row"])["golden_id"]
+        mates = {ids[str(row)] for row, other in enumerate(others) if other == own}
+        assert {found["golden_id"]} - {None} == mates, record
+        if mates:
+            weighed = weighed_pairs(run._merged.clusters.evidence)
+            assert found["bits"] in [pair["bits"] for pair in weighed if len(others) in pair["members"]], record
+        outcomes.append(found["outcome"])
+    assert "joins" in outcomes
+
+
+def test_twenty_clients_at_once_get_the_answers_that_one_does(project):
+    project.define({"a": {"id": "unique_id"}}, {"match_on": [["unique_id"], {"similar": FIELDS}]})
+    project.write(f"a/{date(1)}.csv", PEOPLE.to_csv(index=False))
+    project.run(1)
+    records = [*changed_rows(16), *({"unique_id": str(n)} for n in range(4))]
+
+    def ask(record):
+        return match_record(project.spec_file, record, store=project.store_location)
+
+    with ThreadPoolExecutor(20) as clients:
+        at_once = list(clients.map(ask, records))
+    assert at_once == list(map(ask, records))
+    assert len({one["golden_id"] for one in at_once}) > 15
+
+
+def test_answers_follow_a_rerun_an_edited_spec_and_an_erasure(project):
+    project.define("a", {"match_on": [["vin"], BY_NAME]}).feed("a", 1, "V1,Anna,O1", header="vin,name,von")
+    project.run(1)
+    assert answer(project, name="Olaf") == ("new", None)
+    project.feed("a", 1, "V1,Anna,O1", "V2,Olaf,O2", header="vin,name,von")
+    project.run(1)
+    assert answer(project, name="Olaf") == ("joins", project.ids(1)["V2"])
+    project.define("a", {"match_on": [["vin"], ["von"], BY_NAME]})
+    assert answer(project, von="O1") == ("joins", project.ids(1)["V1"])
+    assert project.cli("erase", "vin=V2", "--yes").exit_code == 0
+    assert answer(project, name="Olaf") == answer(project, von="O2") == ("new", None)

@@ -24,6 +24,7 @@ ON_RECORD = {
     ("carrying", 1): "135f82c41e75d362fc347f08",
     ("matching", 2): "d969aa86967c36ce2c4f72cf",
     ("matching", 3): "d969aa86967c36ce2c4f72cf",
+    ("matching", 4): "d969aa86967c36ce2c4f72cf",
     ("identity", 2): "12264ae905795e398d85cd6a",
     ("identity", 3): "12264ae905795e398d85cd6a",
     ("decisions", 1): "a5174c72410ece87b516eb19",

@@ -7,8 +7,6 @@ Robert Birch    Nicola Birch     plainly different: their given names have nothi
 Omar Said Jr    Omar Said Sr     two people, whatever else agrees
 """
 
-import dataclasses
-
 import numpy as np
 import pyarrow as pa
 
@@ -23,8 +21,13 @@ from merge_pipeline.fields.words import contradict
 _SIMILARITY_OF_A_FIT = 0.9  # in a tier with a threshold
 
 
+def _as_sounds(values: Values) -> pa.Array:
+    return rewrite(values.spellings, names.sound_of)
+
+
 class Name(FieldType):
     is_free_text = True
+    respellings = (_as_sounds,)
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
         return rewrite(bare_words(text), lambda name: " ".join(sorted(name.split())) or None)
@@ -38,7 +41,7 @@ class Name(FieldType):
         return similarity * ~self.rule_out(values, ours, theirs)
 
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
-        by_sound = values.derived(_as_sounds)
+        by_sound = values.respelled(_as_sounds)
         levels = np.maximum(values.levels_of_words(ours, theirs), by_sound.levels_of_words(ours, theirs))
         # Bill and William have no letter in common, but two whole names that fit share most of one word.
         asked = np.flatnonzero((levels < CLOSE) & ((levels > 0) | (not values.has_several_words)))
@@ -85,12 +88,8 @@ class PersonName(Name):
         return min(len(ours), len(theirs)) > 1 and names.fit(ours, theirs)
 
     def agree(self, values: Values, ours: Ints, theirs: Ints) -> Mask:
-        sounds = values.derived(_as_sounds).words
+        sounds = values.respelled(_as_sounds).words
         return self._fit(values, ours, theirs) | ~each_pair(contradict, sounds, ours, theirs)
-
-
-def _as_sounds(values: Values) -> Values:
-    return dataclasses.replace(values, spellings=rewrite(values.spellings, names.sound_of))
 
 
 def _generations_and_sexes(values: Values) -> Ints:

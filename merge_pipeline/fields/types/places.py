@@ -5,7 +5,6 @@
 Armonk                        Armonk, New York    nearly equal
 """
 
-import dataclasses
 import re
 
 import numpy as np
@@ -15,7 +14,7 @@ from rapidfuzz.distance import LCSseq
 
 from merge_pipeline.columns.arrays import Floats, Ints, Mask, only
 from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.comparing import LEVELS, Values, each_pair, edit_similarity
+from merge_pipeline.fields.comparing import LEVELS, Respelling, Values, each_pair, edit_similarity
 from merge_pipeline.fields.normalize import Abbreviations, bare_words, in_latin
 
 STREETS = {
@@ -60,10 +59,15 @@ _SIMILARITY_OF_ANOTHER_DOOR = 0.5
 _SIMILARITY_WITHOUT_THE_REGION = 0.95
 
 
+def _whole_names(values: Values) -> pa.Array:
+    return in_latin(values.texts)
+
+
 class Locality(FieldType):
     """A city, a postcode or a region."""
 
     name = "locality"
+    respellings: tuple[Respelling, ...] = (_whole_names,)
     is_free_text = True
     is_whereabouts = True
     change_rate = 1.0
@@ -95,12 +99,13 @@ class PlaceName(FieldType):
         return np.maximum(values.spelled_alike(ours, theirs, measure), _SIMILARITY_WITHOUT_THE_REGION * of_heads)
 
     def levels(self, values: Values, ours: Ints, theirs: Ints) -> Ints:
-        whole = values.derived(_whole_names)
+        whole = values.respelled(_whole_names)
         return np.maximum(values.levels_of_words(ours, theirs), whole.levels_of_words(ours, theirs))
 
 
 class Address(Locality):
     name = "address"
+    respellings = ()
     commonness = 1e-4
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
@@ -117,10 +122,6 @@ class Address(Locality):
         asked = np.flatnonzero(levels > _ANOTHER_DOOR)
         levels[asked[_are_other_doors(values, ours[asked], theirs[asked])]] = _ANOTHER_DOOR
         return levels
-
-
-def _whole_names(values: Values) -> Values:
-    return dataclasses.replace(values, spellings=in_latin(values.texts))
 
 
 def _are_other_doors(values: Values, ours: Ints, theirs: Ints) -> Mask:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from merge_pipeline.columns import pairs
+from merge_pipeline.columns import arrays, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.matching.similar.compared_field import EQUAL, NO_VALUE, ComparedField
@@ -43,8 +43,7 @@ TURNS = 20
 _TURNS_A_COUNT = 5  # after which the patterns are counted again
 _WORTH_A_LOOK = -8  # bits. The pattern of a pair with less is not asked for
 _UNRELATED_PAIRS = 300_000
-_CANDIDATES_LEARNED_FROM = 1_000_000
-PAIRS_AT_ONCE = 500_000
+PAIRS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -55,11 +54,12 @@ class FieldScorer:
     cut: float = 0
 
     def strengths(self, left: Ints, right: Ints) -> Floats:
-        strengths = np.empty(len(left))
-        for start in range(0, len(left), PAIRS_AT_ONCE):
-            some = slice(start, start + PAIRS_AT_ONCE)
-            strengths[some] = self._weigh(left[some], right[some])[1]
-        return np.where(self.rows.shared_fields(left, right) >= self.min_fields, strengths, np.nan)
+        def of_some(start: int) -> Floats:
+            ours, theirs = (side[start : start + PAIRS_AT_ONCE] for side in (left, right))
+            share_enough = self.rows.shared_fields(ours, theirs) >= self.min_fields
+            return np.where(share_enough, self._weigh(ours, theirs)[1], np.nan)
+
+        return np.concatenate([np.zeros(0), *arrays.in_parallel(of_some, range(0, len(left), PAIRS_AT_ONCE))])
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
         """The mean probability, as a weight. Its complement is averaged too, which keeps sure pairs apart."""
@@ -82,7 +82,7 @@ class FieldScorer:
         weights = self.weights
         levels = rows.levels(left, right)
         by_level = [np.array(weights.bits.get(field.name, (0,) * len(LEVELS))) for field in rows.fields]
-        bits = _bits(rows, by_level, levels, [_rarity(rows, field, left, right) for field in rows.fields])
+        bits = _bits(rows, by_level, levels, _rarities(rows, left, right, levels))
         is_across = rows.source[left] != rows.source[right]
         chance = np.where(is_across, weights.across_sources, weights.within_a_source)
         # Identical rows join if their values are rare enough, however few other duplicates there are.
@@ -101,18 +101,15 @@ class FieldScorer:
         return dict(zip((field.name for field in rows.fields), bits, strict=True)) | {CHANCE: chance}, strengths
 
 
-def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Ints) -> FieldWeights:
-    """From candidate pairs. `unique` has a code for each row of a unique source, and otherwise NONE."""
+def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, stride: int, unique: Ints) -> FieldWeights:
+    """From one in `stride` of the candidate pairs. `unique` has a code for each row of a unique source, or NONE."""
     u = list(map(chance_of_levels, rows.levels(*_unrelated_pairs(rows.count))))
     for field, of_field in zip(rows.fields, u, strict=True):
         of_field[EQUAL] = _chance_of_equal(field)
 
-    stride = -(-len(left) // _CANDIDATES_LEARNED_FROM) or 1
-    left = left[::stride]
-    right = right[::stride]
     levels = rows.levels(left, right)
     agreements = rows.agreements(left, right, levels)
-    rarities = [_rarity(rows, field, left, right) for field in rows.fields]
+    rarities = _rarities(rows, left, right, levels)
     is_across = rows.source[left] != rows.source[right]
     is_ruled_out = are_ruled_out(rows, left, right, agreements)
     may_match = ~is_ruled_out & (is_across | (unique[left] == NONE) | (unique[right] == NONE))
@@ -150,7 +147,7 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, unique: Int
 
 def _even_chance(rows: ComparedRows) -> float:
     """The weight of a pair before any field, if every other row had a match."""
-    return -np.log2(2 * rows.count + 1)
+    return -np.log2(2 * rows.day_count + 1)
 
 
 def _bits(rows: ComparedRows, by_level: Sequence[Floats], levels: Ints, rarities: Sequence[Floats]) -> Floats:
@@ -199,11 +196,17 @@ def bits_of(by_level: Floats, levels: Ints, rarity: Floats) -> Floats:
 
 
 def _chance_of_equal(field: ComparedField) -> float:
-    return (
-        max(float((field.values.counts**2).sum()), 1)
-        / max(field.values.counts.sum(), 1)
-        / (field.values.counts.sum() + _UNSEEN_ROWS)
-    )
+    counted = field.values.statistics
+    return max(counted.equal_pairs, 1) / max(counted.rows, 1) / (counted.rows + _UNSEEN_ROWS)
+
+
+def _rarities(rows: ComparedRows, left: Ints, right: Ints, levels: Ints) -> list[Floats]:
+    """For each field. It is 0 where the values are too unlike for it to count."""
+    rarities = list(np.zeros(levels.shape))
+    for field, own, rarity in zip(rows.fields, levels, rarities, strict=True):
+        alike = np.flatnonzero((own >= _PARTLY_ALIKE) & (own != NO_VALUE))
+        rarity[alike] = _rarity(rows, field, left[alike], right[alike])
+    return rarities
 
 
 def _rarity(rows: ComparedRows, field: ComparedField, left: Ints, right: Ints) -> Floats:

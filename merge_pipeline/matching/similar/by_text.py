@@ -14,7 +14,6 @@ and where few rows seem to have a match, the words must agree too.
 """
 
 import itertools
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -25,7 +24,7 @@ from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.columns.loops import loop
 from merge_pipeline.fields.words import extra_words
 from merge_pipeline.matching.similar.compared_field import DIFFER
-from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.matching.similar.rows import COMMON_SHARE, ComparedRows
 from merge_pipeline.matching.similar.scorer import CHANCE, DOUBTFUL, held_back, means, probability, with_held_back
 from merge_pipeline.spec.weights import TextWeights
 
@@ -37,7 +36,6 @@ _USUAL_CUT, _PULL = 0.7, 20  # a cut that is 0.1 from the usual one must win two
 _LEAST_CUT_IF_ALL_FALSE = 0.5  # the fewer rows have a match, the less a weak pair is believed
 _LEAST_CUT_IN_ONE_SOURCE = 0.6
 LEAST_TRUE_SHARE = 0.15  # of the rows' best pairs. Less may be noise
-_COMMON_SHARE = 0.05  # of the rows, that have a word such as Ltd
 _FEWEST_PAIRS = 20  # to estimate that share from
 _FALSE_PAIRS_WEIGHT = 1.5  # a pair that is as likely false as true is still joined, which is best for F1
 ODDS_AT_THE_CUT = _FALSE_PAIRS_WEIGHT - 1  # that a pair there is true
@@ -53,7 +51,8 @@ class Rivals:
     second_cosine: Floats
 
     @classmethod
-    def among(cls, rows: ComparedRows, left: Ints, right: Ints, cosine: Floats) -> "Rivals":
+    def among(cls, rows: ComparedRows, left: Ints, right: Ints, cosine: Floats | None = None) -> "Rivals":
+        cosine = rows.vectors.cosine(left, right) if cosine is None else cosine
         is_across = np.tile(rows.source[left] != rows.source[right], 2)
         row, partner, cosine = (np.append(*two)[is_across] for two in ((left, right), (right, left), (cosine, cosine)))
         in_order = np.lexsort((-cosine, contest := _contest(rows, row, partner)))
@@ -61,6 +60,14 @@ class Rivals:
         is_second = np.append(contest[in_order], NONE)[first + 1] == contests
         cosine = np.append(cosine[in_order], 0)
         return cls(contests, partner[in_order][first], cosine[first], cosine[first + 1] * is_second)
+
+    def within(self, chosen: Ints) -> "Rivals":
+        """Of these rows, which are in rising order, numbered by their positions among them."""
+        row = lookup.index_in(self.contest >> 32, chosen.astype(np.int64))
+        kept = np.flatnonzero(row != NONE)
+        contest = (row[kept].astype(np.int64) << 32) + self.contest[kept] % (1 << 32)
+        best = lookup.index_in(self.best[kept].astype(np.int64), chosen.astype(np.int64))
+        return Rivals(contest, best, self.best_cosine[kept], self.second_cosine[kept])
 
     def of(self, rows: ComparedRows, left: Ints, right: Ints) -> Floats:
         """The mean cosine of the best other choice that each of the two has. Rows that are the same have none."""
@@ -80,10 +87,6 @@ class TextScorer:
     weights: TextWeights
     min_fields: int
     cut: float = 0
-
-    @classmethod
-    def of(cls, rows: ComparedRows, left: Ints, right: Ints, weights: TextWeights, min_fields: int) -> "TextScorer":
-        return cls(rows, Rivals.among(rows, left, right, rows.vectors.cosine(left, right)), weights, min_fields)
 
     def strengths(self, left: Ints, right: Ints) -> Floats:
         """With several sources, close rows of one are sister models, unless they are the same to the letter."""
@@ -116,8 +119,7 @@ class TextScorer:
 
     @cached_property
     def _common_words(self) -> set[str]:
-        counts = Counter(word for words in self.rows.words(np.arange(self.rows.count)) for word in set(words))
-        return {word for word, count in counts.items() if count >= _COMMON_SHARE * self.rows.count}
+        return {word for word, count in self.rows.word_counts.items() if count >= COMMON_SHARE * self.rows.day_count}
 
     def linkage(self, strengths: Floats, meeting: Ints, count: int) -> Floats:
         return means(np.where(strengths == DOUBTFUL, -np.inf, strengths), meeting, count)

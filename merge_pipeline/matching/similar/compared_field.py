@@ -44,14 +44,14 @@ class ComparedField:
     @property
     def information(self) -> float:
         """In bits, how unlikely it is that two rows agree by chance."""
-        shares = self.values.counts / max(self.values.counts.sum(), 1)
-        return float(-np.log2((shares**2).sum() or 1))
+        counted = self.values.statistics
+        return float(np.log2(counted.rows**2 / counted.equal_pairs)) if counted.rows else 0
 
     @property
     def is_telling(self) -> bool:
         """A country or a sex is not, since a quarter of all pairs of rows agree on it, or more."""
-        counts = self.values.counts.astype(np.float64)
-        return bool((counts * (counts - 1)).sum() < counts.sum() * (counts.sum() - 1) / 4)
+        counted = self.values.statistics
+        return counted.equal_pairs - counted.rows < counted.rows * (counted.rows - 1) / 4
 
     def strings_of(self, rows: Ints) -> NDArray[np.object_]:
         """Of rows that have a value."""

@@ -10,8 +10,7 @@ pairs of their members, so that a chain of weak matches does not snowball.
 import numpy as np
 
 from merge_pipeline.columns import groups, lookup, pairs
-from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
-from merge_pipeline.columns.hashing import mix
+from merge_pipeline.columns.arrays import NONE, Floats, Hashes, Ints, Mask
 from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.matching.placement import Placement
 from merge_pipeline.matching.similar.scorer import Scorer
@@ -24,19 +23,24 @@ DECIMALS_COMPARED = 5  # of strengths, so that rounding breaks no tie
 class Linkage:
     """The rule by which a similarity tier joins. A day's run and `match_record` both use it."""
 
-    def __init__(self, placement: Placement, tier: int, member: Ints, scorer: Scorer) -> None:
-        """`member` has the placement's member for each of the scorer's rows, or NONE."""
+    def __init__(self, placement: Placement, tier: int, member: Ints, scorer: Scorer, hashes: Hashes) -> None:
+        """For each of the scorer's rows, `member` has the placement's member, and `hashes` a number to break ties."""
         self.placement = placement
         self.tier = tier
         self.member = member
         self.scorer = scorer
+        self._hashes = hashes
         self._scored_pairs = np.zeros(0, np.uint64)
         self._strengths: Floats = np.zeros(0)
 
-    def join(self, left: Ints, right: Ints, strengths: Floats) -> tuple[Ints, Ints]:
-        """From scored pairs of rows. Gives, for each join that was made, its most alike pair."""
+    def remember(self, left: Ints, right: Ints, strengths: Floats) -> None:
+        """Pairs of rows that have been scored already."""
         self._scored_pairs = pairs.unordered(left, right)
         self._strengths = strengths
+
+    def join(self, left: Ints, right: Ints, strengths: Floats) -> tuple[Ints, Ints]:
+        """From scored pairs of rows. Gives, for each join that was made, its most alike pair."""
+        self.remember(left, right, strengths)
         best_first = np.lexsort((right, left, -strengths))
         best_first = best_first[strengths[best_first] >= self.scorer.cut]
         left = left[best_first]
@@ -72,7 +76,7 @@ class Linkage:
 
     def between(self, one: Ints, other: Ints) -> Floats:
         """For pairs of clusters. Those that clash have no strength at all."""
-        cluster = take_numbers(self.placement.cluster, self.member, NONE)
+        cluster = take_numbers(self.placement.cluster, self.member)
         compared = np.flatnonzero(groups.among(cluster, np.append(one, other)))
         compared = compared[lookup.place_among_equals(cluster[compared]) < MEMBERS_COMPARED]
         meeting, left = pairs.with_equal_codes(one, cluster[compared])
@@ -94,7 +98,7 @@ class Linkage:
         one, other = (self.placement.cluster[self.member[side]] for side in (left, right))
         linkage = linkage.round(DECIMALS_COMPARED)
         # Ties are broken in a scrambled order, so that many equal rows pair off at once and not one in each round.
-        rank = np.argsort(np.lexsort((mix(pairs.unordered(left, right), 0), -linkage)))
+        rank = np.argsort(np.lexsort((self._hashes[left] + self._hashes[right], -linkage)))
         is_open = ~self._in_doubt(one, other, linkage, rank)
         ends = np.append(one[is_open], other[is_open])
         count = self.placement.cluster_count

@@ -45,10 +45,10 @@ def count_patterns(
     is_counted = ~differs | (is_free[left] & is_free[right])
     is_across = rows.source[left] != rows.source[right]
     is_in_a_unique_source = ~is_across & (unique[left] != NONE) & (unique[right] != NONE)
-    differ, pattern = np.unique(agreements == DIFFER, axis=1, return_inverse=True)
+    differ, pattern = _distinct_columns(agreements == DIFFER)
 
     def count(is_chosen: Mask) -> Floats:
-        return np.bincount(pattern.ravel()[is_chosen & is_counted], minlength=differ.shape[1]) * np.float64(weight)
+        return np.bincount(pattern[is_chosen & is_counted], minlength=differ.shape[1]) * np.float64(weight)
 
     across = count(is_across)
     within = count(~is_across)
@@ -64,6 +64,13 @@ def count_patterns(
         )
         for i in range(differ.shape[1])
     ]
+
+
+def _distinct_columns(flags: Mask) -> tuple[Mask, Ints]:
+    """As `np.unique`, which is slow on many columns."""
+    number, first = groups.renumber(encoding.combine(list(flags.astype(np.int32))))
+    distinct, place = np.unique(flags[:, first], axis=1, return_inverse=True)
+    return distinct, place.ravel()[number]
 
 
 def _have_their_match(rows: ComparedRows, left: Ints, right: Ints, unique: Ints) -> Mask:

@@ -29,7 +29,7 @@ def are_ruled_out(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints)
     return (
         rows.are_ruled_out(left, right)
         | _are_relatives(rows, left, right, agreements)
-        | (_share_only_a_name(rows, agreements) & (rows.count < ENOUGH_ROWS))
+        | (_share_only_a_name(rows, agreements) & (rows.day_count < ENOUGH_ROWS))
         | _are_neighbours(rows, agreements)
         | (_agree_on_too_little(rows, agreements) & ~rows.are_identical(left, right))
     )
@@ -53,8 +53,8 @@ def _are_relatives(rows: ComparedRows, left: Ints, right: Ints, agreements: Ints
 
 def _birth_date(rows: ComparedRows) -> list[int]:
     """The first field of dates that span a generation, if there is one. Those of signing up seldom do."""
-    days = {line: np.asarray(rows.fields[line].values.amounts) for line in rows.lines_of(Date)}
-    return [line for line, of_field in days.items() if len(of_field) and np.ptp(of_field) >= GENERATION_IN_DAYS][:1]
+    spans = {line: rows.fields[line].values.statistics.amounts.span for line in rows.lines_of(Date)}
+    return [line for line, days in spans.items() if days >= GENERATION_IN_DAYS][:1]
 
 
 def _names(rows: ComparedRows, chosen: Ints) -> pa.Array:

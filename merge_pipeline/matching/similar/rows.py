@@ -10,11 +10,12 @@ what is learned.
 """
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
@@ -32,6 +33,7 @@ from merge_pipeline.spec import Field, Spec
 from merge_pipeline.spec.merge import SimilarTier
 
 ENOUGH_ROWS = 50  # to learn how much a few fields prove
+COMMON_SHARE = 0.05  # of the rows, that have a word such as Ltd
 _TWINS_PAIRED = 20  # of a row's members, each is paired with so many of the next
 
 
@@ -46,9 +48,7 @@ class ComparedRows:
     row: Ints
 
     @classmethod
-    def of(cls, spec: Spec, tier: SimilarTier, members: Members, cluster: Ints) -> "ComparedRows":
-        """`cluster` has each member's so far. A row's first places are in different ones, if it is in several."""
-
+    def of(cls, spec: Spec, tier: SimilarTier, members: Members) -> "ComparedRows":
         def hashes(fields: list[str]) -> arrays.Hashes:
             mixed = np.zeros(members.count, np.uint64)
             for of_field in arrays.in_parallel(lambda name: hash_values(members.column(name)), fields, members.count):
@@ -58,8 +58,6 @@ class ComparedRows:
         source = hash_values(members.source_names)
         content = mix(hashes(list(tier.fields)), source)
         member = np.lexsort((hashes(sorted(set(members.fields) - set(tier.fields))), content)).astype(np.int32)
-        is_in_the_same = lookup.place_among_equals(mix(content, cluster)[member]) > 0
-        member = member[np.lexsort((is_in_the_same, content[member]))] if is_in_the_same.any() else member
         row, first_places = groups.renumber(encoding.encode(content[member]))
         chosen = member[first_places]
         fields = _compared_fields(spec, tier, lambda name: take(members.column(name), chosen), len(chosen))
@@ -69,14 +67,32 @@ class ComparedRows:
     def count(self) -> int:
         return len(self.source)
 
+    @cached_property
+    def source_sizes(self) -> Ints:
+        return np.bincount(self.source)
+
+    @property
+    def day_count(self) -> int:
+        """It is more than `count` only in an excerpt."""
+        return int(self.source_sizes.sum())
+
     @property
     def has_several_sources(self) -> bool:
-        return groups.size(self.source) > 1
+        return len(self.source_sizes) > 1
+
+    def place_order(self, cluster: Ints) -> Ints:
+        """The places, so that a row's first ones are in different clusters if they can. `cluster` has each member's."""
+        is_in_the_same = lookup.place_among_equals(mix(self.content[self.row], cluster[self.member])) > 0
+        return np.lexsort((is_in_the_same, self.row)) if is_in_the_same.any() else np.arange(len(self.row))
+
+    def place_hashes(self) -> arrays.Hashes:
+        """For breaking ties. No other row has a say in them."""
+        return mix(self.content[self.row], np.arange(len(self.row)) - self.first_place[self.row])
 
     @cached_property
     def first_place(self) -> Ints:
         """Of each row. Its other members follow."""
-        return np.searchsorted(self.row, np.arange(self.count)).astype(np.int32)
+        return np.flatnonzero(np.diff(self.row, prepend=NONE)).astype(np.int32)
 
     def twins(self) -> tuple[Ints, Ints]:
         """Pairs of places that have one row. Two of them may still be kept apart, as by a key."""
@@ -130,7 +146,7 @@ class ComparedRows:
         """A line for each field. Two values that have changed places, as names do, are both nearly equal."""
         levels = np.array(arrays.in_parallel(lambda field: field.levels(left, right), self.fields, len(left)))
         may_match = np.count_nonzero(levels < ALIKE, axis=0) <= len(self.fields) // 2 + 1
-        for one, other in self._fields_that_share_values:
+        for one, other in self.fields_that_share_values:
             differ = np.flatnonzero(may_match & (levels[one] < ALIKE) & (levels[other] < ALIKE))
             swapped = self._swapped(one, other, left, right, differ)
             levels[one, swapped] = levels[other, swapped] = NEARLY_EQUAL
@@ -139,7 +155,7 @@ class ComparedRows:
     def agreements(self, left: Ints, right: Ints, levels: Ints) -> Ints:
         """A line for each field."""
         agreements = np.array([one.agreement(left, right, own) for one, own in zip(self.fields, levels, strict=True)])
-        for one, other in self._fields_that_share_values:
+        for one, other in self.fields_that_share_values:
             alike = np.flatnonzero((levels[one] == NEARLY_EQUAL) & (levels[other] == NEARLY_EQUAL))
             swapped = self._swapped(one, other, left, right, alike)
             agreements[one, swapped] = agreements[other, swapped] = AGREE
@@ -153,9 +169,11 @@ class ComparedRows:
         return asked
 
     @cached_property
-    def _fields_that_share_values(self) -> list[tuple[int, int]]:
+    def fields_that_share_values(self) -> list[tuple[int, int]]:
         texts = {line: one.values.spellings for line, one in enumerate(self.fields) if one.values.amounts is None}
-        return [(a, b) for a, b in itertools.combinations(texts, 2) if pc.is_in(texts[a], texts[b]).true_count]
+        hashes = {line: hash_values(spellings) for line, spellings in texts.items()}
+        two_fields = itertools.combinations(texts, 2)
+        return [(a, b) for a, b in two_fields if (lookup.index_in(hashes[a], hashes[b]) != NONE).any()]
 
     def are_ruled_out(self, left: Ints, right: Ints) -> Mask:
         return np.logical_or.reduce([field.rules_out(left, right) for field in self.fields])
@@ -173,6 +191,12 @@ class ComparedRows:
         ]
         return [list(itertools.chain(*values)) for values in zip(*columns, strict=True)]
 
+    @cached_property
+    def word_counts(self) -> Counter[str]:
+        """How many rows have each word. Those that one more row could not make common are left out."""
+        counts = Counter(word for words in self.words(np.arange(self.count)) for word in set(words))
+        return Counter({word: count for word, count in counts.items() if count + 1 >= COMMON_SHARE * self.count})
+
     def shared_fields(self, left: Ints, right: Ints) -> Ints:
         counts = np.zeros(len(left), np.int16)
         for field in self.fields:
@@ -182,17 +206,19 @@ class ComparedRows:
     @cached_property
     def vectors(self) -> Vectors:
         """A token is the same in whichever field it stands, so swapped names still meet."""
-        return Vectors(self.tokens(len(self.fields)))
+        return Vectors(self.tokens(len(self.fields)), self.value_tokens[1])
 
     def tokens(self, field_count: int) -> Lists:
         """Each row's, of its first so many fields."""
         offsets = np.cumsum([0, *(len(field.values.texts) for field in self.fields)])
         codes = np.stack([field.codes for field in self.fields[:field_count]], axis=1)
         starts = np.append(0, np.cumsum((codes != NONE).sum(axis=1)))
-        return Lists(starts, (codes + offsets[:field_count].astype(np.int32))[codes != NONE]).unions(self._value_tokens)
+        values = Lists(starts, (codes + offsets[:field_count].astype(np.int32))[codes != NONE])
+        return values.unions(self.value_tokens[0])
 
     @cached_property
-    def _value_tokens(self) -> Lists:
+    def value_tokens(self) -> tuple[Lists, pa.Array]:
+        """Of all the fields' values, end to end."""
         return tokens_of(stack([field.values.spellings for field in self.fields]))
 
 

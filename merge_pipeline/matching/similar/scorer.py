@@ -30,7 +30,7 @@ class Scorer(Protocol):
         """As people are shown them, from 0 to 1."""
 
     def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
-        """What a learned strength is the sum of, in bits."""
+        """What a learned strength is the sum of, in bits. NaN, for a pair that has no such part."""
 
 
 def probability(bits: Floats) -> Floats:
@@ -92,7 +92,7 @@ class ByPlace:
     def parts(self, left: Ints, right: Ints) -> dict[str, Floats]:
         parts = self.scorer.parts(self.row[left], self.row[right])
         more = self._for_twins(left, right, np.sum(list(parts.values()), axis=0))
-        return parts | {TWINS: more} if more.any() else parts
+        return parts | {TWINS: np.where(more, more, np.nan)} if more.any() else parts
 
     def _for_twins(self, left: Ints, right: Ints, strengths: Floats) -> Floats:
         """The bits that put two twins just ahead of their row's best match."""

@@ -39,7 +39,9 @@ class ThresholdScorer:
     @classmethod
     def of(cls, tier: SimilarTier, threshold: float, rows: ComparedRows) -> "ThresholdScorer":
         # Fields with many values rule out the most pairs, so they go first.
-        fields = sorted(rows.fields, key=lambda field: (-tier.weights.get(field.name, 1), -len(field.values.texts)))
+        fields = sorted(
+            rows.fields, key=lambda field: (-tier.weights.get(field.name, 1), -field.values.statistics.distinct)
+        )
         return cls(
             arrays.in_parallel(functools.partial(_measured, tier), fields),
             min(tier.least_fields, len(fields)),

@@ -74,21 +74,17 @@ def carry(
             blocks += blocks_of(side, StoredRows(reader.folder, rows), position, spec.engine.shard_rows)
     keys = spec.row_keys(reader.source)
     hashes = [[workers.start(components.key_hashes, spec, block, fields) for block in blocks] for fields in keys]
-    of_tiers = zip(*hashes[-len(spec.merge.tiers) :], strict=True)
-    hashes.append(
-        [
-            workers.start(components.keyless_hashes, block, list(own))
-            for block, own in zip(blocks, of_tiers, strict=True)
-        ]
-    )
+    of_tiers = hashes[-len(spec.merge.tiers) :]  # or of the id, if there is no exact tier
+    by_block = ([of_blocks[n] for of_blocks in of_tiers] for n in range(len(blocks)))
+    keyless = [workers.start(components.keyless_hashes, *given) for given in zip(blocks, by_block, strict=True)]
     count = sum(block.num_rows for block in blocks)
     shards = workers.shard_count(count)
     part_files = [workers.scratch_file() for _ in range(shards)]
     followed: Followed = workers.result(workers.start(_follow_keyless, reader, before, new))
     works = [functools.partial(_apply, reader.folder, apply, before, followed, name) for name in part_files]
-    shard_of = workers.by_components(count, hashes, workers.start(_as_links, followed))
+    shard_of = workers.by_components(count, [*hashes, keyless], workers.start(_as_links, followed))
     applied = map_shards(workers, blocks, None, shard_of, works)
-    del hashes, of_tiers, shard_of
+    del hashes, of_tiers, keyless, shard_of
     stored: StoredCarried = workers.result(workers.start(_store, reader, before, applied))
     reader.folder.vouch_for(stored.rows.files())
     # Or the scratch folder would hold every source twice until the run ends.

@@ -14,7 +14,7 @@ from merge_pipeline.columns.widen import column_or_nulls
 from merge_pipeline.pipeline.engines.sharded.blocks import Block
 from merge_pipeline.records.tables import KEY_HISTORY, others_column
 from merge_pipeline.sources import keys
-from merge_pipeline.sources.key_history import histories
+from merge_pipeline.sources.key_history import keys_ever_held
 from merge_pipeline.spec import Spec
 
 Links = tuple[Ints, Ints]  # rows, and for each a row that must share its shard
@@ -34,9 +34,7 @@ def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> BlockKeys:
     keeps_former = any(spec.merge.tiers[tier].fields == tuple(fields) for tier in spec.contact_tiers)
     table = block.load([*fields, *map(others_column, fields), *[KEY_HISTORY] * keeps_former])
     column_of = functools.partial(column_or_nulls, table)
-    former = [(row, key) for row, history in histories(whole(column_of(KEY_HISTORY))).items() for key in history]
-    rows = np.array([row for row, _ in former], np.int32)
-    further = np.array([key for _, key in former], np.uint64)
+    rows, further = keys_ever_held(whole(column_of(KEY_HISTORY)))
     if any(keys.has_several(name, column_of) for name in fields):
         owners, hashes = keys.all_key_hashes(spec, fields, column_of)
         rows = np.append(rows, owners[hashes != 0])
@@ -46,7 +44,7 @@ def key_hashes(spec: Spec, block: Block, fields: Sequence[str]) -> BlockKeys:
 
 def keyless_hashes(block: Block, of_tiers: Sequence[BlockKeys]) -> BlockKeys:
     """A row with no key is known by its content."""
-    keyed = np.logical_or.reduce([one.first != 0 for one in of_tiers])
+    keyed = np.logical_or.reduce([np.zeros(block.num_rows, bool), *(one.first != 0 for one in of_tiers)])
     hashes = np.zeros(len(keyed), np.uint64)
     if not keyed.all():
         hashes[~keyed] = keys.content_hashes(block.load(), np.flatnonzero(~keyed))

@@ -8,40 +8,33 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import Hashes, Ints, with_columns
+from merge_pipeline.columns.arrays import Hashes, Ints, read_all, with_columns
 from merge_pipeline.matching.clusters import Clusters
+from merge_pipeline.matching.evidence import combine_evidence
 from merge_pipeline.matching.linking import as_pairs
-from merge_pipeline.matching.matcher import match
+from merge_pipeline.matching.matcher import columns_read, match
 from merge_pipeline.matching.review.items import combine_items
 from merge_pipeline.matching.separating import named_members
+from merge_pipeline.matching.similar.candidates import Found
 from merge_pipeline.pipeline.engines.sharded import components
 from merge_pipeline.pipeline.engines.sharded.blocks import Block, blocks_of
 from merge_pipeline.pipeline.engines.sharded.parts import Part, stacked, write_part, write_scratch
 from merge_pipeline.pipeline.engines.sharded.shuffling import LABEL, POSITION, Shard, map_shards
+from merge_pipeline.pipeline.engines.sharded.similar import ShardedTier
 from merge_pipeline.pipeline.engines.sharded.workers import Future, Workers
 from merge_pipeline.records.days import ClustersDay
 from merge_pipeline.records.decisions import Followed
 from merge_pipeline.records.recipe import Recipe
 from merge_pipeline.records.tables import (
-    BORN,
-    BORN_AT,
-    FIRST_SEEN,
-    KEY_HISTORY,
-    KNOWN_AS,
-    LAST_SEEN,
-    MISSING,
-    ORIGIN,
     REVIEW_ITEMS,
-    SEEN_AT,
-    SOURCE,
-    cell_column,
-    others_column,
 )
 from merge_pipeline.references.rows import ResolvedRows
 from merge_pipeline.sources.members import InDoubt, Members
 from merge_pipeline.spec import Spec
+from merge_pipeline.spec.weights import TierModel
 from merge_pipeline.store.arrow_files import ArrowRows
 from merge_pipeline.store.folder import Folder
 from merge_pipeline.store.merges import read_clusters, read_members
@@ -50,10 +43,6 @@ from merge_pipeline.survivorship.choosing import choose_values
 from merge_pipeline.survivorship.golden import hierarchies
 from merge_pipeline.survivorship.merged import GoldenRows, Merged
 
-# Of our own columns, only these are shuffled.
-_FOR_MATCHING = (POSITION, SOURCE, LAST_SEEN, MISSING, ORIGIN, BORN, BORN_AT, KNOWN_AS)
-_FOR_RULES = (LABEL, SOURCE, LAST_SEEN, SEEN_AT, FIRST_SEEN)
-
 
 def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -> Future:
     blocks = _blocks(workers, spec, members)
@@ -61,16 +50,20 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     fields = set(workers.result(telling))
     hashes = [[workers.start(components.key_hashes, spec, block, [field]) for block in blocks] for field in fields]
     shards = workers.shard_count(members.count)
-    shard_of = workers.by_components(members.count, hashes, workers.start(_linked, spec, members, day))
+    similar = [ShardedTier(workers, spec, members, n) for n in range(len(spec.merge.tiers), len(spec.merge.match_on))]
+    links = [workers.start(_linked, spec, members, day), *(tier.links for tier in similar)]
+    shard_of = workers.by_components(members.count, hashes, *links)
     matched = map_shards(
         workers,
         blocks,
-        _read_by_matching(spec, day),
+        {POSITION, *columns_read(spec, members, day)},
         shard_of,
         [functools.partial(_match, spec, day, members.moves, members.followed, members.in_doubt)] * shards,
+        beside=[tier.for_shards(shard_of, shards) for tier in similar],
     )
-    del hashes, shard_of
-    return workers.start(_assemble, members, matched)
+    oversized = [tier.oversized for tier in similar]
+    del hashes, shard_of, similar, links  # so that the workers can let them go
+    return workers.start(_assemble, members, matched, oversized)
 
 
 def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.date) -> Future:
@@ -87,21 +80,13 @@ def decide_shards(workers: Workers, spec: Spec, record: ClustersDay, day: dt.dat
         for first in range(0, record.count, size)
     ]
     workers.folder.is_sound(record.ids_file)  # here, or every shard would hash it
-    columns = {*_FOR_RULES, *members.fields, *map(others_column, members.fields)}
+    columns = {LABEL, *(name for rows in members.sources.values() for name in rows.schema.names)}
     decided = map_shards(workers, _blocks(workers, spec, members), columns, cluster, works, size)
     return workers.start(_join_shards, workers.folder, record, decided)
 
 
-def _read_by_matching(spec: Spec, day: dt.date) -> set[str]:
-    fields = {*spec.fields_matched_on, *spec.name_fields}
-    fields |= {field for one in spec.overrides_on(day) for field in one.fields}
-    columns = {*_FOR_MATCHING, *fields, *map(others_column, fields), *map(cell_column, spec.references)}
-    of_former_keys = {KEY_HISTORY, FIRST_SEEN, *(source.id for source in spec.sources if source.id)}
-    return columns | of_former_keys if spec.contact_tiers else columns
-
-
 def _blocks(workers: Workers, spec: Spec, members: Members) -> list[Block]:
-    types = workers.result(workers.start(_widened_types, members))
+    types = workers.result(workers.start(Members.widened_types, members))
     return [
         dataclasses.replace(block, types=types)
         for (name, rows), start in zip(members.sources.items(), members.starts, strict=False)
@@ -115,56 +100,71 @@ def _linked(spec: Spec, members: Members, day: dt.date) -> tuple[Ints, Ints]:
     return as_pairs(named_members(spec, members, day, "link"))
 
 
-def _widened_types(members: Members) -> dict[str, pa.DataType]:
-    """For fields on whose type the sources disagree. A shard cannot tell from its own values."""
-    return {field: members.type_of(field) for field in members.fields if len(members.stored_types(field)) > 1}
-
-
 def _by_source(spec: Spec, sides: Shard) -> dict[str, pa.Table]:
     return {source.name: sides.get(source.name, pa.table({})) for source in spec.sources}
 
 
 @dataclass(frozen=True)
 class Matched:
+    """A shard's `Clusters`, with its members as positions among all."""
+
     position: Ints
-    first_member: Ints  # of each member's cluster, as a position
+    first_member: Ints  # of each member's cluster
     tier: Ints
     outcome: Ints
+    score: NDArray[np.float32]
     ids: Hashes
     review_items: pa.Table
+    evidence: pa.Table
+    models: Sequence[TierModel]
 
 
 def _match(
-    spec: Spec, day: dt.date, moves: pa.Table, followed: dict[str, Followed], in_doubt: InDoubt, shard: Shard
+    spec: Spec,
+    day: dt.date,
+    moves: pa.Table,
+    followed: dict[str, Followed],
+    in_doubt: InDoubt,
+    shard: Shard,
+    *found: Found,
 ) -> Matched:
     members = Members(_by_source(spec, shard), moves, followed, in_doubt)
-    clusters = match(spec, members, day)
+    clusters = match(spec, members, day, dict(enumerate(found, len(spec.merge.tiers))))
     position = members.numbers(POSITION).astype(np.int32)
-    first = groups.first(clusters.cluster, position, clusters.count)
-    review_items = with_columns(clusters.review_items, {"member": position[clusters.review_items["member"].to_numpy()]})
-    return Matched(position, first[clusters.cluster], clusters.tier, clusters.outcome, clusters.ids, review_items)
+
+    def among_all(table: pa.Table, *columns: str) -> pa.Table:
+        return with_columns(table, {name: position[table[name].to_numpy()] for name in columns})
+
+    return Matched(
+        position,
+        groups.first(clusters.cluster, position, clusters.count)[clusters.cluster],
+        clusters.tier,
+        clusters.outcome,
+        clusters.score,
+        clusters.ids,
+        among_all(clusters.review_items, "member"),
+        among_all(read_all(clusters.evidence), "member", "other"),
+        clusters.models,
+    )
 
 
-def _assemble(members: Members, shards: Sequence[Matched]) -> Clusters:
+def _assemble(members: Members, shards: Sequence[Matched], oversized_blocks: Sequence[pa.Table]) -> Clusters:
     first = np.empty(members.count, np.int32)
     (tier, outcome) = np.empty((2, members.count), np.int8)
+    score = np.empty(members.count, np.float32)
     for shard in shards:
         first[shard.position] = shard.first_member
         tier[shard.position] = shard.tier
         outcome[shard.position] = shard.outcome
+        score[shard.position] = shard.score
     cluster, leaders = groups.renumber(first)
     ids = np.empty(len(leaders), np.uint64)
     for shard in shards:
         ids[cluster[shard.position[shard.position == shard.first_member]]] = shard.ids
-    return Clusters(
-        members,
-        cluster,
-        tier,
-        outcome,
-        np.zeros(members.count, np.float32),
-        combine_items([shard.review_items for shard in shards]),
-        ids,
-    )
+    review_items = combine_items([*oversized_blocks, *(shard.review_items for shard in shards)])
+    evidence = combine_evidence([shard.evidence for shard in shards])
+    placed = (cluster, tier, outcome, score)
+    return Clusters(members, *placed, review_items, ids, evidence=evidence, models=shards[0].models)
 
 
 def _cluster_of_members(folder: Folder, record: ClustersDay) -> Ints:

@@ -66,10 +66,14 @@ def map_shards(
     blocks: Sequence[Block],
     columns: Collection[str] | None,
     labels: Future,
-    works: Sequence[Callable[[Shard], R]],
+    works: Sequence[Callable[..., R]],
     labels_per_shard: int = 1,
+    beside: Sequence[Sequence[Future]] = (),
 ) -> list[Future]:
-    """Each work gets its own shard. `labels` has a number for each row, and a shard is a run of those numbers."""
+    """Each work gets its own shard, and after that its own entry of each list in `beside`.
+
+    `labels` has a number for each row, and a shard is a run of those numbers.
+    """
     count = len(works)
     routes = workers.start(_find_routes, blocks, labels, labels_per_shard)
     packed = []
@@ -79,7 +83,7 @@ def map_shards(
     packets = dd.from_delayed(packed, _packets([], 0, "", []), verify_meta=False)
     shuffled = packets.set_index("shard", divisions=[*range(count), count - 1], shuffle_method="p2p").to_delayed()
     shards = [_delayed(_unpack)(arrived, shard, columns, routes) for shard, arrived in enumerate(shuffled)]
-    return workers.compute([_delayed(work)(shard) for work, shard in zip(works, shards, strict=True)])
+    return workers.compute([_delayed(work)(*given) for work, *given in zip(works, shards, *beside, strict=True)])
 
 
 def _delayed(work: Callable[..., object]) -> Callable[..., Delayed]:
