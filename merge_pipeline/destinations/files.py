@@ -19,6 +19,7 @@ import pyarrow.parquet as pq
 from merge_pipeline.columns.arrays import TEXT, is_text, plain_table, with_columns
 from merge_pipeline.columns.text import as_text, join, without_exponent
 from merge_pipeline.errors import MergeError
+from merge_pipeline.store.arrow_files import tidied
 from merge_pipeline.store.golden_file import parquet_settings
 
 EXCEL_ROWS = 1_048_575
@@ -60,7 +61,7 @@ def replacing(path: Path, mode: int) -> Iterator[Path]:
 
 
 def _parquet(table: pa.Table, path: Path) -> None:
-    pq.write_table(table, path, **parquet_settings(table.schema))
+    pq.write_table(tidied(table), path, **parquet_settings(table.schema))
 
 
 def _without_formulas(table: pa.Table) -> tuple[pa.Table, int]:

@@ -37,7 +37,7 @@ def write_arrow(
     tables = iter(tables)
     first = next(tables)
     second = list(itertools.islice(tables, 1))
-    first = first if second else _tidied(first)
+    first = first if second else tidied(first)
     options = pa.ipc.IpcWriteOptions(compression=compression)
     with pa.ipc.new_file(file, first.schema, options=options) as writer:
         waiting = first.slice(0, 0)
@@ -51,7 +51,7 @@ def write_arrow(
             writer.write_table(waiting)
 
 
-def _tidied(table: pa.Table) -> pa.Table:
+def tidied(table: pa.Table) -> pa.Table:
     """A dictionary would otherwise keep the values of rows that were left out, or erased."""
     return pa.table([without_unused_values(whole(column)) for column in table.columns], schema=table.schema)
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from merge_pipeline.columns.arrays import Rows, ahead, read_all
-from merge_pipeline.store.arrow_files import BATCH_ROWS
+from merge_pipeline.store.arrow_files import BATCH_ROWS, tidied
 from merge_pipeline.survivorship.merged import GoldenRows
 
 # Readers of several days take the first file's type and round to it, so decimals are stored at a steady scale.
@@ -34,7 +34,7 @@ def write_golden(file: IO[bytes], golden: Rows) -> None:
     def batch(start: int) -> pa.Table:
         stop = min(start + BATCH_ROWS, golden.num_rows)
         table = golden[start:stop] if isinstance(golden, pa.Table) else golden.take(np.arange(start, stop))
-        return table.rename_columns(schema.names).cast(schema)
+        return tidied(table).rename_columns(schema.names).cast(schema)
 
     with pq.ParquetWriter(file, schema, **parquet_settings(schema)) as writer:
         batches = map(batch, range(0, golden.num_rows, BATCH_ROWS))

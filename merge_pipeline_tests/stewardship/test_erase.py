@@ -94,6 +94,17 @@ def test_it_leaves_the_sql_table_on_every_day(project, database):
     assert execute(database, "select vin from cars") == [("V2",)] * 2
 
 
+def test_a_parquet_file_holds_no_value_that_none_of_its_rows_has(project):
+    project.define({"a": {"path": "a/{date}.parquet"}}, {"match_on": [["vin"]]})
+    rows = pd.DataFrame({"vin": ["V1", "V1", "V2"], "name": pd.Categorical(["Winner", "Quixley", "Otherwise"])})
+    project.write(f"a/{date(1)}.parquet", rows.to_parquet())
+    project.run(1)
+    assert files_with(project.store_location / "cars/golden", "Quixley") == []
+    exported = project.folder / "out/some.parquet"
+    assert project.cli("export", "-o", exported, "--where", "vin=V1").exit_code == 0
+    assert (len(files_with(exported.parent, "Winner")), files_with(exported.parent, "Otherwise")) == (1, [])
+
+
 def test_an_entity_that_no_published_day_has(people):
     people.define(**people.settings | {"start_date": "2026-03-05"})
     (people.folder / "mail").rename(people.folder / "elsewhere")

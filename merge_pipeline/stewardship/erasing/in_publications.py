@@ -78,8 +78,8 @@ class Rewriter:
     def _rewrite_day(self, manifest: Manifest) -> None:
         if manifest.clusters.erasures < self.count:
             rewritten, is_chosen_again = self._without_entity(manifest)
-            if is_chosen_again or rewritten.golden_rows < manifest.golden_rows:
-                self.folder.delete(paths.golden_note(manifest.day))
+            # On every day, since the dictionaries of an older golden file may hold values that none of its rows has.
+            self.folder.delete(paths.golden_note(manifest.day))
             if is_chosen_again and self.folder.exists(paths.sql_note(manifest.day)):
                 self.folder.write(paths.sql_note(manifest.day), TO_SEND_AGAIN)
             self.store.switch_to(manifest := rewritten)
