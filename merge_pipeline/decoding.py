@@ -1,6 +1,9 @@
 """Bytes to text."""
 
 import codecs
+import contextlib
+
+import pyarrow as pa
 
 from merge_pipeline.errors import MergeError
 
@@ -26,6 +29,16 @@ def decode(content: bytes, encoding: str | None, name: str, remedy: str = _REMED
     if "\0" in text:
         raise MergeError(f"{name}:{_last_line(text.partition(chr(0))[0])}: a NUL is not text. {remedy}")
     return text
+
+
+def as_utf8(content: bytes, encoding: str | None, name: str) -> bytes:
+    """The same as bytes. A file that is so already is not copied, since it may be large."""
+    if not encoding and not content.startswith(codecs.BOM_UTF8) and b"\0" not in content:
+        ends = pa.array([0, len(content)], pa.int64()).buffers()[1]
+        with contextlib.suppress(pa.ArrowInvalid):
+            pa.Array.from_buffers(pa.large_string(), 1, [None, ends, pa.py_buffer(content)]).validate(full=True)
+            return content
+    return decode(content, encoding, name).encode()
 
 
 def _last_line(text: str) -> int:

@@ -60,7 +60,10 @@ def link(placement: Placement) -> None:
     members = placement.members
     day = placement.day
     separated = separated_members(spec, members, day)
+    placement.outcome[separated] = Outcome.SEPARATED
     overrides = [one for one in spec.overrides_on(day) if one.link]
+    if not overrides:
+        return
     named = named_rows(spec, members, overrides)
     is_sound = ~would_take_in_a_stranger(spec, members, placement.cluster, overrides, named)
     left, right = as_pairs(
@@ -71,7 +74,6 @@ def link(placement: Placement) -> None:
     linked = np.union1d(left, right)
     was_taken_out = placement.outcome[linked] == Outcome.SEPARATED
     placement.outcome[linked] = np.where(was_taken_out, Outcome.RELINKED, Outcome.LINKED)
-    placement.outcome[separated] = Outcome.SEPARATED
     for ambiguity in placement.ambiguities:
         _settle(placement, ambiguity, left)
 

@@ -13,6 +13,7 @@ from typing import IO, TypeVar
 
 import pyarrow as pa
 
+from merge_pipeline.columns.arrays import in_parallel
 from merge_pipeline.columns.widen import stack_tables
 from merge_pipeline.fields.spelling import made_up_example
 from merge_pipeline.sources.reading.raw import RawTable
@@ -22,6 +23,7 @@ from merge_pipeline.store.folder import SMALL_BYTES, Folder
 T = TypeVar("T")
 _PACKED_ALREADY = (b"PAR1", b"PK\x03\x04", b"\x1f\x8b")
 _BLOCK = 8 << 20
+_BLOCKS_AT_ONCE = 4
 
 
 def put_whole(folder: Folder, prefix: str, original: IO[bytes]) -> str:
@@ -40,8 +42,10 @@ def _put_whole(
     original.seek(0)
 
     def write(file: IO[bytes]) -> None:
-        while block := original.read(_BLOCK):
-            file.write(block if is_packed else pa.compress(block, "zstd"))  # frames that follow each other are one file
+        # Frames that follow each other are one file, so blocks can be packed side by side.
+        while blocks := list(itertools.islice(iter(lambda: original.read(_BLOCK), b""), _BLOCKS_AT_ONCE)):
+            for block in blocks if is_packed else in_parallel(lambda block: pa.compress(block, "zstd"), blocks):
+                file.write(block)
 
     place = (f"{prefix}/files", ".raw" if is_packed else ".zst")
     result, name = folder.put_during(work, *place, write) if is_large else (work(), folder.put(*place, write))

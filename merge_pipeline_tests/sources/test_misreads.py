@@ -16,6 +16,7 @@ import pytest
 import yaml
 
 from merge_pipeline import MergeError
+from merge_pipeline.sources.reading.formats import delimited_rows
 from merge_pipeline_tests.helpers import merge
 from merge_pipeline_tests.saving import edited, parquet, workbook
 
@@ -46,6 +47,19 @@ def test_an_encoding_is_never_guessed(project, name, encoding):
 def test_one_bad_byte_in_utf8(project):
     with pytest.raises(MergeError, match="csv:3: this is not utf-8 text"):
         run(project, "vin,name\nV1,Zoë\n".encode() + b"V2,caf\xe9\n")
+
+
+def test_a_large_file_whose_columns_repeat_is_read_as_a_small_one(project, monkeypatch):
+    rows = ['V1,="007",£5,13/04/2026', 'V2,"two\nlines",£6,03/04/2026', "vin,code,price,on", ",,,", "Total,,£11,"]
+    content = "\n".join(["vin,code,price,on", *rows, ""])
+    tables = []
+    for large_from in (len(content) * 2, 0):
+        monkeypatch.setattr(delimited_rows, "_LARGE_BYTES", large_from)
+        project.store_location = project.folder / f"store{large_from}"
+        run(project, content, fields={"price": "decimal", "on": "date"})
+        tables.append([project.table(1, name) for name in ("golden", "rejects")])
+    assert tables[0] == tables[1]
+    assert project.values(1, "code", "price") == [("007", 5), ("two\nlines", 6)]
 
 
 def test_a_file_cut_inside_its_last_value(project):

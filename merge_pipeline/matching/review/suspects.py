@@ -50,13 +50,18 @@ def with_suspects(spec: Spec, clusters: Clusters) -> Clusters:
     fields = [field for field in members.fields if field not in unused][:_MOST_FIELDS]
     if not (spec.merge.suspect and spec.merge.tiers and fields):
         return clusters
-    return _with_shared_keys(spec, _with_unlike_members(spec, clusters, fields), fields)
+    with_unlike, with_strangers = arrays.both(
+        lambda: _with_unlike_members(spec, clusters, fields),
+        lambda: clusters_with_strangers(spec, clusters, fields),
+        members.count,
+    )
+    return _with_shared_keys(with_unlike, with_strangers)
 
 
-def _with_shared_keys(spec: Spec, clusters: Clusters, fields: list[str]) -> Clusters:
+def _with_shared_keys(clusters: Clusters, with_strangers: Ints) -> Clusters:
     items = clusters.review_items
     listed = clusters.cluster[items["member"].to_numpy()[are_of_kind(items, [SUSPECT])]]
-    if not len(shared := np.setdiff1d(clusters_with_strangers(spec, clusters, fields), listed)):
+    if not len(shared := np.setdiff1d(with_strangers, listed)):
         return clusters
     members = np.flatnonzero(groups.among(clusters.cluster, shared))
     review = ReviewItems()

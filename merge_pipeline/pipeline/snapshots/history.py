@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from merge_pipeline.columns.arrays import ahead
 from merge_pipeline.records import fingerprint, paths
 from merge_pipeline.records.sources import Checksums, Copy
 from merge_pipeline.sources.reading.feed import InputFile, find_files
@@ -17,6 +18,7 @@ from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store.snapshots import Entry, Status
 from merge_pipeline.store.store import Store
 
+_BLOCK = 8 << 20
 _EARLIER_READ = re.compile(r"\(read (\d+)\) ")
 
 
@@ -221,6 +223,7 @@ def _sha256(file: InputFile) -> str:
         return file.stamp
     digest = hashlib.sha256()
     with file.open() as stream:
-        while block := stream.read(8 << 20):
+        blocks = iter(lambda: stream.read(_BLOCK), b"")
+        for block in ahead(blocks) if file.size > _BLOCK else blocks:
             digest.update(block)
     return digest.hexdigest()

@@ -6,7 +6,9 @@ import functools
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import IO
 
+from merge_pipeline.columns.arrays import both
 from merge_pipeline.errors import DamageError, MergeError, TransientError
 from merge_pipeline.pipeline.snapshots.history import SnapshotFile
 from merge_pipeline.records import paths
@@ -21,6 +23,8 @@ from merge_pipeline.sources.reading.read import read_file
 from merge_pipeline.spec import Source, Spec
 from merge_pipeline.store import copies
 from merge_pipeline.store.folder import Folder
+
+_BYTES_IN_A_ROW = 100  # roughly, to tell whether a file is worth a thread
 
 
 @dataclass(frozen=True)
@@ -60,28 +64,35 @@ class SnapshotReader:
         if not file.original and not file.copy.whole:
             self.require_copy(file)
             return b"", self.dated(copies.read_raw(self.folder, self.prefix, file.copy.tables))
-        content = b"".join(self.blocks(file, size=-1))
-        return content, self.dated(read_file(self.source, file.name, content, expected_headers(self.spec, self.source)))
+        with self._open(file) as stream:
+            content = stream.read()
+        tables = read_file(self.source, file.name, content, expected_headers(self.spec, self.source))
+        # The check comes first, so that a file which has changed is not refused for what it now holds.
+        _, dated = both(
+            lambda: _require_unchanged(file, hashlib.sha256(content).hexdigest()),
+            lambda: self.dated(tables),
+            len(content) // _BYTES_IN_A_ROW,
+        )
+        return content, dated
 
     def dated(self, tables: Iterable[RawTable]) -> list[RawTable]:
         return [dataclasses.replace(raw, date=self.date) for raw in tables]
 
     def blocks(self, file: SnapshotFile, size: int) -> Iterator[bytes]:
-        """Of the original if it is there, or else of the copy."""
-        if file.original:
-            refuse_oversized(file.name, file.original.size, file.original.size)
-        else:
-            self.require_copy(file)
         digest = hashlib.sha256()
-        opened = (
-            file.original.open() if file.original else copies.open_whole(self.folder, self.prefix, str(file.copy.whole))
-        )
-        with opened as stream:
-            while block := (stream.read(size) if size > 0 else stream.read()):
+        with self._open(file) as stream:
+            while block := stream.read(size):
                 digest.update(block)
                 yield block
-        if digest.hexdigest() != file.copy.sha256:
-            raise TransientError(f"{file.name} changed while it was being read. Run again once it is complete.")
+        _require_unchanged(file, digest.hexdigest())
+
+    def _open(self, file: SnapshotFile) -> IO[bytes]:
+        """The original if it is there, or else the copy."""
+        if file.original:
+            refuse_oversized(file.name, file.original.size, file.original.size)
+            return file.original.open()
+        self.require_copy(file)
+        return copies.open_whole(self.folder, self.prefix, str(file.copy.whole))
 
     def blanked(self, raw: RawTable) -> RawTable:
         return blanked(self.spec, self.source, raw, self.erasures)
@@ -98,3 +109,8 @@ class SnapshotReader:
                     f"the store's copy of {file.name} is damaged or missing ({self.folder.shown(name)}), and the "
                     "original is gone. Restore either, or go on without that snapshot with `merge-pipeline withdraw`."
                 )
+
+
+def _require_unchanged(file: SnapshotFile, sha256: str) -> None:
+    if sha256 != file.copy.sha256:
+        raise TransientError(f"{file.name} changed while it was being read. Run again once it is complete.")

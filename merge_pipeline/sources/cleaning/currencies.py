@@ -30,9 +30,8 @@ _MEANINGS = {
 
 def currencies_in(written: pa.Array | pa.ChunkedArray) -> pa.Array | None:
     """Each value's sign or code, or None if no value has one."""
-    if not is_text(written.type) or not any(
-        has_any_of(as_text(one), _OF_NO_NUMBER).any() for one in chunks_of(written)
-    ):
+    distinct = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(written))
+    if not is_text(written.type) or not any(has_any_of(as_text(one), _OF_NO_NUMBER).any() for one in distinct):
         return None
     found = pc.extract_regex(pc.utf8_normalize(as_text(written), "NFKC"), f"(?P<sign>{CURRENCY})")
     signs = pc.utf8_rtrim(pc.struct_field(found, 0), ".").cast(TEXT)

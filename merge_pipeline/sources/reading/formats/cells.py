@@ -2,12 +2,13 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
+from merge_pipeline.columns.arrays import Ints, end_to_end, in_parallel, spans
 from merge_pipeline.columns.frames import from_values
 
 
@@ -24,6 +25,11 @@ def numbers_of(cells: Sequence[Any]) -> pa.Array | pa.ChunkedArray:
 
 def texts_in_row(table: pa.Table, row: int) -> list[str]:
     return ["" if (cell := column[row].as_py()) is None else str(cell).strip() for column in table.columns]
+
+
+def rows_where(find: Callable[[pa.Table], Ints], table: pa.Table) -> Ints:
+    """`find(table)`, on all the cores."""
+    return end_to_end(in_parallel(lambda span: span.start + find(table[span]), spans(table.num_rows), table.num_rows))
 
 
 def is_number(text: str) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 import pyarrow as pa
 
-from merge_pipeline.decoding import decode
+from merge_pipeline.decoding import as_utf8, decode
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.reading.formats.archives import MAX_ROW_BYTES, refuse_too_wide
 from merge_pipeline.sources.reading.formats.delimited_rows import Body, CsvLayout, quoting_of
@@ -22,9 +22,7 @@ HEAD = 4 << 20
 
 
 def read(content: bytes, name: str, source: Source, expected: Collection[str]) -> RawTable:
-    if (as_utf8 := decode(content, source.encoding, name).encode()) != content:
-        content = as_utf8
-    del as_utf8  # The caller keeps the file's bytes, and a large file should not be held twice.
+    content = as_utf8(content, source.encoding, name)
     _refuse_long_line(content, name)
     size = len(content)
     lacks_final_newline = not content[-100:].rstrip(b" \t\x1a").endswith((b"\n", b"\r"))

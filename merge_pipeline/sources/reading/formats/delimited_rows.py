@@ -13,11 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from merge_pipeline.columns.arrays import TEXT
+from merge_pipeline.columns.arrays import TEXT, plain
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.reading.formats.archives import MAX_ROW_BYTES
 
 _BATCH_ROWS = 50_000
+_LARGE_BYTES = 32 << 20
+_SAMPLE_ROWS = 10_000
+_DICTIONARY = pa.dictionary(pa.int32(), TEXT)
 _MOST_BYTES_BY_HAND = 1 << 20
 csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
 
@@ -55,8 +58,9 @@ class Body:
 
     def parse(self) -> pa.Table:
         columns = self._parse_quickly() or self._parse_strictly()
-        if b'="' in self.content:  # ="007" is how exports keep a spreadsheet from dropping the zeros
-            columns = [pc.replace_substring_regex(column, r'^="([\w-]*)"$', r"\1") for column in columns]
+        # ="007" is how exports keep a spreadsheet from dropping the zeros. One byte is far quicker to look for.
+        if b"=" in self.content and b'="' in self.content:
+            columns = [pc.replace_substring_regex(plain(column), r'^="([\w-]*)"$', r"\1") for column in columns]
         missing = [pa.nulls(len(columns[0]) if columns else 0, TEXT)] * (self.columns - len(columns))
         return pa.table([*columns, *missing], self.layout.names)
 
@@ -89,7 +93,7 @@ class Body:
                         "error" if row.text.strip(f' \t\x1a"{layout.separator}') else "skip"
                     ),
                 ),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(numbered, TEXT)),
+                arrow_csv.ConvertOptions(column_types=dict(zip(numbered, self._types(), strict=True))),
             )
         except pa.ArrowInvalid:
             return None
@@ -99,7 +103,16 @@ class Body:
         if quotes % 2 or (quotes and _any_has(table.columns, "[\r\n]")):
             for _ in self._rows():
                 pass
-        return table.columns[: self.columns]
+        return table.unify_dictionaries().columns[: self.columns]
+
+    def _types(self) -> list[pa.DataType]:
+        """In a large file, a column whose first rows repeat themselves is read as a dictionary, to save memory."""
+        distinct: list[set[str]] = [set() for _ in range(self.width)]
+        with contextlib.suppress(MergeError):
+            for _, row in itertools.islice(self._all_rows(), _SAMPLE_ROWS * (len(self.content) > _LARGE_BYTES)):
+                for seen, cell in zip(distinct, row, strict=False):
+                    seen.add(cell)
+        return [_DICTIONARY if 0 < len(seen) <= _SAMPLE_ROWS / 2 else TEXT for seen in distinct]
 
     def _parse_strictly(self) -> list[pa.ChunkedArray]:
         rows = (row for _, row in self._rows())
@@ -185,4 +198,5 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def _any_has(columns: list[pa.ChunkedArray], pattern: str) -> bool:
-    return any(pc.any(pc.match_substring_regex(column, pattern)).as_py() for column in columns)
+    chunks = (getattr(chunk, "dictionary", chunk) for column in columns for chunk in column.chunks)
+    return any(pc.any(pc.match_substring_regex(chunk, pattern)).as_py() for chunk in chunks)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +12,7 @@ from merge_pipeline.columns.arrays import TEXT, Ints, is_text, mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.placeholders import PLACEHOLDER
-from merge_pipeline.sources.reading.formats.cells import is_number, texts_in_row
+from merge_pipeline.sources.reading.formats.cells import is_number, rows_where, texts_in_row
 from merge_pipeline.sources.reading.formats.header_lines import refuse_more_header_lines
 from merge_pipeline.sources.reading.formats.totals import rows_of_totals
 from merge_pipeline.sources.reading.headers import are_unknown
@@ -47,12 +47,16 @@ def _values(table: pa.Table, row: int) -> list[str]:
     return [cell for cell in texts_in_row(table, row) if cell] if 0 <= row < table.num_rows else []
 
 
+def _by_first_cell(table: pa.Table, test: Callable[[pa.Array], pa.Array]) -> Ints:
+    return rows_where(lambda some: np.flatnonzero(mask(test(as_text(some.column(0))))), table)
+
+
 def _repeated_headers(table: pa.Table) -> list[int]:
     """As where files were joined end to end."""
     names = table.column_names
     if not names[0] or not is_text(table.column(0).type):
         return []
-    rows = np.flatnonzero(mask(pc.ends_with(table.column(0), names[0])))
+    rows = _by_first_cell(table, lambda cells: pc.ends_with(cells, names[0]))
     for i, name in list(enumerate(names))[1:] if len(rows) else ():
         rows = rows[mask(pc.equal(as_text(table.column(i).take(rows)).fill_null(""), name))]
     return rows.tolist()
@@ -61,9 +65,9 @@ def _repeated_headers(table: pa.Table) -> list[int]:
 def _refuse_reordered_header(raw: RawTable) -> None:
     """As where files with their columns in different orders were joined end to end."""
     names = [name.strip() for name in raw.table.column_names]
-    first = raw.table.column(0)
-    if is_text(first.type) and all(names):
-        for row in np.flatnonzero(mask(pc.is_in(as_text(first), pa.array(names, TEXT))))[:_MOST_LOOKED_AT].tolist():
+    if is_text(raw.table.column(0).type) and all(names):
+        rows = _by_first_cell(raw.table, lambda cells: pc.is_in(cells, pa.array(names, TEXT)))
+        for row in rows[:_MOST_LOOKED_AT].tolist():
             if (cells := texts_in_row(raw.table, row)) != names and sorted(cells) == sorted(names):
                 raise MergeError(
                     f"{raw.at_row(row)}: a second table starts here, with its columns in another order. Give each "
@@ -103,7 +107,8 @@ def _refuse_second_table(
     def is_above_words(row: int) -> bool:
         return len(values := _values(table, next_with_values(row))) > 1 and not re.search(r"\d", "".join(values))
 
-    apart = {*after_gaps[:_MOST_LOOKED_AT], *map(next_with_values, _empty_rows(table)[:_MOST_LOOKED_AT].tolist())}
+    empty_rows = rows_where(_empty_rows, table)[:_MOST_LOOKED_AT].tolist()
+    apart = {*after_gaps[:_MOST_LOOKED_AT], *map(next_with_values, empty_rows)}
     apart = {row for row in apart if row > 0 and next_with_values(row, -1) >= 0}
     above_headers = {next_with_values(header, -1) for header in headers[:_MOST_LOOKED_AT]}
     titles = {*map(next_with_values, totals), *(above_headers if has_title else above_headers & apart)}

@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from merge_pipeline.columns.arrays import Ints, is_text, mask
 from merge_pipeline.columns.text import as_text
 from merge_pipeline.fields.types import numbers
-from merge_pipeline.sources.reading.formats.cells import texts_in_row
+from merge_pipeline.sources.reading.formats.cells import rows_where, texts_in_row
 
 TOTAL = r"\b(?:(?:sub-?)?totals?|totale|totaal|summe|gesamt|sum)\b"
 _BARE_LABEL = rf"(?i)(?:grand |sub )?{TOTAL}:?"
@@ -45,7 +45,7 @@ def rows_of_totals(table: pa.Table) -> dict[int, str]:
         return [_Running(numbers.Float.from_plain(plain)) for plain in numbers.by_mark(text).values()]
 
     totals: dict[int, str] = {}
-    for row in _starting_with_total(table)[-_MOST_TOTALS:].tolist():
+    for row in rows_where(_starting_with_total, table)[-_MOST_TOTALS:].tolist():
         cells = texts_in_row(table, row)
         label, *others = filter(None, cells)
         # East Total has only numbers beside it. Total Wine has an address.
