@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, chunks_of, only, plain, value_type
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, chunks_of, only, plain, spans, value_type
 from merge_pipeline.columns.loops import loop
 
 # Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
@@ -70,7 +70,8 @@ def without_exponent(numbers: pa.Array) -> pa.Array:
 
 def rewrite(column: pa.Array, spell: Callable[..., str | None]) -> pa.Array:
     """A Python function on each value, for the rare forms that Arrow has no kernel for."""
-    return pa.array([None if value is None else spell(value) for value in column.to_pylist()], TEXT)
+    values = (value for span in spans(len(column)) for value in column[span].to_pylist())  # not all at once
+    return pa.array((None if value is None else spell(value) for value in values), TEXT, size=len(column))
 
 
 def join(*parts: pa.Array | str, separator: str = "", skip_nulls: bool = False) -> pa.Array:

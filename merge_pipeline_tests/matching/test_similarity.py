@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.people import FIELDS, make_people
 from merge_pipeline import MergeError, SpecError, explain
-from merge_pipeline.matching.similar import neighbours
+from merge_pipeline.matching.similar import excerpt, neighbours, search
 from merge_pipeline.spec import load_spec
 from merge_pipeline.stewardship.trust.truth import score_clusters
 from merge_pipeline_tests.helpers import by_members, merge, records
@@ -258,3 +258,12 @@ def test_a_large_day_finds_duplicates_that_have_only_common_words_right(monkeypa
     spec = {"merge": {"match_on": [{"similar": FIELDS}]}}
     found = merge(spec, people=people[FIELDS]).clusters.sort_values("row")["golden_id"]
     assert score_clusters(pd.factorize(found)[0], people["entity"].to_numpy()).f1 > 0.99
+
+
+def test_a_huge_day_learns_the_same_from_an_excerpt_and_a_sample(monkeypatch, people):
+    monkeypatch.setattr(search, "_PAIRS_LEARNED_FROM", 500)
+    spec = on({"similar": FIELDS, "block_on": [["postcode"], ["given_name"]]}) | {"fields": {"surname": "family_name"}}
+    whole = merge(spec, a=people)
+    monkeypatch.setattr(excerpt, "_HUGE_DAY", 0)
+    assert merge(spec, a=people.sample(frac=1, random_state=0))._merged.clusters.models == whole._merged.clusters.models
+    assert len(grouping(whole) & truth_of(people)) > 0.95 * 400

@@ -150,6 +150,13 @@ def test_similarity_gives_identical_tables(project, cluster, tiers, seed):
     assert len(project.table(1)) < 0.9 * len(project.table(1, "clusters"))
 
 
+@pytest.mark.parametrize("tier", one_in(2, [{}, {"threshold": 0.8}]))
+def test_shards_in_which_similarity_has_nothing_to_do(project, cluster, tier):
+    project.define("a", {"match_on": [{"similar": ["name"], "block_on": [["zip"]]} | tier]})
+    project.feed("a", 1, "Ann Berg,1", "Uwe Holm,2", "Ida Falk,3", ",", "Zoe Quill,", "Ann Berg,1", header="name,zip")
+    assert_same_on_dask(project, cluster, [1], shard_rows=2)
+
+
 def write_similar_people(project, seed):
     """With rows that repeat, rows that have no value to compare, and some phones."""
     people = make_people(300, seed).rename(columns={"unique_id": "n"})

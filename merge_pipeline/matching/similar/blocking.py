@@ -1,13 +1,14 @@
 """`block_on`: the pairs of rows that agree on a blocking key."""
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
 from merge_pipeline.columns import encoding, groups
 from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
+from merge_pipeline.fields.types.coordinates import Point
 from merge_pipeline.matching.review.items import ReviewItems
+from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.matching.similar.threshold import ThresholdScorer
 from merge_pipeline.sources import keys
 from merge_pipeline.sources.members import Members
@@ -19,13 +20,15 @@ _ROWS_AT_ONCE = 20_000  # few enough that their codes and texts stay in the proc
 _PAIRS_AT_ONCE = 100_000
 
 
-def blocks(spec: Spec, members: Members, tier: SimilarTier, chosen: Ints, review: ReviewItems) -> list[Ints]:
-    """For each blocking key, the block of each chosen member, or NONE. An oversized one is reported and left out."""
+def blocks(spec: Spec, members: Members, tier: SimilarTier, rows: ComparedRows, review: ReviewItems) -> list[Ints]:
+    """For each blocking key, the block of each place, or NONE. An oversized one is reported and left out."""
+    chosen = rows.member
+    compared = {field.name: field for field in rows.fields if not isinstance(field.kind, Point)}
 
-    @functools.cache
     def codes_of(field: str) -> Ints:
-        column = members.column(field).take(chosen)
-        return encoding.encode(keys.comparable(column, spec.field(field)))
+        if field in compared:
+            return compared[field].codes[rows.row]
+        return keys.field_codes(spec, [field], lambda name: members.column(name).take(chosen), len(chosen))[field]
 
     all_codes = []
     for fields in tier.block_on:

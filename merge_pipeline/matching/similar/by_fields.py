@@ -17,9 +17,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from merge_pipeline.columns import arrays, pairs
-from merge_pipeline.columns.arrays import NONE, Floats, Ints
+from merge_pipeline.columns.arrays import NONE, Floats, Ints, Mask
 from merge_pipeline.fields.comparing import LEVELS
 from merge_pipeline.matching.similar.compared_field import EQUAL, NO_VALUE, ComparedField
+from merge_pipeline.matching.similar.excerpt import rows_of_pairs
 from merge_pipeline.matching.similar.patterns import are_frozen_relatives, count_patterns, pair_counts, true_shares
 from merge_pipeline.matching.similar.relatives import are_ruled_out
 from merge_pipeline.matching.similar.rows import ComparedRows
@@ -103,15 +104,13 @@ class FieldScorer:
 
 def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, stride: int, unique: Ints) -> FieldWeights:
     """From one in `stride` of the candidate pairs. `unique` has a code for each row of a unique source, or NONE."""
-    u = list(map(chance_of_levels, rows.levels(*_unrelated_pairs(rows.count))))
+    u = list(map(chance_of_levels, ComparedRows.levels(*rows_of_pairs(rows, *_unrelated_pairs(rows.count)))))
     for field, of_field in zip(rows.fields, u, strict=True):
         of_field[EQUAL] = _chance_of_equal(field)
 
-    levels = rows.levels(left, right)
-    agreements = rows.agreements(left, right, levels)
+    levels, agreements, is_ruled_out = _compare(*rows_of_pairs(rows, left, right))
     rarities = _rarities(rows, left, right, levels)
     is_across = rows.source[left] != rows.source[right]
-    is_ruled_out = are_ruled_out(rows, left, right, agreements)
     may_match = ~is_ruled_out & (is_across | (unique[left] == NONE) | (unique[right] == NONE))
     all_pairs = np.array(pair_counts(rows.source)) + 2
 
@@ -143,6 +142,13 @@ def learn_field_weights(rows: ComparedRows, left: Ints, right: Ints, stride: int
         across_sources=round(chance[1], 2),
         patterns=tuple(patterns),
     )
+
+
+def _compare(rows: ComparedRows, left: Ints, right: Ints) -> tuple[Ints, Ints, Mask]:
+    """The pairs' levels and agreements, and whether their types rule them out."""
+    levels = rows.levels(left, right)
+    agreements = rows.agreements(left, right, levels)
+    return levels, agreements, are_ruled_out(rows, left, right, agreements)
 
 
 def _even_chance(rows: ComparedRows) -> float:

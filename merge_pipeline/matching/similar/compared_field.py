@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from merge_pipeline.columns import arrays, encoding, groups
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
 from merge_pipeline.columns.hashing import hash_values
+from merge_pipeline.columns.taking import take_numbers
 from merge_pipeline.columns.text import as_text, is_ascii
 from merge_pipeline.fields.base import FieldType
 from merge_pipeline.fields.comparing import ALIKE, LEVELS, Values
@@ -32,14 +33,15 @@ class ComparedField:
     @classmethod
     def of(cls, name: str, column: pa.Array, field: Field, kind: FieldType | None = None) -> "ComparedField":
         kind = kind or field.kind
-        text = arrays.by_distinct(column, lambda values: keys.comparable(values, field, composed=True))
-        codes = encoding.encode(text)
-        filled = np.flatnonzero(codes != NONE)
-        first = groups.first(codes[filled], filled, groups.size(codes))
-        written = arrays.plain(column.take(first))
-        texts = text.take(first)
-        spellings = _without_garbled(kind.compared(as_text(written), texts), texts)
-        return cls(name, kind, codes, Values(written, texts, spellings, groups.tally(codes, len(first))[:-1]))
+        # A key's form may take long to work out, so that is done once for each way in which a value is written.
+        way, written = _distinct(column if arrays.is_text(column.type) else as_text(column))
+        of_ways = keys.comparable(arrays.plain(column.take(written)), field, composed=True)
+        code_of_way, first = _distinct(of_ways)
+        codes = take_numbers(code_of_way, way, NONE)
+        values = arrays.plain(column.take(written[first]))
+        texts = of_ways.take(first)
+        spellings = _without_garbled(kind.compared(as_text(values), texts), texts)
+        return cls(name, kind, codes, Values(values, texts, spellings, groups.tally(codes, len(first))[:-1]))
 
     @property
     def information(self) -> float:
@@ -80,6 +82,13 @@ class ComparedField:
         differ = (ours != theirs) & (ours != NONE) & (theirs != NONE)
         differ[differ] = self.kind.rule_out(self.values, ours[differ], theirs[differ])
         return differ
+
+
+def _distinct(text: pa.Array) -> tuple[Ints, Ints]:
+    """A code for each text, in order of appearance, and where each code first appears."""
+    codes = encoding.encode(text.indices if pa.types.is_dictionary(text.type) else text)
+    filled = np.flatnonzero(codes != NONE)
+    return codes, groups.first(codes[filled], filled, groups.size(codes))
 
 
 def _without_garbled(spellings: pa.Array, texts: pa.Array) -> pa.Array:

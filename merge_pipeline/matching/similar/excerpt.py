@@ -21,6 +21,8 @@ from merge_pipeline.matching.similar.compared_field import ComparedField
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.spec.weights import TierModel
 
+_HUGE_DAY = 2_000_000  # rows
+
 
 @dataclass(frozen=True)
 class DayCounts:
@@ -116,6 +118,15 @@ class Excerpt(ComparedRows):
     @cached_property
     def vectors(self) -> Vectors:
         return Vectors(self.tokens(len(self.fields)), self.value_tokens[1], self.day.tokens)
+
+
+def rows_of_pairs(rows: ComparedRows, left: Ints, right: Ints) -> tuple[ComparedRows, Ints, Ints]:
+    """On a huge day, only the rows that the pairs have, since comparing makes Python objects of every value at hand."""
+    if rows.count < _HUGE_DAY:
+        return rows, left, right
+    chosen, position = np.unique(np.append(left, right), return_inverse=True)
+    excerpt = Excerpt.of_places(rows, rows.first_place[chosen], DayCounts.of(rows, None))
+    return excerpt, position[: len(left)], position[len(left) :]
 
 
 def _some_of(field: ComparedField, rows: Ints, among: Statistics) -> ComparedField:

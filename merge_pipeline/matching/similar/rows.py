@@ -129,7 +129,7 @@ class ComparedRows:
 
         def others(field: ComparedField) -> Ints:
             in_source = encoding.combine([self.source, field.codes])
-            return np.maximum(groups.tally(in_source, groups.size(in_source))[in_source] - 1, 0)
+            return np.maximum(groups.tally(in_source, groups.size(in_source)) - 1, 0).astype(np.int32)[in_source]
 
         return {field.name: others(field) for field in self.fields}
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from merge_pipeline.columns import encoding, groups, pairs
+from merge_pipeline.columns import encoding, groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Ints
 from merge_pipeline.matching.review.items import ReviewItems
 from merge_pipeline.matching.similar import blocking
@@ -32,10 +32,10 @@ class Search:
     def of(cls, spec: Spec, tier: SimilarTier, members: Members, review: ReviewItems) -> "Search":
         """`review` is told of the blocks that are too large."""
         rows = ComparedRows.of(spec, tier, members)
-        unique = np.full(rows.count, NONE)
+        unique = np.full(rows.count, NONE, np.int32)
         if (of_members := unique_sources(spec, members)) is not None:
             unique = groups.greatest(rows.row, of_members[rows.member], rows.count, NONE)
-        return cls(tier, rows, unique, blocking.blocks(spec, members, tier, rows.member, review))
+        return cls(tier, rows, unique, blocking.blocks(spec, members, tier, rows, review))
 
     @cached_property
     def pairs_by_fields(self) -> tuple[Ints, Ints]:
@@ -72,7 +72,7 @@ class Search:
     def _entries(self) -> tuple[Ints, list[Ints]]:
         """The places' rows and blocks, without those places that repeat another in both."""
         row = self.rows.row
-        if len(row) == self.rows.count or not self.blocks:
-            return row, self.blocks
-        _, first = groups.renumber(encoding.combine([row, *(block + 1 for block in self.blocks)]))
-        return row[first], [block[first] for block in self.blocks]
+        twins = np.flatnonzero(np.bincount(row)[row] > 1)
+        kinds = encoding.combine([row[twins], *(block[twins] + 1 for block in self.blocks)])
+        repeats = twins[lookup.place_among_equals(kinds) > 0]
+        return np.delete(row, repeats), [np.delete(block, repeats) for block in self.blocks]

@@ -82,9 +82,10 @@ def carry(
     part_files = [workers.scratch_file() for _ in range(shards)]
     followed: Followed = workers.result(workers.start(_follow_keyless, reader, before, new))
     works = [functools.partial(_apply, reader.folder, apply, before, followed, name) for name in part_files]
-    shard_of = workers.by_components(count, [*hashes, keyless], workers.start(_as_links, followed))
+    component = workers.connect(count, [*hashes, keyless], workers.start(_as_links, followed))
+    shard_of = workers.start(components.shard_of, component, shards)
     applied = map_shards(workers, blocks, None, shard_of, works)
-    del hashes, of_tiers, keyless, shard_of
+    del hashes, of_tiers, keyless, component, shard_of
     stored: StoredCarried = workers.result(workers.start(_store, reader, before, applied))
     reader.folder.vouch_for(stored.rows.files())
     # Or the scratch folder would hold every source twice until the run ends.

@@ -69,21 +69,22 @@ def links(of_blocks: Sequence[BlockKeys]) -> tuple[Links, Links]:
     return (rows, first[rows]), (owners, holders)
 
 
-def shard_of(count: int, key_links: Sequence[tuple[Links, Links]], other_links: Sequence[Links], shards: int) -> Ints:
-    """For each of `count` rows. Those that are linked, even by way of others, share one.
-
-    Components fill the shards in the order of their first rows, so that neighbours mostly stay together.
-    """
+def component_of(count: int, key_links: Sequence[tuple[Links, Links]], other_links: Sequence[Links]) -> Ints:
+    """For each of `count` rows, the first that it is linked with, even by way of others."""
     component: Ints = np.arange(count, dtype=np.int32)
     of_keys = list(itertools.chain(*key_links))
     for rows, first_holders in of_keys[:1]:
         component[rows] = first_holders  # one key's links need no search
     for rows, others in (one for one in (*of_keys[1:], *other_links) if len(one[0])):
         component = groups.join_sets(component, rows, others)
+    return component
 
+
+def shard_of(component: Ints, shards: int) -> Ints:
+    """Components fill the shards in the order of their first rows, so that neighbours mostly stay together."""
     rows_so_far = np.bincount(component)
     np.cumsum(rows_so_far, out=rows_so_far)
-    even_cuts = np.arange(1, shards) * count // shards
+    even_cuts = np.arange(1, shards) * len(component) // shards
     first_components = np.searchsorted(rows_so_far, even_cuts, side="right")
     shard = np.repeat(np.arange(shards, dtype=np.uint16), np.diff(first_components, prepend=0, append=len(rows_so_far)))
     return take_numbers(shard, component)

@@ -52,17 +52,20 @@ def match_shards(workers: Workers, spec: Spec, members: Members, day: dt.date) -
     shards = workers.shard_count(members.count)
     similar = [ShardedTier(workers, spec, members, n) for n in range(len(spec.merge.tiers), len(spec.merge.match_on))]
     links = [workers.start(_linked, spec, members, day), *(tier.links for tier in similar)]
-    shard_of = workers.by_components(members.count, hashes, *links)
+    component = workers.connect(members.count, hashes, *links)
+    shard_of = workers.start(components.shard_of, component, shards)
+    found = [tier.for_shards(component, shard_of, shards) for tier in similar]
+    oversized = [tier.oversized for tier in similar]
+    del hashes, similar, links, component  # so that the workers can let them go
     matched = map_shards(
         workers,
         blocks,
         {POSITION, *columns_read(spec, members, day)},
         shard_of,
         [functools.partial(_match, spec, day, members.moves, members.followed, members.in_doubt)] * shards,
-        beside=[tier.for_shards(shard_of, shards) for tier in similar],
+        beside=found,
     )
-    oversized = [tier.oversized for tier in similar]
-    del hashes, shard_of, similar, links  # so that the workers can let them go
+    del shard_of, found
     return workers.start(_assemble, members, matched, oversized)
 
 

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from dask.sizeof import sizeof
 
-from merge_pipeline.columns import groups, pairs
+from merge_pipeline.columns import groups, lookup, pairs
 from merge_pipeline.columns.arrays import NONE, Floats, Ints
 from merge_pipeline.fields.tokens import Lists
 from merge_pipeline.matching.review.items import ReviewItems
@@ -40,19 +40,18 @@ class ShardedTier:
     """All that it has are futures, so no row passes through the run's own process."""
 
     def __init__(self, workers: Workers, spec: Spec, members: Members, number: int) -> None:
-        self.number = number
         self._workers = workers
         self._day = workers.start(_prepare_tier, spec, members, number)
         count = workers.result(workers.start(_count_pieces, self._day))
         scored = [workers.start(_score_piece, workers.start(_cut_piece, self._day, n)) for n in range(count)]
-        self._likely = workers.start(_gather_pairs, self._day, scored)
-        self.links = workers.start(_link_rows, self._day, self._likely)
-        self.oversized = workers.start(_list_oversized, self._day)
+        self._likely = workers.finish(_gather_pairs, self._day, scored)
+        self.links = workers.finish(_link_rows, self._day, self._likely)
+        self.oversized = workers.finish(_list_oversized, self._day)
 
-    def for_shards(self, shard_of: Future, count: int) -> list[Future]:
+    def for_shards(self, component: Future, shard_of: Future, count: int) -> list[Future]:
         """What was `Found` for each."""
-        split = self._workers.start(_split_by_shard, self._day, self._likely, shard_of, count)
-        return [self._workers.start(_cut_for_shard, self._day, self._likely, split, n) for n in range(count)]
+        split = self._workers.finish(_split_by_shard, self._day, self._likely, self.links, component, shard_of, count)
+        return [self._workers.finish(_cut_for_shard, self._day, self._likely, split, n) for n in range(count)]
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,7 @@ class Likely:
 class Split:
     places: Lists  # for each shard
     pairs: Lists
+    position: Ints  # for each member, in its shard
 
 
 def _prepare_tier(spec: Spec, members: Members, number: int) -> WholeDay:
@@ -100,7 +100,14 @@ def _prepare_tier(spec: Spec, members: Members, number: int) -> WholeDay:
         for key, block in enumerate(search.blocks if weights or tier.threshold else ())
         for places in _whole_blocks(block, spec.engine.shard_rows)
     ]
-    return WholeDay(search, review.table(), frozen, weights, DayCounts.of(search.rows, frozen), pieces)
+    counts = DayCounts.of(search.rows, frozen)
+    return WholeDay(_without_working(search), review.table(), frozen, weights, counts, pieces)
+
+
+def _without_working(search: Search) -> Search:
+    """A copy has none of what learning derived from the values, which takes more memory than they do."""
+    fields = [dataclasses.replace(one, values=dataclasses.replace(one.values)) for one in search.rows.fields]
+    return dataclasses.replace(search, rows=dataclasses.replace(search.rows, fields=fields))
 
 
 def _whole_blocks(block: Ints, most_pairs: int) -> list[Ints]:
@@ -178,17 +185,22 @@ def _link_rows(day: WholeDay, likely: Likely) -> Links:
     return rows.member[ours], rows.member[theirs]
 
 
-def _split_by_shard(day: WholeDay, likely: Likely, shard_of: Ints, count: int) -> Split:
+def _split_by_shard(day: WholeDay, likely: Likely, links: Links, component: Ints, shard_of: Ints, count: int) -> Split:
+    """The tier has nothing to do in a component without a link of its own, so those rows are left out."""
     rows = day.search.rows
-    of_places = shard_of[rows.member]
-    of_pairs = of_places[rows.first_place[likely.left]]
-    return Split(*(Lists.of(shard, np.arange(len(shard)), count) for shard in (of_places, of_pairs)))
+    places = np.flatnonzero(groups.among(component[rows.member], component[links[0]]))
+    of_pairs = shard_of[rows.member[rows.first_place[likely.left]]]
+    return Split(
+        Lists.of(shard_of[rows.member[places]], places, count),
+        Lists.of(of_pairs, np.arange(len(of_pairs)), count),
+        lookup.place_among_equals(shard_of),
+    )
 
 
 def _cut_for_shard(day: WholeDay, likely: Likely, split: Split, shard: int) -> Found:
     search, day_row = _excerpt(day.search, split.places[shard], day.search.blocks, likely.counts or day.counts)
-    member = np.argsort(np.argsort(search.rows.member)).astype(np.int32)  # as a position in the shard
-    search = dataclasses.replace(search, rows=dataclasses.replace(search.rows, member=member))
+    rows = dataclasses.replace(search.rows, member=split.position[search.rows.member])
+    search = dataclasses.replace(search, rows=rows)
     if not (found := likely.candidates):
         return Found(search, None)
     own = split.pairs[shard]

@@ -73,6 +73,12 @@ class Workers:
         """A future among the arguments arrives as its result, which never passes through this process."""
         return self._client.submit(work, *arguments, key=f"{funcname(work)}-{uuid.uuid4().hex}")
 
+    def finish(self, work: Callable[..., Any], *arguments: Any) -> Future:
+        """As `start`, but it waits. A task that is alone runs where its arguments are, so they are not copied."""
+        future = self.start(work, *arguments)
+        future.exception()  # which waits, and leaves any error to whoever asks for the result
+        return future
+
     def compute(self, delayed: Sequence[object]) -> list[Future]:
         return self._client.compute(delayed)
 
@@ -88,10 +94,10 @@ class Workers:
     def shard_count(self, rows: int) -> int:
         return min(max(-(-rows // self.settings.shard_rows), 1), 60_000)
 
-    def by_components(self, count: int, hashes: Sequence[Sequence[Future]], *more_links: Future) -> Future:
-        """The shard of each of `count` rows. `hashes` has, for each kind of key, the hashes of each block."""
+    def connect(self, count: int, hashes: Sequence[Sequence[Future]], *more_links: Future) -> Future:
+        """The component of each of `count` rows. `hashes` has, for each kind of key, the hashes of each block."""
         links = [self.start(components.links, list(of_blocks)) for of_blocks in hashes]
-        return self.start(components.shard_of, count, links, list(more_links), self.shard_count(count))
+        return self.start(components.component_of, count, links, list(more_links))
 
 
 @dataclass(frozen=True)
