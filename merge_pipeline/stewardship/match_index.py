@@ -13,11 +13,12 @@ import pyarrow as pa
 
 from merge_pipeline.columns import arrays, lookup
 from merge_pipeline.columns.arrays import Ints, Rows, end_to_end
-from merge_pipeline.columns.widen import as_type, column_or_nulls
+from merge_pipeline.columns.widen import as_type
 from merge_pipeline.fields.tokens import Lists
 from merge_pipeline.matching.matcher import columns_read
 from merge_pipeline.matching.similar.index import TierIndex
 from merge_pipeline.pipeline.parent_days import ParentDay
+from merge_pipeline.records.clusters import Outcome
 from merge_pipeline.records.tables import KEY_HISTORY
 from merge_pipeline.references.target import Target
 from merge_pipeline.sources import keys
@@ -38,11 +39,14 @@ class MatchIndex:
         clusters = publication.merged.clusters
         self.cluster = clusters.cluster
         self.ids = clusters.ids
+        self.outcome = clusters.outcome
+        self.score = clusters.score
         self.models = clusters.models
         self._spec = spec
         self._stored = clusters.members
         self._columns = columns_read(spec, clusters.members, publication.day)
         self._members = _in_memory(clusters.members, self._columns)
+        self._has_former_keys = bool(self._members.stored_types(KEY_HISTORY))
         self._of_clusters = Lists.of(self.cluster, np.arange(len(self.cluster)), clusters.count)
         fields = spec.merge.match_fields
         self._keys = dict(zip(fields, arrays.in_parallel(self._index_keys, fields, len(self.cluster)), strict=True))
@@ -58,14 +62,30 @@ class MatchIndex:
             and columns_read(spec, self._stored, publication.day) <= self._columns
         )
 
-    def sharing_a_key(self, row: pa.Table) -> Ints:
-        """The clusters that have all the fields of one of the record's keys, in any of their members."""
+    def sharing_a_key(self, record: Members) -> Ints:
+        """The members of the clusters that the record could meet at an exact tier.
+
+        A row that was taken out, or that has former keys, may stand in another cluster until the overrides are applied.
+        So the clusters that share a key with such a row count too.
+        """
+        clusters = self._holders(record)
+        while True:
+            members = self.members_of(clusters)
+            has_former_keys = arrays.filled(self.take(members).column(KEY_HISTORY)) if self._has_former_keys else False
+            ties = members[Outcome.are_taken_out(self.outcome[members]) | has_former_keys]
+            if not len(ties) or not len(more := np.setdiff1d(self._holders(self.take(ties)), clusters)):
+                return members
+            clusters = np.append(clusters, more)
+
+    def _holders(self, rows: Members) -> Ints:
+        """The clusters that have all the fields of one of the rows' keys, in any of their members."""
+        former = keys_ever_held(rows.column(KEY_HISTORY))[1]
         of_field = {}
         for name, index in self._keys.items():
-            written = keys.all_values(name, functools.partial(column_or_nulls, row))[1].drop_null()
+            written = keys.all_values(name, rows.column)[1].drop_null()
             typed = read_as(self._spec, name, self._members.type_of(name), written.to_pylist())
             hashes = [keys.hashes_in(self._spec, [name], pa.table({name: values})) for values in (written, typed)]
-            of_field[name] = index.find(np.concatenate(hashes))
+            of_field[name] = index.find(np.concatenate([*hashes, former]))
         of_tiers = ([of_field[name] for name in tier.fields] for tier in self._spec.merge.tiers)
         return np.unique(end_to_end(functools.reduce(np.intersect1d, of_fields) for of_fields in of_tiers))
 

@@ -3,12 +3,19 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from benchmarks.people import FIELDS, make_people
-from merge_pipeline import match_record, merge
+from merge_pipeline import MergeError, match_record, merge
+from merge_pipeline.fields.base import TYPES as FIELD_TYPES
 from merge_pipeline.matching.evidence import weighed_pairs
+from merge_pipeline.matching.similar.excerpt import DayCounts, Excerpt
+from merge_pipeline.matching.similar.rows import ComparedRows
+from merge_pipeline.sources.members import Members
+from merge_pipeline.spec import load_spec
 from merge_pipeline_tests.helpers import THOROUGH, one_in
 from merge_pipeline_tests.project import date
 
@@ -49,6 +56,46 @@ def test_similarity_places_a_record_that_its_key_left_ambiguous(project):
     project.run(1)
     assert answer(project, von="O7", name="Anna") == ("joins", project.ids(1)["V1"])
     assert answer(project, von="O7", name="Zed") == ("ambiguous", None)
+
+
+def test_every_key_of_an_entity_finds_it_after_a_link_or_a_similar_match(project):
+    project.write("cars_overrides.yaml", "- {link: [{vin: V1}, {vin: V2}], reason: one car}")
+    project.define("a", {"match_on": [["vin"], {"fields": ["von"], "decisive": False}, BY_NAME]})
+    project.feed("a", 1, "V1,O1,Anna", "V2,O2,Olaf", ",O3,Hildegard", ",O4,Hildegart", header="vin,von,name")
+    project.run(1)
+    ids = {row["row"]: row["golden_id"] for row in project.table(1, "clusters")}
+    assert answer(project, vin="V2") == answer(project, name="Olaf") == ("joins", ids[1])
+    assert answer(project, von="O3") == answer(project, von="O4") == ("joins", ids[3])
+
+
+def test_a_record_stays_with_those_that_a_row_was_taken_out_of(project):
+    project.write("cars_overrides.yaml", "- {take_out: {source: b, vin: V1}, reason: another car}")
+    project.define("ab", {"match_on": [["vin"], ["von"], BY_NAME]})
+    project.feed("a", 1, "V1,,Anna", header="vin,von,name")
+    project.feed("b", 1, "V1,O7,Anna", header="vin,von,name")
+    project.run(1)
+    [kept] = (row["golden_id"] for row in project.table(1, "clusters") if row["source"] == "a")
+    assert answer(project, vin="V1") == answer(project, von="O7") == answer(project, name="Anna") == ("joins", kept)
+
+
+@pytest.mark.parametrize("record", [["V1"], {"vin": "\ud800"}])
+def test_what_is_no_record_is_refused(project, record):
+    project.feed("a", 1, "V1,O1,5")
+    project.run(1)
+    with pytest.raises(MergeError, match="record"):
+        match_record(project.spec_file, record, store=project.store_location)
+
+
+@pytest.mark.parametrize("kind", sorted(FIELD_TYPES))
+def test_an_excerpt_compares_every_type_as_the_whole_day_does(kind):
+    texts = ["Oak Mill, Ohio", "Oak Mills, Ohio", "12 Oak Mill Inc", "Ann Oak", "Anne Oak", "Oak Hill", "12 Elm Inc"]
+    spec = load_spec({"fields": {"x": kind}, "merge": {"match_on": [{"similar": ["x"]}]}}, pipeline=False)
+    values = pa.array(texts, pa.large_string()) if spec.field("x").kind.is_text else pa.array([1, 2, 3, 5, 8, 13, 21])
+    rows = ComparedRows.of(spec, spec.merge.similar_tiers[0], Members({"a": pa.table({"x": values})}))
+    places = np.arange(0, 7, 2)
+    excerpt = Excerpt.of_places(rows, places, DayCounts.of(rows, None))
+    left, right = np.triu_indices(len(places), 1)
+    assert excerpt.levels(left, right).tolist() == rows.levels(places[left], places[right]).tolist()
 
 
 PEOPLE = make_people(150, seed=1).drop(columns="entity")

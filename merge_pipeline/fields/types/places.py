@@ -14,7 +14,7 @@ from rapidfuzz.distance import LCSseq
 
 from merge_pipeline.columns.arrays import Floats, Ints, Mask, only
 from merge_pipeline.fields.base import FieldType
-from merge_pipeline.fields.comparing import LEVELS, Respelling, Values, each_pair, edit_similarity
+from merge_pipeline.fields.comparing import LEVELS, Values, each_pair, edit_similarity
 from merge_pipeline.fields.normalize import Abbreviations, bare_words, in_latin
 
 STREETS = {
@@ -67,7 +67,6 @@ class Locality(FieldType):
     """A city, a postcode or a region."""
 
     name = "locality"
-    respellings: tuple[Respelling, ...] = (_whole_names,)
     is_free_text = True
     is_whereabouts = True
     change_rate = 1.0
@@ -84,6 +83,7 @@ class Locality(FieldType):
 
 class PlaceName(FieldType):
     name = "place_name"
+    respellings = (_whole_names,)
     is_free_text = True
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
@@ -105,7 +105,6 @@ class PlaceName(FieldType):
 
 class Address(Locality):
     name = "address"
-    respellings = ()
     commonness = 1e-4
 
     def key_form(self, text: pa.Array, composed: bool) -> pa.Array:
