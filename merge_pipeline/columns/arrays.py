@@ -139,7 +139,7 @@ def by_distinct(column: pa.Array, work: Callable[[pa.Array], pa.Array]) -> pa.Ar
 
 def mask(condition: pa.Array | pa.ChunkedArray) -> Mask:
     """Null counts as false."""
-    condition = whole(condition).cast(pa.bool_())
+    condition = whole(condition if condition.type == pa.bool_() else condition.cast(pa.bool_()))
     condition = condition.fill_null(False) if condition.null_count else condition
     bits = np.unpackbits(np.frombuffer(condition.buffers()[1] or b"", np.uint8), bitorder="little")
     return bits[condition.offset : condition.offset + len(condition)].view(bool)
@@ -151,6 +151,10 @@ def raw_numbers(column: pa.Array) -> Ints:
     numbers = np.frombuffer(column.buffers()[1], f"u{width}", len(column), column.offset * width)
     numbers.flags.writeable = False  # or a loop would be compiled both ways
     return numbers
+
+
+def negative_where_null(numbers: pa.Array) -> Ints:
+    return (numbers.fill_null(NONE) if numbers.null_count else numbers).to_numpy()
 
 
 def nulls_where_negative(numbers: Ints) -> pa.Array:
@@ -165,7 +169,7 @@ def with_nulls(numbers: Ints, is_filled: Mask) -> pa.Array:
 
 
 def filled(column: pa.Array | pa.ChunkedArray) -> Mask:
-    return mask(column.is_valid())
+    return mask(column.is_valid()) if column.null_count else np.ones(len(column), bool)
 
 
 def only(column: pa.Array, keep: pa.Array | Mask) -> pa.Array:

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import NONE, TEXT, Hashes, Ints, Mask, filled, whole
+from merge_pipeline.columns.arrays import NONE, TEXT, Hashes, Ints, Mask, filled, negative_where_null, whole
 from merge_pipeline.columns.groups import renumber, size
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.columns.loops import inner, loop
@@ -33,7 +33,7 @@ def encode(column: pa.Array | NDArray[Any]) -> Ints:
     if len(array) < FITS_IN_CACHE or not (array.type == TEXT or pa.types.is_integer(array.type)):
         if pa.types.is_null(array.type):
             return np.full(len(array), NONE, np.int32)
-        return pc.dictionary_encode(array).indices.fill_null(NONE).to_numpy()
+        return negative_where_null(pc.dictionary_encode(array).indices)
     if array.type == TEXT:
         first = _first_with_same_text(array)
     else:

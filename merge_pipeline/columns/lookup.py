@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, mask, whole
+from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, mask, negative_where_null, whole
 from merge_pipeline.columns.encoding import FITS_IN_CACHE, first_with_same_number
 from merge_pipeline.columns.groups import spread
 from merge_pipeline.columns.loops import loop
@@ -94,7 +94,7 @@ def _first_equal(numbers: Hashes) -> Ints:
 
 
 def _index_in(values: pa.Array, others: pa.Array) -> Ints:
-    return whole(pc.index_in(values, others, skip_nulls=True)).fill_null(NONE).to_numpy()
+    return negative_where_null(whole(pc.index_in(values, others, skip_nulls=True)))
 
 
 @loop

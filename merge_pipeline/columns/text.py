@@ -25,6 +25,8 @@ def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """The integer 7, the float 7.0 and the decimal 7.00 all give `7`."""
     column = plain(column)
     kind = column.type
+    if kind == TEXT:
+        return column
     if pa.types.is_nested(kind):
         return rewrite(column, lambda value: json.dumps(value, default=str, ensure_ascii=False))
     if isinstance(kind, pa.BaseExtensionType) or pa.types.is_duration(kind) or pa.types.is_interval(kind):
@@ -131,7 +133,7 @@ def own_bytes(text: pa.Array) -> Ints:
 
 def raw_bytes(text: pa.Array) -> tuple[Ints, Ints]:
     """The bytes of a column of text, and where in them each value starts. One more offset ends the last."""
-    text = text.cast(TEXT)
+    text = text if text.type == TEXT else text.cast(TEXT)
     offsets = np.frombuffer(text.buffers()[1] or bytes(8), np.int64)[text.offset : text.offset + len(text) + 1]
     data = np.frombuffer(text.buffers()[2] or b"", np.uint8)
     offsets.flags.writeable = data.flags.writeable = False  # or each loop would be compiled both ways

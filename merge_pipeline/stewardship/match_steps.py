@@ -103,7 +103,13 @@ def by_similarity(context: Context, index: MatchIndex, record: Members, tier: Si
     linkage = rule.between(cluster[own[best]], cluster[best])
     passing = np.flatnonzero(linkage >= scorer.cut)
     joined = passing[rule.each_others_best(own[best[passing]], best[passing], linkage[passing])].tolist()
-    weighed = weighed_pairs(evidence_table(own[best], best, scorer.parts(own[best], best)))
+
+    best_first = np.argsort(-linkage, kind="stable")
+    best_first = best_first[lookup.place_among_equals(index.cluster[near[member[best[best_first]]]]) == 0]
+    others = [i for i in best_first[:_CANDIDATES_SHOWN].tolist() if linkage[i] > -np.inf and i not in joined]
+    shown = best[joined + others]
+    weighed = weighed_pairs(evidence_table(own[shown], shown, scorer.parts(own[shown], shown)))
+    bits = {pair["members"][1]: pair["bits"] for pair in weighed}
 
     def candidate(i: int) -> Json:
         return {
@@ -111,18 +117,15 @@ def by_similarity(context: Context, index: MatchIndex, record: Members, tier: Si
             "tier": tier.label,
             "why": (CLOSE_RIVAL if i in passing else NEAR_MISS).name,
             "score": round(float(scorer.scores(linkage[i])), 4),
-            "bits": weighed[i]["bits"] if weighed else None,
+            "bits": bits.get(best[i]),
         }
 
-    best_first = np.argsort(-linkage, kind="stable")
-    best_first = best_first[lookup.place_among_equals(index.cluster[near[member[best[best_first]]]]) == 0]
-    others = [candidate(i) for i in best_first[:_CANDIDATES_SHOWN].tolist() if linkage[i] > -np.inf and i not in joined]
     entity = candidate(joined[0]) if joined else {}
     outcome = "joins" if joined else "ambiguous" if len(passing) else "new"
     return {
         "outcome": outcome,
         **{key: entity.get(key) for key in ("golden_id", "tier", "score", "bits")},
-        "candidates": others,
+        "candidates": list(map(candidate, others)),
     }
 
 

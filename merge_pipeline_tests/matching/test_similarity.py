@@ -253,7 +253,7 @@ def test_a_model_that_the_released_version_froze_still_joins_and_holds_back(proj
 
 def test_a_large_day_finds_duplicates_that_have_only_common_words_right(monkeypatch):
     monkeypatch.setattr(neighbours, "_LARGE_DAY", 0)
-    monkeypatch.setattr(neighbours, "MOST_ROWS_MET", 4)
+    monkeypatch.setattr(neighbours, "_MOST_ROWS_MET", 4)
     people = make_people(2000)
     spec = {"merge": {"match_on": [{"similar": FIELDS}]}}
     found = merge(spec, people=people[FIELDS]).clusters.sort_values("row")["golden_id"]

@@ -87,8 +87,7 @@ class ComparedField:
 def _distinct(text: pa.Array) -> tuple[Ints, Ints]:
     """A code for each text, in order of appearance, and where each code first appears."""
     codes = encoding.encode(text.indices if pa.types.is_dictionary(text.type) else text)
-    filled = np.flatnonzero(codes != NONE)
-    return codes, groups.first(codes[filled], filled, groups.size(codes))
+    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=NONE))
 
 
 def _without_garbled(spellings: pa.Array, texts: pa.Array) -> pa.Array:

@@ -6,7 +6,7 @@ from merge_pipeline.columns import groups, lookup
 from merge_pipeline.columns.arrays import NONE, Ints, end_to_end
 from merge_pipeline.columns.hashing import hash_values
 from merge_pipeline.matching.similar.excerpt import DayCounts, Excerpt
-from merge_pipeline.matching.similar.neighbours import MOST_ROWS_MET, holders_of_tokens
+from merge_pipeline.matching.similar.neighbours import holders_of_tokens, rows_met
 from merge_pipeline.matching.similar.rows import ComparedRows
 from merge_pipeline.sources.keys import key_hashes
 from merge_pipeline.sources.members import Members
@@ -14,8 +14,9 @@ from merge_pipeline.spec import Spec
 from merge_pipeline.spec.merge import SimilarTier
 from merge_pipeline.spec.weights import TierModel
 
+_FEWEST_ROWS_MET = 10_000  # more than in a large day's run, which also pairs rows that agree on two fields
 _NEAREST = 20  # rows
-_SHORTLIST = 200  # of the rows that share most of the record's rare tokens, which are then compared on all
+_SHORTLIST = 100  # of the rows that share most of the record's rare tokens, which are then compared on all
 
 
 class TierIndex:
@@ -29,8 +30,9 @@ class TierIndex:
         self._place_starts = np.append(rows.first_place, len(rows.row))
 
         vectors = rows.vectors
+        self._budget = max(rows_met(rows.count), _FEWEST_ROWS_MET)
         self._tokens = lookup.Index(hash_values(vectors.vocabulary), np.arange(len(vectors.vocabulary)))
-        self._holders = holders_of_tokens(vectors, (vectors.holders <= MOST_ROWS_MET) & (not tier.block_on))
+        self._holders = holders_of_tokens(vectors, (vectors.holders <= self._budget) & (not tier.block_on))
         self._shortness = 1 / vectors.length
         self._values = [lookup.Index(hash_values(one.values.texts), one.values.counts) for one in rows.fields]
         places = np.arange(members.count)
@@ -45,7 +47,8 @@ class TierIndex:
         places = self._in_its_blocks(record) if self._blocks else self._sharing_rare_tokens(tokens)
         rows, row = np.unique(self._rows.row[places], return_inverse=True)
         which, held = self._rows.vectors.tokens.entries(rows)
-        shared = np.bincount(which, self._rows.vectors.squared_weight[held] * np.isin(held, tokens), len(rows))
+        is_shared = lookup.index_in(held, tokens) != NONE
+        shared = np.bincount(which[is_shared], self._rows.vectors.squared_weight[held[is_shared]], len(rows))
         nearest = np.argsort(-shared * self._shortness[rows], kind="stable")[:_NEAREST]
         is_near = np.isin(row, nearest) & (shared[row] > 0)
         # As in a run, two of a row's clusters are enough to show a tie.
@@ -68,7 +71,7 @@ class TierIndex:
         """The places of the rows that a run's search would meet first. See neighbours.py."""
         vectors = self._rows.vectors
         tokens = tokens[np.argsort(vectors.holders[tokens], kind="stable")]
-        tokens = tokens[np.cumsum(vectors.holders[tokens]) <= MOST_ROWS_MET]
+        tokens = tokens[np.cumsum(vectors.holders[tokens]) <= self._budget]
         which, holders = self._holders.entries(tokens)
         rows, row = np.unique(holders, return_inverse=True)
         shared = np.bincount(row, vectors.squared_weight[tokens][which], len(rows))

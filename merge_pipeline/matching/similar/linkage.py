@@ -112,6 +112,8 @@ class Linkage:
         linkage = np.tile(linkage, 2)
         best = groups.argmin(cluster, np.tile(rank, 2), self.placement.cluster_count)[cluster]
         ties = np.flatnonzero((linkage == linkage[best]) & (partner != partner[best]))
+        if not len(ties):
+            return np.zeros(len(one), bool)
         are_strangers = self.between(partner[ties], partner[best[ties]]) < self.scorer.cut
         in_doubt = cluster[ties[are_strangers]]
         return groups.among(one, in_doubt) | groups.among(other, in_doubt)

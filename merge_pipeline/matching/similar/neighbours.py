@@ -20,7 +20,7 @@ from merge_pipeline.matching.similar.blocking import pairs_in_blocks
 from merge_pipeline.matching.similar.compared_field import ComparedField
 from merge_pipeline.matching.similar.rows import ComparedRows
 
-MOST_ROWS_MET = 20_000
+_MOST_ROWS_MET = 20_000
 _ROWS_AT_ONCE = 100_000
 _LARGE_DAY = 100_000  # rows
 _FEWEST_FIELDS_PAIRED = 3
@@ -29,11 +29,15 @@ _LEAST_COSINE = 0.3  # on a large day, of rows that do not agree on two fields
 _MOST_HOLDERS = 20  # of two fields' values. More rows than that are not one entity
 
 
+def rows_met(count: int) -> int:
+    """The budget of each row, on a day of so many."""
+    return _per_row(count, least=1200, most=_MOST_ROWS_MET, in_all=500_000_000)
+
+
 def nearest_pairs(rows: ComparedRows, apart: Ints) -> tuple[Ints, Ints]:
     """Each pair once, the lower first. Rows with the same code in `apart` are never a pair, unless that is NONE."""
-    budget = _per_row(rows.count, least=1200, most=MOST_ROWS_MET, in_all=500_000_000)
     wanted = _per_row(rows.count, least=5, most=20, in_all=4_000_000)
-    return pairs.distinct(*_nearest(rows.vectors, apart, budget, wanted))
+    return pairs.distinct(*_nearest(rows.vectors, apart, rows_met(rows.count), wanted))
 
 
 def nearest_records(rows: ComparedRows) -> tuple[Ints, Ints]:
@@ -42,7 +46,7 @@ def nearest_records(rows: ComparedRows) -> tuple[Ints, Ints]:
     fields = sorted((field for field in rows.fields if field.is_telling), key=lambda field: -field.information)
     if rows.count < _LARGE_DAY or len(fields) < _FEWEST_FIELDS_PAIRED:
         return nearest_pairs(rows, anywhere)
-    budget = _per_row(rows.count, least=200, most=MOST_ROWS_MET, in_all=300_000_000)
+    budget = _per_row(rows.count, least=200, most=_MOST_ROWS_MET, in_all=300_000_000)
     wanted = _per_row(rows.count, least=2, most=20, in_all=3_000_000)
 
     def by_tokens() -> tuple[Ints, Ints]:

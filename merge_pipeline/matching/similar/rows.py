@@ -16,6 +16,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups, lookup
 from merge_pipeline.columns.arrays import NONE, Ints, Mask
@@ -171,9 +172,12 @@ class ComparedRows:
     @cached_property
     def fields_that_share_values(self) -> list[tuple[int, int]]:
         texts = {line: one.values.spellings for line, one in enumerate(self.fields) if one.values.amounts is None}
-        hashes = {line: hash_values(spellings) for line, spellings in texts.items()}
-        two_fields = itertools.combinations(texts, 2)
-        return [(a, b) for a, b in two_fields if (lookup.index_in(hashes[a], hashes[b]) != NONE).any()]
+
+        def share(one: int, other: int) -> bool:
+            fewer, more = sorted((texts[one], texts[other]), key=len)
+            return bool(pc.is_in(more, fewer).true_count)
+
+        return [two for two in itertools.combinations(texts, 2) if share(*two)]
 
     def are_ruled_out(self, left: Ints, right: Ints) -> Mask:
         return np.logical_or.reduce([field.rules_out(left, right) for field in self.fields])

@@ -20,6 +20,8 @@ try:
     import dask.system
     import distributed
     from dask.utils import funcname
+
+    from merge_pipeline.pipeline.engines.sharded.freed_memory import ReturnFreedMemory
 except ImportError:
     raise MergeError("`engine` asks for Dask. Install merge-pipeline with the extra `dask`.") from None
 
@@ -61,7 +63,9 @@ class Workers:
             )
             self._open.enter_context(address)
         self._open.callback(self.folder.delete_folder, self._scratch)
-        return self._open.enter_context(distributed.Client(address, set_as_default=False))
+        client = self._open.enter_context(distributed.Client(address, set_as_default=False))
+        client.register_plugin(ReturnFreedMemory(), name="merge-pipeline-freed-memory")  # in place of an earlier run's
+        return client
 
     def close(self) -> None:
         self._open.close()
