@@ -87,6 +87,11 @@ def chunks_of(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
     return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
 
 
+def stored_values(column: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    """Each chunk, or its dictionary if it has one. That may hold values which no row has."""
+    return [getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column)]
+
+
 def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     if not isinstance(column, pa.ChunkedArray):
         return column

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, raw_numbers, whole
+from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, filled, negative_where_null, raw_numbers, whole
 from merge_pipeline.columns.loops import inner, loop
 from merge_pipeline.columns.text import WORD_BYTES, as_text, as_words, raw_bytes
 
@@ -30,7 +30,7 @@ def hash_values(column: pa.Array) -> Hashes:
     """The hash of each value's text. Null gives 0."""
     column = whole(column)
     if pa.types.is_dictionary(column.type):
-        return np.append(hash_values(column.dictionary), np.uint64(0))[column.indices.fill_null(-1).to_numpy()]
+        return np.append(hash_values(column.dictionary), np.uint64(0))[negative_where_null(column.indices)]
     hashes = np.zeros(len(column), np.uint64)
     if column.null_count < len(column):
         data, offsets = raw_bytes(as_text(column))

@@ -25,7 +25,7 @@ def has_lists(column: Column) -> bool:
         return is_list(column.type)
     if not may_hold(column, "["):
         return False
-    texts = (getattr(chunk, "dictionary", chunk) for chunk in arrays.chunks_of(column))
+    texts = arrays.stored_values(column)
     return any(
         pc.starts_with(text.cast(TEXT) if text.type == pa.string_view() else text, "[").true_count for text in texts
     )

@@ -10,7 +10,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, Hashes, Ints, Mask, chunks_of, only, plain, spans, value_type
+from merge_pipeline.columns.arrays import (
+    TEXT,
+    Hashes,
+    Ints,
+    Mask,
+    only,
+    plain,
+    spans,
+    stored_values,
+    value_type,
+)
 from merge_pipeline.columns.loops import loop
 
 # Formatting marks, such as a zero-width space or a change of direction, then variation selectors and control codes.
@@ -149,7 +159,7 @@ def may_hold(column: pa.Array | pa.ChunkedArray, character: str) -> bool:
     """False if no value has the character. That is far quicker to tell than which ones have it."""
     if value_type(column.type) == pa.string_view():  # whose short values lie in no buffer of text
         return True
-    chunks = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(column))
+    chunks = stored_values(column)
     buffers = {(data.address, data.size): data for chunk in chunks for data in chunk.buffers()[2:] if data}
     all_bytes = (np.frombuffer(data, np.uint8) for data in buffers.values())  # once, though chunks may share them
     pieces = (

@@ -85,7 +85,7 @@ def _holders(spec: Spec, members: Members, field: str, values: list[str]) -> dic
 
         chunks = [*arrays.chunks_of(column), others]
         found = arrays.whole(pa.chunked_array([arrays.by_distinct(chunk, place) for chunk in chunks], pa.int32()))
-        first_alike = pc.index_in(sought, sought, skip_nulls=True).fill_null(-1).to_numpy()
+        first_alike = arrays.negative_where_null(pc.index_in(sought, sought, skip_nulls=True))
         places = np.flatnonzero(arrays.filled(found))
         is_other = places >= len(column)
         places[is_other] = other_rows[places[is_other] - len(column)]

@@ -9,7 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import arrays, encoding, groups, pairs
-from merge_pipeline.columns.arrays import NONE, Hashes, Ints, Mask, Rows, by_distinct, filled, in_parallel, whole
+from merge_pipeline.columns.arrays import (
+    NONE,
+    Hashes,
+    Ints,
+    Mask,
+    Rows,
+    by_distinct,
+    filled,
+    in_parallel,
+    negative_where_null,
+    whole,
+)
 from merge_pipeline.columns.hashing import hash_values, hash_word, mix
 from merge_pipeline.columns.lists import flattened
 from merge_pipeline.columns.taking import take_numbers
@@ -35,7 +46,7 @@ def field_codes(spec: Spec, fields: Sequence[str], column_of: ColumnOf, row_coun
         if not pa.types.is_dictionary(column.type):
             return encoding.encode(comparable(column, spec.field(name)))
         of_distinct = encoding.encode(comparable(column.dictionary, spec.field(name)))
-        return take_numbers(of_distinct, column.indices.fill_null(NONE).to_numpy(), NONE)
+        return take_numbers(of_distinct, negative_where_null(column.indices), NONE)
 
     return dict(zip(fields, in_parallel(codes, fields, row_count), strict=True))
 

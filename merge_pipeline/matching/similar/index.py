@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from merge_pipeline.columns import groups, lookup
+from merge_pipeline.columns import lookup
 from merge_pipeline.columns.arrays import NONE, Ints, end_to_end
 from merge_pipeline.columns.hashing import hash_values
+from merge_pipeline.columns.taking import inverse
+from merge_pipeline.fields.tokens import Lists
 from merge_pipeline.matching.similar.excerpt import DayCounts, Excerpt
 from merge_pipeline.matching.similar.neighbours import holders_of_tokens, rows_met
 from merge_pipeline.matching.similar.rows import ComparedRows
@@ -25,9 +27,9 @@ class TierIndex:
         self._tier = tier
         self._rows = rows = ComparedRows.of(spec, tier, members)
         self._counts = DayCounts.of(rows, model)
-        self._row_of_member = np.empty(members.count, np.int32)
-        self._row_of_member[rows.member] = rows.row
-        self._place_starts = np.append(rows.first_place, len(rows.row))
+        self._row_of_member = rows.row[inverse(rows.member)]
+        places = np.arange(members.count, dtype=np.int32)
+        self._places_of_rows = Lists(np.append(rows.first_place, members.count), places)
 
         vectors = rows.vectors
         self._budget = max(rows_met(rows.count), _FEWEST_ROWS_MET)
@@ -35,7 +37,6 @@ class TierIndex:
         self._holders = holders_of_tokens(vectors, (vectors.holders <= self._budget) & (not tier.block_on))
         self._shortness = 1 / vectors.length
         self._values = [lookup.Index(hash_values(one.values.texts), one.values.counts) for one in rows.fields]
-        places = np.arange(members.count)
         self._blocks = {
             fields: lookup.Index(key_hashes(spec, fields, members.column)[rows.member], places)
             for fields in tier.block_on
@@ -76,5 +77,4 @@ class TierIndex:
         rows, row = np.unique(holders, return_inverse=True)
         shared = np.bincount(row, vectors.squared_weight[tokens][which], len(rows))
         rows = rows[np.argsort(-shared * self._shortness[rows], kind="stable")[:_SHORTLIST]]
-        which, offset = groups.spread(self._place_starts[rows + 1] - self._place_starts[rows])
-        return self._place_starts[rows][which] + offset
+        return self._places_of_rows.entries(rows)[1]

@@ -15,6 +15,7 @@ from merge_pipeline.columns.arrays import (
     by_distinct,
     filled,
     is_text,
+    negative_where_null,
     only,
     plain,
     whole,
@@ -51,7 +52,7 @@ def clean_column(
         return _clean(column, field, is_key, spelling)
     written = _storable(column.dictionary)
     if not field.kind.is_text:  # a value that no row uses must not count as evidence of a spelling
-        written = only(written, groups.among(np.arange(len(written)), column.indices.fill_null(-1).to_numpy()))
+        written = only(written, groups.among(np.arange(len(written)), negative_where_null(column.indices)))
     distinct = _clean(written, field, is_key, spelling)
     reason = np.full(len(column), -1, np.int8)
     if (distinct.reason >= 0).any():

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from merge_pipeline.columns.arrays import TEXT, chunks_of, is_text
+from merge_pipeline.columns.arrays import TEXT, is_text, stored_values
 from merge_pipeline.columns.text import as_text, has_any_of
 from merge_pipeline.errors import MergeError
 from merge_pipeline.fields.types.numbers import CURRENCY
@@ -30,7 +30,7 @@ _MEANINGS = {
 
 def currencies_in(written: pa.Array | pa.ChunkedArray) -> pa.Array | None:
     """Each value's sign or code, or None if no value has one."""
-    distinct = (getattr(chunk, "dictionary", chunk) for chunk in chunks_of(written))
+    distinct = stored_values(written)
     if not is_text(written.type) or not any(has_any_of(as_text(one), _OF_NO_NUMBER).any() for one in distinct):
         return None
     found = pc.extract_regex(pc.utf8_normalize(as_text(written), "NFKC"), f"(?P<sign>{CURRENCY})")

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from merge_pipeline.columns import groups
-from merge_pipeline.columns.arrays import TEXT, Ints, is_text, plain, whole, without_unused_values
+from merge_pipeline.columns.arrays import TEXT, Ints, is_text, negative_where_null, plain, whole, without_unused_values
 from merge_pipeline.columns.taking import inverse, take, take_table
 from merge_pipeline.columns.widen import Column, as_type, column_or_nulls, stack_tables
 from merge_pipeline.pipeline.engines.sharded.blocks import Block, Stacked
@@ -71,7 +71,7 @@ def gather(parts: Sequence[Part], owner: Ints) -> Iterator[pa.Table]:
             return as_type(column, field.type)
         column = whole(column)
         shared = dictionaries[field.name]
-        indices = take(pc.index_in(column.dictionary, shared), column.indices.fill_null(-1).to_numpy())
+        indices = take(pc.index_in(column.dictionary, shared), negative_where_null(column.indices))
         return pa.DictionaryArray.from_arrays(indices, shared, safe=False)
 
     def next_rows(part: int, count: int) -> pa.Table:

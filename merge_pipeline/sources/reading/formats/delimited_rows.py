@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from merge_pipeline.columns.arrays import TEXT, plain
+from merge_pipeline.columns.arrays import TEXT, plain, stored_values
 from merge_pipeline.errors import MergeError
 from merge_pipeline.sources.reading.formats.archives import MAX_ROW_BYTES
 
@@ -198,5 +198,5 @@ def _is_blank(cells: list[str]) -> bool:
 
 
 def _any_has(columns: list[pa.ChunkedArray], pattern: str) -> bool:
-    chunks = (getattr(chunk, "dictionary", chunk) for column in columns for chunk in column.chunks)
+    chunks = (chunk for column in columns for chunk in stored_values(column))
     return any(pc.any(pc.match_substring_regex(chunk, pattern)).as_py() for chunk in chunks)
